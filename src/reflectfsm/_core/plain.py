@@ -1,0 +1,52 @@
+"""The core's values as plain JSON data, and back."""
+
+import json
+from collections.abc import Hashable
+from dataclasses import is_dataclass
+from datetime import date
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+T = TypeVar("T")
+
+
+def _fallback(value: Any) -> Any:
+    if is_dataclass(value) and hasattr(value, "__dict__"):
+        return vars(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+
+
+def dumps(value: Any) -> str:
+    """One line of ASCII JSON. What JSON has no form for is written as its `str()`."""
+    return json.dumps(value, default=_fallback, separators=(",", ":"))
+
+
+def plain(value: Any) -> Any:
+    """A copy made of dicts, lists, strings and numbers only."""
+    if isinstance(value, dict):  # JSON has only strings as keys
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    return str(value) if isinstance(value, str) else plain(_fallback(value))
+
+
+@cache
+def adapter(kind: Any) -> "TypeAdapter[Any]":
+    from pydantic import TypeAdapter  # slow to import, and many runs never need it
+
+    return TypeAdapter(kind)
+
+
+def restore(kind: type[T], data: Any) -> T:
+    """The value of that type which `plain` turned into `data`. Raises `ValueError` on a misfit."""
+    value: T = adapter(cast(Hashable, kind)).validate_python(data)
+    return value
