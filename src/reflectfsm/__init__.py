@@ -1,0 +1,44 @@
+"""Makes a language model draft, evaluate and improve its answer, as an explicit state machine."""
+
+from ._agent.agent import Agent
+from ._agent.calls import Conversation
+from ._agent.task import Task
+from ._check import Check, CheckResult
+from ._core.run import Transition
+from ._core.values import Budget, Reply, Request, ToolCall, Usage, Verdict
+from ._errors import ModelError, ReflectionError, TraceError
+from ._models.base import Model
+from ._models.direct import OpenAICompatible
+from ._outputs import ReflectionOutput, TaskOutput
+from ._runners.ops import Delta
+from ._trace.result import Result, replay
+from ._trace.trace import Call, Trace
+from .config import ReflectionConfig
+
+__all__ = [
+    "Agent",
+    "Budget",
+    "Call",
+    "Check",
+    "CheckResult",
+    "Conversation",
+    "Delta",
+    "Model",
+    "ModelError",
+    "OpenAICompatible",
+    "ReflectionConfig",
+    "ReflectionError",
+    "ReflectionOutput",
+    "Reply",
+    "Request",
+    "Result",
+    "Task",
+    "TaskOutput",
+    "ToolCall",
+    "Trace",
+    "TraceError",
+    "Transition",
+    "Usage",
+    "Verdict",
+    "replay",
+]

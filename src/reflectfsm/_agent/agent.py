@@ -1,0 +1,196 @@
+"""`Agent`: a model, its instructions, and how its answers are judged."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+from .._core.run import Transition
+from .._core.values import Budget, is_number
+from .._keywords import agreed, refuse_unknown, require, require_text
+from .._models.resolve import Endpoint, ModelLike, require_model
+from .._outputs import ReflectionOutput
+from .._runners import aio, sync
+from .._threads import is_async
+from .._tool import Tool
+from .._trace.result import Result
+from .._trace.trace import Call, StrPath
+from ..config import ReflectionConfig
+from .batch import Batch, Item
+from .calls import Calls, Conversation
+from .engine import Engine
+from .spellings import Reflection, reflection_config
+
+T = TypeVar("T")
+
+
+class Agent(Calls):
+    """Answers prompts. With `reflection=` it judges each answer, and improves it.
+
+    It keeps nothing from one call for the next, so threads, tasks and event loops may share it.
+    docs/configuration.md lists the settings.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        instructions: str | None = None,
+        role: str | None = None,
+        goal: str | None = None,
+        backstory: str | None = None,
+        llm: ModelLike | None = None,
+        model: ModelLike | None = None,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        llm_options: Mapping[str, Any] | None = None,
+        reflection: Reflection = None,
+        self_reflect: Reflection = None,
+        min_reflect: int | None = None,
+        max_reflect: int | None = None,
+        criteria: str | None = None,
+        reflect_llm: ModelLike | None = None,
+        reflect_prompt: str | None = None,
+        tools: Sequence[Callable[..., Any]] | None = None,
+        max_tool_rounds: int = 8,
+        timeout: float = 120,
+        max_retries: int = 2,
+        trace_dir: StrPath | None = None,
+        on_event: Callable[[Transition | Call], object] | None = None,
+        verbose: bool = False,
+        **unknown: None,
+    ) -> None:
+        if unknown:
+            refuse_unknown("Agent", unknown, list(inspect.signature(Agent).parameters)[:-1])
+        require_text(
+            name=name, instructions=instructions, role=role, goal=goal, backstory=backstory
+        )
+        require("timeout", timeout, is_number(timeout) and 0 < timeout < 1e8, "seconds above 0")
+        require("max_retries", max_retries, _whole(max_retries, 0), "a whole number from 0")
+        require("max_tool_rounds", max_tool_rounds, _whole(max_tool_rounds, 1), "1 or more")
+        if not isinstance(llm_options, Mapping | None):
+            raise TypeError('llm_options must be a dict, such as {"temperature": 0.2}.')
+        plain_hook = on_event is None or (callable(on_event) and not is_async(on_event))
+        require("on_event", on_event, plain_hook, "a sync function of one record")
+        llm = agreed({"llm": llm, "model": model})
+        require_model(llm, "llm")
+        self._given = {"instructions": instructions, "role": role, "goal": goal}
+        self._given["backstory"] = backstory
+        persona = [role and f"Your role: {role}", goal and f"Your goal: {goal}", backstory]
+        self._engine = Engine(
+            name=name or role or "Agent",
+            instructions="\n".join(filter(None, [*persona, instructions])),
+            llm=llm,
+            endpoint=Endpoint(base_url, api_key, dict(llm_options or {})),
+            reflection=reflection_config(
+                reflection,
+                self_reflect,
+                min_reflect=min_reflect,
+                max_reflect=max_reflect,
+                criteria=criteria,
+                reflect_llm=reflect_llm,
+                reflect_prompt=reflect_prompt,
+            ),
+            tools=_tools(tools or []),
+            max_tool_rounds=max_tool_rounds,
+            timeout=timeout,
+            max_retries=max_retries,
+            trace_dir=None if trace_dir is None else Path(trace_dir).expanduser().absolute(),
+            verbose=verbose,
+            on_event=on_event,
+        )
+
+    def conversation(self) -> Conversation:
+        """A multi-turn object with this agent's calls."""
+        return Conversation(self._engine)
+
+    def batch(
+        self, items: Iterable[Item], *, concurrency: int = 8, budget: Budget | None = None
+    ) -> list[Result[Any]]:
+        """One `Result` for each prompt, or dict of `invoke`'s arguments, in order, failures too."""
+        return Batch(self._engine, concurrency, budget).run(items)
+
+    async def abatch(
+        self, items: Iterable[Item], *, concurrency: int = 8, budget: Budget | None = None
+    ) -> list[Result[Any]]:
+        """`batch` on asyncio."""
+        return await Batch(self._engine, concurrency, budget).arun(items)
+
+    @overload
+    def resume(self, path: StrPath, *, context: Any = None, output_type: type[T]) -> Result[T]: ...
+    @overload
+    def resume(self, path: StrPath, *, context: Any = None) -> Result[Any]: ...
+    def resume(self, path: StrPath, *, context: Any = None, output_type: Any = None) -> Result[Any]:
+        """Go on from the last event in a trace's file, and append to it."""
+        self._engine.refuse_async()
+        job = self._engine.reopen(path, context, output_type)
+        return self._result(sync.finish(self._engine.plan(job)))
+
+    @overload
+    async def aresume(
+        self, path: StrPath, *, context: Any = None, output_type: type[T]
+    ) -> Result[T]: ...
+    @overload
+    async def aresume(self, path: StrPath, *, context: Any = None) -> Result[Any]: ...
+    async def aresume(
+        self, path: StrPath, *, context: Any = None, output_type: Any = None
+    ) -> Result[Any]:
+        """`resume` on asyncio."""
+        job = self._engine.reopen(path, context, output_type)
+        return self._result(await aio.finish(self._engine.plan(job)))
+
+    @property
+    def reflection_history(self) -> list[ReflectionOutput]:
+        """The latest 100 verdicts of all calls, oldest first."""
+        return list(self._engine.history.copy())
+
+    @property
+    def reflection(self) -> ReflectionConfig | None:
+        """The reflection settings, however they were spelled, or `None` when it is off."""
+        return self._engine.reflection
+
+    @property
+    def name(self) -> str:
+        return self._engine.name
+
+    # The rest of the settings, to read only: assigning one raises, and is not silently ignored.
+    instructions = property(lambda self: self._given["instructions"])
+    role = property(lambda self: self._given["role"])
+    goal = property(lambda self: self._given["goal"])
+    backstory = property(lambda self: self._given["backstory"])
+    llm = property(lambda self: self._engine.llm)
+    verbose = property(lambda self: self._engine.verbose)
+    self_reflect = property(lambda self: self.reflection is not None)
+    min_reflect = property(lambda self: self.reflection and self.reflection.min_iterations)
+    max_reflect = property(lambda self: self.reflection and self.reflection.max_iterations)
+
+    def __repr__(self) -> str:
+        model = self._engine.models()[0].name
+        return f"Agent({self.name!r}, llm={model!r}, reflection={self.reflection is not None})"
+
+
+def _whole(number: object, least: int) -> bool:
+    return type(number) is int and number >= least
+
+
+def _tools(functions: Sequence[Callable[..., Any]]) -> dict[str, Tool]:
+    require("tools", functions, isinstance(functions, list | tuple), "a list of functions")
+    tools: dict[str, Tool] = {}
+    for tool in map(Tool, functions):
+        if tools.setdefault(tool.name, tool) is not tool:
+            raise ValueError(f"Two tools are called {tool.name}. Rename one.")
+    return tools
+
+
+def engine_of(agent: Agent) -> Engine:
+    """For the ways in that sit above `Agent`: the command line, file batches and Temporal."""
+    return agent._engine
+
+
+def altered(agent: Agent, **changes: Any) -> Agent:
+    """A copy of the agent, with other values for some of its `Engine`'s settings."""
+    other = copy(agent)
+    other._engine = replace(agent._engine, **changes)
+    return other

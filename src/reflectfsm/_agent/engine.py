@@ -1,0 +1,198 @@
+"""An agent's settings, and how they and a call's options become a run."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._check import Check, Parameters, name_of, wants_output
+from .._core.plain import plain
+from .._core.run import OUTPUT_CHECK, CheckSpec, Spec, Transition
+from .._core.values import Budget, Json
+from .._errors import TraceError
+from .._models.base import Adapter
+from .._models.resolve import Endpoint, ModelLike, NoModel, model_name, resolve
+from .._models.retry import Retries
+from .._output_type import OutputType
+from .._outputs import ReflectionOutput, now
+from .._runners import otel
+from .._runners.ops import Plan
+from .._runners.perform import Performer
+from .._runners.session import conduct
+from .._runners.watchers import Filed, Hooked, Logged, Verbose, Watcher
+from .._threads import is_async
+from .._tool import Tool
+from .._trace.recorder import Recorder
+from .._trace.result import Result
+from .._trace.trace import Call, StrPath, Trace
+from ..config import ReflectionConfig
+from .options import Prompt, checked, messages_of
+
+_HISTORY = 100
+_MUST_MATCH = (
+    *("reflect", "min_iterations", "max_iterations", "threshold", "critic", "checks"),
+    *("output_schema", "tools", "max_tool_rounds"),
+)
+
+
+class Job(NamedTuple):
+    """A run that is ready to go, and the file for its trace."""
+
+    recorder: Recorder
+    performer: Performer
+    path: Path | None
+
+
+@dataclass(kw_only=True, repr=False)
+class Engine:
+    name: str
+    instructions: str
+    llm: ModelLike | None
+    endpoint: Endpoint
+    reflection: ReflectionConfig | None
+    tools: Mapping[str, Tool]
+    max_tool_rounds: int
+    timeout: float
+    max_retries: int
+    trace_dir: Path | None
+    verbose: bool
+    on_event: Callable[[Transition | Call], object] | None
+    history: deque[ReflectionOutput] = field(default_factory=lambda: deque(maxlen=_HISTORY))
+
+    def __post_init__(self) -> None:
+        self._config = self.reflection or ReflectionConfig()
+        critic = self._config.critic
+        self._judge = None
+        if callable(critic):
+            self._judge = Parameters(critic, "The critic", ("task", "draft"), ("context",))
+        self._models: tuple[Adapter, Adapter] | None = None
+        self.models()
+
+    def models(self) -> tuple[Adapter, Adapter]:
+        """The drafter and the critic. While nothing names a model, each call looks again."""
+        if self._models is None or isinstance(self._models[0], NoModel):
+            drafter, critic = resolve(self.llm, self._config.llm, self.endpoint)
+            if self.tools and not drafter.calls_tools:
+                raise ValueError(
+                    f"The model {drafter.name!r} cannot call tools. "
+                    "Use a provider's model or a Model object, or remove tools=."
+                )
+            self._models = drafter, critic
+        return self._models
+
+    def begin(self, prompt: Prompt, options: Mapping[str, Any], run_id: str = "") -> Job:
+        options = checked(options)
+        performer = self.performer(options.get("context"), options["output_type"])
+        spec = replace(
+            self._spec(prompt, options, performer), run_id=run_id or os.urandom(16).hex()
+        )
+        recorder = Recorder.begin(spec, self.name, now(), options["metadata"])
+        return Job(recorder, performer, self.trace_dir and self.trace_dir / f"{spec.run_id}.jsonl")
+
+    def reopen(self, path: StrPath, context: Any, output_type: Any) -> Job:
+        trace, performer = Trace.load(path), self.performer(context, output_type)
+        self.require_match(trace.spec, performer)
+        return Job(Recorder.reopen(trace), performer, Path(path))
+
+    def require_match(self, spec: Spec, performer: Performer) -> None:
+        """Refuse to go on with a run whose limits, checks or schema are not this agent's."""
+        ours = self._settings(performer)
+        for name in _MUST_MATCH:
+            if plain(ours[name]) != plain(getattr(spec, name)):
+                raise TraceError(
+                    f"This agent cannot go on with that run, because they differ in {name}: "
+                    f"{ours[name]!r:.120} here, {getattr(spec, name)!r:.120} there. "
+                    "Use the agent and the output_type that began it."
+                )
+
+    def signature(self) -> Json:
+        """The settings that decide an answer, for telling whether two agents are the same."""
+        models = [model_name(self.llm), model_name(self._config.llm)]
+        rest = {
+            "criteria": self._config.prompt,
+            "budget": self._config.budget,
+            "models": models,
+            "llm_options": self.endpoint.sampling(),
+        }
+        return dict(plain(self._settings(self.performer(None, None)) | rest))
+
+    def performer(self, context: Any, output_type: Any) -> Performer:
+        typed = None if output_type is None else OutputType(output_type)
+        first = (Check(typed.check, gate=True, name=OUTPUT_CHECK),) if typed else ()
+        drafter, critic = self.models()
+        return Performer(
+            drafter=drafter,
+            critic=critic,
+            judge=self._judge,
+            checks=first + self._config.checks,
+            tools=self.tools,
+            output_type=typed,
+            context=context,
+            timeout=self.timeout,
+            retries=Retries(self.max_retries),
+        )
+
+    def _settings(self, performer: Performer) -> dict[str, Any]:
+        config = self._config
+        return {
+            "instructions": self.instructions,
+            "reflect": self.reflection is not None,
+            "min_iterations": config.min_iterations,
+            "max_iterations": config.max_iterations,
+            "checks": tuple(CheckSpec(check.name, check.gate) for check in performer.checks),
+            "critic": "function" if self._judge else "model" if config.critic else "none",
+            "threshold": config.threshold,
+            "improve_prompt": config.improve_prompt or "",
+            "output_schema": performer.output_type and performer.output_type.schema,
+            "tools": tuple(tool.schema for tool in self.tools.values()),
+            "max_tool_rounds": self.max_tool_rounds,
+        }
+
+    def _spec(self, prompt: Prompt, options: Mapping[str, Any], performer: Performer) -> Spec:
+        for check in () if performer.output_type else filter(wants_output, performer.checks):
+            raise ValueError(f"The check {check.name} takes output. Pass output_type= to the call.")
+        budgets = filter(None, (self._config.budget, options.get("budget")))
+        limits = {k: v for budget in budgets for k, v in vars(budget).items() if v is not None}
+        return Spec(
+            prompt=messages_of(prompt, options.get("draft")),
+            criteria="\n".join(filter(None, (self._config.prompt, options.get("criteria")))),
+            draft=options.get("draft"),
+            budget=Budget(**limits),
+            **self._settings(performer),
+        )
+
+    def async_parts(self) -> list[str]:
+        """The names of the functions and models that only the asyncio runner can call."""
+        functions = [tool.fn for tool in self.tools.values()] + [self._config.critic]
+        names = [check.name for check in self._config.checks if is_async(check.fn)]
+        names += [name_of(function) for function in functions if is_async(function)]
+        return names + [model.name for model in self.models() if model.async_only]
+
+    def refuse_async(self) -> None:
+        """For the sync calls, before any model call."""
+        if names := self.async_parts():
+            raise TypeError(
+                f"{names[0]} is async, and a sync call cannot run it. "
+                "Use the async call: ainvoke, achat, astream, abatch or aresume."
+            )
+
+    def plan(self, job: Job, until: float = math.inf) -> Plan[Result[Any]]:
+        """The run, for either runner."""
+        watchers = self.watchers(job)
+        if otel.is_set_up():
+            watchers.append(otel.Spans(job.performer))
+        result = yield from conduct(job.recorder, job.performer, watchers, until)
+        self.history.extend(result.reflections)
+        return result
+
+    def watchers(self, job: Job) -> list[Watcher]:
+        watchers: list[Watcher] = [Filed(job.path)] if job.path else []
+        watchers.append(Logged())
+        if self.verbose:
+            watchers.append(Verbose())
+        if self.on_event:
+            watchers.append(Hooked(self.on_event))
+        return watchers

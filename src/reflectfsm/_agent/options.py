@@ -1,0 +1,79 @@
+"""What a call takes: the prompt and its options."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from .._core.plain import dumps, plain
+from .._core.values import Budget, Message
+from .._keywords import agreed, refuse_unknown, require, require_text
+
+MOST_PROMPT_CHARACTERS = 32_000_000
+
+Prompt = str | Sequence[Mapping[str, Any]]
+
+
+class Options(TypedDict, total=False):
+    context: Any
+    """For your checks, critic and tools only. It reaches no model and no trace."""
+    criteria: str | None
+    """Added to the config's."""
+    budget: Budget | None
+    """Each limit that it sets replaces the config's."""
+    draft: str | None
+    """A text to review and improve, in place of a first draft."""
+    metadata: Mapping[str, Any] | None
+    """For logs and traces."""
+    output_pydantic: Any
+    output_json: Any
+
+
+class TypedOptions(Options, total=False):
+    output_type: Any
+
+
+def checked(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with one spelling of `output_type`."""
+    refuse_unknown("A call", options, TypedOptions.__annotations__)
+    require_text(criteria=options.get("criteria"), draft=options.get("draft"))
+    budget, metadata = options.get("budget"), options.get("metadata")
+    require("budget", budget, isinstance(budget, Budget | None), "a Budget(tokens=...)")
+    require("metadata", metadata, isinstance(metadata, Mapping | None), "a dict")
+    spellings = {n: options.get(n) for n in ("output_type", "output_pydantic", "output_json")}
+    return {**options, "output_type": agreed(spellings), "metadata": plain(dict(metadata or {}))}
+
+
+def messages_of(prompt: Prompt, draft: str | None = None) -> tuple[Message, ...]:
+    """A copy of the prompt, as messages."""
+    if isinstance(prompt, str):
+        messages = [{"role": "user", "content": prompt}] if prompt.strip() else []
+        size = len(prompt)
+    elif isinstance(prompt, list | tuple):
+        messages = [_message(number, message) for number, message in enumerate(prompt, 1)]
+        size = len(dumps(messages))
+    else:
+        raise TypeError(f"The prompt must be text or a list of messages, not {prompt!r:.80}.")
+    if size + len(draft or "") > MOST_PROMPT_CHARACTERS:
+        raise ValueError(
+            f"The prompt is over the limit of {MOST_PROMPT_CHARACTERS:,} characters. "
+            "Split it, and pass large images by URL."
+        )
+    return tuple(messages)
+
+
+def _message(number: int, given: object) -> Message:
+    message: Message = plain(dict(given)) if isinstance(given, Mapping) else {}
+    role, content = message.get("role"), message.get("content")
+    parts = isinstance(content, list) and all(map(_is_part, content))
+    silent = content is None and role == "assistant"
+    if not (isinstance(role, str) and (isinstance(content, str) or parts or silent)):
+        raise ValueError(
+            f"Message {number} of the prompt is not in the OpenAI format. "
+            'Write it like {"role": "user", "content": "..."}.'
+        )
+    return message
+
+
+def _is_part(part: object) -> bool:
+    if not isinstance(part, dict) or "type" not in part:
+        return False
+    return part["type"] != "text" or isinstance(part.get("text"), str)

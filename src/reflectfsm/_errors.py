@@ -1,0 +1,31 @@
+"""The exceptions that the library raises, apart from `ValueError` and `TypeError` for misuse."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._trace.result import Result
+
+
+class ReflectionError(Exception):
+    """A run failed. `result` holds its drafts so far, and its trace."""
+
+    result: "Result[Any] | None" = None
+
+
+class ModelError(ReflectionError):
+    """A model could not be reached, or gave no usable reply.
+
+    The kinds `rate_limit`, `server`, `network` and `timeout` are retried, after `retry_after`
+    seconds if that is given. docs/models.md lists the others.
+    """
+
+    def __init__(
+        self, message: str, *, kind: str = "other", retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+class TraceError(ReflectionError, ValueError):
+    """A trace cannot be read, replayed or resumed."""

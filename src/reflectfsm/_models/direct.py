@@ -1,0 +1,163 @@
+"""Any OpenAI-compatible endpoint, spoken to directly."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import aclosing, closing
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from .._core.values import Json, Reply, Request
+from .._errors import ModelError
+from .._text import redacted, secrets_in
+from . import wire
+from .base import Adapter, AsyncPieces, Pieces
+from .faults import MOST_REPLY_CHARACTERS, from_response, too_long
+from .http import Head, Post, proxy_for
+
+_MOST_BYTES = 8 * MOST_REPLY_CHARACTERS  # room for JSON's escapes
+
+
+class OpenAICompatible(Adapter):
+    """The model `name` at an OpenAI-compatible `base_url`, such as `http://localhost:11434/v1`.
+
+    `api_key` is `OPENAI_API_KEY` by default, and `""` sends none. `options` go into each request's
+    body, apart from `extra_headers`, `input_cost_per_token` and `output_cost_per_token`.
+    """
+
+    provider = "openai"
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str,
+        api_key: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.name = name
+        self.base_url = checked_url(base_url)
+        self._key = checked_key(os.getenv("OPENAI_API_KEY", "") if api_key is None else api_key)
+        self._options = dict(options or {})
+        self.secrets = (self._key, *secrets_in(self._options.items()))
+        self._extra_headers = self._options.pop("extra_headers", {})
+        self._prices = [self._options.pop(f"{s}_cost_per_token", None) for s in ("input", "output")]
+        self._options |= self._options.pop("extra_body", {})
+        self._headers = {"Content-Type": "application/json", "User-Agent": "reflectfsm"}
+        self._headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        self._headers |= self._extra_headers
+        parts = urlsplit(self.base_url)
+        path = parts.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+        self._url = parts._replace(path=path).geturl()
+        self._proxy = proxy_for(self._url)
+
+    def sibling(self, name: str) -> "OpenAICompatible":
+        """Another model at the same endpoint, with the same key and headers."""
+        options = {"extra_headers": self._extra_headers}
+        return OpenAICompatible(name, base_url=self.base_url, api_key=self._key, options=options)
+
+    def send(self, request: Request, timeout: float, stream: bool) -> Pieces:
+        from .http_sync import post  # each client is imported by the runner that needs it
+
+        response = _Response(has_key=bool(self._key))
+        with closing(post(self._post(request, stream), timeout)) as parts:
+            for part in parts:
+                yield from response.take(part)
+        yield self._priced(response.reply())
+
+    async def asend(self, request: Request, timeout: float, stream: bool) -> AsyncPieces:
+        from .http_async import post
+
+        response = _Response(has_key=bool(self._key))
+        async with aclosing(post(self._post(request, stream))) as parts:
+            async for part in parts:
+                for text in response.take(part):
+                    yield text
+        yield self._priced(response.reply())
+
+    def _post(self, request: Request, stream: bool) -> Post:
+        body = {"model": self.name, **self._options, **wire.body(request, stream)}
+        encoded = json.dumps(body, separators=(",", ":")).encode()
+        return Post(self._url, self._headers, encoded, self._proxy)
+
+    def _priced(self, reply: Reply) -> Reply:
+        price_in, price_out = self._prices
+        if price_in is None or price_out is None or reply.input_tokens is None:
+            return reply
+        cost = reply.input_tokens * price_in + (reply.output_tokens or 0) * price_out
+        return replace(reply, cost=cost)
+
+
+class _Response:
+    """Reads a response as it arrives: one JSON body, or server-sent events."""
+
+    def __init__(self, has_key: bool) -> None:
+        self._has_key = has_key
+        self._head = Head(0, {})
+        self._chunks: wire.Chunks | None = None
+        self._buffer = bytearray()
+
+    def take(self, part: Head | bytes) -> Iterator[str]:
+        if isinstance(part, Head):
+            self._head = part
+            if part.status == 200 and "event-stream" in part.headers.get("Content-Type", ""):
+                self._chunks = wire.Chunks()
+            return
+        self._buffer += part
+        if len(self._buffer) > _MOST_BYTES:
+            raise too_long()
+        if self._chunks and b"\n" in part:
+            *lines, self._buffer = self._buffer.split(b"\n")
+            yield from filter(None, (_event(self._chunks, line) for line in lines))
+
+    def reply(self) -> Reply:
+        status, headers = self._head
+        if status != 200:
+            error = from_response(status, self._buffer.decode(errors="replace"), headers)
+            if error.kind == "bad_key" and not self._has_key:
+                error.kind = "missing_key"
+            raise error
+        if self._chunks:
+            _event(self._chunks, self._buffer)
+            return self._chunks.reply()
+        return wire.reply(_json(self._buffer))
+
+
+def _event(chunks: wire.Chunks, line: bytearray) -> str:
+    field, _, data = line.partition(b":")
+    if field != b"data" or not data.strip():
+        return ""
+    if data.strip() == b"[DONE]":
+        chunks.ended = True
+        return ""
+    return chunks.add(_json(data))
+
+
+def _json(data: bytearray) -> Json:
+    text = data.decode("utf-8-sig", errors="replace")
+    try:
+        parsed: Json = json.loads(text)
+    except (ValueError, RecursionError):
+        broken = text.lstrip()[:1] in ("", "{")
+        raise ModelError(f"not JSON: {text[:999]}", kind="server" if broken else "format") from None
+    return parsed
+
+
+def checked_url(base_url: str) -> str:
+    parts = urlsplit(str(base_url).strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError(
+            f"base_url={redacted(str(base_url))!r} is no HTTP address. "
+            'Write it like "http://localhost:11434/v1".'
+        )
+    if parts.username:
+        raise ValueError("base_url holds a user name. Pass api_key=, or extra_headers, instead.")
+    return parts.geturl()
+
+
+def checked_key(api_key: str) -> str:
+    key = api_key.strip() if isinstance(api_key, str) else None
+    if key is None or not (key.isascii() and key.isprintable()):
+        raise ValueError("The API key must be one line of ASCII text. Copy it again.")
+    return key

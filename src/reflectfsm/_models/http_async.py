@@ -1,0 +1,72 @@
+"""Pooled HTTP for the asyncio runner, on aiohttp: one pool for each event loop, closed with it."""
+
+import asyncio
+import atexit
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+
+import aiohttp
+
+from .._errors import ModelError
+from .http import Head, Post, tls
+
+_Keeper = AsyncGenerator[aiohttp.ClientSession, None]
+_Closer = Callable[[], Awaitable[None]]
+_closers: dict[asyncio.AbstractEventLoop, set[_Closer]] = {}
+_sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, _Keeper]] = {}
+
+
+async def post(request: Post) -> AsyncGenerator[Head | bytes, None]:
+    try:
+        async with (await session()).post(
+            request.url,
+            data=request.body,
+            headers=request.headers,
+            proxy=request.proxy,
+            allow_redirects=False,
+        ) as response:
+            yield Head(response.status, response.headers)
+            while data := await response.content.readany():
+                yield data
+    except aiohttp.ClientError as error:
+        raise ModelError(str(error) or type(error).__name__, kind="network") from None
+
+
+async def session(also_close: _Closer | None = None) -> aiohttp.ClientSession:
+    """The running loop's session. When that is closed, `also_close` is awaited too."""
+    loop = asyncio.get_running_loop()
+    if also_close:
+        _closers.setdefault(loop, set()).add(also_close)
+    if loop not in _sessions:
+        _close_abandoned()
+        keeper = _keep(loop)
+        _sessions[loop] = await anext(keeper), keeper
+    return _sessions[loop][0]
+
+
+async def _keep(loop: asyncio.AbstractEventLoop) -> _Keeper:
+    """asyncio closes unfinished generators as a loop shuts down: the only hook that it has."""
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, ssl=tls()),
+        timeout=aiohttp.ClientTimeout(),  # the runner holds the deadline
+        cookie_jar=aiohttp.DummyCookieJar(),
+    ) as pooled:
+        try:
+            yield pooled
+        finally:
+            _sessions.pop(loop, None)
+            for close in _closers.pop(loop, ()):
+                await close()
+
+
+def _close_abandoned(*, exiting: bool = False) -> None:
+    """For loops that were managed by hand, and never shut their generators down."""
+    for loop, (_, keeper) in list(_sessions.items()):
+        if loop.is_closed():
+            with suppress(StopIteration, RuntimeError):
+                keeper.aclose().send(None)
+        elif exiting and not loop.is_running():
+            loop.run_until_complete(keeper.aclose())
+
+
+atexit.register(_close_abandoned, exiting=True)

@@ -1,0 +1,112 @@
+"""Pooled HTTP for the sync runner, on urllib3, with a total deadline and no thread."""
+
+import atexit
+import http.client
+import io
+import os
+import socket
+import time
+from collections.abc import Generator
+from functools import cache
+from typing import Any
+from urllib.parse import unquote
+
+import urllib3
+from urllib3.connection import HTTPConnection, HTTPSConnection
+
+from .._errors import ModelError
+from .chatter import hushed
+from .http import Head, Post, tls
+
+_IDLE_CONNECTIONS = 1024
+
+
+def post(request: Post, timeout: float) -> Generator[Head | bytes, None, None]:
+    pool = _pool(request.proxy, request.url.startswith("https"))
+    try:
+        with hushed():
+            response = pool.urlopen(
+                "POST",
+                request.url,
+                body=request.body,
+                headers=request.headers,
+                timeout=urllib3.Timeout(total=timeout),
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+        try:
+            yield Head(response.status, response.headers)
+            while data := response.read1(65536, decode_content=True):
+                yield data
+        finally:
+            response.close()  # a connection that was read to the end is back in the pool by now
+            response.release_conn()
+    except urllib3.exceptions.HTTPError as error:
+        refused = isinstance(error, urllib3.exceptions.NewConnectionError)
+        if isinstance(error, urllib3.exceptions.TimeoutError) and not refused:
+            raise TimeoutError from None
+        raise ModelError(str(error), kind="network") from None
+
+
+class _Reader(io.RawIOBase):
+    """A socket's timeout starts again with each byte. This makes it cover the whole response."""
+
+    def __init__(self, raw: Any, sock: socket.socket) -> None:
+        self._raw, self._socket = raw, sock
+        self._deadline = time.monotonic() + (sock.gettimeout() or 0)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> Any:
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        self._socket.settimeout(left)
+        return self._raw.readinto(buffer)
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class _Response(http.client.HTTPResponse):
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self.fp = io.BufferedReader(_Reader(self.fp.detach(), sock))
+
+
+class _Connection(HTTPConnection):
+    response_class = _Response
+
+
+class _SecureConnection(HTTPSConnection):
+    response_class = _Response
+
+
+class _Pool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _Connection
+
+
+class _SecurePool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _SecureConnection
+
+
+@cache
+def _pool(proxy: str | None, secure: bool) -> urllib3.PoolManager:
+    options: dict[str, Any] = {"maxsize": _IDLE_CONNECTIONS}
+    if secure:
+        options["ssl_context"] = tls()
+    if proxy is None:
+        manager = urllib3.PoolManager(**options)
+    else:
+        auth = urllib3.util.parse_url(proxy).auth
+        headers = urllib3.make_headers(proxy_basic_auth=auth and unquote(auth))
+        manager = urllib3.ProxyManager(proxy, proxy_headers=headers, **options)
+    manager.pool_classes_by_scheme = {"http": _Pool, "https": _SecurePool}
+    atexit.register(manager.clear)
+    return manager
+
+
+if hasattr(os, "register_at_fork"):  # a child must not read from its parent's connections
+    os.register_at_fork(after_in_child=_pool.cache_clear)

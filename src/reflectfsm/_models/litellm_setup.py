@@ -1,0 +1,92 @@
+"""Imports litellm, and mends what stands between it and our promises.
+
+Each mend reaches into litellm or httpcore, does nothing if its place has moved, and is held by a
+test. The two that wrap a method act only during our own calls.
+"""
+
+import asyncio
+import atexit
+import os
+import time
+import warnings
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache, wraps
+from importlib import import_module
+from typing import Any
+
+from .chatter import hushed
+
+deadline: ContextVar[float | None] = ContextVar("reflectfsm_deadline", default=None)
+"""Set during our sync calls, to a time on the monotonic clock."""
+
+
+@cache
+def litellm() -> Any:
+    # Without these it downloads price lists and tokenizers, and reads any .env file it finds.
+    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    with hushed():
+        module: Any = import_module("litellm")
+    module.suppress_debug_info = True
+    # Under -W error this warning about litellm's own code would break every stream.
+    warnings.filterwarnings("ignore", "Accessing the 'model_", DeprecationWarning, "litellm")
+    for core in ("httpcore", "httpcore2"):
+        with suppress(ImportError, AttributeError):
+            _honour_deadline(import_module(f"{core}._backends.sync").SyncStream)
+    with suppress(ImportError, AttributeError):
+        _start_no_loop(module, import_module("litellm._service_logger").ServiceLogging)
+    atexit.register(_close_sync_clients)
+    return module
+
+
+def _honour_deadline(stream_class: Any) -> None:
+    """Cap each socket read at what is left of our deadline.
+
+    litellm's timeout starts again with every byte, and it takes no one client for all providers.
+    A watchdog thread could give up waiting, but could not close the connection.
+    """
+    read = stream_class.read
+
+    @wraps(read)
+    def capped(self: Any, max_bytes: int, timeout: float | None = None) -> Any:
+        if (until := deadline.get()) is not None:
+            timeout = until - time.monotonic()
+            if timeout <= 0:
+                raise TimeoutError
+        return read(self, max_bytes, timeout)
+
+    stream_class.read = capped
+
+
+def _start_no_loop(module: Any, logging_class: Any) -> None:
+    """A sync call opens an event loop, never closed, to tell its timing to nobody."""
+    dispatch = logging_class._dispatch_from_sync
+
+    def if_heard(hook: Any) -> None:
+        if deadline.get() is None or module.service_callback:
+            dispatch(hook)
+
+    logging_class._dispatch_from_sync = staticmethod(if_heard)
+
+
+async def close_async_clients() -> None:
+    """As a loop ends. Some providers ignore `shared_session`, and keep a client for each loop."""
+    with suppress(AttributeError):
+        clients = litellm().in_memory_llm_clients_cache
+        of_this_loop = clients.update_cache_key_with_event_loop("")
+        for key in [key for key in list(clients.cache_dict) if key.endswith(of_this_loop)]:
+            close = getattr(clients.cache_dict.pop(key), "close", None)
+            if close and asyncio.iscoroutine(closing := close()):
+                await closing
+    with suppress(AttributeError, KeyError):  # and one for streams, which opens a new session
+        session = vars(litellm())["module_level_aclient"].client._transport.client
+        if session._loop is asyncio.get_running_loop():
+            await session.close()
+
+
+def _close_sync_clients() -> None:
+    with suppress(AttributeError):
+        for client in list(litellm().in_memory_llm_clients_cache.cache_dict.values()):
+            if hasattr(client, "close") and asyncio.iscoroutine(closing := client.close()):
+                closing.close()

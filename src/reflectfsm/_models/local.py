@@ -1,0 +1,153 @@
+"""The embedded runtime: `local/<Hugging Face id or folder>`, in process on mistral.rs."""
+
+import json
+import os
+import queue
+import threading
+import time
+from collections.abc import Mapping
+from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from .._core.prompts import text_of
+from .._core.values import Json, Reply, Request
+from .._core.verdict import VERDICT_SCHEMA
+from .._errors import ModelError
+from .._text import described
+from .._threads import in_thread, spawn
+from .base import Adapter, AsyncPieces, Pieces
+from .faults import from_response
+
+DEFAULT = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_DOWNLOAD = "3.4 GB"
+
+_FILES = ["*.json", "*.jinja", "model*.safetensors", "tokenizer.model"]
+_MOST_TOKENS = 1024
+_loading = threading.Lock()
+
+
+class Local(Adapter):
+    provider = "mistralrs"
+    calls_tools = False
+
+    def __init__(self, name: str, options: Mapping[str, Any]) -> None:
+        self.name = name
+        self.loaded = False
+        self._options = {"max_tokens": _MOST_TOKENS, **options}
+
+    def load(self) -> None:
+        with _loading:
+            self._runner = _runner(self.name.removeprefix("local/"))
+        self.loaded = True
+
+    def send(self, request: Request, timeout: float, stream: bool) -> Pieces:
+        yield from self._pieces(request, timeout, threading.Event())
+
+    async def asend(self, request: Request, timeout: float, stream: bool) -> AsyncPieces:
+        stop = threading.Event()
+        pieces = self._pieces(request, timeout, stop)
+        try:
+            while (piece := await in_thread(partial(next, pieces, None))) is not None:
+                yield piece
+        finally:
+            stop.set()
+
+    def _pieces(self, request: Request, timeout: float, stop: threading.Event) -> Pieces:
+        """The runtime cannot be interrupted within a token, so it works on a thread of its own."""
+        deadline = time.monotonic() + timeout
+        ready: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        work = spawn(partial(self._generate, request, ready, stop))
+        work.add_done_callback(lambda _: ready.put(None))
+        try:
+            while (text := ready.get(timeout=max(deadline - time.monotonic(), 0))) is not None:
+                yield text
+            yield work.result()
+        except queue.Empty:
+            raise TimeoutError from None
+        except ValueError as error:
+            raise from_response(400, str(error)) from None
+        finally:
+            stop.set()
+
+    def _generate(
+        self, request: Request, ready: queue.SimpleQueue[str | None], stop: threading.Event
+    ) -> Reply:
+        import mistralrs
+
+        options = dict(self._options)
+        if request.schema:
+            options |= {"grammar_type": "json_schema", "grammar": _grammar(request.schema)}
+        messages = [{"role": m["role"], "content": _text_only(m)} for m in request.messages]
+        call = mistralrs.ChatCompletionRequest(messages, "default", stream=True, **options)
+        text = ""
+        for chunk in self._runner.send_chat_completion_request(call):
+            choice = chunk.choices[0]
+            if stop.is_set():
+                break
+            if choice.delta.content:
+                text += choice.delta.content
+                ready.put(choice.delta.content)
+            if choice.finish_reason:
+                return Reply(
+                    text,
+                    "length" if choice.finish_reason == "length" else "stop",
+                    input_tokens=chunk.usage.prompt_tokens,
+                    output_tokens=chunk.usage.completion_tokens,
+                    cost=0.0,
+                )
+        raise ModelError("generation stopped before the end", kind="server")
+
+
+def _text_only(message: Json) -> str:
+    content = message.get("content")
+    if isinstance(content, list) and any(part.get("type") != "text" for part in content):
+        raise ModelError("the embedded runtime reads text only, not images or files")
+    return text_of(message)
+
+
+def _grammar(schema: Json) -> str:
+    """Small models ramble, and pad JSON with spaces without end, unless the grammar stops them."""
+    if schema == VERDICT_SCHEMA:
+        short = {"type": "array", "items": {"type": "string", "maxLength": 160}, "maxItems": 2}
+        bounds = {"string": {"maxLength": 400}, "array": short}
+        fields = {name: f | bounds.get(f["type"], {}) for name, f in schema["properties"].items()}
+        schema = {**schema, "properties": fields}
+    spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+    return json.dumps({**schema, "x-guidance": spacing})
+
+
+def is_installed() -> bool:
+    return find_spec("mistralrs") is not None
+
+
+@cache
+def _runner(source: str) -> Any:
+    if not is_installed():
+        raise ModelError(
+            f"The model 'local/{source}' needs the embedded runtime. Install reflectfsm with its "
+            'extra "local": in a clone, pip install ".[local]".',
+            kind="setup",
+        )
+    os.environ.setdefault("RUST_LOG", "off")  # or it logs to stdout
+    import mistralrs
+
+    try:
+        which = mistralrs.Which.Plain(model_id=_folder(source))
+        return mistralrs.Runner(which=which, in_situ_quant="Q8_0")  # type: ignore[arg-type]
+    except Exception as error:
+        raise ModelError(
+            f"The model 'local/{source}' could not be loaded ({described(error)}). After local/, "
+            "name a Hugging Face model that has safetensors weights, or a folder that holds one.",
+            kind="setup",
+        ) from None
+
+
+def _folder(source: str) -> str:
+    if (folder := Path(source).expanduser()).is_dir():
+        return str(folder.resolve())
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import snapshot_download
+
+    return str(snapshot_download(source, allow_patterns=_FILES))  # with a progress bar on stderr

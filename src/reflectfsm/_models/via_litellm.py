@@ -1,0 +1,158 @@
+"""Every other provider, through litellm, which is imported on first use."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from .._core.values import Json, Reply, Request
+from .._errors import ModelError
+from .._text import secrets_in
+from . import wire
+from .base import Adapter, AsyncPieces, Pieces
+from .chatter import hushed
+from .faults import from_response
+from .litellm_setup import close_async_clients, deadline, litellm
+
+_PRICES = ("input_cost_per_token", "output_cost_per_token")
+
+
+class _Raw:
+    """The provider's own reply, for when litellm fails to read a sound one (content in parts)."""
+
+    def __init__(self) -> None:
+        self._body: Any = None
+        self.salvaged: Reply | None = None
+
+    def note(self, details: Json) -> None:
+        self._body = self._body or details.get("original_response")  # later it is the traceback
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        if isinstance(error, Exception):
+            with suppress(Exception):
+                body = json.loads(self._body) if isinstance(self._body, str) else self._body
+                self.salvaged = wire.reply(body)
+        return self.salvaged is not None
+
+
+class LiteLLM(Adapter):
+    def __init__(self, name: str, options: Mapping[str, Any]) -> None:
+        self.name = name
+        self.provider = name.partition("/")[0] if "/" in name else "litellm"
+        self.secrets = tuple(secrets_in(options.items()))
+        self.loaded = False
+        self._options = options
+
+    def load(self) -> None:
+        litellm()
+        self.loaded = True
+
+    def send(self, request: Request, timeout: float, stream: bool) -> Pieces:
+        until, raw = time.monotonic() + timeout, _Raw()
+        with _calling(until), raw:
+            response = litellm().completion(**self._arguments(request, timeout, stream, raw))
+        if raw.salvaged or not stream:
+            yield raw.salvaged or _whole(response)
+            return
+        chunks = wire.Chunks()
+        try:
+            while True:
+                with _calling(until):
+                    chunk = next(response, None)
+                if chunk is None:
+                    break
+                if text := chunks.add(chunk.model_dump()):
+                    yield text
+        finally:
+            response.close()
+        yield self._streamed(chunks, response)
+
+    async def asend(self, request: Request, timeout: float, stream: bool) -> AsyncPieces:
+        from .http_async import session  # litellm's own is capped, and never closed
+
+        raw = _Raw()
+        with _calling(), raw:
+            arguments = self._arguments(request, timeout, stream, raw)
+            response = await litellm().acompletion(
+                **arguments, shared_session=await session(close_async_clients)
+            )
+        if raw.salvaged or not stream:
+            yield raw.salvaged or _whole(response)
+            return
+        chunks = wire.Chunks()
+        try:
+            while True:
+                with _calling():
+                    chunk = await anext(response, None)
+                if chunk is None:
+                    break
+                if text := chunks.add(chunk.model_dump()):
+                    yield text
+        finally:
+            await response.aclose()
+        yield self._streamed(chunks, response)
+
+    def _arguments(self, request: Request, timeout: float, stream: bool, raw: _Raw) -> Json:
+        body = deepcopy(wire.body(request, stream))  # litellm edits what it is given
+        ours = {"model": self.name, "timeout": timeout, "max_retries": 0, "logger_fn": raw.note}
+        return {**self._options, **body, **ours}
+
+    def _streamed(self, chunks: wire.Chunks, response: Any) -> Reply:
+        reply = chunks.reply()
+        prices = {side: self._options.get(side) for side in _PRICES}
+        with suppress(Exception), hushed():  # litellm raises a bare Exception for an unknown price
+            costs = litellm().cost_per_token(
+                model=self.name,
+                prompt_tokens=reply.input_tokens,
+                completion_tokens=reply.output_tokens,
+                custom_cost_per_token=None if None in prices.values() else prices,
+            )
+            return replace(reply, cost=sum(costs))
+        return reply
+
+
+def _whole(response: Any) -> Reply:
+    data = response.model_dump(warnings=False)
+    for choice in data["choices"]:
+        message = choice["message"]
+        message.setdefault(
+            "refusal", (message.get("provider_specific_fields") or {}).get("refusal")
+        )
+    reply = wire.reply(data)
+    cost = response._hidden_params.get("response_cost")
+    return reply if cost is None else replace(reply, cost=cost)
+
+
+@contextmanager
+def _calling(until: float | None = None) -> Iterator[None]:
+    token = deadline.set(until)
+    try:
+        with hushed():
+            yield
+    except Exception as error:
+        raise _translated(error) from None
+    finally:
+        deadline.reset(token)
+
+
+def _translated(error: Exception) -> Exception:
+    chain: list[BaseException] = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    names = " ".join(type(link).__name__ for link in chain)
+    if "Timeout" in names:
+        return TimeoutError()
+    if any(isinstance(link, OSError) for link in chain) or "ProtocolError" in names:
+        return ModelError(str(chain[-1]), kind="network")
+    status = getattr(error, "status_code", None)
+    if not isinstance(status, int):
+        return ModelError(str(error))
+    codes = [link.code for link in chain if isinstance(getattr(link, "code", None), str)]  # type: ignore[attr-defined]
+    said = " ".join([str(error).partition("\nTraceback")[0], *dict.fromkeys(codes)])
+    return from_response(status, said, getattr(error, "litellm_response_headers", None))

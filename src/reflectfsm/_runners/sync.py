@@ -1,0 +1,73 @@
+"""The sync runner. It starts no event loop, and calls the user's functions on this thread."""
+
+import math
+import time
+from collections.abc import Generator
+from contextlib import closing
+from functools import partial
+from typing import Any, TypeVar
+
+from .._threads import call, spawn
+from .ops import Apply, Attempt, Delta, Load, Plan, Send, Sleep, attempt
+
+T = TypeVar("T")
+
+
+def drive(plan: Plan[Any]) -> Generator[Any, None, None]:
+    """Carry out a plan's ops, and yield whatever else it yields, and last what it returns."""
+    given: Any = None
+    with closing(plan):
+        while True:
+            try:
+                op, given = plan.send(given), None
+            except StopIteration as end:
+                last = end.value
+                break
+            match op:
+                case Send():
+                    given = yield from _send(op)
+                case Apply():
+                    given = _apply(op)
+                case Load():
+                    given = _load(op)
+                case Sleep():
+                    time.sleep(op.seconds)
+                case _:
+                    yield op
+    yield last
+
+
+def finish(plan: Plan[T]) -> T:
+    """What a plan returns."""
+    last: T = list(drive(plan))[-1]
+    return last
+
+
+def _send(op: Send) -> Generator[Delta, None, Attempt]:
+    piece = None
+    try:
+        with closing(op.adapter.send(op.request, op.timeout, bool(op.deltas))) as pieces:
+            for piece in pieces:
+                if op.deltas and isinstance(piece, str):
+                    yield from op.deltas(piece)
+    except Exception as error:
+        return Attempt(error=error)
+    return Attempt(piece)
+
+
+def _apply(op: Apply) -> list[Attempt] | None:
+    attempts = []
+    for function in op.functions:
+        if time.monotonic() >= op.until:
+            return None
+        attempts.append(attempt(partial(call, function)))
+    return attempts
+
+
+def _load(op: Load) -> Attempt | None:
+    if op.until == math.inf:
+        return attempt(op.function)
+    try:
+        return spawn(partial(attempt, op.function)).result(op.until - time.monotonic())
+    except TimeoutError:
+        return None

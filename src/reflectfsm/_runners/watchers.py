@@ -1,0 +1,103 @@
+"""Those who are told of a run as it goes. None can change it, and none may break it."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from pathlib import Path
+
+from .._core.plain import dumps, plain
+from .._core.run import Run, Transition
+from .._text import described, printable
+from .._trace.trace import Call, Step, Trace
+from . import log
+
+
+class Watcher:
+    trace: Trace
+
+    def begin(self, trace: Trace, run: Run) -> None:
+        """The run starts, or is resumed."""
+        self.trace = trace
+        for move in () if trace.steps else trace.opening:
+            self.moved(move, run)
+
+    def step(self, step: Step, run: Run) -> None:
+        for move in step.transitions:
+            self.moved(move, run)
+
+    def moved(self, move: Transition, run: Run) -> None:
+        pass
+
+    def close(self) -> None:
+        """The run is over, finished or not."""
+
+
+class Logged(Watcher):
+    def moved(self, move: Transition, run: Run) -> None:
+        if log.wants_info():
+            fields: dict[str, object] = {"source": move.source.value, "dest": move.dest.value}
+            fields |= {"trigger": move.trigger, "iteration": move.iteration}
+            if move.stop_reason:
+                fields |= {"stop_reason": move.stop_reason, "usage": plain(run.usage)}
+            log.info("reflection.transition", self.trace, **fields)
+        if move.stop_reason == "parse_error":
+            outcome = "the draft is un-reflected"
+            log.warning("reflection.parse_error", self.trace, outcome=outcome, why=run.unreadable)
+
+
+class Verbose(Watcher):
+    def moved(self, move: Transition, run: Run) -> None:
+        with suppress(OSError, ValueError):  # stderr is closed
+            print(printable(f"[{self.trace.agent}] {move}"), file=sys.stderr)
+
+
+class Hooked(Watcher):
+    """`on_event`."""
+
+    def __init__(self, hook: Callable[[Transition | Call], object]) -> None:
+        self._hook = hook
+
+    def step(self, step: Step, run: Run) -> None:
+        if call := step.call(self.trace.run_id):
+            self._tell(deepcopy(call))  # its messages are dicts, which the run still uses
+        super().step(step, run)
+
+    def moved(self, move: Transition, run: Run) -> None:
+        self._tell(move)
+
+    def _tell(self, record: Transition | Call) -> None:
+        try:
+            self._hook(record)
+        except Exception as error:
+            log.warning("reflection.hook_failed", self.trace, error=described(error))
+
+
+class Filed(Watcher):
+    """Appends each step to the trace's file, which is open only for the write."""
+
+    def __init__(self, path: Path) -> None:
+        self._path: Path | None = path
+
+    def begin(self, trace: Trace, run: Run) -> None:
+        self.trace = trace
+        self._write(trace)
+
+    def step(self, step: Step, run: Run) -> None:
+        self._write(step)
+
+    def _write(self, record: Trace | Step) -> None:
+        if self._path is None:
+            return
+        try:
+            if isinstance(record, Trace):  # whole, which on a resume also drops a torn last line
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                record.save(self._path)
+            else:
+                with open(os.open(self._path, os.O_WRONLY | os.O_APPEND), "wb") as file:
+                    file.write(f"{dumps(record)}\n".encode())
+        except OSError as error:
+            fields = {"path": str(self._path), "error": error.strerror}
+            log.warning("reflection.trace_not_saved", self.trace, **fields)
+            self._path = None  # a trace with a gap would be worse than a short one

@@ -1,0 +1,48 @@
+"""Makes text from users and models safe to show."""
+
+import os
+import re
+from collections.abc import Iterable
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|AUTH", re.IGNORECASE)
+_SECRET_SHAPE = re.compile(
+    r"\b(?:sk-|gsk_|hf_|xai-|AIza)[\w*.-]{12,}"
+    r"|(?<=Bearer )[\w*.~+/=-]{8,}"
+    r"|(?<=://)[^/\s@]{1,200}(?=@)"
+    r"|(?<=key=)[^&\s\"']+"
+)
+_SHORTEST_SECRET = 8  # shorter ones are placeholders such as "none", which are also words
+
+
+def printable(text: str) -> str:
+    """For a terminal: control characters are spelled out, so that they cannot act."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def secrets_in(settings: Iterable[tuple[str, object]]) -> list[str]:
+    """The values whose names suggest a secret, also within dicts such as headers."""
+    found = []
+    for name, value in settings:
+        if isinstance(value, dict):
+            found += secrets_in(value.items())
+        elif isinstance(value, str) and _SECRET_NAME.search(name):
+            found += [value, value.rpartition(" ")[2]]
+    return found
+
+
+def redacted(text: str, secrets: Iterable[str] = ()) -> str:
+    """Without these secrets, those in the environment, or anything shaped like a key."""
+    for secret in sorted({*secrets, *secrets_in(os.environ.items())}, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "[redacted]")
+    return _SECRET_SHAPE.sub("[redacted]", text)
+
+
+def described(error: BaseException) -> str:
+    """An exception as one phrase that may go into a message, a trace or a prompt."""
+    return clipped(redacted(f"{type(error).__name__}: {error}".removesuffix(": ")), 2000)

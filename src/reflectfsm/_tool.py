@@ -1,0 +1,82 @@
+"""A plain typed function as a tool: its schema, its arguments, and its result as text."""
+
+import inspect
+import json
+import re
+import typing
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from ._check import name_of
+from ._core.plain import plain
+from ._core.values import Json
+from ._text import described
+
+MOST_RESULT_CHARACTERS = 1_000_000
+
+
+class Tool:
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        from pydantic import ConfigDict, Field, create_model
+
+        self.fn, self.name = fn, name_of(fn)
+        if not callable(fn) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+            raise TypeError(f"A tool is a function with a plain name, made by def, not {fn!r}.")
+        inner = fn.func if isinstance(fn, partial) else fn
+        doc = inspect.getdoc(inner) or ""
+        fixed = fn.keywords if isinstance(fn, partial) else {}
+        named = {n: p for n, p in inspect.signature(fn).parameters.items() if n not in fixed}
+        self._wants_context = named.pop("context", None) is not None
+        try:
+            typed = inner if inspect.isroutine(inner) else type(inner).__call__
+            hints = typing.get_type_hints(typed, include_extras=True)
+            fields: dict[str, Any] = {}
+            for name, parameter in named.items():
+                if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                    raise TypeError(f"{parameter} cannot be passed by name")
+                # By alias, so that a parameter may be called `schema`, `json` or `_x`.
+                about = Field(alias=name, **_described_in(doc, name))
+                default = ... if parameter.default is parameter.empty else parameter.default
+                fields[f"field_{name}"] = Annotated[hints.get(name, Any), about], default
+            config = ConfigDict(extra="forbid")
+            self._arguments = create_model(self.name, __config__=config, **fields)
+            parameters = self._arguments.model_json_schema()
+        except (TypeError, NameError, RuntimeError) as error:
+            raise TypeError(
+                f"The tool {self.name} has no schema: {str(error).splitlines()[0]}. "
+                "Give it named parameters, of types that pydantic can read from JSON."
+            ) from None
+        function = {"name": self.name, "description": doc, "parameters": parameters}
+        self.schema: Json = {"type": "function", "function": function}
+
+    def bind(self, arguments: str, context: Any) -> Callable[[], Any]:
+        """The call, ready to make. Raises `ValueError` for bad arguments."""
+        from pydantic import ValidationError
+
+        try:
+            given = self._arguments.model_validate_json(arguments)
+        except ValidationError as error:
+            faults = [f"{'.'.join(map(str, e['loc']))} {e['msg']}".strip() for e in error.errors()]
+            raise ValueError(f"bad arguments for {self.name}: {'; '.join(faults)}") from None
+        values = {name.removeprefix("field_"): value for name, value in given}
+        return partial(self.fn, **values, **({"context": context} if self._wants_context else {}))
+
+
+def _described_in(doc: str, name: str) -> Json:
+    """A parameter's line in a Google-style or Sphinx-style docstring."""
+    line = re.search(rf"^\s*(?::param )?{name}(?: \(.*?\))?: +(\S.*)", doc, re.MULTILINE)
+    return {"description": line[1]} if line else {}
+
+
+def as_text(value: object, error: Exception | None) -> str:
+    """What the model is told came of a call."""
+    if error is not None:
+        return f"Error: {described(error)}"
+    try:
+        text = value if isinstance(value, str) else json.dumps(plain(value), ensure_ascii=False)
+    except Exception as unwritable:
+        return f"The tool ran, but its result cannot be shown: {described(unwritable)}"
+    if len(text) > MOST_RESULT_CHARACTERS:
+        return f"The tool ran, but its result is over {MOST_RESULT_CHARACTERS:,} characters long."
+    return text

@@ -1,0 +1,141 @@
+"""What a call returns, made from a finished run and its trace."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Generic, TypeVar, overload
+
+from .._core.outcome import outcome
+from .._core.plain import plain
+from .._core.run import OUTPUT_CHECK, Draft, Run, Status, StopReason
+from .._core.values import Fault, Json, Usage
+from .._errors import ModelError, ReflectionError, TraceError
+from .._output_type import OutputType
+from .._outputs import ReflectionOutput
+from .recorder import fold
+from .trace import StrPath, Trace
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Generic[T_co]):
+    """The kept draft, whether it was approved, and why the run stopped."""
+
+    text: str
+    """The kept draft, or `""` when the status is `failed`."""
+    output: T_co | None
+    approved: bool
+    status: Status
+    stop_reason: StopReason
+    feedback: str
+    """Why the kept draft is not approved, or `""`."""
+    iterations: int
+    usage: Usage
+    run_id: str
+    error: ReflectionError | None = field(compare=False)
+    drafts: list[Draft] = field(repr=False)
+    reflections: list[ReflectionOutput] = field(repr=False)
+    trace: Trace = field(repr=False)
+
+    def raise_for_status(self) -> None:
+        """Raise a `ReflectionError` unless the status is `completed`."""
+        if self.status == "completed":
+            return
+        error = self.error or ReflectionError(
+            f"The run ended on {self.stop_reason} without an approved draft. {self.feedback}"
+        )
+        error.result = self
+        raise error
+
+    def to_dict(self) -> Json:
+        error = self.error and str(self.error)
+        return dict(plain({**vars(self), "error": error, "trace": self.trace.to_dict()}))
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def result_of(
+    run: Run, trace: Trace, output_type: OutputType | None, cause: Exception | None = None
+) -> Result[Any]:
+    ended = outcome(run)
+    draft = Draft("") if ended.kept is None else run.drafts[ended.kept]
+    output = None
+    if output_type and draft.checks and not draft.checks[0].reasons:
+        output = output_type.parse(draft.text)
+    result = Result(
+        text=draft.text,
+        output=output,
+        approved=draft.approved,
+        status=ended.status,
+        stop_reason=ended.stop_reason,
+        feedback=ended.feedback,
+        iterations=run.passes,
+        usage=sum((call.usage for call in trace.calls), Usage()),
+        run_id=trace.run_id,
+        error=_error(ended.fault, trace) if ended.fault else None,
+        drafts=list(run.drafts),
+        reflections=_reflections(run, trace),
+        trace=trace,
+    )
+    if result.error:
+        result.error.result, result.error.__cause__ = result, cause
+    return result
+
+
+def _error(fault: Fault, trace: Trace) -> ReflectionError:
+    if fault.source != "model":
+        return ReflectionError(fault.message)
+    model = repr(trace.steps[-1].model)  # the core, which finds unusable replies, knows no names
+    named = model in fault.message or fault.kind == "no_model"
+    return ModelError(
+        fault.message if named else f"Model {model}: {fault.message}", kind=fault.kind
+    )
+
+
+def _reflections(run: Run, trace: Trace) -> list[ReflectionOutput]:
+    times = {m.iteration: s.at for s in reversed(trace.standing) for m in s.transitions}
+    reflections = []
+    for draft in run.drafts:
+        if (verdict := draft.verdict) is None or draft.repeat:
+            continue
+        reflection = ReflectionOutput(
+            verdict.reflection,
+            trace.agent,
+            1.0 if verdict.confidence is None else verdict.confidence,
+            list(verdict.insights),
+            list(verdict.improvements),
+            {
+                "iteration": draft.iteration,
+                "satisfactory": verdict.satisfactory,
+                "score": verdict.score,
+                "confidence_stated": verdict.confidence is not None,
+            },
+        )
+        reflection.timestamp = trace.started + timedelta(seconds=times[draft.iteration or 0])
+        reflections.append(reflection)
+    return reflections
+
+
+@overload
+def replay(trace: Trace | StrPath, output_type: type[T]) -> Result[T]: ...
+@overload
+def replay(trace: Trace | StrPath, output_type: None = None) -> Result[None]: ...
+def replay(trace: Trace | StrPath, output_type: Any = None) -> Result[Any]:
+    """The recorded run's result again, with no model and none of your checks or tools.
+
+    Raises `TraceError`, naming the first step that differs, if the machine now decides otherwise.
+    """
+    trace = trace if isinstance(trace, Trace) else Trace.load(trace)
+    run = fold(trace)
+    if run.effect is not None:
+        raise TraceError(
+            f"This run was interrupted in {run.state}, so it has no result. Go on with "
+            "agent.resume(path), or look at it with `reflectfsm trace show`."
+        )
+    if output_type is None:
+        return result_of(run, trace, None)
+    if trace.spec.output_schema is None:
+        raise TraceError(f"This run had no {OUTPUT_CHECK}. Replay it without one.")
+    return result_of(run, trace, OutputType(output_type))
