@@ -1,0 +1,120 @@
+"""A model that gives the replies it was told to."""
+
+import json
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .._core.plain import dumps
+from .._core.prompts import text_of
+from .._core.signals import CallModel, Failed, Replied
+from .._core.values import Reply, Request, ToolCall, Verdict
+from .._core.verdict import VERDICT_SCHEMA
+from .._errors import ModelError
+from .._trace.trace import StrPath, Trace
+
+Line = str | Reply | Exception
+
+
+class ScriptedModel:
+    """Answers each request with the next of `replies`: a text, a `Reply`, or an error to raise.
+
+    The critic takes from `verdicts` if they are given, and else from `replies` too. `requests`
+    lists what was asked. A text counts one token a word, and costs nothing.
+    """
+
+    name = "scripted"
+
+    def __init__(self, replies: Iterable[Line], *, verdicts: Iterable[Line] | None = None) -> None:
+        if isinstance(replies, str):
+            raise TypeError('ScriptedModel takes a list of replies: ScriptedModel(["..."]).')
+        self.requests: list[Request] = []
+        self._replies = iter(replies)
+        self._verdicts = self._replies if verdicts is None else iter(verdicts)
+        self._lock = threading.Lock()
+
+    @classmethod
+    def from_trace(cls, trace: Trace | StrPath) -> "ScriptedModel":
+        """The recorded drafts and verdicts, for running today's checks against them.
+
+        A verdict is given only for the draft that it was about.
+        """
+        return _Recorded(trace if isinstance(trace, Trace) else Trace.load(trace))
+
+    def complete(self, request: Request, timeout: float) -> Reply:
+        with self._lock:
+            self.requests.append(request)
+            line = self._next(request)
+        if line is None:
+            who = "critic" if request.schema == VERDICT_SCHEMA else "drafter"
+            raise ModelError(
+                f"the script has no reply for request {len(self.requests)}, to the {who}"
+            )
+        if isinstance(line, Exception):
+            raise line
+        if isinstance(line, Reply):
+            return line
+        asked = sum(len(text_of(message).split()) for message in request.messages)
+        return Reply(line, input_tokens=asked, output_tokens=len(line.split()), cost=0.0)
+
+    async def acomplete(self, request: Request, timeout: float) -> Reply:
+        return self.complete(request, timeout)
+
+    def stream(self, request: Request, timeout: float) -> Iterator[str | Reply]:
+        reply = self.complete(request, timeout)
+        yield from re.findall(r"\s+|\S+\s*", reply.text)
+        yield reply
+
+    def _next(self, request: Request) -> Line | None:
+        return next(self._verdicts if request.schema == VERDICT_SCHEMA else self._replies, None)
+
+
+class _Recorded(ScriptedModel):
+    def __init__(self, trace: Trace) -> None:
+        self._lines: list[tuple[CallModel, Line]] = []
+        self._draft = 1
+        for step in trace.standing:
+            if isinstance(step.effect, CallModel) and isinstance(step.event, Replied):
+                self._lines.append((step.effect, step.event.reply))
+            elif isinstance(step.effect, CallModel) and isinstance(step.event, Failed):
+                self._lines.append((step.effect, ModelError(step.event.fault.message)))
+        super().__init__(())
+
+    def _next(self, request: Request) -> Line | None:
+        judging = request.schema == VERDICT_SCHEMA
+        for index, (call, line) in enumerate(self._lines):
+            if (call.role == "critic") == judging and (not judging or call.draft == self._draft):
+                self._draft = call.draft
+                del self._lines[index]
+                return line
+        return None
+
+
+def approval(reflection: str = "It meets the criteria.", *, score: float | None = None) -> str:
+    """A critic's reply that approves."""
+    return dumps(Verdict(reflection=reflection, score=score, satisfactory=True))
+
+
+def rejection(reflection: str = "It falls short.", *, score: float | None = None) -> str:
+    """A critic's reply that rejects."""
+    return dumps(Verdict(reflection=reflection, score=score, satisfactory=False))
+
+
+def refusal(text: str = "I cannot help with that.") -> Reply:
+    return Reply(text, "refusal", cost=0.0)
+
+
+def truncation(text: str = "This reply was cut") -> Reply:
+    """A reply that the token limit cut off."""
+    return Reply(text, "length", cost=0.0)
+
+
+def error(message: str = "a scripted failure", *, kind: str = "other") -> ModelError:
+    """A provider's failure. With a kind such as `"server"` it is retried, without a wait."""
+    return ModelError(message, kind=kind, retry_after=0)
+
+
+def tool_call(name: str, /, **arguments: Any) -> Reply:
+    """A reply that calls one tool."""
+    return Reply(tool_calls=(ToolCall(name, json.dumps(arguments)),), cost=0.0)

@@ -1,0 +1,62 @@
+import asyncio
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+from loopback import Provider
+
+from reflectfsm._models import retry
+
+_common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile(
+    "quick", max_examples=100, stateful_step_count=15, derandomize=True, **_common
+)
+settings.register_profile("deep", max_examples=3000, stateful_step_count=40, **_common)
+settings.load_profile(os.getenv("HYPOTHESIS_PROFILE", "quick"))
+
+_NAMES_A_MODEL = re.compile(
+    r"REFLECTFSM_.*|(OPENAI|ANTHROPIC|OLLAMA|TEMPORAL|OTEL)_.*|.*_API_KEY|(HTTPS?|ALL|NO)_PROXY"
+)
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, request):
+    """No test finds the developer's keys, or waits out a back-off."""
+    for name in list(os.environ):
+        downloads = name.upper().endswith("_PROXY") and request.node.get_closest_marker("live")
+        if _NAMES_A_MODEL.fullmatch(name.upper()) and not downloads:
+            monkeypatch.delenv(name)
+    monkeypatch.setattr(retry, "_FIRST_WAIT", 0.001)
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+
+
+class Runner:
+    """Calls an agent's method by its sync name, on one runner or the other."""
+
+    def __init__(self, kind):
+        self.is_async = kind == "async"
+
+    def __getattr__(self, method):
+        def call(target, *args, **kwargs):
+            if self.is_async:
+                return asyncio.run(getattr(target, f"a{method}")(*args, **kwargs))
+            return getattr(target, method)(*args, **kwargs)
+
+        return call
+
+    def stream(self, target, *args, **kwargs):
+        async def collect():
+            return [item async for item in target.astream(*args, **kwargs)]
+
+        return asyncio.run(collect()) if self.is_async else list(target.stream(*args, **kwargs))
+
+
+@pytest.fixture(params=["sync", "async"])
+def runner(request):
+    return Runner(request.param)

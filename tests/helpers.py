@@ -1,0 +1,29 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from reflectfsm import Agent, ReflectionConfig
+from reflectfsm.testing import ScriptedModel
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+COMMAND = [sys.executable, "-m", "reflectfsm"]
+
+
+def scripted(*replies, agent=None, **config):
+    """An agent that reflects, and the model that follows these replies."""
+    model = ScriptedModel(replies)
+    return Agent(llm=model, reflection=ReflectionConfig(**config), **agent or {}), model
+
+
+def said(request):
+    return "\n".join(str(message["content"]) for message in request.messages)
+
+
+def says_good(text):
+    return [] if "good" in text else ["Say good."]
+
+
+def python(code, **options):
+    command = [sys.executable, "-W", "error", "-c", code]
+    return subprocess.run(command, capture_output=True, text=True, timeout=100, **options)
