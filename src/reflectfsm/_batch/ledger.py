@@ -1,0 +1,113 @@
+"""A batch's rows and results in SQLite: its progress, its lock, and what keeps memory flat."""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from .._core.plain import dumps
+from .._core.values import Json
+from .output import record_of_bad_row
+from .rows import Context, Row
+
+VERSION = 1
+_SCHEMA = (
+    "CREATE TABLE batch (id TEXT, input TEXT, settings TEXT)",
+    """CREATE TABLE rows (
+        position INTEGER PRIMARY KEY, id TEXT UNIQUE, line INTEGER,
+        row TEXT, result TEXT, finished INTEGER)""",
+    f"PRAGMA user_version = {VERSION}",
+)
+_PAGE = 256
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        """Opens the file, and holds its lock until `close` or the end of the process."""
+        self.path = path
+        path.touch(mode=0o600)
+        self._db = sqlite3.connect(path, timeout=0, isolation_level=None)
+        try:
+            for pragma in ("locking_mode=EXCLUSIVE", "journal_mode=WAL", "synchronous=NORMAL"):
+                self._db.execute(f"PRAGMA {pragma}")
+            self._db.execute("BEGIN EXCLUSIVE")
+            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        except sqlite3.DatabaseError as error:
+            self._db.close()
+            if error.sqlite_errorname == "SQLITE_BUSY":
+                raise ValueError(
+                    f"Another batch is writing this output ({path} is locked). "
+                    "Wait for it, or choose another output."
+                ) from None
+            raise ValueError(f"{path} cannot be read ({error}). Choose another output.") from None
+        if version > VERSION:
+            self._db.close()
+            raise ValueError(f"{path} has format version {version}. Upgrade reflectfsm.")
+        self.is_new = version == 0
+        self._filled = not self.is_new
+
+    def open(self, rows: Iterable[Row], settings: Json) -> str:
+        """Take in the rows, or see that all is as it was before. Gives the batch's id."""
+        for statement in _SCHEMA if self.is_new else ():
+            self._db.execute(statement)
+        digest = hashlib.sha256()
+        for position, row in enumerate(rows, 1):
+            digest.update(dumps([row.id, sorted(row.context.items())]).encode())
+            if self.is_new:
+                self._insert(position, row)
+        if self.is_new:
+            if not self.count():
+                raise ValueError("The input has no rows. Add some under the header.")
+            values = os.urandom(8).hex(), digest.hexdigest(), dumps(settings)
+            self._db.execute("INSERT INTO batch VALUES (?, ?, ?)", values)
+        name, digested, recorded = self._db.execute("SELECT * FROM batch").fetchone()
+        # By the recorded names, so that a release with more settings still resumes this batch.
+        changed = [key for key, value in json.loads(recorded).items() if settings.get(key) != value]
+        if changed := changed or (["the input"] if digested != digest.hexdigest() else []):
+            raise ValueError(
+                f"Cannot resume: {', '.join(changed)} changed since this batch began. "
+                "Change it back, or choose another output."
+            )
+        self._db.execute("COMMIT")
+        self._filled = True
+        return str(name)
+
+    def _insert(self, position: int, row: Row) -> None:
+        result = dumps(record_of_bad_row(row)) if row.problem else None
+        values = position, dumps(row.id), row.line, dumps(row), result, bool(row.problem)
+        try:
+            self._db.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", values)
+        except sqlite3.IntegrityError:
+            (first,) = self._db.execute(
+                "SELECT line FROM rows WHERE id = ?", values[1:2]
+            ).fetchone()
+            raise ValueError(
+                f"Lines {first} and {row.line} have the same id, {row.id!r}. Give each row its own."
+            ) from None
+
+    def count(self, *, finished_only: bool = False) -> int:
+        query = "SELECT count(*) FROM rows WHERE finished >= ?"
+        return int(self._db.execute(query, (finished_only,)).fetchone()[0])
+
+    def unfinished(self) -> Iterator[tuple[int, Row]]:
+        query = "SELECT position, row FROM rows WHERE position > ? AND NOT finished ORDER BY 1"
+        position = 0
+        while page := self._db.execute(f"{query} LIMIT {_PAGE}", (position,)).fetchall():
+            for position, text in page:
+                row = Row(*json.loads(text))
+                yield position, row._replace(context=Context(row.context))
+
+    def save(self, position: int, record: Json, *, finished: bool) -> None:
+        query = "UPDATE rows SET result = ?, finished = ? WHERE position = ?"
+        self._db.execute(query, (dumps(record), finished, position))
+
+    def records(self, *, finished_only: bool = False) -> Iterator[Json]:
+        query = "SELECT result FROM rows WHERE result NOT NULL AND finished >= ? ORDER BY position"
+        return (json.loads(text) for (text,) in self._db.execute(query, (finished_only,)))
+
+    def close(self) -> None:
+        self._db.close()
+        if not self._filled:
+            self.path.unlink(missing_ok=True)

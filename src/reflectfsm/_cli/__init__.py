@@ -1,0 +1,47 @@
+"""The `reflectfsm` command."""
+
+import io
+import sqlite3
+import sys
+from typing import Any
+
+import click
+
+from .._errors import ReflectionError
+from .._text import printable
+from .batch import batch, worker
+from .run import run
+from .traces import report, trace
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Turns what a user can mend into one message, without a traceback."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(printable(f"{where}{error.strerror or error}")) from None
+        except (ReflectionError, ValueError, TypeError, sqlite3.OperationalError) as error:
+            raise click.ClickException(printable(str(error))) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run, batch, worker, trace, report],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="reflectfsm")
+def main() -> None:
+    """Make a language model draft, evaluate and improve its answer.
+
+    Exit codes: 0 completed, 3 partial (a draft, but not approved), 1 failed, 2 wrong usage.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,89 @@
+"""The batch's side: start a row's workflow, or find it again, and take its steps into the trace."""
+
+import math
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError
+
+from .._agent.batch import Batch
+from .._agent.engine import Job
+from .._batch.run import Driver
+from .._core.plain import plain, restore
+from .._core.signals import Failed
+from .._core.values import Fault, Json
+from .._trace.recorder import Performed
+from .._trace.result import Result, result_of
+from . import connect
+from .workflow import TOO_LARGE, Order, Reflect, fits
+
+
+@asynccontextmanager
+async def on_temporal(address: str, queue: str, batch: Batch) -> AsyncIterator[Driver]:
+    client = await connect(address)
+    question = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    try:
+        if not (await client.workflow_service.describe_task_queue(question)).pollers:
+            print(
+                f"Waiting for a worker on {queue}. Start `reflectfsm worker` with the same --agent "
+                "and the same flags as this batch.",
+                file=sys.stderr,
+            )
+        yield partial(_drive, client, queue, batch)
+    except RPCError as error:
+        raise ValueError(
+            f"Temporal at {address} failed: {error}. When it is back, run the same command again."
+        ) from None
+
+
+async def _drive(client: Client, queue: str, batch: Batch, job: Job) -> Result[Any]:
+    recorder, watchers = job.recorder, batch.engine.watchers(job)
+    before, trace = recorder.run, recorder.trace
+    for watcher in watchers:
+        watcher.begin(trace, before)
+    known = [plain(Performed(done.event)) for done in trace.standing]
+    left = batch.until - time.monotonic()
+    deadline = time.time() + left if left < math.inf else None
+    order = Order(plain(trace.spec), dict(job.performer.context), deadline, known)
+    # A row that is tried again after an error is a new workflow, which starts from its steps.
+    tries = len(trace.steps) - len(known)
+    name = f"reflectfsm-{trace.run_id}" + (f"-retry-{tries}" if tries else "")
+    for done in (await _steps(client, queue, name, order))[len(known) :] if before.effect else ():
+        ended = datetime.fromtimestamp(done.get("time", time.time()), UTC)
+        step = recorder.record(restore(Performed, done), ended)
+        for watcher in watchers:
+            watcher.step(step, recorder.run)
+    batch.account(before, recorder.run)
+    return result_of(recorder.run, recorder.trace, None)
+
+
+async def _steps(client: Client, queue: str, name: str, order: Order) -> list[Json]:
+    fault = TOO_LARGE
+    if fits(order):
+        try:
+            policy = WorkflowIDReusePolicy.REJECT_DUPLICATE
+            handle = await client.start_workflow(
+                Reflect.run, order, id=name, task_queue=queue, id_reuse_policy=policy
+            )
+        except WorkflowAlreadyStartedError:
+            handle = client.get_workflow_handle_for(Reflect.run, name)
+        try:
+            return await handle.result()
+        except WorkflowFailureError as error:
+            fault = Fault("input", f"The workflow {name} was stopped: {error.cause}.")
+    return [*order.steps, plain(Performed(Failed(fault, begun=False)))]

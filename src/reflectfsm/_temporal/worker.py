@@ -1,0 +1,55 @@
+"""The worker: it runs workflows, and performs their effects with its own agent and keys."""
+
+import asyncio
+import math
+import time
+from typing import Any
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from .._agent.engine import Engine
+from .._batch.rows import Context
+from .._core.plain import adapter, plain
+from .._core.run import Spec
+from .._core.signals import Effect, Failed
+from .._models.retry import SharedPace
+from .._runners import aio
+from .._trace.recorder import Performed
+from .workflow import HEARTBEAT_TIMEOUT, TOO_LARGE, Errand, Reflect, fits
+
+
+def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Worker:
+    pace, effects = SharedPace(engine.max_retries), adapter(Effect)
+    for kind in (Spec, Performed):  # slow to build, and a workflow must never block
+        adapter(kind)
+
+    @activity.defn(name="reflectfsm.perform")
+    async def perform(errand: Errand) -> Any:
+        performer = engine.performer(Context(errand.context), None)
+        performer.retries = pace
+        until = time.monotonic() + (errand.deadline or math.inf) - time.time()
+        beating = asyncio.create_task(_beat())
+        try:
+            done = await aio.finish(
+                performer.perform(effects.validate_python(errand.effect), until)
+            )
+        finally:
+            beating.cancel()
+        return plain(done if fits(done) else Performed(Failed(TOO_LARGE)))
+
+    return Worker(
+        client,
+        task_queue=queue,
+        workflows=[Reflect],
+        activities=[perform],
+        max_concurrent_activities=concurrency,
+        max_heartbeat_throttle_interval=HEARTBEAT_TIMEOUT / 3,
+    )
+
+
+async def _beat() -> None:
+    while True:
+        activity.heartbeat()
+        await asyncio.sleep(1)
