@@ -1,6 +1,7 @@
 import asyncio
 import os
 import re
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -34,6 +35,14 @@ def isolated(monkeypatch, request):
 def provider():
     with Provider() as server:
         yield server
+
+
+@pytest.fixture
+def module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield (tmp_path / "mine.py").write_text
+    sys.modules.pop("mine", None)
 
 
 class Runner:

@@ -2,7 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from click.testing import CliRunner
+
 from reflectfsm import Agent, ReflectionConfig
+from reflectfsm._cli import main
 from reflectfsm.testing import ScriptedModel
 
 ROOT = Path(__file__).parent.parent
@@ -27,3 +30,7 @@ def says_good(text):
 def python(code, **options):
     command = [sys.executable, "-W", "error", "-c", code]
     return subprocess.run(command, capture_output=True, text=True, timeout=100, **options)
+
+
+def cli(*arguments, **options):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)

@@ -1,0 +1,76 @@
+# Every target sets up what it needs: with uv if there is one, else with venv and pip.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export PATH := $(CURDIR)/.tools/conda/bin:$(PATH)
+
+ifeq ($(shell command -v uv),)
+CREATE := $(PYTHON) -m venv $(VENV)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+else
+CREATE := uv venv --quiet --allow-existing $(if $(filter python3,$(PYTHON)),,--python $(PYTHON)) $(VENV)
+INSTALL := uv pip install --quiet --compile-bytecode --python $(BIN)/python
+endif
+
+.PHONY: demo test test-live test-services test-install lint verify mutate bench diagrams pins
+
+# Exit code 3 is an answer that was not approved, which the command has then said itself.
+demo: $(VENV)/.local
+	@$(BIN)/reflectfsm run --max-iterations 5 \
+		--require lighthouse --require violin --require lemon --require ladder --require pillow \
+		"Write one sentence that uses all of these words: lighthouse, violin, lemon, ladder, pillow." \
+		|| test $$? -eq 3
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n 2 --dist loadgroup
+
+test-live: $(VENV)/.dev $(VENV)/.local
+	$(BIN)/pytest -q -m "live and not services"
+
+# Needs temporal, ollama and chromium on PATH. .ci/run installs them.
+test-services: $(VENV)/.dev $(VENV)/.local
+	$(BIN)/pytest -q -m services
+
+test-install: $(VENV)/.dev
+	$(BIN)/pytest -q -m install
+
+lint: $(VENV)/.dev $(VENV)/.local
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict src
+
+verify: $(VENV)/.dev
+	HYPOTHESIS_PROFILE=deep $(BIN)/pytest -q -n 2 tests/test_verify.py tests/test_properties.py tests/test_verdict.py
+
+mutate: $(VENV)/.dev
+	$(INSTALL) mutmut
+	rm -rf mutants
+	$(BIN)/mutmut run
+	$(BIN)/mutmut results
+
+# Needs ollama on PATH. The real model's replies are cached in benchmarks/.work.
+bench: $(VENV)/.dev
+	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/quality.py
+	$(BIN)/python benchmarks/critic.py
+
+diagrams: $(VENV)/.dev
+	$(BIN)/python diagrams/generate.py
+
+pins:
+	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml -o pins.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || command -v uv >/dev/null \
+		|| { echo "This needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
+	@$(CREATE)
+
+$(VENV)/.local: EXTRAS := local
+$(VENV)/.dev: EXTRAS := dev,otel,temporal
+$(VENV)/.local $(VENV)/.dev: pyproject.toml pins.txt | $(BIN)/python
+	@echo "Installing into $(VENV)..." >&2
+	@$(INSTALL) -c pins.txt -e ".[$(EXTRAS)]"
+	@touch $@

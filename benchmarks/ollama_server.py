@@ -1,0 +1,67 @@
+"""A private Ollama server on loopback, serving a model from Hugging Face."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+MODELFILE = '''FROM {folder}
+TEMPLATE """{{{{- range .Messages }}}}<|im_start|>{{{{ .Role }}}}
+{{{{ .Content }}}}<|im_end|>
+{{{{ end }}}}<|im_start|>assistant
+"""
+PARAMETER stop <|im_end|>
+PARAMETER num_ctx 4096
+PARAMETER num_thread 2
+'''
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(command, port, **options):
+    """Run a server until the block ends, which begins once its port is open."""
+    server = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    )
+    try:
+        for _ in range(600):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
+        else:
+            raise RuntimeError(f"{command[0]} did not open port {port} within a minute.")
+        yield
+    finally:
+        server.terminate()
+        server.wait()
+
+
+@contextmanager
+def ollama(name, repository, store, quantize=()):
+    """Yields the base URL. The model is imported into the folder `store` the first time."""
+    port = free_port()
+    env = os.environ | {
+        "OLLAMA_HOST": f"127.0.0.1:{port}",
+        "OLLAMA_MODELS": str(store),
+        "OLLAMA_NO_CLOUD": "1",
+    }
+    with serving(["ollama", "serve"], port, env=env):
+        if subprocess.run(["ollama", "show", name], env=env, capture_output=True).returncode:
+            from huggingface_hub import snapshot_download
+
+            files = snapshot_download(repository, allow_patterns=["*.json", "model*.safetensors"])
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = shutil.copytree(files, Path(scratch, "model"))  # it follows no links
+                Path(scratch, "Modelfile").write_text(MODELFILE.format(folder=folder))
+                create = ["ollama", "create", name, *quantize]
+                subprocess.run(create, env=env, cwd=scratch, check=True, capture_output=True)
+        yield f"http://127.0.0.1:{port}/v1"

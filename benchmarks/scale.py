@@ -1,0 +1,143 @@
+"""reflectfsm against itself: import, long runs, long replies, many runs, reports and batches."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+from overhead import scripted_server
+from peers import QUIET
+
+from reflectfsm import Agent, Reply, machine
+from reflectfsm._core.verdict import Unreadable, read_verdict
+from reflectfsm.testing import ScriptedModel, approval, rejection, verify
+
+# A child's peak memory starts at its parent's, so each is started from a small process.
+MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def python(*arguments):
+    """(seconds, peak megabytes) of a fresh process."""
+    command = [sys.executable, "-c", MEASURED, sys.executable, *map(str, arguments)]
+    began = time.perf_counter()
+    megabytes = float(subprocess.check_output(command, env=os.environ | QUIET))
+    return time.perf_counter() - began, megabytes
+
+
+def importing(*_):
+    bare, ours = (median(python("-c", c)[0] for _ in range(7)) for c in ("", "import reflectfsm"))
+    print(f"import: {ours - bare:.3f} s")
+
+
+def steps(*_):
+    spec = machine.Spec(prompt=({"role": "user", "content": "Go."},), max_iterations=100)
+    (run, effect), costs = machine.start(spec), defaultdict(float)
+    while effect:
+        text = f"{run.passes:03} " * 250 if effect.role == "drafter" else rejection()
+        event = machine.Replied(Reply(text, input_tokens=1))
+        times = timeit.repeat(lambda r=run, e=event: machine.step(r, e), number=20, repeat=5)
+        costs[run.passes] += min(times) / 20 / 2
+        run, effect = machine.step(run, event)
+    print(f"a step: {costs[2] * 1e6:.0f} us in pass 3, {costs[97] / costs[2]:.2f}x that in pass 98")
+    seconds = timeit.timeit(lambda: verify({"max_iterations": 100}), number=1)
+    print(f"verify(max_iterations=100): {seconds:.1f} s")
+
+
+def verdicts(*_):
+    def slowest(size):
+        def read(unit):
+            with suppress(Unreadable):
+                read_verdict(Reply(unit * (size // len(unit))), "")
+
+        units = ("{", "[", '{"a":', '{"a":1}', '{"', "{ ", "{a", "</think>")
+        return max(timeit.timeit(lambda unit=unit: read(unit), number=1) for unit in units)
+
+    one, four = slowest(10**6), slowest(4 * 10**6)
+    print(f"the slowest megabyte of noise as a verdict: {one:.2f} s; four take {four / one:.1f}x")
+
+
+def many_runs(server, _):
+    loop = (
+        "import asyncio, sys, reflectfsm\n"
+        f"agent = reflectfsm.Agent(llm='m', base_url='{server}/x/1/0/v1', reflection=True)\n"
+        "async def main():\n"
+        "    for _ in range(int(sys.argv[1])): agent.chat('Go.'), await agent.achat('Go.')\n"
+        "asyncio.run(main())"
+    )
+    few, many = (python("-c", loop, runs // 2)[1] for runs in (1000, 10_000))
+    print(f"memory: {few:.0f} MB over 1,000 runs, {many / few:.2f}x that over 10,000")
+
+
+def report(_, folder):
+    script = ["a " * 500, rejection("x " * 100), "b " * 500, rejection(), "c " * 500, approval()]
+    text = Agent(llm=ScriptedModel(script), reflection=True).invoke("Go.").trace.dumps()
+    for number in range(10_000):
+        (folder / f"{number}.jsonl").write_text(text)
+    seconds, megabytes = python("-m", "reflectfsm", "report", folder)
+    print(f"report on 10,000 three-pass traces: {seconds:.1f} s, {megabytes:.0f} MB")
+
+
+def batch(server, folder):
+    def run(rows, latency, *judging):
+        source, output = folder / f"{rows}.csv", folder / f"{rows}.jsonl"
+        source.write_text("prompt\n" + "".join(f"Describe item {n}.\n" for n in range(rows)))
+        model = "--model", "m", "--base-url", f"{server}/x/1/{latency}/v1", "--concurrency", 32
+        return python("-m", "reflectfsm", "batch", source, "-o", output, *model, *judging)
+
+    seconds, _ = run(5000, 50)
+    print(f"batch rate: {5000 * 2 * 0.05 / 32 / seconds:.0%} of what the latency allows")
+    quick = "--no-critic", "--min-words", 1
+    (_, small), (_, large) = run(20_000, 0, *quick), run(200_000, 0, *quick)
+    print(f"batch memory: {small:.0f} MB for 20,000 rows, {large / small:.2f}x that for 200,000")
+
+
+def clients(server, _):
+    """CPU for one call in the HTTP clients that litellm brings."""
+    import aiohttp
+    import httpx
+    import urllib3
+
+    url, count = f"{server}/x/1/0/v1/chat/completions", 1000
+    body = json.dumps({"model": "m", "messages": [{"content": "a" * 1000}]}).encode()
+
+    async def measure(name, post):
+        began = time.process_time()
+        for _ in range(count):
+            if asyncio.iscoroutine(pending := post()):
+                await pending
+        print(f"{name}: {(time.process_time() - began) * 1000 / count:.2f} ms of CPU a call")
+
+    async def main():
+        with httpx.Client() as plain, urllib3.PoolManager() as pool:
+            await measure("httpx, sync", lambda: plain.post(url, content=body))
+            await measure("urllib3", lambda: pool.request("POST", url, body=body))
+        async with httpx.AsyncClient() as client, aiohttp.ClientSession() as session:
+
+            async def post():
+                async with session.post(url, data=body) as response:
+                    await response.read()
+
+            await measure("httpx, async", lambda: client.post(url, content=body))
+            await measure("aiohttp", post)
+
+    asyncio.run(main())
+
+
+if __name__ == "__main__":
+    with scripted_server() as address:
+        for part in (importing, steps, verdicts, clients, many_runs, report, batch):
+            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                with tempfile.TemporaryDirectory() as scratch:
+                    part(address, Path(scratch))

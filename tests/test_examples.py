@@ -1,0 +1,121 @@
+"""Runs every example, and every Python block of the README and the docs."""
+
+import logging
+import re
+import runpy
+
+import pytest
+import structlog
+from fastapi.testclient import TestClient
+from helpers import ROOT
+from loopback import HANG, agreeable, is_critic
+
+from reflectfsm._views.diagram import mermaid
+from reflectfsm.testing import approval
+
+pytestmark = pytest.mark.xdist_group("litellm")
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INVOICE = '{"number": "2291", "lines": [{"item": "All", "amount": %s}], "total": 174.5}'
+
+
+@pytest.fixture(autouse=True)
+def a_model(provider, monkeypatch, tmp_path):
+    provider.respond = lambda body: approval(score=1) if is_critic(body) else agreeable(body)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
+    for name, value in {
+        "OPENAI_BASE_URL": provider.url,
+        "OPENAI_API_KEY": "unused",
+        "ANTHROPIC_API_BASE": provider.root,
+        "ANTHROPIC_API_KEY": "unused",
+    }.items():
+        monkeypatch.setenv(name, value)
+    yield
+    structlog.reset_defaults()
+
+
+def example(name):
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+
+
+PRINTS = {
+    "quickstart": ([], "completed after Draft -> Evaluate -> Done"),
+    "concurrent_calls": ([], "An answer.\nAn answer.\nAn answer.\nDraft -> Evaluate"),
+    "two_models": ([], "critic: anthropic/claude-haiku-4-5"),
+    "tasks_and_outputs": ([], "Status: completed"),
+    "read_a_trace": ([], "Replayed with no model: An answer."),
+    "invoice": ([INVOICE % 1, INVOICE % 174.5], "amount=174.5"),
+}
+
+
+@pytest.mark.parametrize("name", PRINTS)
+def test_example(name, provider, capsys):
+    provider.script = list(PRINTS[name][0])
+    example(name)
+    assert PRINTS[name][1] in capsys.readouterr().out
+
+
+def test_no_example_is_left_out():
+    others = {"support_api", "text_to_sql", "human_critic", "test_in_your_ci"}
+    assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {*PRINTS, *others}
+
+
+def test_support_api(provider):
+    provider.script = ["It was $99.", "Order A7 was $1,012.50.", approval(), "Order A7.", HANG]
+    names = example("support_api")
+    ticket = {"question": "How much?", "order_id": "A7", "total": 1012.5}
+    with TestClient(names["app"]) as client:
+        answer = client.post("/reply", json=ticket).json()
+        assert (answer["reply"], answer["needs_a_person"]) == ("Order A7 was $1,012.50.", False)
+        assert "Mention order A7.\\nThe total is $1012.50, not $99." in str(provider.bodies[1])
+        budget = names["agent"].reflection.budget
+        assert budget.seconds == 8
+        vars(budget)["seconds"] = 0.5  # so as not to wait
+        answer = client.post("/reply", json=ticket).json()
+        assert (answer["reply"], answer["needs_a_person"]) == ("Order A7.", True)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "feedback"),
+    [
+        ("DROP TABLE books", "bare SELECT"),
+        ("WITH x AS (SELECT 1) DELETE FROM books", "not authorized"),
+        ("SELECT sales FROM books", "no such column: sales"),
+    ],
+)
+def test_text_to_sql(provider, capsys, wrong, feedback):
+    provider.script = [wrong, "SELECT genre, sum(copies_sold) FROM books GROUP BY 1"]
+    example("text_to_sql")
+    assert feedback in str(provider.bodies[1])
+    rows = "[('crime', 435), ('travel', 120)]"
+    assert rows in provider.bodies[2]["messages"][-1]["content"]
+    assert rows in capsys.readouterr().out
+
+
+def test_human_critic(provider, monkeypatch, capsys):
+    provider.script, typed = ["Come.", "Come on Sunday."], iter(["Name the day.", ""])
+    monkeypatch.setattr("builtins.input", lambda prompt: next(typed))
+    assert example("human_critic")["result"].text == "Come on Sunday."
+    assert "Name the day." in str(provider.bodies[1])
+    assert capsys.readouterr().out == "Approved.\n"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs_and_its_references_hold(page):
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "docs"}
+    for block in re.findall(r"(?s)```python\n(.*?)```", text):
+        exec(compile(block, page.name, "exec"), names)
+    for name, value in list(names.items()):
+        if name.startswith("test_"):
+            value()
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists()
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").glob("*.py"))
+    for name in re.findall(r"`(test_\w+)`", text):
+        assert f"def {name}(" in tests
+
+
+def test_the_diagram_is_fresh():
+    stale = "Run `make diagrams`."
+    assert (ROOT / "diagrams" / "states.mmd").read_text() == mermaid(), stale
+    assert mermaid() in (ROOT / "README.md").read_text(encoding="utf-8"), stale

@@ -1,0 +1,74 @@
+"""A real model, the smallest that serves: in process, and behind a real Ollama."""
+
+import pytest
+from helpers import ROOT
+from ollama_server import ollama
+from pydantic import BaseModel
+
+from reflectfsm import Agent, Budget, Delta, ModelError, ReflectionConfig
+
+REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+QUESTION = "What is the capital of France? Answer in one sentence."
+
+pytestmark = pytest.mark.live
+
+
+@pytest.fixture(
+    scope="module", params=["embedded", pytest.param("ollama", marks=pytest.mark.services)]
+)
+def model(request):
+    options = {"llm_options": {"temperature": 0, "max_tokens": 400}, "timeout": 300}
+    if request.param == "embedded":
+        yield {"llm": f"local/{REPOSITORY}", **options}
+    else:
+        with ollama("tiny", REPOSITORY, ROOT / ".tools" / "models") as url:
+            yield {"llm": "tiny", "base_url": url, **options}
+
+
+def test_it_drafts_judges_and_improves(model, runner, capfd):
+    checked = []
+
+    def fails_once(text):
+        checked.append(text)
+        return ["Mention the river Seine."] if len(checked) == 1 else []
+
+    agent = Agent(**model, reflection=ReflectionConfig(max_iterations=2, checks=[fails_once]))
+    *items, result = runner.stream(agent, QUESTION)
+    assert result.trace.states[:4] == ["Draft", "Evaluate", "Improve", "Evaluate"]
+    streamed = [item.text for item in items if isinstance(item, Delta) and item.draft == 1]
+    assert len(streamed) > 3
+    assert "".join(streamed).strip() == result.drafts[0].text
+    assert "Paris" in result.drafts[0].text
+    assert [call.role for call in result.trace.calls] == ["drafter", "drafter", "critic"]
+    assert all(call.usage.input_tokens and call.usage.output_tokens for call in result.trace.calls)
+    if model["llm"].startswith("local/"):  # its grammar bounds a verdict's length too
+        assert len(result.reflections) == 1
+    assert capfd.readouterr().out == ""
+
+
+def test_a_schema_is_enforced(model):
+    class Answer(BaseModel):
+        is_in_europe: bool
+
+    assert isinstance(
+        Agent(**model).invoke("Is Paris in Europe?", output_type=Answer).output, Answer
+    )
+
+
+def test_the_token_limit_and_the_deadline(model, runner):
+    short = Agent(**model | {"llm_options": {"max_tokens": 3, "temperature": 0}})
+    assert runner.invoke(short, QUESTION).drafts[0].flaw == "cut_off"
+    agent = Agent(**model, reflection=True)
+    result = runner.invoke(agent, QUESTION, draft="Lyon.", budget=Budget(seconds=0.1))
+    assert (result.text, result.stop_reason) == ("Lyon.", "budget")
+
+
+def test_clear_errors(model, tmp_path):
+    def clock():
+        return "noon"
+
+    with pytest.raises((ModelError, ValueError), match="cannot call tools"):
+        Agent(**model, tools=[clock]).chat("What time is it?")
+    missing = "absent" if "base_url" in model else f"local/{tmp_path}"
+    with pytest.raises(ModelError, match=r"was not found|could not be loaded"):
+        Agent(**model | {"llm": missing}).chat("Hello.")

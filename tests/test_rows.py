@@ -1,0 +1,116 @@
+"""Files as people save them give the same rows as clean ones."""
+
+import openpyxl
+import pytest
+
+from reflectfsm._batch.rows import read_rows
+
+CLEAN = 'id,prompt,limit\n007,"Café, ""to go""\nplease",5\n010,Zwei €,\n'
+ROWS = [("007", 'Café, "to go"\nplease', "5"), ("010", "Zwei €", "")]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="in.csv", encoding="utf-8", template=None):
+        path = tmp_path / name
+        if content is not None:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+        return list(read_rows(path, template))
+
+    return read
+
+
+def values(rows):
+    return [(row.id, row.prompt, row.context["limit"]) for row in rows]
+
+
+def delimited(by):
+    return CLEAN.replace(",", by).replace(f"é{by}", "é,")
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+)
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        delimited(";"),
+        delimited("\t"),
+        "sep=;\n" + delimited(";"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("id,prompt,limit", " ID , Prompt ,LIMIT,,"),
+        CLEAN.replace("007,", "007, "),
+        'Prompt\n"Catalogue, spring",,\n\n' + CLEAN,
+        CLEAN.replace("010", "\n,,\nid,prompt,limit\n010").rstrip(",\n"),
+    ],
+)
+def test_csv(read, text, encoding):
+    assert values(read(text, encoding=encoding)) == ROWS
+
+
+def test_one_column_keeps_its_commas(read):
+    rows = read('prompt\nOne, two; three\n\n"Four, five"\n')
+    assert [(row.id, row.prompt) for row in rows] == [("1", "One, two; three"), ("2", "Four, five")]
+
+
+def test_xlsx(read, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes only"])
+    sheet = book.create_sheet("Rows")
+    for row in (["Catalogue"], [], ["ID ", "Prompt", "limit"], [7, ROWS[0][1], 5.0], [], ROWS[1]):
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    sheet.append(["x", "#REF!"])
+    book.save(tmp_path / "in.xlsx")
+    *rows, broken = read(None, "in.xlsx")
+    assert (values(rows), broken.problem) == (ROWS, "Line 7: a cell is #REF!.")
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "in.xlsx")
+    with pytest.raises(ValueError, match="Hide all but one"):
+        read(None, "in.xlsx")
+
+
+def test_json_lines(read):
+    text = (
+        '\ufeff{"ID": 7, "Prompt": "a\u2028b", "limit": [1]}\r\n\n[1]\n{"id": "x"}\n{"prompt": "c"}'
+    )
+    first, *bad, last = read(text, "in.jsonl")
+    assert (values([first]), last.id) == ([("7", "a\u2028b", [1])], "4")
+    assert [row.problem[:20] for row in bad] == ["Line 3: it is not on", "Line 4: it has no pr"]
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        (b'b,"never closed', "quotes do not match"),
+        (b'b,"Hi" he said', "quotes do not match"),
+        (b"b,one,two", "more cells"),
+        (b",text", "id is empty"),
+        (b"b,caf\xe9", "encoding"),
+    ],
+)
+def test_a_bad_row_is_named_and_costs_no_other(read, line, problem):
+    first, bad, *rest = read("id,prompt\na,é\n".encode() + line + '\nc,"é"\nd,x\n'.encode())
+    assert [row.prompt for row in (first, *rest)] == ["é", "é", "x"]
+    assert bad.problem.startswith("Line 3: ")
+    assert problem in bad.problem
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("prompt,Prompt \na,b\n", {}, "line 1: two columns are named prompt"),
+        ("title\na\n", {}, "no header with prompt.*--template"),
+        ("", {}, "no header"),
+        ("title\na\n", {"template": "{name}"}, "no header with name"),
+        ("title\na\n", {"template": "Go."}, "names no column"),
+        ("prompt\na\n", {"name": "in.xlsx"}, "cannot be opened as a workbook"),
+        (b"PK\x03\x04", {}, "is a workbook"),
+        ("prompt\na\n", {"name": "in.pdf"}, "Use .csv"),
+    ],
+)
+def test_what_cannot_be_read_says_why(read, content, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(content, **options)

@@ -1,0 +1,153 @@
+"""Against the real server, `temporal server start-dev`."""
+
+import asyncio
+import json
+import re
+import subprocess
+from collections import Counter
+from contextlib import ExitStack
+
+import pytest
+from helpers import COMMAND, cli
+from loopback import HANG, eventually, failure, is_critic
+from ollama_server import free_port, serving
+
+from reflectfsm import Trace
+from reflectfsm.testing import approval, rejection
+
+pytestmark = pytest.mark.services
+KEY = "very-secret-0123456789"
+ROWS = 24
+
+
+@pytest.fixture(scope="module")
+def address():
+    port = free_port()
+    # A short history, so that the workflows here have to continue as new.
+    limit = "--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=30"
+    with serving(["temporal", "server", "start-dev", "--headless", "-p", str(port), *limit], port):
+        yield f"127.0.0.1:{port}"
+
+
+def respond(body):
+    text = str(body)
+    row = int(re.search(r"row-(\d+)", text)[1])
+    if not is_critic(body):
+        return f"row-{row} " + ("second" if "Revise" in text else "first")
+    if row % 3 == 0 and "unreadable" not in text:
+        return "?"
+    return approval() if "second" in text else rejection()
+
+
+@pytest.fixture
+def flags(provider, module, tmp_path, request):
+    provider.respond = respond
+    module(
+        "from reflectfsm import Agent\n"
+        "def names_the_row(text, context): return context['prompt'] in text\n"
+        f"agent = Agent(llm='m', base_url={provider.url!r}, api_key={KEY!r}, max_retries=1,\n"
+        f"    instructions={request.node.name!r},\n"
+        "    reflection={'max_iterations': 5, 'checks': [names_the_row]})"
+    )
+    (tmp_path / "in.csv").write_text("prompt\n" + "".join(f"row-{n}\n" for n in range(ROWS)))
+    return ["--agent", "mine:agent"]
+
+
+@pytest.fixture
+def spawn(address, flags):
+    with ExitStack() as stack:
+
+        def spawn(*arguments):
+            command = [*COMMAND, *arguments, *flags, "--temporal", address]
+            child = stack.enter_context(subprocess.Popen(command))
+            stack.callback(child.kill)
+            return child
+
+        yield spawn
+
+
+def rows_and_paths(output):
+    rows = list(map(json.loads, output.read_text().splitlines()))
+    paths = [Trace.load(f"{output}.traces/{row.pop('run_id')}.jsonl").transitions for row in rows]
+    return rows, paths
+
+
+def test_two_workers_one_killed(address, flags, spawn, provider, tmp_path):
+    assert cli("batch", "in.csv", "-o", "local.jsonl", *flags).exit_code == 0
+    needed, provider.bodies = Counter(map(str, provider.bodies)), []
+
+    # The first worker takes two calls that never end, and so is sure to die with them in flight.
+    provider.script = [HANG, HANG]
+    doomed, batch = spawn("worker"), spawn("batch", "in.csv", "-o", "out.jsonl")
+    assert eventually(lambda: len(provider.bodies) > 10, 90)
+    spawn("worker")
+    doomed.kill()
+    assert batch.wait(180) == 0
+
+    assert rows_and_paths(tmp_path / "out.jsonl") == rows_and_paths(tmp_path / "local.jsonl")
+    paid = Counter(map(str, provider.bodies))
+    assert not needed - paid
+    assert 2 <= (paid - needed).total() <= 8  # at most the worker's concurrency
+
+    async def histories():
+        from temporalio.client import Client
+
+        client = await Client.connect(address)
+        found = [history async for history in client.list_workflows().map_histories()]
+        return b"".join(
+            event.SerializeToString() for history in found for event in history.events
+        ), len(found)
+
+    history, workflows = asyncio.run(histories())
+    assert b"row-1 second" in history
+    assert KEY.encode() not in history
+    assert workflows > ROWS  # some continued as new
+
+
+def test_the_batch_itself_is_killed_and_errors_are_tried_again(spawn, provider, tmp_path):
+    def down(body):
+        return failure(500) if is_critic(body) and "row-20" in str(body) else respond(body)
+
+    provider.respond = down
+    command = "batch", "in.csv", "-o", "out.jsonl"
+    spawn("worker")
+    first = spawn(*command)
+    assert eventually(lambda: len(provider.bodies) > 20, 90)
+    first.kill()
+    first.wait()
+    assert spawn(*command).wait(180) == 1
+    repeated = {count for count in Counter(map(str, provider.bodies)).values() if count > 1}
+    assert (repeated, sum("row-20" in str(b) for b in provider.bodies)) == (
+        {2},
+        3,
+    )  # one retry layer
+    provider.respond, provider.bodies = respond, []
+    assert spawn(*command).wait(180) == 0
+    assert len(provider.bodies) == 3
+    rows, _ = rows_and_paths(tmp_path / "out.jsonl")
+    assert [(row["id"], row["status"]) for row in rows] == [
+        (f"{n + 1}", "completed") for n in range(ROWS)
+    ]
+
+
+def test_limits_of_size_and_time_keep_the_draft(flags, spawn, provider, tmp_path):
+    def awkward(body):
+        if is_critic(body):
+            return HANG if "row-1" in str(body) else rejection()
+        return "x" * 2_500_000 if "Revise" in str(body) else respond(body)
+
+    provider.respond = awkward
+    (tmp_path / "in.csv").write_text("prompt\nrow-1\nrow-2\n")
+    flags += ["--budget-seconds", "8"]
+    spawn("worker")
+    assert spawn("batch", "in.csv", "-o", "out.jsonl").wait(90) == 1
+    late, large = rows_and_paths(tmp_path / "out.jsonl")[0]
+    assert (late["text"], late["stop_reason"]) == ("row-1 first", "budget")
+    assert large["text"] == "row-2 first"
+    assert "too much for Temporal" in large["error"]
+
+
+def test_no_server_is_one_message(flags):
+    done = cli("batch", "in.csv", "-o", "o.csv", *flags, "--temporal", f"127.0.0.1:{free_port()}")
+    assert done.exit_code == 1
+    assert "temporal server start-dev" in done.stderr
