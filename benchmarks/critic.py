@@ -71,7 +71,7 @@ def main():
     options = parser.parse_args()
     with model_server() as (server, replies):
         drafts = sample(tasks.load(options.half)[: options.tasks], server)
-        for critic in (plain_critic, default_critic):
+        for critic in (default_critic, plain_critic):
             replies.clear()
             said = {True: [], False: []}
             for task, draft in drafts:

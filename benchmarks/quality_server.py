@@ -57,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
         message = reply["choices"][0]["message"]
         replies.append((message["content"].strip(), reply["usage"]["total_tokens"]))
         if drafting and system == "dspy":
-            message["content"] = f"[[ ## answer ## ]]\n{message['content']}\n[[ ## completed ## ]]"
+            message["content"] = f"<answer>\n{message['content']}\n</answer>"
         return self.answer(200, reply)
 
     def answer(self, status, data):

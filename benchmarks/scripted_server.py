@@ -24,11 +24,11 @@ def answer(body, passes):
     number = max(map(int, re.findall(r"(?:DRAFT|NOTE)-(\d+)", text)), default=0)
     draft, good = padded(f"DRAFT-{number + 1}", 1000), number >= passes
     note = padded(f"NOTE-{number}", 200)
-    if "## discussion ##" in text:  # DSPy asks for advice
+    if "<discussion>" in text:  # DSPy asks for advice
         return fields(discussion=note, advice=json.dumps({"self": note}))
-    if "## satisfactory ##" in text:
+    if "<satisfactory>" in text:
         return fields(reflection=note, satisfactory=good)
-    if "## answer ##" in text:
+    if "<answer>" in text:
         return fields(answer=draft)
     last = json.dumps(body["messages"][-1])
     if body.get("response_format") or "satisfactory" in last:
@@ -40,7 +40,7 @@ def answer(body, passes):
 
 def fields(**values):
     """DSPy's format."""
-    return "".join(f"[[ ## {k} ## ]]\n{v}\n\n" for k, v in {**values, "completed": ""}.items())
+    return "".join(f"<{name}>\n{value}\n</{name}>\n" for name, value in values.items())
 
 
 async def complete(request):

@@ -192,6 +192,12 @@ def test_it_refuses_to_resume_on_a_changed_input_or_settings(folder, arguments):
     assert output(folder) == before
 
 
+def test_a_misspelt_model_can_be_mended_while_no_row_has_an_answer(folder, arguments, provider):
+    provider.script = [failure(404)]
+    assert cli(*arguments, "--model", "typo", "--concurrency", 1).exit_code == 1
+    assert (cli(*arguments).exit_code, len(output(folder))) == (0, 6)
+
+
 def test_it_overwrites_no_file_that_it_did_not_write(folder, arguments):
     (folder / "out.jsonl").write_text("precious")
     for _ in range(2):

@@ -75,6 +75,15 @@ def test_check_flags(run, module):
     assert "valid JSON" in run("Go.", "--valid-json").stderr
 
 
+def test_flags_change_only_what_they_name(module, provider):
+    settings = {"base_url": provider.url, "api_key": "the-key", "llm_options": {"seed": 7}}
+    module(f"from reflectfsm import Agent\nagent = Agent(llm='m', **{settings})")
+    for flags in (["--model", "other", "--budget-seconds", 60], ["--base-url", provider.url]):
+        assert cli("run", "Go.", "--agent", "mine:agent", *flags).exit_code == 0
+    assert [(body["model"], body["seed"]) for body in provider.bodies] == [("other", 7), ("m", 7)]
+    assert [headers["Authorization"] for headers in provider.headers] == ["Bearer the-key", None]
+
+
 def test_an_agent_of_ones_own_with_an_async_part_and_a_draft(module, tmp_path):
     module(
         "from reflectfsm import Agent\n"

@@ -60,6 +60,8 @@ def judge_with(check, runner):
         (raising(ValueError("Why.")), "Why."),
         (raising(AssertionError()), "Failed check: mine"),
         (Check(raising(OSError("Disk.")), catch=OSError), "Disk."),
+        (Check(Check(raising(OSError("Disk.")), catch=OSError), name="renamed"), "Disk."),
+        (raising(ValueError("Use key=len, Bearer tokens.")), "Use key=len, Bearer tokens."),
     ],
 )
 def test_what_a_check_may_answer(runner, check, feedback):
@@ -206,6 +208,18 @@ def test_typed_output_with_reflection_off(text, output, status):
 def test_typed_task():
     task = Task("Go.", scripted(RIGHT, critic=False)[0], output_pydantic=Bill)
     assert task.execute().result.total == 3
+    assert Task("Go.", scripted(RIGHT, critic=False)[0]).execute(output_type=Bill).result.total == 3
+
+
+def test_expected_output_reaches_a_function_as_the_critic():
+    def critic(task, draft):
+        return Verdict(satisfactory="A haiku." in task)
+
+    assert Task("Go.", scripted("a", critic=critic)[0], "A haiku.").execute().status == "completed"
+
+
+def test_a_renamed_gate_is_a_gate():
+    assert Check(checks.valid_json(), name="json").gate
 
 
 def test_a_check_that_takes_output_needs_an_output_type():

@@ -142,6 +142,21 @@ def test_shapes_of_a_reply(make, message, finish, streaming, route):
     assert (result.text, result.status, result.usage.tokens) == ("4", "completed", 15)
 
 
+@pytest.mark.parametrize("route", ["direct"])
+def test_a_filtered_reply_without_a_message(make):
+    with pytest.raises(ModelError, match="content filter"):
+        make(Raw(200, {"choices": [{"finish_reason": "content_filter"}]})).invoke("Go.")
+
+
+def test_a_key_in_a_header_is_trimmed_and_never_shown(make, provider):
+    secret = "header-secret-0123"
+    agent = make(failure(401, secret), llm_options={"extra_headers": {"Api-Key": f"{secret}\n"}})
+    with pytest.raises(ModelError, match="redacted") as raised:
+        agent.invoke("Go.")
+    assert provider.headers[0]["Api-Key"] == secret
+    assert secret not in raised.value.result.trace.dumps()
+
+
 @openai_format
 def test_a_refusal(make):
     with pytest.raises(ModelError, match=r"refusal.*Not that"):
@@ -164,7 +179,10 @@ def test_tool_calls_get_ids_and_their_signatures_go_back(make, provider):
     )
 
 
-@pytest.mark.parametrize("fault", [failure(408), failure(429), failure(500), failure(529), DROP])
+@pytest.mark.parametrize(
+    "fault",
+    [failure(408), failure(429), failure(500), failure(503, "The content filter is down."), DROP],
+)
 def test_passing_faults_are_retried_by_us_alone(make, provider, runner, fault):
     result = runner.invoke(make(fault, fault, "One.", fault, fault, fault), "Go.")
     assert (result.text, result.stop_reason, result.approved) == ("One.", "error", False)

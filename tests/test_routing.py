@@ -45,6 +45,12 @@ def test_only_a_critic_of_the_same_provider_gets_the_key(drafter, critic, shared
     assert "temperature" not in str(vars(adapter))
 
 
+@pytest.mark.parametrize(("critic", "shared"), [("openai/large", True), ("gpt-4o", False)])
+def test_the_same_for_a_model_given_as_an_object(critic, shared):
+    drafter = OpenAICompatible("openai/small", base_url=URL, api_key="the-key")
+    assert ("the-key" in models(llm=drafter, reflection={"llm": critic})[1].secrets) == shared
+
+
 def test_a_critic_at_another_endpoint(provider):
     with Provider() as other:
         critic = OpenAICompatible("judge", base_url=other.url)

@@ -42,7 +42,7 @@ def delimited(by):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("id,prompt,limit", " ID , Prompt ,LIMIT,,"),
         CLEAN.replace("007,", "007, "),
-        'Prompt\n"Catalogue, spring",,\n\n' + CLEAN,
+        'Prompts\n"Catalogue, spring",,\n\n' + CLEAN,
         CLEAN.replace("010", "\n,,\nid,prompt,limit\n010").rstrip(",\n"),
     ],
 )
@@ -53,6 +53,11 @@ def test_csv(read, text, encoding):
 def test_one_column_keeps_its_commas(read):
     rows = read('prompt\nOne, two; three\n\n"Four, five"\n')
     assert [(row.id, row.prompt) for row in rows] == [("1", "One, two; three"), ("2", "Four, five")]
+
+
+def test_a_row_that_looks_like_the_header_is_a_row(read):
+    rows = read(",text\n0,Lamp\n1,Text\n2,Text | Shop\n", template="{text}")
+    assert [row.prompt for row in rows] == ["Lamp", "Text", "Text | Shop"]
 
 
 def test_xlsx(read, tmp_path):
@@ -104,6 +109,8 @@ def test_a_bad_row_is_named_and_costs_no_other(read, line, problem):
         ("prompt,Prompt \na,b\n", {}, "line 1: two columns are named prompt"),
         ("title\na\n", {}, "no header with prompt.*--template"),
         ("", {}, "no header"),
+        ("prompt\nLamp\nPrompt, kind delivery\n", {}, "line 1 or line 3 could be the header"),
+        ("Prompt,,\nid,prompt\n1,a\n", {}, "line 1 or line 2 could be the header"),
         ("title\na\n", {"template": "{name}"}, "no header with name"),
         ("title\na\n", {"template": "Go."}, "names no column"),
         ("prompt\na\n", {"name": "in.xlsx"}, "cannot be opened as a workbook"),

@@ -39,6 +39,17 @@ def test_the_file_is_the_trace_and_only_its_owner_reads_it(recorded, tmp_path):
     ]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs a named pipe")
+def test_saving_replaces_no_link_or_device(recorded, tmp_path):
+    result, path = recorded
+    (link := tmp_path / "link").symlink_to(path)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        result.trace.save(link)
+        result.trace.save(pipe)
+        assert (link.is_symlink(), reader.read()) == (True, path.read_text())
+
+
 def test_replay_gives_the_same_result(recorded):
     result, path = recorded
     assert replay(path).to_dict() == result.to_dict()
@@ -52,6 +63,13 @@ def test_replay_with_an_output_type_or_an_error():
         ModelError,
         str(result.error),
     )
+
+
+def test_a_draft_that_no_longer_fits_its_type_is_still_given():
+    result = scripted("[1]", approval())[0].invoke("Go.", output_type=list[int])
+    again = replay(result.trace, output_type=list[dict])
+    assert (again.text, again.output) == ("[1]", None)
+    assert "no longer fits" in str(again.error)
 
 
 def test_replay_names_the_first_step_that_differs(recorded, monkeypatch):

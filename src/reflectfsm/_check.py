@@ -53,10 +53,11 @@ class Check:
         if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in kinds):
             raise TypeError(f"catch= takes an exception class, or a tuple of them, not {catch!r}.")
         inner = fn if isinstance(fn, Check) else None
+        always = inner.catch if inner else (ValueError, AssertionError)
         self.fn: Callable[..., Any] = inner.fn if inner else fn
         self.name: str = name or (inner.name if inner else name_of(fn))
-        self.gate: bool = bool(gate)
-        self.catch: tuple[type[Exception], ...] = (ValueError, AssertionError, *kinds)
+        self.gate: bool = bool(gate or (inner and inner.gate))
+        self.catch: tuple[type[Exception], ...] = (*always, *kinds)
         self._takes = Parameters(
             self.fn, f"The check {self.name}", ("text",), ("context", "output")
         )

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterable
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|AUTH", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|AUTH|AUTHORIZATION)(?![A-Z])", re.IGNORECASE
+)
 _SECRET_SHAPE = re.compile(
     r"\b(?:sk-|gsk_|hf_|xai-|AIza)[\w*.-]{12,}"
-    r"|(?<=Bearer )[\w*.~+/=-]{8,}"
+    r"|(?<=Bearer )(?=[A-Za-z._-]{0,40}\d)[\w*.~+/=-]{8,}"
     r"|(?<=://)[^/\s@]{1,200}(?=@)"
-    r"|(?<=key=)[^&\s\"']+"
+    r"|(?<=[?&_-]key=)[\w.%-]{8,}"
 )
 _SHORTEST_SECRET = 8  # shorter ones are placeholders such as "none", which are also words
 
@@ -31,7 +33,7 @@ def secrets_in(settings: Iterable[tuple[str, object]]) -> list[str]:
         if isinstance(value, dict):
             found += secrets_in(value.items())
         elif isinstance(value, str) and _SECRET_NAME.search(name):
-            found += [value, value.rpartition(" ")[2]]
+            found += [value.strip(), value.strip().rpartition(" ")[2]]
     return found
 
 

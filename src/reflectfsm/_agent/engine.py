@@ -60,6 +60,8 @@ class Engine:
     trace_dir: Path | None
     verbose: bool
     on_event: Callable[[Transition | Call], object] | None
+    budget: Budget | None = None
+    """Over the config's, also with reflection off."""
     history: deque[ReflectionOutput] = field(default_factory=lambda: deque(maxlen=_HISTORY))
 
     def __post_init__(self) -> None:
@@ -113,7 +115,7 @@ class Engine:
         models = [model_name(self.llm), model_name(self._config.llm)]
         rest = {
             "criteria": self._config.prompt,
-            "budget": self._config.budget,
+            "budget": _merged(self._config.budget, self.budget),
             "models": models,
             "llm_options": self.endpoint.sampling(),
         }
@@ -154,13 +156,11 @@ class Engine:
     def _spec(self, prompt: Prompt, options: Mapping[str, Any], performer: Performer) -> Spec:
         for check in () if performer.output_type else filter(wants_output, performer.checks):
             raise ValueError(f"The check {check.name} takes output. Pass output_type= to the call.")
-        budgets = filter(None, (self._config.budget, options.get("budget")))
-        limits = {k: v for budget in budgets for k, v in vars(budget).items() if v is not None}
         return Spec(
             prompt=messages_of(prompt, options.get("draft")),
             criteria="\n".join(filter(None, (self._config.prompt, options.get("criteria")))),
             draft=options.get("draft"),
-            budget=Budget(**limits),
+            budget=_merged(self._config.budget, self.budget, options.get("budget")) or Budget(),
             **self._settings(performer),
         )
 
@@ -196,3 +196,9 @@ class Engine:
         if self.on_event:
             watchers.append(Hooked(self.on_event))
         return watchers
+
+
+def _merged(*budgets: Budget | None) -> Budget | None:
+    """Each limit from the last budget that sets it."""
+    limits = {k: v for budget in budgets if budget for k, v in vars(budget).items() if v}
+    return Budget(**limits) if limits else None

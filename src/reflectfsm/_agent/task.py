@@ -10,7 +10,7 @@ from .._outputs import TaskOutput
 from .._runners import aio, sync
 from .._runners.ops import Plan
 from .agent import Agent, engine_of
-from .options import Options, checked
+from .options import TypedOptions, checked
 
 
 class Task:
@@ -41,18 +41,20 @@ class Task:
         self.output_type = agreed({"output_type": output_type, **spellings})
         engine_of(agent).performer(None, self.output_type)  # refuses a wrong type now
 
-    def execute(self, **options: Unpack[Options]) -> TaskOutput:
+    def execute(self, **options: Unpack[TypedOptions]) -> TaskOutput:
         """Do the task. It takes `invoke`'s options."""
         engine_of(self.agent).refuse_async()
         return sync.finish(self._plan(options))
 
-    async def aexecute(self, **options: Unpack[Options]) -> TaskOutput:
+    async def aexecute(self, **options: Unpack[TypedOptions]) -> TaskOutput:
         """`execute` on asyncio."""
         return await aio.finish(self._plan(options))
 
-    def _plan(self, given: Options) -> Plan[TaskOutput]:
+    def _plan(self, given: TypedOptions) -> Plan[TaskOutput]:
         engine, began = engine_of(self.agent), time.monotonic()
-        options = checked({**given, "output_type": self.output_type})
+        options = checked(given)
+        types = {"the Task's output_type": self.output_type, "the call's": options["output_type"]}
+        options["output_type"] = agreed(types)
         expected = self.expected_output and f"Expected output: {self.expected_output}"
         options["criteria"] = "\n".join(filter(None, (expected, options.get("criteria"))))
         result = yield from engine.plan(engine.begin(self.description, options))

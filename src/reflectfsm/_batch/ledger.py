@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from .._core.plain import dumps
@@ -14,6 +14,8 @@ from .rows import Context, Row
 
 VERSION = 1
 _SCHEMA = (
+    "DROP TABLE IF EXISTS batch",
+    "DROP TABLE IF EXISTS rows",
     "CREATE TABLE batch (id TEXT, input TEXT, settings TEXT)",
     """CREATE TABLE rows (
         position INTEGER PRIMARY KEY, id TEXT UNIQUE, line INTEGER,
@@ -48,33 +50,36 @@ class Ledger:
         self.is_new = version == 0
         self._filled = not self.is_new
 
-    def open(self, rows: Iterable[Row], settings: Json) -> str:
+    def open(self, rows: Callable[[], Iterable[Row]], settings: Json) -> str:
         """Take in the rows, or see that all is as it was before. Gives the batch's id."""
-        for statement in _SCHEMA if self.is_new else ():
-            self._db.execute(statement)
-        digest = hashlib.sha256()
-        for position, row in enumerate(rows, 1):
-            digest.update(dumps([row.id, sorted(row.context.items())]).encode())
-            if self.is_new:
-                self._insert(position, row)
-        if self.is_new:
-            if not self.count():
-                raise ValueError("The input has no rows. Add some under the header.")
-            values = os.urandom(8).hex(), digest.hexdigest(), dumps(settings)
-            self._db.execute("INSERT INTO batch VALUES (?, ?, ?)", values)
-        name, digested, recorded = self._db.execute("SELECT * FROM batch").fetchone()
-        # By the recorded names, so that a release with more settings still resumes this batch.
-        changed = [key for key, value in json.loads(recorded).items() if settings.get(key) != value]
-        if changed := changed or (["the input"] if digested != digest.hexdigest() else []):
+        changed = [] if self.is_new else self._changes(rows(), settings)
+        if changed and any(record["text"] for record in self.records()):
             raise ValueError(
                 f"Cannot resume: {', '.join(changed)} changed since this batch began. "
                 "Change it back, or choose another output."
             )
+        if changed or self.is_new:  # with no answer yet, as after a misspelt model, none is lost
+            self._fill(rows(), settings)
         self._db.execute("COMMIT")
         self._filled = True
-        return str(name)
+        return str(self._db.execute("SELECT id FROM batch").fetchone()[0])
 
-    def _insert(self, position: int, row: Row) -> None:
+    def _changes(self, rows: Iterable[Row], settings: Json) -> list[str]:
+        digest, recorded = self._db.execute("SELECT input, settings FROM batch").fetchone()
+        # By the recorded names, so that a release with more settings still resumes this batch.
+        changed = [key for key, value in json.loads(recorded).items() if settings.get(key) != value]
+        return changed or ([] if digest == _digest(rows) else ["the input"])
+
+    def _fill(self, rows: Iterable[Row], settings: Json) -> None:
+        for statement in _SCHEMA:
+            self._db.execute(statement)
+        digest = _digest(self._insert(position, row) for position, row in enumerate(rows, 1))
+        if not self.count():
+            raise ValueError("The input has no rows. Add some under the header.")
+        values = os.urandom(8).hex(), digest, dumps(settings)
+        self._db.execute("INSERT INTO batch VALUES (?, ?, ?)", values)
+
+    def _insert(self, position: int, row: Row) -> Row:
         result = dumps(record_of_bad_row(row)) if row.problem else None
         values = position, dumps(row.id), row.line, dumps(row), result, bool(row.problem)
         try:
@@ -86,6 +91,7 @@ class Ledger:
             raise ValueError(
                 f"Lines {first} and {row.line} have the same id, {row.id!r}. Give each row its own."
             ) from None
+        return row
 
     def count(self, *, finished_only: bool = False) -> int:
         query = "SELECT count(*) FROM rows WHERE finished >= ?"
@@ -111,3 +117,11 @@ class Ledger:
         self._db.close()
         if not self._filled:
             self.path.unlink(missing_ok=True)
+
+
+def _digest(rows: Iterable[Row]) -> str:
+    """Of the values, so that the same rows saved another way are the same input."""
+    digest = hashlib.sha256()
+    for row in rows:
+        digest.update(dumps([row.id, sorted(row.context.items())]).encode())
+    return digest.hexdigest()

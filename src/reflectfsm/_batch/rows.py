@@ -100,16 +100,7 @@ def _from_object(line: Line) -> Line:
 def _under_header(
     path: Path, needed: set[str], readings: dict[str, Reading], *, one_source: bool
 ) -> Iterator[Line]:
-    headers = {name: h for name, read in readings.items() if (h := _header(read, needed))}
-    if not headers:
-        raise ValueError(
-            f"{path} has no header with {', '.join(sorted(needed))} in its first {_HEADER_WITHIN} "
-            'lines. Name a column "prompt", or give --template with your columns in {braces}.'
-        )
-    if len(headers) > 1 and not one_source:
-        raise ValueError(f"{path} has rows on the sheets {', '.join(headers)}. Hide all but one.")
-    source = max(headers, key=lambda name: _width(headers[name]))
-    header = headers[source]
+    source, header = _find_header(path, needed, readings, one_source=one_source)
     names = list(map(column, header.cells))
     if twice := _repeated(names):
         raise ValueError(
@@ -125,15 +116,34 @@ def _under_header(
         yield Line(number, {n: cell for n, cell in zip(names, cells, strict=False) if n}, problem)
 
 
-def _header(read: Reading, needed: set[str]) -> Line | None:
-    """The widest line with every needed column, since a title may be just one of their names."""
-    with closing(read()) as lines:
-        fits = [ln for ln in islice(lines, _HEADER_WITHIN) if needed <= set(map(column, ln.cells))]
-    return max(fits, key=_width, default=None)
+def _find_header(
+    path: Path, needed: set[str], readings: dict[str, Reading], *, one_source: bool
+) -> tuple[str, Line]:
+    """The first line with every needed column, and the reading that splits it most."""
+    fits: list[tuple[str, Line]] = []
+    for name, read in readings.items():
+        with closing(read()) as lines:
+            first = islice(lines, _HEADER_WITHIN)
+            fits += [(name, line) for line in first if needed <= set(map(column, line.cells))]
+    if not fits:
+        raise ValueError(
+            f"{path} has no header with {', '.join(sorted(needed))} in its first {_HEADER_WITHIN} "
+            'lines. Name a column "prompt", or give --template with your columns in {braces}.'
+        )
+    if not one_source and len(sheets := dict(fits)) > 1:
+        raise ValueError(f"{path} has rows on the sheets {', '.join(sheets)}. Hide all but one.")
+    source, header = min(fits, key=lambda fit: (fit[1].number, -len(fit[1].cells)))
+    could_be_a_title = _filled(header) == 1 and header.cells[0].strip()
+    if could_be_a_title and (wider := [line.number for _, line in fits if _filled(line) > 1]):
+        raise ValueError(
+            f"{path}: line {header.number} or line {min(wider)} could be the header. "
+            "If the first is a title, delete it. If the second is a row, put it in quotes."
+        )
+    return source, header
 
 
-def _width(line: Line) -> tuple[int, int]:
-    return sum(bool(cell.strip()) for cell in line.cells), len(line.cells)
+def _filled(line: Line) -> int:
+    return sum(bool(cell.strip()) for cell in line.cells)
 
 
 def _is_again(cells: list[str], names: list[str]) -> bool:

@@ -59,7 +59,7 @@ class FileBatch:
                     "Move it away, or choose another output."
                 )
             settings = self.settings | {"template": self.template}
-            name = ledger.open(read_rows(self.source, self.template), settings)
+            name = ledger.open(lambda: read_rows(self.source, self.template), settings)
             for record in ledger.records(finished_only=True):
                 if record["run_id"] is None:
                     print(printable(f"Skipped. {record['error']}"), file=sys.stderr)

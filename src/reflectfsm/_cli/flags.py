@@ -13,9 +13,10 @@ from click import option
 
 from .. import checks
 from .._agent.agent import Agent, altered, engine_of
+from .._agent.engine import Engine
 from .._core.values import Budget
 from .._models import local
-from .._models.resolve import Endpoint, NoModel
+from .._models.resolve import Endpoint, ModelLike, NoModel, beside
 from .._text import described, printable
 from ..config import ReflectionConfig
 
@@ -63,12 +64,19 @@ def build_agent(flags: dict[str, Any]) -> Agent:
     if not isinstance(agent, Agent):
         raise click.UsageError(f"{flags['agent']} is no Agent, but a {type(agent).__name__}.")
     try:
-        changes = _given(flags, "instructions", "timeout", "max_retries", "trace_dir", llm="model")
-        if flags["model"] or flags["base_url"]:  # the agent's key is not for another endpoint
-            changes["endpoint"] = Endpoint(flags["base_url"])
+        changes = _given(flags, "instructions", "timeout", "max_retries", "trace_dir")
+        changes["llm"], changes["endpoint"] = _model(engine_of(agent), flags)
+        changes["budget"] = Budget(**{name: flags[f"budget_{name}"] for name in vars(Budget())})
         return altered(agent, reflection=_reflection(agent.reflection, flags), **changes)
     except (ValueError, TypeError) as error:
         raise click.UsageError(printable(str(error))) from None
+
+
+def _model(engine: Engine, flags: dict[str, Any]) -> tuple[ModelLike | None, Endpoint]:
+    llm, endpoint = engine.llm, engine.endpoint
+    if flags["base_url"]:  # the agent's key and headers are not for another endpoint
+        return flags["model"] or llm, Endpoint(flags["base_url"], None, endpoint.sampling())
+    return beside(llm, endpoint, flags["model"]) if flags["model"] else (llm, endpoint)
 
 
 def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> ReflectionConfig | None:
@@ -81,8 +89,6 @@ def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> Refle
         if not (added or base.checks):
             raise ValueError("--no-critic needs a check, such as --max-words or --check.")
         changes = {"llm": None, "threshold": None, **changes, "critic": False}
-    if spend := _given(flags, tokens="budget_tokens", cost="budget_cost", seconds="budget_seconds"):
-        changes["budget"] = replace(base.budget or Budget(), **spend)
     return replace(base, **changes) if changes else config
 
 

@@ -99,6 +99,11 @@ def critic_request(run: Run) -> Request:
     return Request(messages, VERDICT_SCHEMA)
 
 
+def task_with_criteria(spec: Spec) -> str:
+    """For a function as the critic."""
+    return _joined([task_text(spec.prompt), spec.criteria and f"Criteria:\n{spec.criteria}"])
+
+
 def task_text(prompt: Sequence[Message]) -> str:
     """The prompt as text: the words alone for one message, else a transcript."""
     if len(prompt) == 1:

@@ -19,16 +19,22 @@ def after_leading_blocks(text: str) -> str:
 def without_reasoning(text: str) -> str:
     """The answer alone. Leading spaces on its first line stay, since they may be code."""
     answer = after_leading_blocks(text)
-    if len(answer) == len(text) and (closed := CLOSE.search(text)):
-        # Some chat templates open the block themselves, so only its end is in the reply.
-        before, after = text[: closed.start()], text[closed.end() :]
-        quoted = before.endswith((" ", "`", '"', "'")) and not after.startswith("\n")
-        in_data = before.lstrip().startswith(("{", "```")) and not after.startswith("\n")
-        if not quoted and not in_data and not any(tag in before.lower() for tag in OPENERS):
-            answer = after
+    before, closed, after = text.partition("</think>")
+    if closed and len(answer) == len(text) and _ends_reasoning(before, after):
+        answer = after
     answer = answer.rstrip()
     margin = answer[: len(answer) - len(answer.lstrip())].rpartition("\n")[2]
     return (margin if len(margin) > 1 or margin == "\t" else "") + answer.lstrip()
+
+
+def _ends_reasoning(before: str, after: str) -> bool:
+    """Some chat templates open the block themselves. But an answer may also speak of the tag."""
+    in_code = before.count("```") % 2 or before.rpartition("\n")[2].count("`") % 2
+    if in_code or "<think" in before:
+        return False
+    if before[-1:] in ("", "\n") or after[:1] in ("", "\r", "\n"):
+        return True
+    return before[-1] in ".!?。" and not before.lstrip().startswith(("{", "[", '"'))
 
 
 def visible(held: str, piece: str) -> tuple[str | None, str]:

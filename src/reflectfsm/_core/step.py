@@ -161,7 +161,7 @@ def _evaluate(run: Run) -> Run:
     if draft.flaw or draft.reasons or spec.critic == "none":
         return _conclude(run, None)
     if spec.critic == "function":
-        return replace(run, effect=AskCritic(prompts.task_text(spec.prompt), draft.text))
+        return replace(run, effect=AskCritic(prompts.task_with_criteria(spec), draft.text))
     return replace(run, effect=CallModel("critic", len(run.drafts), prompts.critic_request(run)))
 
 

@@ -68,18 +68,19 @@ def read_verdict(reply: Reply, draft: str) -> Verdict:
 
 
 def _doubt_approval(text: str, begins: int, found: list[tuple[Found, Verdict]], draft: str) -> None:
-    """Amid prose, an approval may be a quotation or an example, and must show that it is not."""
+    """An approval may be an example, or a quotation from the draft, and must show it is not."""
     starts = [item.start for item, _ in found] + [len(text)]
     ends = [begins] + [item.end for item, _ in found]
     prose = " ".join(text[end:start] for end, start in zip(ends, starts, strict=True))
     amid_prose = bool(_PACKAGING.sub("", prose))
     if _DISSENT.search(prose):
         raise Unreadable("its words contradict its approval")
-    quotable = _letters(draft) if amid_prose or begins else ""
+    quotable = _letters(draft) if "satisfactory" in draft.lower() else ""
+    planted = re.search("satisfactory(true|yes)", quotable)
     for item, verdict in found:
         if amid_prose and (not verdict.reflection or _SENTENCE_GOES_ON.match(text, item.end)):
             raise Unreadable("it only mentioned an approval in passing")
-        if "satisfactory" in quotable and _letters(verdict.reflection) in quotable:
+        if planted and _letters(verdict.reflection) in quotable:
             raise Unreadable("its approval was quoted from the draft")
 
 

@@ -41,7 +41,7 @@ class OpenAICompatible(Adapter):
         self._key = checked_key(os.getenv("OPENAI_API_KEY", "") if api_key is None else api_key)
         self._options = dict(options or {})
         self.secrets = (self._key, *secrets_in(self._options.items()))
-        self._extra_headers = self._options.pop("extra_headers", {})
+        self._extra_headers = checked_headers(self._options.pop("extra_headers", {}))
         self._prices = [self._options.pop(f"{s}_cost_per_token", None) for s in ("input", "output")]
         self._options |= self._options.pop("extra_body", {})
         self._headers = {"Content-Type": "application/json", "User-Agent": "reflectfsm"}
@@ -156,8 +156,13 @@ def checked_url(base_url: str) -> str:
     return parts.geturl()
 
 
-def checked_key(api_key: str) -> str:
+def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: checked_key(value, f"The header {name}") for name, value in headers.items()}
+
+
+def checked_key(api_key: str, what: str = "The API key") -> str:
+    """HTTP clients would refuse a bad one too, with an error that spells it out."""
     key = api_key.strip() if isinstance(api_key, str) else None
     if key is None or not (key.isascii() and key.isprintable()):
-        raise ValueError("The API key must be one line of ASCII text. Copy it again.")
+        raise ValueError(f"{what} must be one line of ASCII text. Copy it again.")
     return key

@@ -73,7 +73,8 @@ def from_response(status: int, text: str, headers: Mapping[str, str] | None = No
 
 def _kind(status: int, text: str) -> str:
     for kind, wording in _WORDINGS.items():
-        if re.search(wording, text, re.IGNORECASE) and (status != 429 or kind == "quota"):
+        passing = (status == 429 and kind != "quota") or (status >= 500 and kind == "filtered")
+        if not passing and re.search(wording, text, re.IGNORECASE):
             return kind
     if status >= 500:
         return "bad_request" if re.search("response_format|json_schema", text) else "server"

@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 
 from .._core.values import Request
 from .._errors import ModelError
+from .._text import secrets_in
 from .base import Adapter, Model
 from .custom import Custom
-from .direct import OpenAICompatible, checked_key, checked_url
+from .direct import OpenAICompatible, checked_headers, checked_key, checked_url
 from .local import Local
 from .providers import DEFAULT_MODELS, LITELLM_PREFIXES
 from .via_litellm import LiteLLM
@@ -21,6 +22,7 @@ _OUR_OPTIONS = {
     **dict.fromkeys(("max_retries", "num_retries"), "Agent(max_retries=)"),
     **dict.fromkeys(("api_base", "base_url"), "Agent(base_url=)"),
     **dict.fromkeys(("tools", "tool_choice"), "Agent(tools=)"),
+    "headers": 'llm_options={"extra_headers": ...}',
     "api_key": "Agent(api_key=)",
     "model": "Agent(llm=)",
     "timeout": "Agent(timeout=)",
@@ -41,12 +43,17 @@ class Endpoint:
             checked_url(self.base_url)
         if self.api_key is not None:
             checked_key(self.api_key)
+        checked_headers(self.options.get("extra_headers", {}))
         for name in self.options.keys() & _OUR_OPTIONS.keys():
             raise ValueError(f"llm_options cannot set {name!r}. Use {_OUR_OPTIONS[name]} for that.")
 
     def sampling(self) -> dict[str, Any]:
         """The options that shape an answer, without those that only reach the model."""
-        return {k: v for k, v in self.options.items() if not k.startswith(_CONNECTION_OPTIONS)}
+        return {k: v for k, v in self.options.items() if not _is_for_connecting(k, v)}
+
+
+def _is_for_connecting(option: str, value: object) -> bool:
+    return option.startswith(_CONNECTION_OPTIONS) or bool(secrets_in([(option, value)]))
 
 
 def require_model(llm: object, setting: str) -> None:
@@ -85,12 +92,20 @@ def resolve(
     drafter = NoModel() if llm is None else _adapter(llm, endpoint)
     if critic is None or critic is llm or (isinstance(critic, str) and critic == llm):
         return drafter, drafter
-    if isinstance(critic, str) and isinstance(drafter, OpenAICompatible) and not _prefix(critic):
-        return drafter, drafter.sibling(critic)
-    if isinstance(critic, str) and isinstance(llm, str) and _prefix(critic) == _prefix(llm):
-        shared = {k: v for k, v in endpoint.options.items() if k.startswith(_CONNECTION_OPTIONS)}
-        return drafter, _adapter(critic, replace(endpoint, options=shared))
-    return drafter, _adapter(critic, Endpoint())
+    connection = {k: v for k, v in endpoint.options.items() if _is_for_connecting(k, v)}
+    return drafter, _adapter(*beside(llm, replace(endpoint, options=connection), critic))
+
+
+def beside(
+    llm: ModelLike | None, endpoint: Endpoint, other: ModelLike
+) -> tuple[ModelLike, Endpoint]:
+    """Another model, with `llm`'s endpoint and key only if their names have the same prefix."""
+    if isinstance(other, str):
+        if isinstance(llm, OpenAICompatible) and _prefix(other) == _prefix(llm.name):
+            return llm.sibling(other), Endpoint()
+        if isinstance(llm, str | None) and _prefix(other) == _prefix(llm or ""):
+            return other, endpoint
+    return other, Endpoint()
 
 
 def _adapter(llm: ModelLike, endpoint: Endpoint) -> Adapter:
@@ -108,8 +123,12 @@ def _adapter(llm: ModelLike, endpoint: Endpoint) -> Adapter:
         return OpenAICompatible(
             llm, base_url=url, api_key=endpoint.api_key, options=endpoint.options
         )
-    given = {"api_base": endpoint.base_url, "api_key": endpoint.api_key}
-    return LiteLLM(llm, {**endpoint.options, **{k: v.strip() for k, v in given.items() if v}})
+    given = {
+        "api_base": endpoint.base_url and checked_url(endpoint.base_url),
+        "api_key": endpoint.api_key and checked_key(endpoint.api_key),
+        "extra_headers": checked_headers(endpoint.options.get("extra_headers", {})),
+    }
+    return LiteLLM(llm, {**endpoint.options, **{k: v for k, v in given.items() if v}})
 
 
 def _prefix(name: str) -> str:

@@ -63,7 +63,7 @@ def reply(data: Json) -> Reply:
         if not data["choices"]:
             raise ModelError("its reply had no choices", kind="server")
         choice, usage = data["choices"][0], data.get("usage") or {}
-        message = choice["message"] or {}
+        message = choice.get("message") or {}
         if choice.get("finish_reason") == "error":
             raise ModelError("it stopped with an error in mid-reply", kind="server")
         calls = tuple(map(_tool_call, message.get("tool_calls") or ()))

@@ -61,9 +61,13 @@ def result_of(
 ) -> Result[Any]:
     ended = outcome(run)
     draft = Draft("") if ended.kept is None else run.drafts[ended.kept]
-    output = None
+    output, error = None, _error(ended.fault, trace) if ended.fault else None
     if output_type and draft.checks and not draft.checks[0].reasons:
-        output = output_type.parse(draft.text)
+        try:
+            output = output_type.parse(draft.text)
+        except Exception as unfit:  # in a resumed or replayed run, it was validated long ago
+            message = "The kept draft no longer fits output_type, so output is None. See its text."
+            error, cause = ReflectionError(message), unfit
     result = Result(
         text=draft.text,
         output=output,
@@ -74,7 +78,7 @@ def result_of(
         iterations=run.passes,
         usage=sum((call.usage for call in trace.calls), Usage()),
         run_id=trace.run_id,
-        error=_error(ended.fault, trace) if ended.fault else None,
+        error=error,
         drafts=list(run.drafts),
         reflections=_reflections(run, trace),
         trace=trace,
@@ -88,7 +92,7 @@ def _error(fault: Fault, trace: Trace) -> ReflectionError:
     if fault.source != "model":
         return ReflectionError(fault.message)
     model = repr(trace.steps[-1].model)  # the core, which finds unusable replies, knows no names
-    named = model in fault.message or fault.kind == "no_model"
+    named = not trace.steps[-1].attempts or model in fault.message or fault.kind == "no_model"
     return ModelError(
         fault.message if named else f"Model {model}: {fault.message}", kind=fault.kind
     )

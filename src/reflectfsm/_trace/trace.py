@@ -196,7 +196,10 @@ def _restored(kind: type[T], data: Any, number: int) -> T:
 
 def write_private(path: StrPath, text: str) -> None:
     """Replace the file in one move, so that a failure leaves the old one whole."""
-    target = Path(path)
+    if Path(path).exists() and not Path(path).is_file():  # such as /dev/stdout: never replace it
+        Path(path).write_text(text, encoding="utf-8", errors="replace")
+        return
+    target = Path(path).resolve()
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
