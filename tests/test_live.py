@@ -25,7 +25,7 @@ def model(request):
             yield {"llm": "tiny", "base_url": url, **options}
 
 
-def test_it_drafts_judges_and_improves(model, runner, capfd):
+def test_it_drafts_and_improves(model, runner, capfd):
     checked = []
 
     def fails_once(text):
@@ -39,11 +39,15 @@ def test_it_drafts_judges_and_improves(model, runner, capfd):
     assert len(streamed) > 3
     assert "".join(streamed).strip() == result.drafts[0].text
     assert "Paris" in result.drafts[0].text
-    assert [call.role for call in result.trace.calls] == ["drafter", "drafter", "critic"]
+    assert [call.role for call in result.trace.calls[:2]] == ["drafter", "drafter"]
     assert all(call.usage.input_tokens and call.usage.output_tokens for call in result.trace.calls)
-    if model["llm"].startswith("local/"):  # its grammar bounds a verdict's length too
-        assert len(result.reflections) == 1
     assert capfd.readouterr().out == ""
+
+
+def test_its_verdict_is_readable(model):
+    result = Agent(**model, reflection="minimal").invoke(QUESTION, draft="It is Paris.")
+    # Only the embedded runtime's grammar also keeps a tiny model from rambling to the limit.
+    assert result.reflections or ("base_url" in model and "cut off" in result.feedback)
 
 
 def test_a_schema_is_enforced(model):

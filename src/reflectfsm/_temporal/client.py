@@ -20,7 +20,7 @@ from temporalio.service import RPCError
 from .._agent.batch import Batch
 from .._agent.engine import Job
 from .._batch.run import Driver
-from .._core.plain import plain, restore
+from .._core.plain import dumps, plain, restore
 from .._core.signals import Failed
 from .._core.values import Fault, Json
 from .._trace.recorder import Performed
@@ -59,7 +59,7 @@ async def _drive(client: Client, queue: str, batch: Batch, job: Job) -> Result[A
     known = [plain(Performed(done.event)) for done in trace.standing]
     left = batch.until - time.monotonic()
     deadline = time.time() + left if left < math.inf else None
-    order = Order(plain(trace.spec), dict(job.performer.context), deadline, known)
+    order = Order(dumps(trace.spec), dict(job.performer.context), deadline, known)
     # A row that is tried again after an error is a new workflow, which starts from its steps.
     tries = len(trace.steps) - len(known)
     name = f"reflectfsm-{trace.run_id}" + (f"-retry-{tries}" if tries else "")

@@ -1,6 +1,7 @@
 """The worker: it runs workflows, and performs their effects with its own agent and keys."""
 
 import asyncio
+import json
 import math
 import time
 from typing import Any
@@ -33,7 +34,7 @@ def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Work
         beating = asyncio.create_task(_beat())
         try:
             done = await aio.finish(
-                performer.perform(effects.validate_python(errand.effect), until)
+                performer.perform(effects.validate_python(json.loads(errand.effect)), until)
             )
         finally:
             beating.cancel()

@@ -1,5 +1,6 @@
 """One run as a workflow. It holds no rule of its own: only Temporal's limits."""
 
+import json
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -32,7 +33,7 @@ _LOST_WORKERS = RetryPolicy(maximum_attempts=10, maximum_interval=timedelta(seco
 class Order:
     """What a workflow starts from. `steps` are `Performed`s, each with the time that it ended."""
 
-    spec: Json
+    spec: str
     context: Json
     deadline: float | None = None
     steps: list[Json] = field(default_factory=list)
@@ -40,9 +41,10 @@ class Order:
 
 @dataclass
 class Errand:
-    """What an activity is asked to do."""
+    """What an activity is asked to do. The effect is JSON text, since Temporal sorts keys, and
+    the order of a schema's keys is the order in which a model writes them."""
 
-    effect: Json
+    effect: str
     context: Json
     deadline: float | None
 
@@ -55,7 +57,7 @@ def fits(*payloads: Any) -> bool:
 class Reflect:
     @workflow.run
     async def run(self, order: Order) -> list[Json]:
-        run, effect = start(restore(Spec, order.spec))
+        run, effect = start(restore(Spec, json.loads(order.spec)))
         for done in order.steps:
             run, effect = step(run, restore(Performed, done).event)
         if seconds := run.spec.budget.seconds:
@@ -72,7 +74,7 @@ class Reflect:
 
 
 async def _perform(effect: Effect, order: Order) -> Performed:
-    errand = Errand(plain(effect), order.context, order.deadline)
+    errand = Errand(dumps(effect), order.context, order.deadline)
     if not fits(errand):
         return Performed(Failed(TOO_LARGE, begun=False))
     left = order.deadline and timedelta(seconds=max(order.deadline - workflow.time(), 0) + 1)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -150,7 +151,7 @@ class Trace:
         """Read the text of a trace's file."""
         if isinstance(text, bytes):
             text = text.decode(json.detect_encoding(text), errors="replace")
-        lines = text.removeprefix("\ufeff").split("\n")
+        lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
         (_, first), *rest = [(n, ln) for n, ln in enumerate(lines, 1) if ln.strip()] or [(1, "")]
         trace = _restored(cls, _header(first), 1)
         steps: list[Step] = []

@@ -38,7 +38,7 @@ def tables(report: Json) -> list[Table]:
     usage = {role: Usage(**spent) for role, spent in report["usage"].items()}
     total = sum(usage.values(), Usage())
     found = [
-        _shares("Stop reasons", ("reason", "of", "runs"), reasons),
+        _shares("Stop reasons", ("reason", "total", "runs"), reasons),
         _shares("Approval by pass", ("pass", "runs", "approved"), passes),
         _shares("Checks that fail most", ("check", "ran", "failed"), checks),
         Table(
@@ -87,7 +87,7 @@ def _graded(graded: Json) -> Table:
     if fix := graded["per_fix"]:
         title += f": each fix took {fix['calls']:.1f} calls, {fix['tokens']:,.0f} tokens"
         title += f", ${fix['cost']:.4f}" if fix["cost"] else ""
-    return _shares(title, ("", "of", "runs"), [row for row in rows if row[1]])
+    return _shares(title, ("", "total", "runs"), [row for row in rows if row[1]])
 
 
 def _spent(usage: Usage) -> tuple[str, str, str]:
