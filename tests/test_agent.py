@@ -32,6 +32,7 @@ from reflectfsm.testing import ScriptedModel, approval, error, rejection, trunca
         ({"reflection": False, "max_reflect": 9, "criteria": "x"}, None),
         ({"self_reflect": False, "reflect_llm": "m"}, None),
         ({"reflection": True}, ReflectionConfig(1, 3)),
+        ({"reflection": True, "min_reflect": 100, "max_reflect": 100}, ReflectionConfig(100, 100)),
         ({"reflection": {}}, ReflectionConfig(1, 3)),
         ({"reflection": "minimal"}, ReflectionConfig(1, 1)),
         ({"reflection": "standard", "self_reflect": True}, ReflectionConfig(1, 3)),

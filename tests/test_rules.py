@@ -6,7 +6,17 @@ from dataclasses import replace
 import pytest
 from helpers import said, says_good, scripted
 
-from reflectfsm import Agent, Budget, Check, ModelError, ReflectionError, Reply, Usage, Verdict
+from reflectfsm import (
+    Agent,
+    Budget,
+    Check,
+    ModelError,
+    ReflectionError,
+    Reply,
+    ToolCall,
+    Usage,
+    Verdict,
+)
 from reflectfsm.machine import (
     Checked,
     CheckSpec,
@@ -17,6 +27,7 @@ from reflectfsm.machine import (
     Spec,
     ToolsRan,
     outcome,
+    remaining,
     start,
     step,
 )
@@ -278,3 +289,69 @@ def test_an_event_that_does_not_answer_the_effect_is_refused():
     with pytest.raises(ValueError, match="tools_ran does not answer run_tools"):
         step(step(run, Replied(tool_call("f")))[0], ToolsRan(()))
     assert [step(run, Expired(begun))[0].usage.calls for begun in (False, True)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("threshold", "score", "approved"), [(0.5, 0.0, False), (0, 0.0, True), (1, 1.0, True)]
+)
+def test_the_ends_of_the_scale(threshold, score, approved):
+    agent, _ = scripted("a", approval(score=score), threshold=threshold, max_iterations=1)
+    result = agent.invoke("Go.")
+    assert (result.approved, result.drafts[0].verdict.score) == (approved, score)
+    with pytest.raises(ValueError, match="within 0 to 1"):
+        Verdict(satisfactory=True, score=1.01)
+
+
+def test_what_remains_falls_by_one_with_each_effect():
+    checks, tools = (CheckSpec("a"), CheckSpec("b")), ({"function": {}},)
+    run, _ = start(Spec(prompt=PROMPT, checks=checks, tools=tools, max_tool_rounds=1))
+    events = [Replied(tool_call("f")), ToolsRan(("",)), Replied(Reply("a")), Checked(), Checked()]
+    seen = [remaining(run)]
+    for event in (*events, Replied(Reply(NO)), Expired()):
+        run, _ = step(run, event)
+        seen.append(remaining(run))
+    assert seen == [(3, 6), (3, 5), (3, 4), (3, 3), (3, 2), (3, 1), (2, 6), (0, 0)]
+    with pytest.raises(ValueError, match="is Done"):
+        step(run, Expired())
+
+
+def test_each_move_and_call_says_what_it_is_about():
+    result = scripted("a", NO, "b", YES, "?", threshold=0.5)[0].invoke("Go.")
+    assert [
+        (m.trigger, m.iteration, m.note[:29], m.stop_reason) for m in result.trace.transitions
+    ] == [
+        ("drafted", 0, "", None),
+        ("judged", 1, "Name the price.", None),
+        ("drafted", 1, "", None),
+        ("unreadable", 2, "it approves without a score b", None),
+        ("retry", 2, "", None),
+        ("unreadable", 3, "it held no JSON object with t", None),
+        ("retry", 3, "", "parse_error"),
+    ]
+    assert {move.run_id for move in result.trace.transitions} == {result.run_id}
+    assert [done.effect.draft for done in result.trace.steps] == [1, 1, 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"), [(("x", "y"), True), (("x", "x"), False), (("", "y"), False)]
+)
+def test_tool_calls_keep_their_ids_only_if_those_tell_them_apart(given, kept):
+    reply = Reply("<think>Hmm.</think>", tool_calls=tuple(ToolCall("f", id=id_) for id_ in given))
+    run, _ = step(start(Spec(prompt=PROMPT, tools=({"function": {}},)))[0], Replied(reply))
+    _, turn, *results = step(run, ToolsRan(("1", "2")))[1].request.messages
+    ids = tuple(result["tool_call_id"] for result in results)
+    assert (ids == given, len(set(filter(None, ids))), turn["content"]) == (kept, 2, None)
+
+
+@pytest.mark.parametrize(("text", "flaw"), [(" ", "empty"), ("<think>a</think>", "only_reasoning")])
+def test_an_empty_reply_is_told_from_one_of_reasoning(text, flaw):
+    assert step(start(Spec(prompt=PROMPT))[0], Replied(Reply(text)))[0].fault.kind == flaw
+
+
+def test_usage_adds_and_subtracts():
+    assert Usage(3, 30, 9, 1.5) - Usage(1, 10, 2, 0.5) == Usage(2, 20, 7, 1.0)
+    assert (Usage() + Usage(cost=None)).cost is (Usage() - Usage(cost=None)).cost is None
+    assert [str(Usage(1, 2, 3)), str(Usage(2, 999, 1, 0.5))] == [
+        "1 call, 5 tokens",
+        "2 calls, 1,000 tokens, $0.5000",
+    ]
