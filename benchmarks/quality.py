@@ -12,7 +12,7 @@ import tasks
 from quality_server import model_server
 
 SYSTEMS = ["resampling", "pydantic_ai", "dspy", "reflectfsm"]
-DSPY_TASKS = 10  # its request for advice is so long that it takes a minute on two cores
+DSPY_TASKS = 5  # its request for advice is so long that it takes a minute on two cores
 COMMENTARY = re.compile(
     r"here('s| is)|apolog|\b(revised|corrected|updated|previous|mistake|error|attempt)s?\b"
     r"|make sure of|</?draft",
