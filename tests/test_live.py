@@ -1,7 +1,7 @@
 """A real model, the smallest that serves: in process, and behind a real Ollama."""
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, python
 from ollama_server import ollama
 from pydantic import BaseModel
 
@@ -65,6 +65,17 @@ def test_the_token_limit_and_the_deadline(model, runner):
     agent = Agent(**model, reflection=True)
     result = runner.invoke(agent, QUESTION, draft="Lyon.", budget=Budget(seconds=0.1))
     assert (result.text, result.stop_reason) == ("Lyon.", "budget")
+
+
+def test_a_program_may_exit_while_a_call_is_cut_short():
+    done = python(
+        "from reflectfsm import Agent, Budget\n"
+        f"name, options = 'local/{REPOSITORY}', {{'max_tokens': 2}}\n"
+        "agent = Agent(llm=name, llm_options=options, reflection=True)\n"
+        "agent.invoke('Hello.')\n"
+        "print(agent.invoke('Go. ' * 50, draft='No.', budget=Budget(seconds=0.1)).stop_reason)"
+    )
+    assert (done.returncode, done.stdout) == (0, "budget\n")
 
 
 def test_clear_errors(model, tmp_path):

@@ -1,15 +1,17 @@
 """The embedded runtime: `local/<Hugging Face id or folder>`, in process on mistral.rs."""
 
+import atexit
 import json
 import os
 import queue
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .._core.prompts import text_of
 from .._core.values import Json, Reply, Request
@@ -20,12 +22,15 @@ from .._threads import in_thread, spawn
 from .base import Adapter, AsyncPieces, Pieces
 from .faults import from_response
 
+T = TypeVar("T")
+
 DEFAULT = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_DOWNLOAD = "3.4 GB"
 
 _FILES = ["*.json", "*.jinja", "model*.safetensors", "tokenizer.model"]
 _MOST_TOKENS = 1024
 _loading = threading.Lock()
+_running: set[Future[Any]] = set()
 
 
 class Local(Adapter):
@@ -58,7 +63,7 @@ class Local(Adapter):
         """The runtime cannot be interrupted within a token, so it works on a thread of its own."""
         deadline = time.monotonic() + timeout
         ready: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        work = spawn(partial(self._generate, request, ready, stop))
+        work = _natively(partial(self._generate, request, ready, stop))
         work.add_done_callback(lambda _: ready.put(None))
         try:
             while (text := ready.get(timeout=max(deadline - time.monotonic(), 0))) is not None:
@@ -100,6 +105,19 @@ class Local(Adapter):
         raise ModelError("generation stopped before the end", kind="server")
 
 
+def _natively(work: Callable[[], T]) -> Future[T]:
+    """Start work in the runtime. Python aborts if it exits while a thread is in there."""
+    future = spawn(work)
+    _running.add(future)
+    future.add_done_callback(_running.discard)
+    return future
+
+
+@atexit.register
+def _let_the_runtime_finish() -> None:
+    wait(list(_running))
+
+
 def _text_only(message: Json) -> str:
     content = message.get("content")
     if isinstance(content, list) and any(part.get("type") != "text" for part in content):
@@ -135,7 +153,7 @@ def _runner(source: str) -> Any:
 
     try:
         which = mistralrs.Which.Plain(model_id=_folder(source))
-        return mistralrs.Runner(which=which, in_situ_quant="Q8_0")  # type: ignore[arg-type]
+        return _natively(partial(mistralrs.Runner, which, in_situ_quant="Q8_0")).result()  # type: ignore[arg-type]
     except Exception as error:
         raise ModelError(
             f"The model 'local/{source}' could not be loaded ({described(error)}). After local/, "
