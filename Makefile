@@ -15,11 +15,11 @@ endif
 
 .PHONY: demo test test-live test-services test-install lint verify mutate bench diagrams pins
 
+# The checks know what the prompt does not say, so a first draft usually fails them.
 # Exit code 3 is an answer that was not approved, which the command has then said itself.
 demo: $(VENV)/.local
-	@$(BIN)/reflectfsm run --max-iterations 5 \
-		--require lighthouse --require violin --require lemon --require ladder --require pillow \
-		"Write one sentence that uses all of these words: lighthouse, violin, lemon, ladder, pillow." \
+	@$(BIN)/reflectfsm run "Write a one-sentence advert for a bakery." \
+		--require sourdough --require Sunday --max-words 40 --no-critic --max-iterations 5 \
 		|| test $$? -eq 3
 
 test: $(VENV)/.dev

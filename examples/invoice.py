@@ -17,7 +17,7 @@ class Line(BaseModel):
 
 
 class Invoice(BaseModel):
-    number: str
+    number: int
     lines: list[Line]
     total: float
 
@@ -29,6 +29,11 @@ class Invoice(BaseModel):
         return self
 
 
-agent = Agent(reflection=ReflectionConfig(critic=False))
-result = agent.invoke(f"Extract this invoice.\n\n{SCAN}", output_type=Invoice)
-print(result.output or f"No valid invoice after {result.iterations} passes: {result.feedback}")
+def nothing_is_made_up(output, context):
+    unknown = [line.item for line in output.lines if line.item not in context]
+    return [f'Copy each item as it is written. There is no "{item}".' for item in unknown]
+
+
+agent = Agent(reflection=ReflectionConfig(checks=[nothing_is_made_up], critic=False))
+result = agent.invoke(f"Extract this invoice.\n\n{SCAN}", output_type=Invoice, context=SCAN)
+print(result.output if result.approved else f"Not approved: {result.feedback}")

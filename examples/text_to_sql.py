@@ -33,6 +33,6 @@ with closing(sqlite3.connect(":memory:")) as db:
     # The database itself refuses all but reading, whatever slips past is_select.
     db.set_authorizer(lambda act, *_: sqlite3.SQLITE_OK if act in READING else sqlite3.SQLITE_DENY)
 
-    result = agent.invoke("How many copies did each genre sell?", context=db)
+    result = agent.invoke("What is the total of copies sold for each genre?", context=db)
     print(result.text)
     print(db.execute(result.text).fetchall() if result.approved else result.feedback)

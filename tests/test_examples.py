@@ -15,7 +15,7 @@ from reflectfsm.testing import approval
 
 pytestmark = pytest.mark.xdist_group("litellm")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-INVOICE = '{"number": "2291", "lines": [{"item": "All", "amount": %s}], "total": 174.5}'
+INVOICE = '{"number": 2291, "lines": [{"item": "Posters", "amount": %s}], "total": 174.5}'
 
 
 @pytest.fixture(autouse=True)
