@@ -1,6 +1,5 @@
 """`start` and `step`: take in an event, let the table pick the move, ask for the next effect."""
 
-from dataclasses import replace
 from typing import Any
 
 from . import feedback, prompts
@@ -22,7 +21,7 @@ from .signals import (
     ToolsRan,
 )
 from .table import budget_spent, destination
-from .values import Reply, Request, Usage, Verdict
+from .values import Reply, Request, Usage, Verdict, evolve
 from .verdict import Unreadable, read_verdict
 
 _CHARACTERS_PER_TOKEN = 4
@@ -39,25 +38,25 @@ def start(spec: Spec) -> tuple[Run, Effect | None]:
 
 def step(run: Run, event: Event) -> tuple[Run, Effect | None]:
     """The run after `event`, and the effect to perform next: `None` once it is Done."""
-    effect, run = run.effect, replace(run, effect=None, moves=())
+    effect, run = run.effect, evolve(run, effect=None, moves=())
     match effect, event:
         case None, _:
             raise ValueError(f"The run is Done and takes no more events, but got {event.type}.")
         case _, Failed() | Expired():
             unanswered = Usage(calls=int(isinstance(effect, CallModel) and event.begun))
             fault = event.fault if isinstance(event, Failed) else None
-            run = _move(replace(run, fault=fault, usage=run.usage + unanswered), "halted")
+            run = _move(evolve(run, fault=fault, usage=run.usage + unanswered), "halted")
         case CallModel(role="drafter", request=request), Replied(reply):
             run = _drafter_replied(_charge(run, request, reply), request, reply)
         case CallModel(role="critic", request=request), Replied(reply):
             run = _critic_replied(_charge(run, request, reply), reply)
         case RunTools(calls), ToolsRan(results) if len(results) == len(calls):
-            finished = replace(run.rounds[-1], results=results)
-            run = _ask_drafter(replace(run, rounds=(*run.rounds[:-1], finished)))
+            finished = evolve(run.rounds[-1], results=results)
+            run = _ask_drafter(evolve(run, rounds=(*run.rounds[:-1], finished)))
         case RunCheck(), Checked():
             run = _evaluate(_amend(run, checks=(*run.drafts[-1].checks, event)))
         case AskCritic(), Judged(verdict) if _lacks_score(run, verdict):
-            run = _move(replace(run, fault=feedback.UNSCORED_FUNCTION), "halted")
+            run = _move(evolve(run, fault=feedback.UNSCORED_FUNCTION), "halted")
         case AskCritic(), Judged(verdict):
             run = _conclude(run, verdict)
         case _:
@@ -70,7 +69,7 @@ def _move(run: Run, trigger: str, note: str = "") -> Run:
     dest = destination(run, trigger)
     reason = stop_reason(run) if dest is State.DONE else None
     move = Transition(run.state, dest, trigger, run.passes, note, reason, run.spec.run_id)
-    run = replace(run, state=dest, moves=(*run.moves, move))
+    run = evolve(run, state=dest, moves=(*run.moves, move))
     match dest:
         case State.EVALUATE:
             return _evaluate(run)
@@ -89,7 +88,7 @@ def _charge(run: Run, request: Request, reply: Reply) -> Run:
         texts = [reply.text, *map(prompts.text_of, request.messages)]
         tokens = sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
     unpriced = run.spec.budget.cost is not None and reply.cost is None
-    return replace(
+    return evolve(
         run,
         usage=run.usage + usage,
         tokens_charged=run.tokens_charged + tokens,
@@ -102,7 +101,7 @@ def _charge(run: Run, request: Request, reply: Reply) -> Run:
 
 def _ask_drafter(run: Run) -> Run:
     effect = CallModel("drafter", len(run.drafts) + 1, prompts.drafter_request(run))
-    return replace(run, effect=effect)
+    return evolve(run, effect=effect)
 
 
 def _drafter_replied(run: Run, request: Request, reply: Reply) -> Run:
@@ -114,10 +113,10 @@ def _drafter_replied(run: Run, request: Request, reply: Reply) -> Run:
     draft = Draft(text, _flaw(reply, text))
     if not draft.usable:
         if not run.drafts:
-            return _move(replace(run, fault=feedback.no_draft(draft, reply)), "halted")
+            return _move(evolve(run, fault=feedback.no_draft(draft, reply)), "halted")
         draft = Draft("", draft.flaw)
     log = run.tool_log + prompts.tool_log(run.rounds)
-    run = replace(run, drafts=(*run.drafts, draft), rounds=(), tool_log=log)
+    run = evolve(run, drafts=(*run.drafts, draft), rounds=(), tool_log=log)
     # With reflection off there is no pass, but the output type is still validated, within Draft.
     return _move(run, "drafted") if run.spec.reflect else _evaluate(run)
 
@@ -139,9 +138,9 @@ def _run_tools(run: Run, reply: Reply) -> Run:
         return _move(run, "halted")
     calls = reply.tool_calls
     if len({call.id for call in calls if call.id}) < len(calls):  # results are matched by id
-        calls = tuple(replace(c, id=f"call_{run.usage.calls}_{i}") for i, c in enumerate(calls))
-    begun = Round(replace(reply, text=without_reasoning(reply.text), tool_calls=calls))
-    return replace(run, rounds=(*run.rounds, begun), effect=RunTools(calls))
+        calls = tuple(evolve(c, id=f"call_{run.usage.calls}_{i}") for i, c in enumerate(calls))
+    begun = Round(evolve(reply, text=without_reasoning(reply.text), tool_calls=calls))
+    return evolve(run, rounds=(*run.rounds, begun), effect=RunTools(calls))
 
 
 # Evaluate
@@ -153,16 +152,16 @@ def _evaluate(run: Run) -> Run:
     if run.fault:
         return _move(run, "halted")
     if earlier := _earlier_twin(run):
-        return _finish_pass(run, replace(earlier, repeat=True))
+        return _finish_pass(run, evolve(earlier, repeat=True))
     if not draft.flaw and not is_checked(spec, draft):
-        return replace(run, effect=RunCheck(len(draft.checks), draft.text))
+        return evolve(run, effect=RunCheck(len(draft.checks), draft.text))
     if not spec.reflect:
         return _move(_amend(run, feedback=feedback.on_draft(draft)), "drafted")
     if draft.flaw or draft.reasons or spec.critic == "none":
         return _conclude(run, None)
     if spec.critic == "function":
-        return replace(run, effect=AskCritic(prompts.task_with_criteria(spec), draft.text))
-    return replace(run, effect=CallModel("critic", len(run.drafts), prompts.critic_request(run)))
+        return evolve(run, effect=AskCritic(prompts.task_with_criteria(spec), draft.text))
+    return evolve(run, effect=CallModel("critic", len(run.drafts), prompts.critic_request(run)))
 
 
 def _earlier_twin(run: Run) -> Draft | None:
@@ -179,7 +178,7 @@ def _critic_replied(run: Run, reply: Reply) -> Run:
         if _lacks_score(run, verdict):
             raise Unreadable("it approves without a score between 0 and 1")
     except Unreadable as problem:
-        run = replace(run, passes=run.passes + 1, unreadable=str(problem))
+        run = evolve(run, passes=run.passes + 1, unreadable=str(problem))
         return _move(run, "unreadable", run.unreadable)
     return _conclude(run, verdict)
 
@@ -195,13 +194,13 @@ def _conclude(run: Run, verdict: Verdict | None) -> Run:
     else:
         approved = verdict.satisfactory and (verdict.score or 0) >= (threshold or 0)
         note = feedback.on_verdict(verdict, approved, threshold)
-    return _finish_pass(run, replace(draft, verdict=verdict, approved=approved, feedback=note))
+    return _finish_pass(run, evolve(draft, verdict=verdict, approved=approved, feedback=note))
 
 
 def _finish_pass(run: Run, draft: Draft) -> Run:
-    run = replace(
+    run = evolve(
         run,
-        drafts=(*run.drafts[:-1], replace(draft, iteration=run.passes + 1)),
+        drafts=(*run.drafts[:-1], evolve(draft, iteration=run.passes + 1)),
         passes=run.passes + 1,
         judged=run.judged + 1,
         any_approved=run.any_approved or draft.approved,
@@ -211,4 +210,4 @@ def _finish_pass(run: Run, draft: Draft) -> Run:
 
 
 def _amend(run: Run, **changes: Any) -> Run:
-    return replace(run, drafts=(*run.drafts[:-1], replace(run.drafts[-1], **changes)))
+    return evolve(run, drafts=(*run.drafts[:-1], evolve(run.drafts[-1], **changes)))

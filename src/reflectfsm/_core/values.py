@@ -2,11 +2,19 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
+T = TypeVar("T")
 Json = dict[str, Any]
 Message = dict[str, Any]
 Finish = Literal["stop", "length", "refusal", "filtered"]
+
+
+def evolve(value: T, **changes: Any) -> T:
+    """`dataclasses.replace` without its checks, which cost more than all the rest of a step."""
+    changed = object.__new__(type(value))
+    vars(changed).update(vars(value), **changes)
+    return changed
 
 
 def is_number(value: object) -> bool:
