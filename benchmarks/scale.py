@@ -96,8 +96,8 @@ def batch(server, folder):
         model = "--model", "m", "--base-url", f"{server}/x/1/{latency}/v1", "--concurrency", 32
         return python("-m", "reflectfsm", "batch", source, "-o", output, *model, *judging)
 
-    seconds, _ = run(5000, 50)
-    print(f"batch rate: {5000 * 2 * 0.05 / 32 / seconds:.0%} of what the latency allows")
+    seconds, _ = run(10_000, 50)
+    print(f"batch rate: {10_000 * 2 * 0.05 / 32 / seconds:.0%} of what the latency allows")
     quick = "--no-critic", "--min-words", 1
     (_, small), (_, large) = run(20_000, 0, *quick), run(200_000, 0, *quick)
     print(f"batch memory: {small:.0f} MB for 20,000 rows, {large / small:.2f}x that for 200,000")

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from pathlib import Path
 
@@ -78,26 +78,31 @@ class Filed(Watcher):
     """Appends each step to the trace's file, which is open only for the write."""
 
     def __init__(self, path: Path) -> None:
-        self._path: Path | None = path
+        self._path, self._failed = path, False
 
     def begin(self, trace: Trace, run: Run) -> None:
         self.trace = trace
-        self._write(trace)
+        with self._reporting():
+            try:
+                self._write(trace.dumps(), os.O_CREAT | os.O_EXCL)
+            except (FileNotFoundError, FileExistsError):  # a new folder, or a resumed run
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                trace.save(self._path)  # whole, which also drops a torn last line
 
     def step(self, step: Step, run: Run) -> None:
-        self._write(step)
+        if not self._failed:  # a trace with a gap would be worse than a short one
+            with self._reporting():
+                self._write(f"{dumps(step)}\n", os.O_APPEND)
 
-    def _write(self, record: Trace | Step) -> None:
-        if self._path is None:
-            return
+    def _write(self, text: str, flags: int) -> None:
+        with open(os.open(self._path, os.O_WRONLY | flags, 0o600), "wb") as file:
+            file.write(text.encode())
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
         try:
-            if isinstance(record, Trace):  # whole, which on a resume also drops a torn last line
-                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                record.save(self._path)
-            else:
-                with open(os.open(self._path, os.O_WRONLY | os.O_APPEND), "wb") as file:
-                    file.write(f"{dumps(record)}\n".encode())
+            yield
         except OSError as error:
+            self._failed = True
             fields = {"path": str(self._path), "error": error.strerror}
             log.warning("reflection.trace_not_saved", self.trace, **fields)
-            self._path = None  # a trace with a gap would be worse than a short one
