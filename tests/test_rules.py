@@ -355,3 +355,19 @@ def test_usage_adds_and_subtracts():
         "1 call, 5 tokens",
         "2 calls, 1,000 tokens, $0.5000",
     ]
+
+
+def test_a_model_that_always_calls_tools_gets_its_rounds_and_no_more():
+    def look():
+        return "seen"
+
+    call = replace(tool_call("look"), text="Let me see.")
+    agent, model = scripted(*[call] * 9, agent={"tools": [look], "max_tool_rounds": 3})
+    with pytest.raises(ModelError, match="called a tool when none was allowed"):
+        agent.invoke("Go.")
+    assert [said(request).count("Let me see.\nseen") for request in model.requests] == [0, 1, 2, 3]
+
+
+def test_an_error_after_an_approval_is_still_reported():
+    result = scripted("a", YES, error("down"), min_iterations=2)[0].invoke("Go.")
+    assert (result.status, "down" in str(result.error)) == ("completed", True)
