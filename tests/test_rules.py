@@ -1,6 +1,7 @@
 """The machine's rules, one example at a time."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -198,6 +199,27 @@ def test_a_short_draft_that_failed_a_check_is_written_afresh(length, shown):
     assert agent.invoke("Go.").approved
     assert ("zzz" in said(model.requests[1])) == shown
     assert "Say good." in said(model.requests[1])
+
+
+def test_a_fresh_start_does_not_bring_back_a_mended_fault():
+    def obedient(messages):
+        return " ".join(["Fresh", *re.findall(r"Say (\w+)", messages[-1]["content"])])
+
+    def first_missing(text):
+        return [f"Say {word}." for word in ("bread", "Sunday", "noon") if word not in text][:1]
+
+    config = {"max_iterations": 4, "checks": [first_missing], "critic": False}
+    result = Agent(llm=obedient, reflection=config).invoke("Go.")
+    assert (result.text, result.approved) == ("Fresh bread Sunday noon", True)
+
+
+@pytest.mark.parametrize(("padding", "carried"), [("", "4567"), ("." * 400, "7")])
+def test_only_a_fresh_start_carries_earlier_reasons_and_only_recent_ones(padding, carried):
+    drafts = [f"{number}{padding}" for number in range(9)]
+    checks = [lambda text: [f"fault-{text[0]}"]]
+    agent, model = scripted(*drafts, max_iterations=9, checks=checks, critic=False)
+    agent.invoke("Go.")
+    assert re.findall(r"fault-(\d)", said(model.requests[-1])) == list(carried)
 
 
 def test_tags_copied_from_the_request_are_no_part_of_a_rewrite():

@@ -22,6 +22,7 @@ _CRITIC = (
 # Last, and as a question. A small critic repeats any praise that it finds in its prompt.
 _QUESTION = "Compare the draft with what was asked. Which requirement, if any, does it break?"
 _SHORT_DRAFT = 400
+_RECENT_DRAFTS = 4
 _OUR_TAGS = re.compile(
     r"<\W{0,3}(instructions|task|criteria|original|tool_result|evidence|draft)", re.IGNORECASE
 )
@@ -50,10 +51,11 @@ def drafter_request(run: Run) -> Request:
 def _rewrite(run: Run) -> str:
     spec, latest, number = run.spec, run.drafts[-1], len(run.drafts) + 1
     draft = next(draft for draft in reversed(run.drafts) if draft.usable)
-    points = _joined([draft.feedback, "" if draft is latest else latest.feedback], "\n")
+    editing = _worth_editing(draft) and draft.text != spec.draft
+    mended = [] if editing else _mended(run, draft)
+    points = _joined([*mended, draft.feedback, "" if draft is latest else latest.feedback], "\n")
     # The number is what keeps a request from equalling the one before it.
     attempt = f" in attempt {number}" if number > 2 else ""
-    editing = _worth_editing(draft) and draft.text != spec.draft
     if editing or spec.draft:
         lead = f"Revise it{attempt}, acting on this feedback:\n"
         closing = "Reply with the whole revised answer only: no tags, and no remarks on changes."
@@ -75,6 +77,12 @@ def _worth_editing(draft: Draft) -> bool:
     A long draft is too much to throw away, and a critic's words make no sense without theirs.
     """
     return not draft.repeat and (draft.verdict is not None or len(draft.text) > _SHORT_DRAFT)
+
+
+def _mended(run: Run, draft: Draft) -> list[str]:
+    """Recent faults that `draft` no longer has. A fresh start would make them again."""
+    reasons = (reason for recent in run.drafts[-_RECENT_DRAFTS:] for reason in recent.reasons)
+    return [reason for reason in dict.fromkeys(reasons) if reason not in draft.reasons]
 
 
 def critic_request(run: Run) -> Request:

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -99,7 +98,8 @@ class LiteLLM(Adapter):
         yield self._streamed(chunks, response)
 
     def _arguments(self, request: Request, timeout: float, stream: bool, raw: _Raw) -> Json:
-        body = deepcopy(wire.body(request, stream))  # litellm edits what it is given
+        # litellm edits what it is given, and this copy costs a fraction of a deepcopy.
+        body = json.loads(json.dumps(wire.body(request, stream)))
         ours = {"model": self.name, "timeout": timeout, "max_retries": 0, "logger_fn": raw.note}
         return {**self._options, **body, **ours}
 
