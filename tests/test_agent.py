@@ -232,7 +232,8 @@ def test_images_reach_the_critic_and_the_prompt_is_not_modified():
     before = deepcopy(prompt)
     agent, model = scripted("a", rejection(), "b", approval())
     assert agent.invoke(prompt).trace.prompt == prompt == before
-    assert all(image in request.messages[-1]["content"] for request in model.requests)
+    contents = [[message["content"] for message in r.messages] for r in model.requests]
+    assert all(any(isinstance(c, list) and image in c for c in sent) for sent in contents)
 
 
 def test_a_conversation_keeps_turns_and_final_answers_only(runner):

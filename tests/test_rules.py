@@ -129,7 +129,7 @@ def test_an_unusable_rewrite_fails_its_pass_and_is_never_edited(reply, cause):
     assert checked == ["one", "two"]
     assert (result.drafts[1].text, result.drafts[1].approved) == ("", False)
     request = said(model.requests[3])
-    assert "<draft>\none\n</draft>" in request
+    assert {"role": "assistant", "content": "one"} in model.requests[3].messages
     assert cause in request
     assert "Name the price." in request
 
@@ -174,7 +174,7 @@ def test_a_repeat_reuses_its_judgement_and_the_next_request_omits_it():
     result = agent.invoke("Go.")
     assert [d.repeat for d in result.drafts] == [False, False, True, True, False]
     assert [r.metadata["iteration"] for r in result.reflections] == [1, 2, 5]
-    assert "<draft>" not in said(model.requests[5])
+    assert [message["role"] for message in model.requests[5].messages] == ["user"]
     assert "Name the price." in said(model.requests[5])
     assert model.requests[5] != model.requests[6]
 
@@ -199,6 +199,38 @@ def test_a_short_draft_that_failed_a_check_is_written_afresh(length, shown):
     assert agent.invoke("Go.").approved
     assert ("zzz" in said(model.requests[1])) == shown
     assert "Say good." in said(model.requests[1])
+
+
+@pytest.mark.parametrize(("length", "times"), [(400, 2), (401, 1)])
+def test_an_edit_shows_the_draft_as_a_turn_and_asks_a_short_task_again(length, times):
+    agent, model = scripted("one", NO, "two", YES)
+    agent.invoke("z" * length)
+    opening, shown, asking = model.requests[2].messages
+    assert (opening,) == model.requests[0].messages
+    assert shown == {"role": "assistant", "content": "one"}
+    assert "Name the price." in asking["content"]
+    assert said(model.requests[2]).count("z" * length) == times
+
+
+def test_a_task_is_not_asked_again_once_tools_have_run():
+    def refund() -> str:
+        """Refund the order."""
+        return "Refunded."
+
+    calling = Reply(tool_calls=(ToolCall("refund", "{}"),))
+    agent, model = scripted(calling, "one", NO, "two", YES, agent={"tools": [refund]})
+    agent.invoke("Refund order 7.")
+    assert said(model.requests[3]).count("Refund order 7.") == 1
+    assert "Refunded." in said(model.requests[3])
+
+
+@pytest.mark.parametrize("roles", [["user"], ["user", "assistant"], ["user", "assistant", "user"]])
+@pytest.mark.parametrize("criteria", [None, "No jargon."])
+def test_the_turns_of_an_edit_alternate(roles, criteria):
+    agent, model = scripted("one", NO, "two", YES, criteria=criteria)
+    agent.invoke([{"role": role, "content": "Hi."} for role in roles])
+    sent = [message["role"] for message in model.requests[2].messages]
+    assert sent == ["user", "assistant"] * (len(sent) // 2) + ["user"]
 
 
 def test_a_fresh_start_does_not_bring_back_a_mended_fault():

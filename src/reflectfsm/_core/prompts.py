@@ -21,7 +21,8 @@ _CRITIC = (
 )
 # Last, and as a question. A small critic repeats any praise that it finds in its prompt.
 _QUESTION = "Compare the draft with what was asked. Which requirement, if any, does it break?"
-_SHORT_DRAFT = 400
+_NO_REMARKS = "Give the whole new answer, with no remarks on it."
+_SHORT = 400
 _RECENT_DRAFTS = 4
 _OUR_TAGS = re.compile(
     r"<\W{0,3}(instructions|task|criteria|original|tool_result|evidence|draft)", re.IGNORECASE
@@ -31,15 +32,9 @@ _OUR_TAGS = re.compile(
 def drafter_request(run: Run) -> Request:
     """The request for a first draft or a rewrite, with this draft's tool rounds after it."""
     spec = run.spec
-    additions = [
-        spec.criteria and f"Your answer must meet these criteria:\n{spec.criteria}",
-        _format(spec),
-        spec.draft and f"The text to improve:\n{_block('original', spec.draft)}",
-        run.tool_log and f"These tools have run. Use their results again:\n{run.tool_log}".strip(),
-        _rewrite(run) if run.drafts else "",
-    ]
     system = [{"role": "system", "content": spec.instructions}] if spec.instructions else []
-    messages = [*system, *_extended(spec.prompt, _joined(additions)), *_exchange(run.rounds)]
+    turns = _rewrite(run) if run.drafts else _opening(run)
+    messages = [*system, *turns, *_exchange(run.rounds)]
     last_request = bool(spec.tools) and len(run.rounds) >= spec.max_tool_rounds
     # Servers that enforce a schema by grammar leave the model no way to call a tool, and OpenAI
     # takes only an object. The schema is in the words in any case.
@@ -48,35 +43,56 @@ def drafter_request(run: Run) -> Request:
     return Request(tuple(messages), schema, spec.tools, last_request)
 
 
-def _rewrite(run: Run) -> str:
+def _opening(run: Run, *more: str, shown: str = "") -> Sequence[Message]:
+    """The prompt, and all that stands beside it. A supplied text is not shown twice."""
+    spec, original = run.spec, "" if run.spec.draft == shown else run.spec.draft
+    additions = [
+        spec.criteria and f"Your answer must meet these criteria:\n{spec.criteria}",
+        _format(spec),
+        original and f"The text to improve:\n{_block('original', original)}",
+        run.tool_log and f"These tools have run. Use their results again:\n{run.tool_log}".strip(),
+    ]
+    return _extended(spec.prompt, _joined([*additions, *more]))
+
+
+def _rewrite(run: Run) -> Sequence[Message]:
+    """A fresh start, or the draft as the model's own turn. Between tags, small models copy it."""
     spec, latest, number = run.spec, run.drafts[-1], len(run.drafts) + 1
     draft = next(draft for draft in reversed(run.drafts) if draft.usable)
-    editing = _worth_editing(draft) and draft.text != spec.draft
-    mended = [] if editing else _mended(run, draft)
-    points = _joined([*mended, draft.feedback, "" if draft is latest else latest.feedback], "\n")
+    feedback = _joined([draft.feedback, "" if draft is latest else latest.feedback], "\n")
+    feedback = feedback or "It is acceptable. Make it better still."
     # The number is what keeps a request from equalling the one before it.
     attempt = f" in attempt {number}" if number > 2 else ""
-    if editing or spec.draft:
-        lead = f"Revise it{attempt}, acting on this feedback:\n"
-        closing = "Reply with the whole revised answer only: no tags, and no remarks on changes."
-    else:
-        lead, closing = f"Make sure of this{attempt}: ", ""
-    return _joined(
-        [
-            f"Your last answer:\n{_block('draft', draft.text)}" if editing else "",
-            lead + (points or "It is acceptable. Make it better still."),
-            spec.improve_prompt,
-            closing,
-        ]
-    )
+    if not _worth_editing(draft, spec):
+        points = f"Make sure of this{attempt}: " + "\n".join([*_mended(run, draft), feedback])
+        return _opening(run, points, spec.improve_prompt, _NO_REMARKS if spec.draft else "")
+    points = f"{_NO_REMARKS} Act on this feedback{attempt}: {feedback}"
+    asking = _joined([_restated(run), points, spec.improve_prompt])
+    prefilled = spec.prompt[-1]["role"] == "assistant"  # many templates refuse two in a row
+    return [
+        *_opening(run, "Go on." if prefilled else "", shown=draft.text),
+        {"role": "assistant", "content": draft.text},
+        {"role": "user", "content": asking},
+    ]
 
 
-def _worth_editing(draft: Draft) -> bool:
+def _worth_editing(draft: Draft, spec: Spec) -> bool:
     """A model that sees a short draft tends to repeat it, so that one is written afresh.
 
-    A long draft is too much to throw away, and a critic's words make no sense without theirs.
+    A long or a supplied draft is too much to throw away, and a critic's words need their subject.
     """
-    return not draft.repeat and (draft.verdict is not None or len(draft.text) > _SHORT_DRAFT)
+    valued = len(draft.text) > _SHORT or draft.text == spec.draft
+    return not draft.repeat and (valued or draft.verdict is not None)
+
+
+def _restated(run: Run) -> str:
+    """A short task, once more: given feedback alone, a small model answers that and not the task.
+
+    Not once tools have run, since "Refund the order", said twice, could refund it twice.
+    """
+    last = run.spec.prompt[-1]
+    short = last["role"] == "user" and len(text_of(last)) <= _SHORT
+    return text_of(last) if short and not run.tool_log else ""
 
 
 def _mended(run: Run, draft: Draft) -> list[str]:
