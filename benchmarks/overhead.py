@@ -52,11 +52,12 @@ def main():
             print(system, {name: round(n, 2) for name, n in table[system].items()}, flush=True)
         calls = run(server, "reflectfsm_checks", "once")["calls"]
         print(f"reflectfsm when checks catch the first two drafts: {calls:.0f} calls")
+        for mode in ("sync", "async"):
+            ratios = ", ".join(f"{n:.2f}" for n in run(server, "both", mode)["quartiles"])
+            print(f"litellm route over bare litellm, CPU {mode}, in turns: quartiles {ratios}")
     for name in () if sys.argv[1:] else ("CPU ms sync", "CPU ms async", "runs/s", "start s"):
         best = (max if name == "runs/s" else min)(table[peer][name] for peer in peers.PACKAGES)
-        direct, via_litellm, bare = (table[system][name] for system in OURS)
-        print(f"{name}: direct {direct / best:.2f}x the best peer", end=", ")
-        print(f"litellm route {via_litellm / bare:.2f}x bare litellm")
+        print(f"{name}: direct {table['reflectfsm'][name] / best:.2f}x the best peer")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ on passes, and returns the last draft.
 
 import asyncio
 import json
+import statistics
 import sys
 import time
 
@@ -199,6 +200,26 @@ def praisonai(url, cap):
     return lambda: agent().chat(PROMPT), lambda: agent().achat(PROMPT)
 
 
+def both(url, cap):
+    return reflectfsm_litellm(url, cap), bare_litellm(url, cap)
+
+
+def in_turns(loops, mode):
+    """One loop's CPU over another's, in short turns, so that drift hits both alike."""
+
+    async def turn(run, arun):
+        began = time.process_time()
+        for _ in range(5):
+            assert "DRAFT-" in (run() if mode == "sync" else await arun())
+        await asyncio.sleep(0.01)  # litellm logs in the background
+        return time.process_time() - began
+
+    async def ratios():
+        return [await turn(*loops[0]) / await turn(*loops[1]) for _ in range(101)][1:]
+
+    return {"quartiles": statistics.quantiles(asyncio.run(ratios()))}
+
+
 def measure(loop, mode):
     run, arun = loop
 
@@ -235,4 +256,5 @@ def timed(began, texts):
 
 if __name__ == "__main__":
     system, url, cap, mode = sys.argv[1:]
-    print("\n" + json.dumps(measure(globals()[system](url, int(cap)), mode)))
+    made = globals()[system](url, int(cap))
+    print("\n" + json.dumps(in_turns(made, mode) if system == "both" else measure(made, mode)))

@@ -9,19 +9,28 @@ from statistics import fmean, quantiles
 
 import peers
 import tasks
-from quality_server import model_server
+from quality_server import TASKS, model_server
 
-SYSTEMS = ["resampling", "pydantic_ai", "dspy", "reflectfsm"]
-DSPY_TASKS = 5  # its request for advice is so long that it takes a minute on two cores
+ALL = len(tasks.load("report"))
+# How many tasks each system gets. Long requests and replies are slow on two cores.
+SYSTEMS = {
+    "resampling": ALL,
+    "reflectfsm": ALL,
+    "reflectfsm_editing": 60,
+    "pydantic_ai": 40,
+    "dspy": 15,
+}
 COMMENTARY = re.compile(
     r"here('s| is)|apolog|\b(revised|corrected|updated|previous|mistake|error|attempt)s?\b"
-    r"|make sure of|</?draft",
+    r"|make sure of|act on this|feedback|remarks|new answer|</?draft",
     re.IGNORECASE,
 )
 
 
 def wilson(hits, count):
     """A share and its 95% interval."""
+    if not count:
+        return "0/0"
     z, share = 1.96, hits / count
     centre = (share + z * z / (2 * count)) / (1 + z * z / count)
     spread = z * (share * (1 - share) / count + (z / count) ** 2 / 4) ** 0.5 / (1 + z * z / count)
@@ -29,51 +38,57 @@ def wilson(hits, count):
 
 
 def lead(ours, theirs):
-    """The ratio of repair rates, and their difference with a paired bootstrap's 95% interval."""
-    rng, gaps = random.Random(0), [ours[task] - theirs[task] for task in theirs if task in ours]
+    """On the tasks that both ran: the repairs, and the gap with a paired bootstrap's interval."""
+    shared = sorted(ours.keys() & theirs.keys())
+    rng, gaps = random.Random(0), [ours[task] - theirs[task] for task in shared]
     low, *_, high = quantiles([fmean(rng.choices(gaps, k=len(gaps))) for _ in range(9999)], n=40)
-    mine, others = sum(ours[task] for task in theirs), sum(theirs.values())
-    ratio = f"{mine / others:.2f}x" if others else f"{mine} to 0"
-    return f"{ratio}, {fmean(gaps) * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f})"
+    mine, others = (sum(side[task] for task in shared) for side in (ours, theirs))
+    points = f"{fmean(gaps) * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f})"
+    return f"{mine} to {others} of {len(shared)}, {points}"
+
+
+def described(runs, right, fixed):
+    later = [(text, dict(run[:n])) for run in runs for n, (text, _) in enumerate(run) if n]
+    kinds = Counter(TASKS[task].kind for task in fixed)
+    repairs = Counter(TASKS[task].kind for task in fixed if fixed[task])
+    return [
+        f"right {wilson(sum(right.values()), len(right))}",
+        f"repaired {wilson(sum(fixed.values()), len(fixed))}",
+        ", ".join(f"{kind} {repairs[kind]}/{count}" for kind, count in sorted(kinds.items())),
+        f"a task takes {fmean(map(len, runs)):.2f} calls "
+        f"and {fmean(sum(tokens for _, tokens in run) for run in runs):.0f} tokens",
+        f"of {len(later)} later replies {sum(text in earlier for text, earlier in later)} repeat "
+        f"and {sum(bool(COMMENTARY.search(text)) for text, _ in later)} carry commentary",
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--half", choices=["tune", "report"], default="report")
-    parser.add_argument("--tasks", type=int, default=len(tasks.load("report")))
+    parser.add_argument("--tasks", type=int, default=ALL)
+    parser.add_argument("--calls", type=int, default=3, help="the cap for each task")
     parser.add_argument("systems", nargs="*", default=SYSTEMS)
     options = parser.parse_args()
-    by_id = {task.id: task for task in tasks.load(options.half)}
     repaired = {}
     with model_server() as (server, replies):
 
-        def graded(system):
-            count = min(options.tasks, DSPY_TASKS) if system == "dspy" else options.tasks
-            answers = json.loads(peers.run(system, "quality_loops.py", options.half, count, server))
-            return {task: by_id[task].right(answer) for task, answer in answers.items()}
+        def graded(system, count, cap):
+            replies.clear()
+            given = options.half, min(options.tasks, count), cap, server
+            answers = json.loads(peers.run(system, "quality_loops.py", *given))
+            return {task: TASKS[task].right(answer) for task, answer in answers.items()}
 
-        first = graded("one_shot")
+        first = graded("one_shot", ALL, 1)
         print(f"one_shot: right {wilson(sum(first.values()), len(first))}", flush=True)
         for system in options.systems:
-            right = graded(system)
+            right = graded(system, SYSTEMS[system], options.calls)
             fixed = repaired[system] = {task: ok for task, ok in right.items() if not first[task]}
             runs = [replies[system, task] for task in right]
             assert all(runs), f"{system} made no call for some task."
-            later = [(text, run[:n]) for run in runs for n, (text, _) in enumerate(run) if n]
-            repeats = sum(text in dict(earlier) for text, earlier in later)
-            print(
-                f"{system}: right {wilson(sum(right.values()), len(right))}",
-                f"repaired {wilson(sum(fixed.values()), len(fixed))}",
-                f"by kind {dict(Counter(by_id[task].kind for task in fixed if fixed[task]))}",
-                f"a task {fmean(map(len, runs)):.2f} calls, "
-                f"{fmean(sum(tokens for _, tokens in run) for run in runs):.0f} tokens",
-                f"of {len(later)} later replies {repeats} repeat an earlier one, "
-                f"{sum(bool(COMMENTARY.search(text)) for text, _ in later)} carry commentary",
-                sep="\n    ",
-                flush=True,
-            )
-    for system in repaired.keys() - {"reflectfsm"} if "reflectfsm" in repaired else ():
-        print(f"reflectfsm against {system}: {lead(repaired['reflectfsm'], repaired[system])}")
+            print(f"{system}:", *described(runs, right, fixed), sep="\n    ", flush=True)
+    ours = repaired.pop("reflectfsm", None)
+    for system, theirs in repaired.items() if ours else ():
+        print(f"reflectfsm against {system}: {lead(ours, theirs)}")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,16 @@
 """Each system's loop around a code check, as its own docs recommend. Runs in its environment."""
 
 import json
+import os
 import sys
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import tasks
 
-CALLS = 3
+AT_ONCE = 8 if os.environ.get("BENCH_URL") else 1  # our own Ollama takes one request at a time
+PATIENCE = 1800
 
 
 def ask(task, url):
@@ -20,24 +23,24 @@ def ask(task, url):
         return json.load(response)["choices"][0]["message"]["content"].strip()
 
 
-def one_shot(task, url):
+def one_shot(task, url, _calls=1):
     return ask(task, url)
 
 
-def resampling(task, url):
-    for _ in range(CALLS):
+def resampling(task, url, calls):
+    for _ in range(calls):
         if not task.check(answer := ask(task, url)):
             break
     return answer
 
 
-def pydantic_ai(task, url):
+def pydantic_ai(task, url, calls):
     from pydantic_ai import Agent, ModelRetry, UnexpectedModelBehavior
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
     model = OpenAIChatModel("model", provider=OpenAIProvider(base_url=url))
-    agent = Agent(model, instructions=tasks.INSTRUCTIONS, retries=CALLS - 1)
+    agent = Agent(model, instructions=tasks.INSTRUCTIONS, retries=calls - 1)
 
     @agent.output_validator
     def validate(text: str) -> str:
@@ -50,7 +53,7 @@ def pydantic_ai(task, url):
     return ""
 
 
-def dspy(task, url):
+def dspy(task, url, calls):
     import dspy
 
     passing = []
@@ -60,34 +63,40 @@ def dspy(task, url):
         passing.extend([] if reasons else [prediction.answer])
         return 1 / (1 + len(reasons))
 
-    model = dspy.LM(
-        "openai/model", model_type="chat", api_base=url, cache=False, num_retries=0, max_tokens=300
-    )
+    limits = {"num_retries": 0, "max_tokens": 300, "timeout": PATIENCE}
+    model = dspy.LM("openai/model", model_type="chat", api_base=url, cache=False, **limits)
     module = dspy.Predict(dspy.Signature("request -> answer", tasks.INSTRUCTIONS))
     with dspy.context(lm=model), suppress(Exception):  # it raises when the server stops at the cap
-        dspy.Refine(module, N=CALLS, reward_fn=reward, threshold=1.0)(request=task.prompt)
+        dspy.Refine(module, N=calls, reward_fn=reward, threshold=1.0)(request=task.prompt)
     return passing[0] if passing else ""
 
 
-def reflectfsm(task, url, **judging):
+def reflectfsm(task, url, calls, **judging):
     from reflectfsm import Agent, ReflectionConfig
 
-    config = ReflectionConfig(1, CALLS, **(judging or {"checks": [task.check], "critic": False}))
-    agent = Agent(instructions=tasks.INSTRUCTIONS, llm="model", base_url=url, reflection=config)
-    return agent.chat(task.prompt)
+    config = ReflectionConfig(1, calls, **(judging or {"checks": [task.check], "critic": False}))
+    model = {"llm": "model", "base_url": url, "timeout": PATIENCE}
+    return Agent(instructions=tasks.INSTRUCTIONS, reflection=config, **model).chat(task.prompt)
 
 
-def reflectfsm_editing(task, url):
+def reflectfsm_editing(task, url, calls):
     """The check's reasons come from a critic, so that every rewrite sees its draft."""
     from reflectfsm import Verdict
 
     def critic(_, draft):
         return Verdict(improvements=task.check(draft), satisfactory=not task.check(draft))
 
-    return reflectfsm(task, url, critic=critic)
+    return reflectfsm(task, url, calls, critic=critic)
 
 
 if __name__ == "__main__":
-    system, half, count, server = sys.argv[1:]
-    loop, chosen = globals()[system], tasks.load(half)[: int(count)]
-    print(json.dumps({task.id: loop(task, f"{server}/{system}/{task.id}/v1") for task in chosen}))
+    system, half, count, cap, server = sys.argv[1:]
+
+    def answer(task):
+        return task.id, globals()[system](task, f"{server}/{system}/{task.id}/{cap}/v1", int(cap))
+
+    first, *others = tasks.load(half)[: int(count)]
+    answers = [answer(first)]  # alone, so that no two threads import the system at once
+    at_once = 1 if system == "dspy" else AT_ONCE  # in turn, its long prefix is read only once
+    with ThreadPoolExecutor(at_once) as pool:
+        print(json.dumps(dict([*answers, *pool.map(answer, others)])))

@@ -16,7 +16,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 INSTRUCTIONS = "Follow the request exactly. Reply with the answer only."
-PER_KIND = 16
+PER_KIND = 32
 
 NOUNS = """river candle engine garden letter window market pillow bridge orange ladder forest
 ticket mirror basket winter doctor pencil island rabbit kitchen thunder blanket station bottle
