@@ -13,7 +13,7 @@ CREATE := uv venv --quiet --allow-existing $(if $(filter python3,$(PYTHON)),,--p
 INSTALL := uv pip install --quiet --compile-bytecode --python $(BIN)/python
 endif
 
-.PHONY: demo test test-live test-services test-install lint verify mutate bench diagrams pins
+.PHONY: demo test test-live test-services test-install lint verify mutate bench bench-scale diagrams pins
 
 # The checks know what the prompt does not say, so a first draft usually fails them.
 # Exit code 3 is an answer that was not approved, which the command has then said itself.
@@ -49,12 +49,15 @@ mutate: $(VENV)/.dev
 	$(BIN)/mutmut run
 	$(BIN)/mutmut results
 
-# Needs ollama on PATH. The real model's replies are cached in benchmarks/.work.
-bench: $(VENV)/.dev
+# Needs ollama on PATH, or BENCH_URL and BENCH_MODEL. Replies are cached in benchmarks/.work.
+bench: $(VENV)/.dev $(VENV)/.local
 	$(BIN)/python benchmarks/overhead.py
-	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/scale.py importing steps clients
 	$(BIN)/python benchmarks/quality.py
 	$(BIN)/python benchmarks/critic.py
+
+bench-scale: $(VENV)/.dev
+	$(BIN)/python benchmarks/scale.py
 
 diagrams: $(VENV)/.dev
 	$(BIN)/python diagrams/generate.py

@@ -3,11 +3,10 @@
 import argparse
 import json
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 
 import tasks
 from quality import wilson
-from quality_loops import AT_ONCE, PATIENCE, one_shot
+from quality_loops import PATIENCE, one_shot
 from quality_server import model_server
 
 from reflectfsm import Agent, Reply
@@ -86,14 +85,14 @@ def main():
     parser.add_argument("--half", choices=["tune", "report"], default="report")
     parser.add_argument("--tasks", type=int, default=60)
     options = parser.parse_args()
-    with model_server() as (server, replies), ThreadPoolExecutor(AT_ONCE) as pool:
+    with model_server() as (server, replies):
         drafts = sample(tasks.load(options.half)[: options.tasks], server)
         urls = [f"{server}/critic/{task.id}/1/v1" for task, _ in drafts]
 
         def judged(critic):
             """What it says of the right drafts, and of the wrong ones."""
             replies.clear()
-            said = list(pool.map(critic, *zip(*drafts, strict=True), urls))
+            said = [critic(*pair, url) for pair, url in zip(drafts, urls, strict=True)]
             return said[::2], said[1::2]
 
         for critic in (default_critic, plain_critic):

@@ -16,7 +16,7 @@ ALL = len(tasks.load("report"))
 SYSTEMS = {
     "resampling": ALL,
     "reflectfsm": ALL,
-    "reflectfsm_editing": 60,
+    "reflectfsm_editing": 40,
     "pydantic_ai": 40,
     "dspy": 15,
 }
@@ -62,6 +62,16 @@ def described(runs, right, fixed):
     ]
 
 
+def second_drafts(runs):
+    """Where repairs are lost: does the check repeat a reason, or find a new one?"""
+    fates = Counter()
+    for task, run in runs.items():
+        if len(run) > 1:
+            before, after = (set(TASKS[task].check(text)) for text, _ in run[:2])
+            fates["keep a fault" if before & after else "make another" if after else "pass"] += 1
+    return "second drafts: " + ", ".join(f"{n} {fate}" for fate, n in sorted(fates.items()))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--half", choices=["tune", "report"], default="report")
@@ -83,9 +93,12 @@ def main():
         for system in options.systems:
             right = graded(system, SYSTEMS[system], options.calls)
             fixed = repaired[system] = {task: ok for task, ok in right.items() if not first[task]}
-            runs = [replies[system, task] for task in right]
-            assert all(runs), f"{system} made no call for some task."
-            print(f"{system}:", *described(runs, right, fixed), sep="\n    ", flush=True)
+            runs = {task: replies[system, task] for task in right}
+            assert all(runs.values()), f"{system} made no call for some task."
+            lines = described(runs.values(), right, fixed)
+            if system != "dspy":  # its second call is for advice
+                lines.append(second_drafts(runs))
+            print(f"{system}:", *lines, sep="\n    ", flush=True)
     ours = repaired.pop("reflectfsm", None)
     for system, theirs in repaired.items() if ours else ():
         print(f"reflectfsm against {system}: {lead(ours, theirs)}")

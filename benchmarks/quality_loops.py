@@ -1,15 +1,12 @@
 """Each system's loop around a code check, as its own docs recommend. Runs in its environment."""
 
 import json
-import os
 import sys
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import tasks
 
-AT_ONCE = 8 if os.environ.get("BENCH_URL") else 1  # our own Ollama takes one request at a time
 PATIENCE = 1800
 
 
@@ -95,8 +92,4 @@ if __name__ == "__main__":
     def answer(task):
         return task.id, globals()[system](task, f"{server}/{system}/{task.id}/{cap}/v1", int(cap))
 
-    first, *others = tasks.load(half)[: int(count)]
-    answers = [answer(first)]  # alone, so that no two threads import the system at once
-    at_once = 1 if system == "dspy" else AT_ONCE  # in turn, its long prefix is read only once
-    with ThreadPoolExecutor(at_once) as pool:
-        print(json.dumps(dict([*answers, *pool.map(answer, others)])))
+    print(json.dumps(dict(map(answer, tasks.load(half)[: int(count)]))))

@@ -11,7 +11,7 @@ import urllib.request
 import zlib
 from collections import defaultdict
 from contextlib import contextmanager, nullcontext
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import tasks
 from ollama_server import ollama
@@ -87,7 +87,7 @@ def model_server():
     own = ollama(MODEL, REPOSITORY, WORK / "ollama", ["-q", "q4_K_M"])
     with (
         nullcontext(URL) if URL else own as upstream,
-        ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server,
+        HTTPServer(("127.0.0.1", 0), Handler) as server,
     ):
         server.upstream, server.replies, server.failures = upstream, defaultdict(list), []
         threading.Thread(target=server.serve_forever, daemon=True).start()
