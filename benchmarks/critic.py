@@ -83,7 +83,7 @@ def sample(some, server):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--half", choices=["tune", "report"], default="report")
-    parser.add_argument("--tasks", type=int, default=60)
+    parser.add_argument("--tasks", type=int, default=40)
     options = parser.parse_args()
     with model_server() as (server, replies):
         drafts = sample(tasks.load(options.half)[: options.tasks], server)

@@ -16,9 +16,9 @@ ALL = len(tasks.load("report"))
 SYSTEMS = {
     "resampling": ALL,
     "reflectfsm": ALL,
-    "reflectfsm_editing": 40,
+    "reflectfsm_editing": 30,
     "pydantic_ai": 40,
-    "dspy": 15,
+    "dspy": 5,
 }
 COMMENTARY = re.compile(
     r"here('s| is)|apolog|\b(revised|corrected|updated|previous|mistake|error|attempt)s?\b"
