@@ -18,6 +18,7 @@ from reflectfsm.testing import approval, rejection
 pytestmark = pytest.mark.services
 KEY = "very-secret-0123456789"
 ROWS = 24
+FEEDBACK = "Name the price."
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +34,10 @@ def respond(body):
     text = str(body)
     row = int(re.search(r"row-(\d+)", text)[1])
     if not is_critic(body):
-        return f"row-{row} " + ("second" if "Revise" in text else "first")
+        return f"row-{row} " + ("second" if FEEDBACK in text else "first")
     if row % 3 == 0 and "unreadable" not in text:
         return "?"
-    return approval() if "second" in text else rejection()
+    return approval() if "second" in text else rejection(FEEDBACK)
 
 
 @pytest.fixture
@@ -133,8 +134,8 @@ def test_the_batch_itself_is_killed_and_errors_are_tried_again(spawn, provider, 
 def test_limits_of_size_and_time_keep_the_draft(flags, spawn, provider, tmp_path):
     def awkward(body):
         if is_critic(body):
-            return HANG if "row-1" in str(body) else rejection()
-        return "x" * 2_500_000 if "Revise" in str(body) else respond(body)
+            return HANG if "row-1" in str(body) else rejection(FEEDBACK)
+        return "x" * 2_500_000 if FEEDBACK in str(body) else respond(body)
 
     provider.respond = awkward
     (tmp_path / "in.csv").write_text("prompt\nrow-1\nrow-2\n")
