@@ -77,7 +77,7 @@ def reflectfsm(task, url, calls, **judging):
 
 
 def reflectfsm_editing(task, url, calls):
-    """The check's reasons come from a critic, so that every rewrite sees its draft."""
+    """The check's reasons come from a critic, so that each draft but a repeat is edited."""
     from reflectfsm import Verdict
 
     def critic(_, draft):
