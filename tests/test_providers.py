@@ -10,7 +10,8 @@ import pytest
 from loopback import DRIP, DRIP_HEADERS, DROP, HANG, Raw, Say, completion, eventually, failure
 
 from reflectfsm import Agent, Budget, Delta, ModelError, Usage
-from reflectfsm._models import faults, litellm_setup
+from reflectfsm._models import faults
+from reflectfsm._models.litellm import patches
 from reflectfsm._models.providers import DEFAULT_MODELS, LITELLM_PREFIXES
 from reflectfsm.testing import approval, rejection
 
@@ -32,7 +33,7 @@ def route(request):
 @pytest.fixture
 def make(provider, route):
     if route != "direct":
-        litellm_setup.litellm()
+        patches.litellm()
 
     def make(*script, **settings):
         provider.script = list(script)
@@ -351,7 +352,7 @@ def test_proxy_variables(make, provider, runner, monkeypatch):
 
 
 def test_our_facts_about_litellm_hold():
-    litellm = litellm_setup.litellm()
+    litellm = patches.litellm()
     assert {getattr(name, "value", name) for name in litellm.provider_list} == LITELLM_PREFIXES
     for name in set(DEFAULT_MODELS.values()) - {DEFAULT_MODELS["OLLAMA_API_BASE"]}:
         assert litellm.get_model_info(name)["mode"] == "chat"

@@ -3,16 +3,16 @@
 from ._agent.agent import Agent
 from ._agent.calls import Conversation
 from ._agent.task import Task
-from ._check import Check, CheckResult
 from ._core.run import Transition
 from ._core.values import Budget, Reply, Request, ToolCall, Usage, Verdict
-from ._errors import ModelError, ReflectionError, TraceError
 from ._models.base import Model
-from ._models.direct import OpenAICompatible
-from ._outputs import ReflectionOutput, TaskOutput
+from ._models.direct.adapter import OpenAICompatible
 from ._runners.ops import Delta
+from ._support.errors import ModelError, ReflectionError, TraceError
+from ._trace.outputs import ReflectionOutput, TaskOutput
 from ._trace.result import Result, replay
 from ._trace.trace import Call, Trace
+from ._user.check import Check, CheckResult
 from .config import ReflectionConfig
 
 __all__ = [

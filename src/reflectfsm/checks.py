@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 from typing import NoReturn
 
-from ._check import Check
-from ._keywords import require
+from ._support.keywords import require
+from ._user.check import Check
 
 __all__ = ["characters", "forbids", "matches", "requires", "valid_json", "words"]
 

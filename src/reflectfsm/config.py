@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ._check import Check, Parameters, name_of
 from ._core.plain import plain
 from ._core.run import require_limits
 from ._core.values import Budget, Json, Verdict, is_fraction
-from ._keywords import agreed, refuse_unknown, require, require_text
 from ._models.resolve import ModelLike, model_name, require_model
+from ._support.keywords import agreed, refuse_unknown, require, require_text
+from ._user.check import Check, Parameters, name_of
 
 __all__ = ["ReflectionConfig"]
 

@@ -9,14 +9,14 @@ from typing import Any, TypeVar, overload
 
 from .._core.run import Transition
 from .._core.values import Budget, is_number
-from .._keywords import agreed, refuse_unknown, require, require_text
 from .._models.resolve import Endpoint, ModelLike, require_model
-from .._outputs import ReflectionOutput
 from .._runners import aio, sync
-from .._threads import is_async
-from .._tool import Tool
+from .._support.keywords import agreed, refuse_unknown, require, require_text
+from .._support.threads import is_async
+from .._trace.outputs import ReflectionOutput
 from .._trace.result import Result
 from .._trace.trace import Call, StrPath
+from .._user.tool import Tool
 from ..config import ReflectionConfig
 from .batch import Batch, Item
 from .calls import Calls, Conversation

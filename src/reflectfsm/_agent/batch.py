@@ -13,13 +13,13 @@ from .._core.feedback import UNPRICED
 from .._core.run import Run, Spec
 from .._core.signals import Event, Expired, Failed
 from .._core.values import Budget, Fault, Usage, is_spent
-from .._keywords import require
 from .._models.faults import AFFECTS_EVERY_RUN, TRANSIENT
 from .._models.retry import SharedPace
-from .._outputs import now
 from .._runners import aio, sync
 from .._runners.ops import Plan
-from .._threads import spawn
+from .._support.keywords import require
+from .._support.threads import spawn
+from .._trace.outputs import now
 from .._trace.recorder import Performed, Recorder
 from .._trace.result import Result, result_of
 from .engine import Engine, Job

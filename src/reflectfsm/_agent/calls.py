@@ -6,7 +6,8 @@ from typing import Any, TypeVar, Unpack, overload
 
 from .._core.run import Transition
 from .._core.values import Message
-from .._runners import aio, log, sync
+from .._observe import log
+from .._runners import aio, sync
 from .._runners.ops import Delta, Plan
 from .._trace.result import Result
 from .engine import Engine

@@ -8,26 +8,26 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._check import Check, Parameters, name_of, wants_output
 from .._core.plain import plain
 from .._core.run import OUTPUT_CHECK, CheckSpec, Spec, Transition
 from .._core.values import Budget, Json
-from .._errors import TraceError
 from .._models.base import Adapter
 from .._models.resolve import Endpoint, ModelLike, NoModel, model_name, resolve
 from .._models.retry import Retries
-from .._output_type import OutputType
-from .._outputs import ReflectionOutput, now
-from .._runners import otel
+from .._observe import otel
+from .._observe.watchers import Filed, Hooked, Logged, Verbose, Watcher
 from .._runners.ops import Plan
 from .._runners.perform import Performer
 from .._runners.session import conduct
-from .._runners.watchers import Filed, Hooked, Logged, Verbose, Watcher
-from .._threads import is_async
-from .._tool import Tool
+from .._support.errors import TraceError
+from .._support.threads import is_async
+from .._trace.outputs import ReflectionOutput, now
 from .._trace.recorder import Recorder
 from .._trace.result import Result
 from .._trace.trace import Call, StrPath, Trace
+from .._user.check import Check, Parameters, name_of, wants_output
+from .._user.output_type import OutputType
+from .._user.tool import Tool
 from ..config import ReflectionConfig
 from .options import Prompt, checked, messages_of
 

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from .._core.plain import dumps, plain
 from .._core.values import Budget, Message
-from .._keywords import agreed, refuse_unknown, require, require_text
+from .._support.keywords import agreed, refuse_unknown, require, require_text
 
 MOST_PROMPT_CHARACTERS = 32_000_000
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from .._keywords import agreed
+from .._support.keywords import agreed
 from ..config import ReflectionConfig
 
 Reflection = (

@@ -5,10 +5,10 @@ import time
 from typing import Any, Unpack
 
 from .._core.plain import plain
-from .._keywords import agreed, refuse_unknown, require_text
-from .._outputs import TaskOutput
 from .._runners import aio, sync
 from .._runners.ops import Plan
+from .._support.keywords import agreed, refuse_unknown, require_text
+from .._trace.outputs import TaskOutput
 from .agent import Agent, engine_of
 from .options import TypedOptions, checked
 

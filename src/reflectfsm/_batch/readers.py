@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._agent.options import MOST_PROMPT_CHARACTERS
-from .._text import described
+from .._support.text import described
 
 
 class Line(NamedTuple):

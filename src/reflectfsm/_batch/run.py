@@ -15,8 +15,8 @@ from .._agent.batch import Batch
 from .._agent.engine import Job
 from .._core.signals import Failed
 from .._core.values import Json, Usage
-from .._errors import TraceError
-from .._text import printable
+from .._support.errors import TraceError
+from .._support.text import printable
 from .._trace.recorder import was_cut_short
 from .._trace.result import Result
 from .ledger import Ledger

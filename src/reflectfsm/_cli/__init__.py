@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from .._errors import ReflectionError
-from .._text import printable
+from .._support.errors import ReflectionError
+from .._support.text import printable
 from .batch import batch, worker
 from .run import run
 from .traces import report, trace

@@ -16,7 +16,7 @@ from .._agent.batch import Batch
 from .._batch.run import Driver, FileBatch, Summary
 from .._core.values import Budget
 from .._runners import aio
-from .._text import printable
+from .._support.text import printable
 from .flags import EXIT_CODES, POSITIVE, agent_flags, build_agent, with_a_model
 
 _CONCURRENCY: dict[str, Any] = {

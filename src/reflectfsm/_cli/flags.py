@@ -17,7 +17,7 @@ from .._agent.engine import Engine
 from .._core.values import Budget
 from .._models import local
 from .._models.resolve import Endpoint, ModelLike, NoModel, beside
-from .._text import described, printable
+from .._support.text import described, printable
 from ..config import ReflectionConfig
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -12,9 +12,9 @@ import click
 from .._agent.agent import Agent, engine_of
 from .._agent.calls import Item
 from .._core.run import Transition
-from .._errors import ReflectionError
 from .._runners.ops import Delta
-from .._text import printable
+from .._support.errors import ReflectionError
+from .._support.text import printable
 from .._trace.result import Result
 from .._views.timeline import quoted, summary
 from .flags import EXIT_CODES, agent_flags, build_agent, with_a_model

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from .._text import printable
+from .._support.text import printable
 from .._trace.result import replay as replayed
 from .._trace.trace import Trace, write_private
 from .._views import diagram, tables, timeline

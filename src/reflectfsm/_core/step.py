@@ -4,7 +4,8 @@ from typing import Any
 
 from . import feedback, prompts
 from .outcome import is_checked, stop_reason
-from .reasoning import without_reasoning
+from .reading.reasoning import without_reasoning
+from .reading.verdict import Unreadable, read_verdict
 from .run import Draft, Flaw, Round, Run, Spec, State, Transition
 from .signals import (
     AskCritic,
@@ -22,7 +23,6 @@ from .signals import (
 )
 from .table import budget_spent, destination
 from .values import Reply, Request, Usage, Verdict, evolve
-from .verdict import Unreadable, read_verdict
 
 _CHARACTERS_PER_TOKEN = 4
 

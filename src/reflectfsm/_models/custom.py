@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from .._core.values import Reply, Request
-from .._errors import ModelError
-from .._text import clipped
-from .._threads import acall, call, in_thread, is_async
+from .._support.errors import ModelError
+from .._support.text import clipped
+from .._support.threads import acall, call, in_thread, is_async
 from .base import Adapter, AsyncPieces, Pieces
 
 

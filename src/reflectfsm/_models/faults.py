@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._core.values import Fault
-from .._errors import ModelError
-from .._text import clipped, described, printable, redacted
+from .._support.errors import ModelError
+from .._support.text import clipped, described, printable, redacted
 
 MOST_REPLY_CHARACTERS = 4_000_000
 

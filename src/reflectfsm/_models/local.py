@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .._core.prompts import text_of
+from .._core.reading.verdict import VERDICT_SCHEMA
 from .._core.values import Json, Reply, Request
-from .._core.verdict import VERDICT_SCHEMA
-from .._errors import ModelError
-from .._text import described
-from .._threads import in_thread, spawn
+from .._support.errors import ModelError
+from .._support.text import described
+from .._support.threads import in_thread, spawn
 from .base import Adapter, AsyncPieces, Pieces
 from .faults import from_response
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from .._core.values import Request
-from .._errors import ModelError
-from .._text import secrets_in
+from .._support.errors import ModelError
+from .._support.text import secrets_in
 from .base import Adapter, Model
 from .custom import Custom
-from .direct import OpenAICompatible, checked_headers, checked_key, checked_url
+from .direct.adapter import OpenAICompatible, checked_headers, checked_key, checked_url
+from .litellm.adapter import LiteLLM
 from .local import Local
 from .providers import DEFAULT_MODELS, LITELLM_PREFIXES
-from .via_litellm import LiteLLM
 
 ModelLike = str | Model | OpenAICompatible | Callable[..., Any]
 

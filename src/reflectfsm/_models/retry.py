@@ -4,7 +4,7 @@ import random
 import threading
 import time
 
-from .._errors import ModelError
+from .._support.errors import ModelError
 from .faults import TRANSIENT
 
 LONGEST_WAIT = 60.0

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._core.values import Finish, Json, Reply, Request, ToolCall, is_number
-from .._errors import ModelError
+from .._support.errors import ModelError
 from .faults import MOST_REPLY_CHARACTERS, from_response, too_long
 
 _FINISHES: dict[str, Finish] = {

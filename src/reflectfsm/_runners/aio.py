@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, closing
 from typing import Any, TypeVar
 
-from .._threads import acall
+from .._support.threads import acall
 from .ops import Apply, Attempt, Delta, Load, Plan, Send, Sleep
 
 T = TypeVar("T")

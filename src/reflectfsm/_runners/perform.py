@@ -6,9 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, assert_never
 
-from .. import _check, _tool
-from .._check import Check, Parameters
-from .._core.reasoning import visible
+from .._core.reading.reasoning import visible
 from .._core.signals import (
     AskCritic,
     CallModel,
@@ -23,14 +21,17 @@ from .._core.signals import (
     ToolsRan,
 )
 from .._core.values import Fault, Reply, ToolCall, Verdict
-from .._errors import ModelError
 from .._models import faults
 from .._models.base import Adapter
 from .._models.retry import Retries
-from .._output_type import OutputType
-from .._text import clipped, described
-from .._tool import Tool
+from .._support.errors import ModelError
+from .._support.text import clipped, described
 from .._trace.recorder import Performed
+from .._user import check as _check
+from .._user import tool as _tool
+from .._user.check import Check, Parameters
+from .._user.output_type import OutputType
+from .._user.tool import Tool
 from .ops import Apply, Attempt, Delta, Load, Plan, Send, Sleep, attempt
 
 _CLOCK_SLACK = 0.005  # a timer may fire this much early

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from .._outputs import now
+from .._observe.watchers import Watcher
+from .._trace.outputs import now
 from .._trace.recorder import Recorder
 from .._trace.result import Result, result_of
 from .ops import Plan
 from .perform import Performer
-from .watchers import Watcher
 
 
 def conduct(

@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
 
-from .._threads import call, spawn
+from .._support.threads import call, spawn
 from .ops import Apply, Attempt, Delta, Load, Plan, Send, Sleep, attempt
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from .._core.run import Run, Spec, Transition
 from .._core.signals import CallModel, Effect, Event, Expired, RunCheck
 from .._core.step import start, step
 from .._core.values import Json
-from .._errors import TraceError
+from .._support.errors import TraceError
 from .trace import Step, Trace
 
 

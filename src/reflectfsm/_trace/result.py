@@ -8,9 +8,9 @@ from .._core.outcome import outcome
 from .._core.plain import plain
 from .._core.run import OUTPUT_CHECK, Draft, Run, Status, StopReason
 from .._core.values import Fault, Json, Usage
-from .._errors import ModelError, ReflectionError, TraceError
-from .._output_type import OutputType
-from .._outputs import ReflectionOutput
+from .._support.errors import ModelError, ReflectionError, TraceError
+from .._user.output_type import OutputType
+from .outputs import ReflectionOutput
 from .recorder import fold
 from .trace import StrPath, Trace
 

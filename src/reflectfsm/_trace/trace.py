@@ -13,7 +13,7 @@ from .._core.plain import dumps, plain, restore
 from .._core.run import Spec, State, Transition
 from .._core.signals import CallModel, Effect, Event, Expired, Failed, Replied
 from .._core.values import Json, Message, Reply, Request, Usage
-from .._errors import TraceError
+from .._support.errors import TraceError
 
 FORMAT, VERSION = "reflectfsm.trace", 1
 

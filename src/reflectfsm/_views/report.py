@@ -7,17 +7,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .._check import Parameters
 from .._core.outcome import kept
 from .._core.run import Run, State
 from .._core.signals import Checked, RunCheck
 from .._core.step import start, step
 from .._core.values import Json, Usage
-from .._errors import TraceError
-from .._text import described
-from .._threads import call
+from .._support.errors import TraceError
+from .._support.text import described
+from .._support.threads import call
 from .._trace.recorder import fold
 from .._trace.trace import Trace
+from .._user.check import Parameters
 
 Grade = Callable[[str], bool]
 _GOING_ON = (State.IMPROVE, State.EVALUATE)

@@ -9,7 +9,7 @@ from typing import Literal
 from click import style
 
 from .._core.prompts import task_text
-from .._core.reasoning import without_reasoning
+from .._core.reading.reasoning import without_reasoning
 from .._core.run import State, Transition
 from .._core.signals import (
     CallModel,
@@ -22,7 +22,7 @@ from .._core.signals import (
     ToolsRan,
 )
 from .._core.values import Request, Usage
-from .._text import printable
+from .._support.text import printable
 from .._trace.trace import Step, Trace
 
 Change = tuple[Literal["same", "removed", "added"], str]

@@ -8,10 +8,10 @@ from typing import Any
 
 from .._core.plain import dumps
 from .._core.prompts import text_of
+from .._core.reading.verdict import VERDICT_SCHEMA
 from .._core.signals import CallModel, Failed, Replied
 from .._core.values import Reply, Request, ToolCall, Verdict
-from .._core.verdict import VERDICT_SCHEMA
-from .._errors import ModelError
+from .._support.errors import ModelError
 from .._trace.trace import StrPath, Trace
 
 Line = str | Reply | Exception

@@ -5,8 +5,8 @@ from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
-from ._core.plain import adapter
-from ._core.values import Json
+from .._core.plain import adapter
+from .._core.values import Json
 
 _MOST_ERRORS = 10
 

@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ..values import Json
 from .reasoning import CLOSE, OPENERS
-from .values import Json
 
 _MOST_TOKENS = 20_000
 _MOST_DEPTH = 32

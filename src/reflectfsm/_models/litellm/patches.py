@@ -15,7 +15,7 @@ from functools import cache, wraps
 from importlib import import_module
 from typing import Any
 
-from .chatter import hushed
+from ..chatter import hushed
 
 deadline: ContextVar[float | None] = ContextVar("reflectfsm_deadline", default=None)
 """Set during our sync calls, to a time on the monotonic clock."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import aiohttp
 
-from .._errors import ModelError
+from ..._support.errors import ModelError
 from .http import Head, Post, tls
 
 _Keeper = AsyncGenerator[aiohttp.ClientSession, None]

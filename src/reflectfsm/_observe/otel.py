@@ -9,8 +9,8 @@ from .._core.plain import dumps
 from .._core.prompts import text_of
 from .._core.run import Run, State, Transition
 from .._core.signals import RunCheck, RunTools
+from .._runners.perform import Performer
 from .._trace.trace import Call, Step, Trace
-from .perform import Performer
 from .watchers import Watcher
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._trace.result import Result
+    from .._trace.result import Result
 
 
 class ReflectionError(Exception):

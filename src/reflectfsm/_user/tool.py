@@ -8,10 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
-from ._check import name_of
-from ._core.plain import plain
-from ._core.values import Json
-from ._text import described
+from .._core.plain import plain
+from .._core.values import Json
+from .._support.text import described
+from .check import name_of
 
 MOST_RESULT_CHARACTERS = 1_000_000
 

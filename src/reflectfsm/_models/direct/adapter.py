@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._core.values import Json, Reply, Request
-from .._errors import ModelError
-from .._text import redacted, secrets_in
-from . import wire
-from .base import Adapter, AsyncPieces, Pieces
-from .faults import MOST_REPLY_CHARACTERS, from_response, too_long
+from ..._core.values import Json, Reply, Request
+from ..._support.errors import ModelError
+from ..._support.text import redacted, secrets_in
+from .. import wire
+from ..base import Adapter, AsyncPieces, Pieces
+from ..faults import MOST_REPLY_CHARACTERS, from_response, too_long
 from .http import Head, Post, proxy_for
 
 _MOST_BYTES = 8 * MOST_REPLY_CHARACTERS  # room for JSON's escapes

@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
+from ..values import Json, Reply, Verdict, is_fraction
 from .loose_json import Found, Malformed, scan
 from .reasoning import after_leading_blocks
-from .values import Json, Reply, Verdict, is_fraction
 
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 _FRACTION = {"type": "number", "minimum": 0, "maximum": 1}

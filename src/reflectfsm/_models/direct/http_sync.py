@@ -14,8 +14,8 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from .._errors import ModelError
-from .chatter import hushed
+from ..._support.errors import ModelError
+from ..chatter import hushed
 from .http import Head, Post, tls
 
 _IDLE_CONNECTIONS = 1024

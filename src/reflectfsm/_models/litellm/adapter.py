@@ -7,14 +7,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from .._core.values import Json, Reply, Request
-from .._errors import ModelError
-from .._text import secrets_in
-from . import wire
-from .base import Adapter, AsyncPieces, Pieces
-from .chatter import hushed
-from .faults import from_response
-from .litellm_setup import close_async_clients, deadline, litellm
+from ..._core.values import Json, Reply, Request
+from ..._support.errors import ModelError
+from ..._support.text import secrets_in
+from .. import wire
+from ..base import Adapter, AsyncPieces, Pieces
+from ..chatter import hushed
+from ..faults import from_response
+from .patches import close_async_clients, deadline, litellm
 
 _PRICES = ("input_cost_per_token", "output_cost_per_token")
 
@@ -73,7 +73,7 @@ class LiteLLM(Adapter):
         yield self._streamed(chunks, response)
 
     async def asend(self, request: Request, timeout: float, stream: bool) -> AsyncPieces:
-        from .http_async import session  # litellm's own is capped, and never closed
+        from ..direct.http_async import session  # litellm's own is capped, and never closed
 
         raw = _Raw()
         with _calling(), raw:

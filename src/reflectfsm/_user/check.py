@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
-from ._core.signals import Checked
-from ._core.values import Fault
-from ._text import clipped, described, redacted
+from .._core.signals import Checked
+from .._core.values import Fault
+from .._support.text import clipped, described, redacted
 
 Catch = type[Exception] | tuple[type[Exception], ...]
 

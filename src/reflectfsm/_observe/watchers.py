@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._core.plain import dumps, plain
 from .._core.run import Run, Transition
-from .._text import described, printable
+from .._support.text import described, printable
 from .._trace.trace import Call, Step, Trace
 from . import log
 

@@ -1,0 +1,1 @@
+"""The direct route: an OpenAI-compatible endpoint, over our own HTTP clients."""

@@ -1,0 +1,1 @@
+"""The litellm route, for every other provider."""

@@ -1,0 +1,1 @@
+"""Calls the user's checks, fixes, tools and types, and reads what they give."""
