@@ -4,8 +4,16 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from reflectfsm import Agent, Budget, Check, Reply, checks
-from reflectfsm.testing import ScriptedModel, approval, error, rejection, tool_call, truncation
+from reflectfsm import Agent, Budget, Check, Finding, Reply, checks, fixes
+from reflectfsm.testing import (
+    ScriptedModel,
+    approval,
+    assessment,
+    error,
+    rejection,
+    tool_call,
+    truncation,
+)
 
 
 class Order(BaseModel):
@@ -55,6 +63,21 @@ RUNS = {
     "tags": Stored({}, ["Soon.", rejection("When?"), f"<draft>\n{GOOD}\n</draft>", approval()], {}),
     "supplied": Stored(
         {"checks": CHECKS, "critic": False}, ["<think>Hm.</think>", GOOD], {"draft": "Soon."}
+    ),
+    # From version 2 on.
+    "passages": Stored(
+        {
+            "fixes": [fixes.replace({"utilize": "use"})],
+            "checks": [checks.forbids("soon")],
+            "criteria": {"tone": "Warm."},
+        },
+        [
+            '{"1": "It comes on Friday."}',
+            assessment({"tone": Finding("Too curt.", "No more.")}),
+            '{"1": "Thank you!"}',
+            assessment({"tone": True}, score=0.9),
+        ],
+        {"draft": "We utilize the post. " * 20 + "\r\n- It comes soon. No more.\r\n"},
     ),
 }
 

@@ -1,6 +1,7 @@
 """`reflectfsm run`, `trace` and `report`."""
 
 import json
+import sys
 
 import pytest
 from helpers import DATA, cli, says_good, scripted
@@ -8,7 +9,7 @@ from loopback import failure
 
 from reflectfsm import Reply
 from reflectfsm._models import local
-from reflectfsm.testing import approval, error, rejection
+from reflectfsm.testing import approval, assessment, error, rejection
 
 TRACE = str(DATA / "trace-v1.jsonl")
 HOSTILE = "\x1b]0;owned\x07\r</pre><script>alert(1)</script> --> Done"
@@ -73,6 +74,25 @@ def test_check_flags(run, module):
     )
     assert len(json.loads(done.stdout)["feedback"].splitlines()) == 6
     assert "valid JSON" in run("Go.", "--valid-json").stderr
+
+
+def test_flags_for_findings_and_mending(run, provider, tmp_path):
+    (draft := tmp_path / "a.md").write_text("Fine words here. " * 30 + "\nWe utilize it ASAP.\n")
+    provider.script = ['{"1": "We use it soon."}', assessment({"tone": True})]
+    flags = "--replace", "utilize=use", "--forbid-pattern", "[A-Z]{4}", "--criterion", "tone=Warm."
+    done = run("Go.", "--draft", draft, *flags, "--max-changes", "5%", "--sourced", "--diff")
+    assert (
+        done.exit_code,
+        "-We utilize it ASAP." in done.stdout,
+        "+We use it soon." in done.stdout,
+    ) == (0, True, True)
+
+
+def test_flags_for_code(run, provider):
+    provider.script = ["```\n1 / 0\n```", "Sure:\n```\nx = 1\n```"]
+    flags = "--command", f"'{sys.executable}' {{file}}", "--filename", "a.py", "--code-block"
+    assert run("Go.", *flags, "--no-critic", "--rewrite", "edit").stdout == "x = 1\n"
+    assert "ZeroDivisionError" in str(provider.bodies[1])
 
 
 def test_flags_change_only_what_they_name(module, provider):

@@ -10,12 +10,15 @@ from fastapi.testclient import TestClient
 from helpers import ROOT
 from loopback import HANG, agreeable, is_critic
 
+from reflectfsm import Finding
 from reflectfsm._views.diagram import mermaid
-from reflectfsm.testing import approval
+from reflectfsm.testing import approval, assessment
 
 pytestmark = pytest.mark.xdist_group("litellm")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 INVOICE = '{"number": 2291, "lines": [{"item": "Posters", "amount": %s}], "total": 174.5}'
+COLD = assessment({"answers": True, "tone": Finding("It apologises.", "Sorry"), "brief": True})
+CART = "Here:\n```python\ndef total(p): return sum(p) * (0.9 if sum(p) %s else 1)\n```\nEnjoy!"
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +48,9 @@ PRINTS = {
     "tasks_and_outputs": ([], "Status: completed"),
     "read_a_trace": ([], "Replayed with no model: An answer."),
     "invoice": ([INVOICE % 1, INVOICE % 174.5], "amount=174.5"),
+    "rubric": (["Sorry.", COLD, "Sorry.", "Sorry."], "Sorry.\ntone: It apologises. Sorry"),
+    "banned_words": (['{"1": "Renewing a book is now easy."}'], "+- Renewing a book is now easy."),
+    "code_until_tests_pass": ([CART % "> 100", CART % ">= 100"], ">= 100 else 1)\n"),
 }
 
 
@@ -56,7 +62,7 @@ def test_example(name, provider, capsys):
 
 
 def test_no_example_is_left_out():
-    others = {"support_api", "text_to_sql", "human_critic", "test_in_your_ci"}
+    others = {"support_api", "text_to_sql", "human_critic", "test_in_your_ci", "cart_tests"}
     assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {*PRINTS, *others}
 
 

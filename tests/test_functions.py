@@ -256,7 +256,7 @@ def test_a_tools_faults_go_back_to_the_model(runner):
     results = [m["content"] for m in model.requests[1].messages if m["role"] == "tool"]
     expected = [
         "LookupError: sunk",
-        "city Field required",
+        "city: Field required",
         "Invalid JSON",
         '"unit": "C"',
         "only weather",

@@ -13,6 +13,7 @@ from reflectfsm import (
     Agent,
     Budget,
     Check,
+    Finding,
     ReflectionConfig,
     ReflectionError,
     Reply,
@@ -22,10 +23,22 @@ from reflectfsm import (
     replay,
 )
 from reflectfsm import machine as m
+from reflectfsm._core.table import remaining
 from reflectfsm._models import retry
-from reflectfsm.testing import ScriptedModel, _rules, approval, error, rejection
+from reflectfsm._trace.recorder import Recorder
+from reflectfsm.testing import (
+    ScriptedModel,
+    _events,
+    _oracle,
+    approval,
+    assessment,
+    error,
+    rejection,
+)
+from reflectfsm.testing._compare import offence
 
 scores = st.none() | st.sampled_from([0.0, 0.4, 0.8, 1.0])
+modes = st.sampled_from(["auto", "auto", "passages", "edit", "fresh", "resample"])
 limits = st.lists(st.integers(1, 6) | st.integers(1, 100), min_size=2, max_size=2).map(sorted)
 budgets = st.builds(
     Budget, tokens=st.none() | st.integers(1, 300), cost=st.sampled_from([None, None, 1])
@@ -35,6 +48,9 @@ texts = (
     | st.builds(approval, score=scores)
     | st.builds(rejection, score=scores)
     | st.text(max_size=12)
+    | st.sampled_from(
+        ['{"1": "b"}', assessment({"n": True}), assessment({"n": Finding("No.", "a")})]
+    )
 )
 replies = st.builds(
     Reply,
@@ -57,7 +73,7 @@ def lookup():
 @st.composite
 def settings(draw):
     checks = [
-        Check(lambda t, c=c: c in t, gate=draw(st.booleans()))
+        Check(lambda t, c=c: c in t or Finding("No.", t[:1]), gate=draw(st.booleans()))
         for c in draw(st.text("ab", max_size=2))
     ]
     critic = draw(st.booleans()) if checks else True
@@ -67,6 +83,11 @@ def settings(draw):
         critic=critic,
         threshold=draw(scores) if critic else None,
         budget=draw(budgets),
+        criteria=draw(st.sampled_from([None, None, {"n": "Nice."}])),
+        fixes=draw(
+            st.lists(st.sampled_from([str.lower, lambda t: t.replace("a", "")]), max_size=2)
+        ),
+        rewrite=draw(modes),
     )
     tools = [lookup] * draw(st.booleans())
     return {"reflection": config, "tools": tools, "max_tool_rounds": draw(st.integers(1, 3))}
@@ -98,8 +119,31 @@ def test_every_run_ends_within_its_bounds(given_settings, script, forever):
     if result.approved and config.budget == Budget() and not result.error:
         assert judged >= config.min_iterations or result.iterations == config.max_iterations
     asked = [call.request for call in result.trace.calls if call.role == "drafter"]
-    assert all(one != following for one, following in pairwise(asked))
+    assert config.rewrite == "resample" or all(a != b for a, b in pairwise(asked))
     assert replay(Trace.loads(result.trace.dumps())) == result
+
+
+@given(settings(), scripts, st.sampled_from([None, "ab"]))
+def test_a_trace_cut_at_any_step_recalls_the_run_as_it_stood(given_settings, script, draft):
+    agent = Agent(llm=ScriptedModel(script), **given_settings)
+    trace = result_of(lambda: agent.invoke("Go.", draft=draft)).trace
+    lines, (run, _) = trace.dumps().splitlines(), m.start(trace.spec)
+    for count, step in enumerate(trace.steps, 1):
+        assert Recorder.reopen(Trace.loads("\n".join(lines[:count]))).run == run
+        run, _ = m.step(run, step.event)
+
+
+@given(settings(), st.booleans(), st.data())
+def test_any_path_agrees_with_the_oracle(given_settings, supplied, data):
+    """`verify` merges runs that are alike. This takes long paths as they come."""
+    draft = _events.text("supplied") if supplied else None
+    agent = Agent(llm=ScriptedModel([]), **given_settings)
+    spec = result_of(lambda: agent.invoke("Go.", draft=draft)).trace.spec
+    (run, effect), world = m.start(spec), _oracle.begin(spec)
+    while effect:
+        _, event, meaning = data.draw(st.sampled_from(list(_events.cases(world))[::-1]))
+        before, (run, effect), world = run, m.step(run, event), _oracle.after(world, meaning)
+        assert offence(before, run, world) is None
 
 
 @given(settings(), scripts, st.sampled_from([None, "ab"]))
@@ -145,7 +189,7 @@ class Machine(RuleBasedStateMachine):
         after, effect = m.step(self.run, event)
         assert (self.run, event) == before
         assert m.step(self.run, event) == (after, effect)
-        assert _rules.offence(self.run, event, after) is None
+        assert remaining(after) < remaining(self.run)
         assert len(after.moves) <= 2
         self.run = after
 

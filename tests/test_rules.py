@@ -193,7 +193,7 @@ def test_requests_stay_flat_and_share_their_beginning():
     assert len(texts[19]) == len(texts[1])
 
 
-@pytest.mark.parametrize(("length", "shown"), [(400, False), (401, True)])
+@pytest.mark.parametrize(("length", "shown"), [(2000, False), (2001, True)])
 def test_a_short_draft_that_failed_a_check_is_written_afresh(length, shown):
     agent, model = scripted("z" * length, "good", checks=[says_good], critic=False)
     assert agent.invoke("Go.").approved
@@ -245,7 +245,7 @@ def test_a_fresh_start_does_not_bring_back_a_mended_fault():
     assert (result.text, result.approved) == ("Fresh bread Sunday noon", True)
 
 
-@pytest.mark.parametrize(("padding", "carried"), [("", "4567"), ("." * 400, "7")])
+@pytest.mark.parametrize(("padding", "carried"), [("", "4567"), ("." * 2000, "7")])
 def test_only_a_fresh_start_carries_earlier_reasons_and_only_recent_ones(padding, carried):
     drafts = [f"{number}{padding}" for number in range(9)]
     checks = [lambda text: [f"fault-{text[0]}"]]
@@ -254,10 +254,18 @@ def test_only_a_fresh_start_carries_earlier_reasons_and_only_recent_ones(padding
     assert re.findall(r"fault-(\d)", said(model.requests[-1])) == list(carried)
 
 
-def test_tags_copied_from_the_request_are_no_part_of_a_rewrite():
-    assert scripted("a", NO, "<draft>\nb\n</draft>", YES)[0].chat("Go.") == "b"
-    wanted = ["<draft>a</draft>", NO, "<draft>b</draft>", YES]
-    assert scripted(*wanted)[0].chat("Answer in draft tags.") == "<draft>b</draft>"
+def test_only_tags_that_the_model_was_shown_are_cut_from_a_rewrite():
+    def answer(prompt, reply):
+        return scripted(NO, reply, YES)[0].chat(prompt, draft="a")
+
+    assert answer("Go.", "<draft>b</draft>") == "<draft>b</draft>"
+    agent, _ = scripted(
+        "<original>\nb\n</original>", YES, checks=[lambda text: text != "a"], rewrite="fresh"
+    )
+    assert agent.chat("Go.", draft="a") == "b"
+    assert (
+        answer("Answer in <original> tags.", "<original>b</original>") == "<original>b</original>"
+    )
 
 
 def test_a_reask_is_about_the_same_draft_and_says_what_was_wrong():

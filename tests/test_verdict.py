@@ -16,7 +16,7 @@ NO = '{"reflection": "Weak.", "satisfactory": false}'
 
 def reading(text, draft="A draft."):
     try:
-        return "approved" if read_verdict(Reply(text), draft).satisfactory else "rejected"
+        return "approved" if read_verdict(Reply(text), draft).verdict.satisfactory else "rejected"
     except Unreadable:
         return "unreadable"
 
@@ -25,7 +25,7 @@ def reading(text, draft="A draft."):
 def test_model_labelled_cases(case):
     assert reading(case["reply"], case.get("draft", "A draft.")) == case["reads_as"]
     if "score" in case:
-        assert read_verdict(Reply(case["reply"]), "").score == case["score"]
+        assert read_verdict(Reply(case["reply"]), "").verdict.score == case["score"]
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_an_approval_quoted_from_the_draft_in_another_spelling(reflection, befor
 
 def test_of_two_approvals_the_lower_score_counts():
     text = '{"satisfactory": true, "score": "0.2"} {"satisfactory": true, "score": 0.9}'
-    assert read_verdict(Reply(text), "").score == 0.2
+    assert read_verdict(Reply(text), "").verdict.score == 0.2
 
 
 @pytest.mark.parametrize(

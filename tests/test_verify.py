@@ -1,12 +1,24 @@
+import inspect
 import os
+from dataclasses import replace
 from itertools import product
 
 import pytest
 from helpers import says_good
 
 from reflectfsm import Agent, Budget, Check, ReflectionConfig, Verdict
-from reflectfsm._core import outcome, table
+from reflectfsm._core import (
+    drafting,
+    judging,
+    outcome,
+    planning,
+    prompts,
+    spending,
+    splicing,
+    table,
+)
 from reflectfsm._core import step as stepping
+from reflectfsm._core.reading import answer, verdict
 from reflectfsm.testing import ScriptedModel, verify
 
 DEEP = os.getenv("HYPOTHESIS_PROFILE") == "deep"
@@ -46,13 +58,24 @@ def test_tools_and_reflection_off():
     assert verify(False).passes == 0
 
 
+def test_fixes_named_criteria_and_each_kind_of_rewrite():
+    for rewrite in ("auto", "passages", "edit", "fresh", "resample"):
+        config = {"fixes": [str.strip], "criteria": ["Short.", "Kind."], "rewrite": rewrite}
+        assert verify(config | {"checks": [Check(says_good, rule="Say good.")]}).calls == 6
+
+
+def test_the_states_grow_in_step_with_the_checks():
+    few, many = (verify({"checks": [says_good] * count}).states for count in (5, 10))
+    assert many < 2.5 * few
+
+
 def test_a_broken_bound_is_found_by_its_shortest_path(monkeypatch):
     def lenient(run, trigger):
-        dest = table.destination(run, trigger)
-        return table.State.EVALUATE if trigger == "retry" and run.passes == 2 else dest
+        again = trigger == "retry" and run.passes == 2
+        return table.row_for(replace(run, passes=0) if again else run, trigger)
 
-    monkeypatch.setattr(stepping, "destination", lenient)
-    with pytest.raises(AssertionError, match="Rule 1") as raised:
+    monkeypatch.setattr(stepping, "row_for", lenient)
+    with pytest.raises(AssertionError, match="since it is Done") as raised:
         verify({"max_iterations": 2})
     assert str(raised.value).splitlines()[1:] == [
         "  1. a new draft -> Evaluate",
@@ -61,15 +84,69 @@ def test_a_broken_bound_is_found_by_its_shortest_path(monkeypatch):
     ]
 
 
-@pytest.mark.parametrize(
-    ("module", "name", "broken", "rule"),
-    [
-        (outcome, "kept", lambda run: len(run.drafts) - 1 if run.drafts else None, "Rule 4"),
-        (stepping, "is_checked", lambda spec, draft: True, "Rule 2"),
-        (stepping, "destination", lambda run, trigger: table.State.DONE, "Rule 3"),
-    ],
-)
-def test_other_broken_rules_are_found(monkeypatch, module, name, broken, rule):
-    monkeypatch.setattr(module, name, broken)
-    with pytest.raises(AssertionError, match=rule):
-        verify({"checks": [says_good]})
+# Each is a function of the core, a part of its source, and what is planted in its place.
+PLANTED = {
+    "an unreadable verdict approves": (
+        judging.critic_replied,
+        "except Unreadable as problem:",
+        "except Unreadable: return _concluded(run, Reading(Verdict(satisfactory=True, score=1)))\n"
+        "    except KeyError as problem:",
+    ),
+    "a rejection approves": (judging._concluded, "verdict.satisfactory and", ""),
+    "a cut-off approval counts": (verdict.read_verdict, 'reply.finish != "stop"', "False"),
+    "an unmet criterion counts for nothing": (verdict._reading, " and not unmet", ""),
+    "the threshold is ignored": (judging._concluded, ">= (threshold or 0)", ">= 0"),
+    "a failed check is ignored": (
+        judging.checked,
+        "(*draft.checks, answer)",
+        "(*draft.checks, Checked())",
+    ),
+    "checks are skipped": (outcome.is_checked, "ran == len(spec.checks)", "True"),
+    "a gate stops nothing": (outcome.is_checked, "ran > 0 and", "False and"),
+    "a cut-off draft is whole": (answer._flaw, '"cut_off" if', "None if"),
+    "a tool runs from a cut-off reply": (drafting.replied, 'reply.finish == "stop" and', ""),
+    "an error drops the drafts": (stepping._handled, "fault=fault", "fault=fault, drafts=()"),
+    "a draft inherits a judgement": (judging._earlier_twin, "d.text == draft.text and", ""),
+    "the critic sees the wrong draft": (prompts.critic_request, "run.drafts[-1]", "run.drafts[0]"),
+    "a check sees the unfixed text": (judging.awaited, "draft.text, given", "draft.raw, given"),
+    "the budget is never spent": (
+        table.budget_spent,
+        "return is_spent",
+        "return False and is_spent",
+    ),
+    "tokens are not charged": (spending.paid, "run.tokens_charged + tokens", "0"),
+    "money is not charged": (spending.paid, "run.cost_charged + (usage.cost or 0)", "0"),
+    "what a check spends is free": (spending.price, "event.usage or Usage()", "Usage()"),
+    "every run stops as approved": (outcome.outcome, "run.moves[-1].stop_reason", '"approved"'),
+    "the last draft is kept": (outcome.kept, "return index", "return number"),
+    "min_iterations is ignored": (table.approved, "run.judged >= run.spec.min_iterations", "True"),
+    "a rewrite starts from the last draft": (planning.plan, "kept(run)", "len(run.drafts) - 1"),
+    "a sentence replaces the document": (
+        splicing.read_passages,
+        " and _is_whole(answer.text, text, passages)",
+        "",
+    ),
+    "a splice loses the end": (splicing._replaced, "text[at:]", '""'),
+    "a rule is not told": (prompts._opening, "check.rule for", '"" for'),
+}
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
+    function, sound, planted = PLANTED[fault]
+    source, scope = inspect.getsource(function), dict(function.__globals__)
+    assert sound in source
+    exec(source.replace(sound, planted, 1), scope)
+    monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
+    config = {
+        "min_iterations": 2,
+        "threshold": 0.8,
+        "fixes": [str.strip],
+        "checks": [Check(says_good, gate=True, rule="Say good."), says_good],
+        "criteria": {"tone": "Warm."},
+        "budget": Budget(tokens=100, cost=1),
+    }
+    with pytest.raises(AssertionError, match="The shortest path to that"):
+        verify(
+            Agent(llm=ScriptedModel([]), reflection=config, tools=[says_good], max_tool_rounds=1)
+        )

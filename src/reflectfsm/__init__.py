@@ -4,7 +4,7 @@ from ._agent.agent import Agent
 from ._agent.calls import Conversation
 from ._agent.task import Task
 from ._core.run import Transition
-from ._core.values import Budget, Reply, Request, ToolCall, Usage, Verdict
+from ._core.values import Budget, Finding, Reply, Request, ToolCall, Usage, Verdict
 from ._models.base import Model
 from ._models.direct.adapter import OpenAICompatible
 from ._runners.ops import Delta
@@ -23,6 +23,7 @@ __all__ = [
     "CheckResult",
     "Conversation",
     "Delta",
+    "Finding",
     "Model",
     "ModelError",
     "OpenAICompatible",

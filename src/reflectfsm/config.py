@@ -2,14 +2,18 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal, get_args
 
 from ._core.plain import plain
 from ._core.run import require_limits
-from ._core.values import Budget, Json, Verdict, is_fraction
+from ._core.signals import Mode
+from ._core.values import Budget, Json, Misuse, Verdict, is_fraction
 from ._models.resolve import ModelLike, model_name, require_model
 from ._support.keywords import agreed, refuse_unknown, require, require_text
-from ._user.check import Check, Parameters, name_of
+from ._user.check import Check
+from ._user.criteria import Criteria, checked
+from ._user.fix import Fix
+from ._user.parameters import Parameters, name_of
 
 __all__ = ["ReflectionConfig"]
 
@@ -21,39 +25,46 @@ _ALIASES = {"min_reflect": "min_iterations", "max_reflect": "max_iterations", "c
 class ReflectionConfig:
     """Between `min_iterations` (1) and `max_iterations` (3) passes.
 
-    A pass runs the `checks` and, if they all pass, asks the `critic`: the model `llm` (by default
-    the agent's), a function, or nobody. `prompt` holds the criteria. See docs/configuration.md.
+    A pass runs the `fixes`, then the `checks` and, if they all pass, asks the `critic`: the model
+    `llm` (by default the agent's), a function, or nobody. `prompt` holds the criteria, and
+    `rewrite` says how a draft is improved. See docs/configuration.md.
     """
 
     min_iterations: int = 1
     max_iterations: int = 3
     llm: ModelLike | None = None
-    prompt: str | None = None
+    prompt: Any = None
+    """The criteria as they were given: a text, a dict or a list."""
     checks: tuple[Check, ...] = ()
     critic: _Critic = True
     threshold: float | None = None
     budget: Budget | None = None
     improve_prompt: str | None = None
+    fixes: tuple[Fix, ...] = ()
+    rewrite: Mode | Literal["auto"] = "auto"
 
     def __init__(
         self,
         min_iterations: int | None = None,
         max_iterations: int | None = None,
         llm: ModelLike | None = None,
-        prompt: str | None = None,
+        prompt: Criteria | None = None,
         *,
         checks: Sequence[Callable[..., Any]] = (),
         critic: _Critic = True,
         threshold: float | None = None,
         budget: Budget | None = None,
         improve_prompt: str | None = None,
+        fixes: Sequence[Callable[..., Any]] = (),
+        rewrite: Mode | Literal["auto"] | None = None,
         min_reflect: int | None = None,
         max_reflect: int | None = None,
-        criteria: str | None = None,
+        criteria: Criteria | None = None,
         **unknown: None,
     ) -> None:
         refuse_unknown("ReflectionConfig", unknown, [*(f.name for f in fields(self)), *_ALIASES])
         require("checks", checks, isinstance(checks, list | tuple), "a list, as in checks=[fn]")
+        require("fixes", fixes, isinstance(fixes, list | tuple), "a list, as in fixes=[fn]")
         given = {
             "min_iterations": agreed(
                 {"min_iterations": min_iterations, "min_reflect": min_reflect}
@@ -62,12 +73,14 @@ class ReflectionConfig:
                 {"max_iterations": max_iterations, "max_reflect": max_reflect}
             ),
             "llm": llm,
-            "prompt": agreed({"prompt": prompt, "criteria": criteria}),
+            "prompt": checked(agreed({"prompt": prompt, "criteria": criteria})),
             "checks": tuple(c if isinstance(c, Check) else Check(c) for c in checks),
             "critic": critic,
             "threshold": threshold,
             "budget": budget,
             "improve_prompt": improve_prompt,
+            "fixes": tuple(f if isinstance(f, Fix) else Fix(f) for f in fixes) or None,
+            "rewrite": rewrite,
         }
         # What was not given stays on the class, so `vars` tells a choice from a default.
         vars(self).update({name: value for name, value in given.items() if value is not None})
@@ -76,7 +89,9 @@ class ReflectionConfig:
     def _validate(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)
         require_model(self.llm, "The critic's llm")
-        require_text(criteria=self.prompt, improve_prompt=self.improve_prompt)
+        require_text(improve_prompt=self.improve_prompt)
+        modes = "auto", *get_args(Mode)
+        require("rewrite", self.rewrite, self.rewrite in modes, f"one of {', '.join(modes)}")
         critic, threshold, budget = self.critic, self.threshold, self.budget
         kinds = "True, False or a function (name a critic model with llm=)"
         require("critic", critic, isinstance(critic, bool) or callable(critic), kinds)
@@ -87,9 +102,9 @@ class ReflectionConfig:
         if callable(critic):
             Parameters(critic, "The critic", ("task", "draft"), ("context",))
         if critic is not True and self.llm is not None:
-            raise ValueError("llm= names a critic model, which critic= turns off. Keep one.")
+            raise Misuse("llm= names a critic model, which critic= turns off. Keep one.")
         if critic is False and threshold is not None:
-            raise ValueError("threshold needs a critic's score, but critic=False. Keep one.")
+            raise Misuse("threshold needs a critic's score, but critic=False. Keep one.")
 
     @property
     def min_reflect(self) -> int:
@@ -100,13 +115,14 @@ class ReflectionConfig:
         return self.max_iterations
 
     @property
-    def criteria(self) -> str | None:
+    def criteria(self) -> Any:
         return self.prompt
 
     def to_dict(self) -> Json:
         """Every field as JSON data. Models and functions appear by name."""
         data = {field.name: getattr(self, field.name) for field in fields(self)}
         data["checks"] = [check.name for check in self.checks]
+        data["fixes"] = [fix.name for fix in self.fixes]
         data["llm"] = model_name(self.llm)
         data["critic"] = name_of(self.critic) if callable(self.critic) else self.critic
         return dict(plain(data))

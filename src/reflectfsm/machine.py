@@ -6,7 +6,7 @@ effect is `None` the run is Done, and `outcome(run)` says what it amounts to.
 
 from ._core.outcome import Outcome, outcome
 from ._core.plain import plain, restore
-from ._core.run import CheckSpec, Draft, Run, Spec, State, Transition
+from ._core.run import CheckSpec, Draft, Run, Spec, Transition
 from ._core.signals import (
     AskCritic,
     CallModel,
@@ -15,14 +15,17 @@ from ._core.signals import (
     Event,
     Expired,
     Failed,
+    Fixed,
     Judged,
     Replied,
+    Rewrite,
     RunCheck,
+    RunFix,
     RunTools,
     ToolsRan,
 )
 from ._core.step import start, step
-from ._core.table import TABLE, remaining
+from ._core.table import TABLE, State, remaining
 from ._core.values import Fault
 
 __all__ = [
@@ -37,11 +40,14 @@ __all__ = [
     "Expired",
     "Failed",
     "Fault",
+    "Fixed",
     "Judged",
     "Outcome",
     "Replied",
+    "Rewrite",
     "Run",
     "RunCheck",
+    "RunFix",
     "RunTools",
     "Spec",
     "State",

@@ -11,11 +11,13 @@ from .._core.run import Transition
 from .._core.values import Budget, is_number
 from .._models.resolve import Endpoint, ModelLike, require_model
 from .._runners import aio, sync
+from .._support.files import StrPath
 from .._support.keywords import agreed, refuse_unknown, require, require_text
 from .._support.threads import is_async
 from .._trace.outputs import ReflectionOutput
 from .._trace.result import Result
-from .._trace.trace import Call, StrPath
+from .._trace.trace import Call
+from .._user.criteria import Criteria
 from .._user.tool import Tool
 from ..config import ReflectionConfig
 from .batch import Batch, Item
@@ -50,7 +52,7 @@ class Agent(Calls):
         self_reflect: Reflection = None,
         min_reflect: int | None = None,
         max_reflect: int | None = None,
-        criteria: str | None = None,
+        criteria: Criteria | None = None,
         reflect_llm: ModelLike | None = None,
         reflect_prompt: str | None = None,
         tools: Sequence[Callable[..., Any]] | None = None,

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, wait
-from contextlib import closing
 from typing import Any, TypeVar
 
 from .._core.feedback import UNPRICED
@@ -26,6 +25,7 @@ from .engine import Engine, Job
 from .options import Prompt
 
 T = TypeVar("T")
+R = TypeVar("R")
 Item = Prompt | Mapping[str, Any]
 
 _MOST_CONCURRENCY = 1000
@@ -72,18 +72,30 @@ class Batch:
             elif self._budget.cost is not None and self.usage.cost is None:
                 self._fatal = UNPRICED
 
+    def attempt(self, job: Job) -> Plan[Result[Any]]:
+        """The job's run, or else why it may not go on."""
+        if job.recorder.run.effect and (refusal := self.refusal()):
+            return _unbegun(job, refusal)
+        return (yield from self.plan(job))
+
     def run(self, items: Iterable[Item]) -> list[Result[Any]]:
         self.engine.refuse_async()
+        return self.map(self._item, _listed(items))
+
+    async def arun(self, items: Iterable[Item]) -> list[Result[Any]]:
+        return await self.amap(self._item, _listed(items))
+
+    def map(self, plan: Callable[[T], Plan[R]], items: list[T]) -> list[R]:
+        """What the plan for each item returns, in order."""
         queue, results = _numbered(items)
         interrupted = threading.Event()
 
         def work() -> None:
             for index, item in queue:
-                with closing(sync.drive(self._item(item))) as run:
-                    for latest in run:
-                        if interrupted.is_set():
-                            return
-                        results[index] = latest
+                if interrupted.is_set():
+                    return
+                for latest in sync.drive(plan(item), interrupted):
+                    results[index] = latest
 
         try:
             workers = [spawn(work) for _ in range(min(self.concurrency, len(results)))]
@@ -93,11 +105,11 @@ class Batch:
             interrupted.set()
         return results
 
-    async def arun(self, items: Iterable[Item]) -> list[Result[Any]]:
+    async def amap(self, plan: Callable[[T], Plan[R]], items: list[T]) -> list[R]:
         queue, results = _numbered(items)
 
-        async def work(entry: tuple[int, Item]) -> None:
-            results[entry[0]] = await aio.finish(self._item(entry[1]))
+        async def work(entry: tuple[int, T]) -> None:
+            results[entry[0]] = await aio.finish(plan(entry[1]))
 
         await self.each(queue, work)
         return results
@@ -124,19 +136,21 @@ class Batch:
         except (TypeError, ValueError) as error:
             spec = Spec(prompt=({"role": "user", "content": ""},))
             recorder = Recorder.begin(spec, self.engine.name, now(), {})
-            return _unbegun(recorder, Failed(Fault("input", str(error)), begun=False))
-        if refusal := self.refusal():
-            return _unbegun(job.recorder, refusal)
-        return (yield from self.plan(job))
+            job = Job(recorder, self.engine.performer(None, None), None)
+            return _unbegun(job, Failed(Fault("input", str(error)), begun=False))
+        return (yield from self.attempt(job))
 
 
-def _numbered(items: Iterable[Item]) -> tuple[Iterator[tuple[int, Item]], list[Any]]:
+def _listed(items: Iterable[Item]) -> list[Item]:
     if isinstance(items, str | Mapping):
         raise TypeError("A batch takes a list of prompts. For one, use invoke.")
-    entries = list(enumerate(items))
-    return iter(entries), [None] * len(entries)  # threads may share a list's iterator
+    return list(items)
 
 
-def _unbegun(recorder: Recorder, event: Event) -> Result[Any]:
-    recorder.record(Performed(event), now())
-    return result_of(recorder.run, recorder.trace, None)
+def _numbered(items: list[T]) -> tuple[Iterator[tuple[int, T]], list[Any]]:
+    return iter(list(enumerate(items))), [None] * len(items)  # threads may share a list's iterator
+
+
+def _unbegun(job: Job, event: Event) -> Result[Any]:
+    job.recorder.record(Performed(event), now())
+    return result_of(job.recorder.run, job.recorder.trace, None)

@@ -8,6 +8,7 @@ from .._core.run import Transition
 from .._core.values import Message
 from .._observe import log
 from .._runners import aio, sync
+from .._runners.model_call import Stream
 from .._runners.ops import Delta, Plan
 from .._trace.result import Result
 from .engine import Engine
@@ -71,7 +72,7 @@ class Calls:
         self, prompt: Prompt, options: Mapping[str, Any], streaming: bool = False
     ) -> Plan[Result[Any]]:
         job = self._engine.begin(self._whole_prompt(prompt), options)
-        job.performer.streaming = streaming
+        job.performer.stream = Stream() if streaming else None
         return self._engine.plan(job)
 
     def _sync_plan(

@@ -2,40 +2,43 @@
 
 import math
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._core.identity import identity
 from .._core.plain import plain
-from .._core.run import OUTPUT_CHECK, CheckSpec, Spec, Transition
-from .._core.values import Budget, Json
+from .._core.run import Spec, Transition
+from .._core.values import Budget, Json, Misuse
 from .._models.base import Adapter
 from .._models.resolve import Endpoint, ModelLike, NoModel, model_name, resolve
 from .._models.retry import Retries
 from .._observe import otel
 from .._observe.watchers import Filed, Hooked, Logged, Verbose, Watcher
+from .._runners.loop import Clock, conduct, deadline
 from .._runners.ops import Plan
 from .._runners.perform import Performer
-from .._runners.session import conduct
 from .._support.errors import TraceError
+from .._support.files import StrPath
 from .._support.threads import is_async
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.recorder import Recorder
-from .._trace.result import Result
-from .._trace.trace import Call, StrPath, Trace
-from .._user.check import Check, Parameters, name_of, wants_output
+from .._trace.result import Result, result_of
+from .._trace.trace import Call, Trace
+from .._user.check import needs_output, spec_of
+from .._user.criteria import combined
 from .._user.output_type import OutputType
+from .._user.parameters import Parameters, name_of
 from .._user.tool import Tool
 from ..config import ReflectionConfig
 from .options import Prompt, checked, messages_of
 
 _HISTORY = 100
-_MUST_MATCH = (
-    *("reflect", "min_iterations", "max_iterations", "threshold", "critic", "checks"),
-    *("output_schema", "tools", "max_tool_rounds"),
-)
+_CLOCK = Clock(time.monotonic, now)
 
 
 class Job(NamedTuple):
@@ -73,6 +76,10 @@ class Engine:
         self._models: tuple[Adapter, Adapter] | None = None
         self.models()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Adapters may hold a loaded runtime, and are made again on first use."""
+        return vars(self) | {"_models": None}
+
     def models(self) -> tuple[Adapter, Adapter]:
         """The drafter and the critic. While nothing names a model, each call looks again."""
         if self._models is None or isinstance(self._models[0], NoModel):
@@ -88,9 +95,7 @@ class Engine:
     def begin(self, prompt: Prompt, options: Mapping[str, Any], run_id: str = "") -> Job:
         options = checked(options)
         performer = self.performer(options.get("context"), options["output_type"])
-        spec = replace(
-            self._spec(prompt, options, performer), run_id=run_id or os.urandom(16).hex()
-        )
+        spec = self._spec(prompt, options, performer, run_id or os.urandom(16).hex())
         recorder = Recorder.begin(spec, self.name, now(), options["metadata"])
         return Job(recorder, performer, self.trace_dir and self.trace_dir / f"{spec.run_id}.jsonl")
 
@@ -101,35 +106,36 @@ class Engine:
 
     def require_match(self, spec: Spec, performer: Performer) -> None:
         """Refuse to go on with a run whose limits, checks or schema are not this agent's."""
-        ours = self._settings(performer)
-        for name in _MUST_MATCH:
-            if plain(ours[name]) != plain(getattr(spec, name)):
-                raise TraceError(
-                    f"This agent cannot go on with that run, because they differ in {name}: "
-                    f"{ours[name]!r:.120} here, {getattr(spec, name)!r:.120} there. "
-                    "Use the agent and the output_type that began it."
-                )
+        ours, theirs = identity(plain(self._settings(performer))), identity(plain(spec))
+        for name in (name for name in ours if ours[name] != theirs[name]):
+            raise TraceError(
+                f"This agent cannot go on with that run, because they differ in {name}: "
+                f"{ours[name]!r:.120} here, {theirs[name]!r:.120} there. "
+                "Use the agent and the output_type that began it."
+            )
 
     def signature(self) -> Json:
-        """The settings that decide an answer, for telling whether two agents are the same."""
+        """A run's identity, and the user's own words and models: all rows of a batch share them."""
         models = [model_name(self.llm), model_name(self._config.llm)]
         rest = {
+            "instructions": self.instructions,
+            "improve_prompt": self._config.improve_prompt or "",
             "criteria": self._config.prompt,
             "budget": _merged(self._config.budget, self.budget),
             "models": models,
             "llm_options": self.endpoint.sampling(),
         }
-        return dict(plain(self._settings(self.performer(None, None)) | rest))
+        return identity(plain(self._settings(self.performer(None, None)))) | dict(plain(rest))
 
     def performer(self, context: Any, output_type: Any) -> Performer:
-        typed = None if output_type is None else OutputType(output_type)
-        first = (Check(typed.check, gate=True, name=OUTPUT_CHECK),) if typed else ()
+        typed = None if output_type is None else OutputType(output_type, context)
         drafter, critic = self.models()
         return Performer(
             drafter=drafter,
             critic=critic,
             judge=self._judge,
-            checks=first + self._config.checks,
+            fixes=self._config.fixes,
+            checks=typed.before(self._config.checks) if typed else self._config.checks,
             tools=self.tools,
             output_type=typed,
             context=context,
@@ -144,21 +150,28 @@ class Engine:
             "reflect": self.reflection is not None,
             "min_iterations": config.min_iterations,
             "max_iterations": config.max_iterations,
-            "checks": tuple(CheckSpec(check.name, check.gate) for check in performer.checks),
+            "fixes": tuple(fix.name for fix in config.fixes),
+            "checks": tuple(map(spec_of, performer.checks)),
             "critic": "function" if self._judge else "model" if config.critic else "none",
             "threshold": config.threshold,
+            "rewrite": config.rewrite,
             "improve_prompt": config.improve_prompt or "",
             "output_schema": performer.output_type and performer.output_type.schema,
             "tools": tuple(tool.schema for tool in self.tools.values()),
             "max_tool_rounds": self.max_tool_rounds,
         }
 
-    def _spec(self, prompt: Prompt, options: Mapping[str, Any], performer: Performer) -> Spec:
-        for check in () if performer.output_type else filter(wants_output, performer.checks):
-            raise ValueError(f"The check {check.name} takes output. Pass output_type= to the call.")
+    def _spec(
+        self, prompt: Prompt, options: Mapping[str, Any], performer: Performer, run_id: str
+    ) -> Spec:
+        for check in () if performer.output_type else filter(needs_output, performer.checks):
+            raise Misuse(f"The check {check.name} takes output. Pass output_type= to the call.")
+        criteria = combined(self._config.prompt, options.get("criteria"))
         return Spec(
+            run_id=run_id,
             prompt=messages_of(prompt, options.get("draft")),
-            criteria="\n".join(filter(None, (self._config.prompt, options.get("criteria")))),
+            criteria=criteria if isinstance(criteria, str) else "",
+            named_criteria={} if isinstance(criteria, str) else criteria,
             draft=options.get("draft"),
             budget=_merged(self._config.budget, self.budget, options.get("budget")) or Budget(),
             **self._settings(performer),
@@ -167,7 +180,8 @@ class Engine:
     def async_parts(self) -> list[str]:
         """The names of the functions and models that only the asyncio runner can call."""
         functions = [tool.fn for tool in self.tools.values()] + [self._config.critic]
-        names = [check.name for check in self._config.checks if is_async(check.fn)]
+        names = [fix.name for fix in self._config.fixes if is_async(fix.fn)]
+        names += [check.name for check in self._config.checks if is_async(check.fn)]
         names += [name_of(function) for function in functions if is_async(function)]
         return names + [model.name for model in self.models() if model.async_only]
 
@@ -181,10 +195,13 @@ class Engine:
 
     def plan(self, job: Job, until: float = math.inf) -> Plan[Result[Any]]:
         """The run, for either runner."""
-        watchers = self.watchers(job)
+        recorder, performer, watchers = job.recorder, job.performer, self.watchers(job)
         if otel.is_set_up():
-            watchers.append(otel.Spans(job.performer))
-        result = yield from conduct(job.recorder, job.performer, watchers, until)
+            providers = {"drafter": performer.drafter.provider, "critic": performer.critic.provider}
+            watchers.append(otel.Spans(providers))
+        perform = partial(performer.perform, until=deadline(recorder, _CLOCK, until))
+        yield from conduct(recorder, perform, _CLOCK, watchers, performer.announce)
+        result = result_of(recorder.run, recorder.trace, performer.output_type, performer.cause)
         self.history.extend(result.reflections)
         return result
 

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 from .._core.plain import dumps, plain
 from .._core.values import Budget, Message
 from .._support.keywords import agreed, refuse_unknown, require, require_text
+from .._user.criteria import Criteria
 
 MOST_PROMPT_CHARACTERS = 32_000_000
 
@@ -15,7 +16,7 @@ Prompt = str | Sequence[Mapping[str, Any]]
 class Options(TypedDict, total=False):
     context: Any
     """For your checks, critic and tools only. It reaches no model and no trace."""
-    criteria: str | None
+    criteria: Criteria | None
     """Added to the config's."""
     budget: Budget | None
     """Each limit that it sets replaces the config's."""
@@ -34,7 +35,7 @@ class TypedOptions(Options, total=False):
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options, with one spelling of `output_type`."""
     refuse_unknown("A call", options, TypedOptions.__annotations__)
-    require_text(criteria=options.get("criteria"), draft=options.get("draft"))
+    require_text(draft=options.get("draft"))
     budget, metadata = options.get("budget"), options.get("metadata")
     require("budget", budget, isinstance(budget, Budget | None), "a Budget(tokens=...)")
     require("metadata", metadata, isinstance(metadata, Mapping | None), "a dict")

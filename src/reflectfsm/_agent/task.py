@@ -9,6 +9,7 @@ from .._runners import aio, sync
 from .._runners.ops import Plan
 from .._support.keywords import agreed, refuse_unknown, require_text
 from .._trace.outputs import TaskOutput
+from .._user.criteria import combined
 from .agent import Agent, engine_of
 from .options import TypedOptions, checked
 
@@ -56,7 +57,7 @@ class Task:
         types = {"the Task's output_type": self.output_type, "the call's": options["output_type"]}
         options["output_type"] = agreed(types)
         expected = self.expected_output and f"Expected output: {self.expected_output}"
-        options["criteria"] = "\n".join(filter(None, (expected, options.get("criteria"))))
+        options["criteria"] = combined(expected, options.get("criteria"))
         result = yield from engine.plan(engine.begin(self.description, options))
         answer = result.text if result.output is None else result.output
         why = str(result.error or f"Stopped on {result.stop_reason}: {result.feedback}")

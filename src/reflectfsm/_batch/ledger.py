@@ -3,10 +3,13 @@
 import hashlib
 import json
 import os
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
 
+from .._core.identity import identity
 from .._core.plain import dumps
 from .._core.values import Json
 from .output import record_of_bad_row
@@ -66,8 +69,10 @@ class Ledger:
 
     def _changes(self, rows: Iterable[Row], settings: Json) -> list[str]:
         digest, recorded = self._db.execute("SELECT input, settings FROM batch").fetchone()
-        # By the recorded names, so that a release with more settings still resumes this batch.
-        changed = [key for key, value in json.loads(recorded).items() if settings.get(key) != value]
+        stored = json.loads(recorded)  # perhaps by an earlier release, with fewer settings
+        changed = [
+            k for k, value in (stored | identity(stored)).items() if settings.get(k) != value
+        ]
         return changed or ([] if digest == _digest(rows) else ["the input"])
 
     def _fill(self, rows: Iterable[Row], settings: Json) -> None:
@@ -117,6 +122,31 @@ class Ledger:
         self._db.close()
         if not self._filled:
             self.path.unlink(missing_ok=True)
+
+
+class Cells(ExitStack):
+    """Finds the row that a batch's trace is about, in the ledger of that batch."""
+
+    def __init__(self, output: Path | None = None) -> None:
+        super().__init__()
+        self._output = output
+        self._ledgers: dict[Path, sqlite3.Connection] = {}
+
+    def of(self, trace: Path) -> Context | None:
+        beside = str(trace.resolve().parent).removesuffix(".traces")
+        path = Path(f"{self._output or beside}.progress")
+        if not (path.is_file() and (named := re.match(r"(\w+)-(\d+)", trace.name))):
+            return None
+        query = "SELECT row FROM rows, batch WHERE batch.id = ? AND position = ?"
+        try:
+            if path not in self._ledgers:
+                self._ledgers[path] = self.enter_context(closing(sqlite3.connect(path, timeout=0)))
+            found = self._ledgers[path].execute(query, (named[1], int(named[2]))).fetchone()
+        except sqlite3.DatabaseError as error:
+            raise ValueError(
+                f"{path} cannot be read ({error}). If its batch is running, wait."
+            ) from None
+        return found and Context(Row(*json.loads(found[0])).context)
 
 
 def _digest(rows: Iterable[Row]) -> str:

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import Any, TextIO
 
 from .._core.values import Json, Usage
+from .._support.files import replacing, text_file
 from .._trace.result import Result
 from .rows import Row
 
@@ -35,26 +36,21 @@ class Output:
 
     def rewrite(self, records: Iterable[Json]) -> None:
         """Replace the file in one move."""
-        draft = self.path.with_name(f".{self.path.name}.new")
-        with self._open(draft, "w") as file:
+        with replacing(self.path) as file:
             if self._is_csv:  # without the mark, Excel misreads every accent
                 file.write("\ufeff" + ",".join(_COLUMNS) + "\r\n")
             for record in records:
                 self._write(file, record)
-        draft.replace(self.path)
 
     @contextmanager
     def appending(self) -> Iterator[Callable[[Json], None]]:
-        with self._open(self.path, "a") as file:
+        with text_file(self.path, "a") as file:
 
             def append(record: Json) -> None:
                 self._write(file, record)
                 file.flush()
 
             yield append
-
-    def _open(self, path: Path, mode: Literal["w", "a"]) -> TextIO:
-        return open(path, mode, encoding="utf-8", errors="backslashreplace", newline="")
 
     def _write(self, file: TextIO, record: Json) -> None:
         if self._is_csv:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, closing
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,8 @@ from .._core.signals import Failed
 from .._core.values import Json, Usage
 from .._support.errors import TraceError
 from .._support.text import printable
-from .._trace.recorder import was_cut_short
 from .._trace.result import Result
+from .._trace.trace import LaterFormat
 from .ledger import Ledger
 from .output import Output, record_of, record_of_bad_row
 from .rows import Row, read_rows
@@ -86,7 +86,7 @@ class FileBatch:
                 record, finished = record_of_bad_row(row._replace(problem=problem)), False
             else:
                 result = await drive(job)
-                record, finished = record_of(row, result), not was_cut_short(result.trace)
+                record, finished = record_of(row, result), not result.trace.was_cut_short
                 approved += result.approved
             ledger.save(position, record, finished=finished)
             append(record)
@@ -99,14 +99,19 @@ class FileBatch:
 
     def _job(self, run_id: str, row: Row) -> Job:
         """A row's trace is its progress, so that only a call in flight is ever paid twice."""
-        engine, path = self.batch.engine, self.traces / f"{run_id}.jsonl"
-        if path.exists():
+        engine, names = self.batch.engine, (f"{run_id}{f'-again-{n}' * bool(n)}" for n in count())
+        while (path := self.traces / f"{(name := next(names))}.jsonl").exists():
             try:
                 return engine.reopen(path, row.context, None)
+            except LaterFormat:
+                raise
             except TraceError as error:
-                tqdm.write(printable(f"Row {row.id} starts afresh. {error}"), file=sys.stderr)
+                afresh = (
+                    f"Row {row.id} starts afresh in a new trace, and the old one stays. {error}"
+                )
+                tqdm.write(printable(afresh), file=sys.stderr)
         options = {"context": row.context, "metadata": {"id": row.id}}
-        return engine.begin(row.prompt, options, run_id)._replace(path=path)
+        return engine.begin(row.prompt, options, name)._replace(path=path)
 
     def _summary(self, ledger: Ledger) -> Summary:
         summary = Summary(rows=ledger.count())

@@ -10,8 +10,9 @@ import click
 from .._support.errors import ReflectionError
 from .._support.text import printable
 from .batch import batch, worker
+from .measure import calibrate, evaluate, report
 from .run import run
-from .traces import report, trace
+from .traces import trace
 
 
 class _Commands(click.Group):
@@ -33,7 +34,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, batch, worker, trace, report],
+    commands=[run, batch, worker, trace, report, evaluate, calibrate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reflectfsm")

@@ -17,14 +17,7 @@ from .._batch.run import Driver, FileBatch, Summary
 from .._core.values import Budget
 from .._runners import aio
 from .._support.text import printable
-from .flags import EXIT_CODES, POSITIVE, agent_flags, build_agent, with_a_model
-
-_CONCURRENCY: dict[str, Any] = {
-    "type": click.IntRange(1, 1000),
-    "default": 8,
-    "show_default": True,
-    "metavar": "N",
-}
+from .flags import CONCURRENCY, EXIT_CODES, POSITIVE, agent_flags, build_agent, with_a_model
 
 
 @click.command()
@@ -39,7 +32,7 @@ _CONCURRENCY: dict[str, Any] = {
     help="A .jsonl or .csv file.",
 )
 @option("--template", help='The prompt, from the columns: "Translate: {title}".')
-@option("--concurrency", **_CONCURRENCY, help="Rows at a time.")
+@option("--concurrency", **CONCURRENCY, help="Rows at a time.")
 @option("--total-tokens", type=click.IntRange(1), metavar="N", help="Then begin no more rows.")
 @option("--total-cost", type=POSITIVE, metavar="USD", help="Then begin no more rows.")
 @option("--total-seconds", type=POSITIVE, metavar="S", help="A deadline for the batch.")
@@ -90,7 +83,7 @@ def _tell(summary: Summary, work: FileBatch) -> None:
 
 @click.command()
 @option("--temporal", metavar="ADDRESS", required=True, help="The Temporal server, as host:port.")
-@option("--concurrency", **_CONCURRENCY, help="Calls and checks at a time.")
+@option("--concurrency", **CONCURRENCY, help="Calls and checks at a time.")
 @agent_flags
 def worker(temporal: str, concurrency: int, **flags: Any) -> None:
     """Serve `reflectfsm batch --temporal`. Give it the batch's --agent and flags."""

@@ -1,30 +1,40 @@
-"""The flags that describe an agent, which `run`, `batch` and `worker` share."""
+"""The flags that describe an agent, which the commands share."""
 
-import importlib
-import sys
+import re
+import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 from click import option
 
-from .. import checks
+from .. import checks, fixes
 from .._agent.agent import Agent, altered, engine_of
 from .._agent.engine import Engine
+from .._core.signals import Mode
 from .._core.values import Budget
 from .._models import local
 from .._models.resolve import Endpoint, ModelLike, NoModel, beside
-from .._support.text import described, printable
+from .._support.text import printable
+from .._user.criteria import combined
+from ..checks._reading import compiled
 from ..config import ReflectionConfig
+from .loading import load
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3}
 POSITIVE = click.FloatRange(0, 1e8, min_open=True)
 _COUNT: dict[str, Any] = {"type": click.IntRange(0), "metavar": "N"}
+CONCURRENCY: dict[str, Any] = {
+    **_COUNT,
+    "type": click.IntRange(1, 1000),
+    "default": 8,
+    "show_default": True,
+}
 
 _FLAGS = [
     option("--agent", metavar="MODULE:NAME", help="An Agent of yours. Other flags override it."),
@@ -32,6 +42,7 @@ _FLAGS = [
     option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint."),
     option("--instructions", help="The system prompt."),
     option("--criteria", help="What a good answer is, for the drafter and the critic."),
+    option("--criterion", multiple=True, metavar="NAME=TEXT", help="A named one. Repeatable."),
     option("--min-iterations", **_COUNT, help="Passes to make at least.  [default: 1]"),
     option("--max-iterations", **_COUNT, help="Passes to make at most.  [default: 3]"),
     option("--critic-model", help="Another model as the critic."),
@@ -43,9 +54,24 @@ _FLAGS = [
     option("--max-chars", **_COUNT, help="Check: at most this many characters."),
     option("--require", multiple=True, metavar="TERM", help="Check: it occurs. Repeatable."),
     option("--forbid", multiple=True, metavar="TERM", help="Check: it does not. Repeatable."),
+    option("--forbid-pattern", multiple=True, metavar="REGEX", help="Check: it is not found."),
     option("--pattern", multiple=True, metavar="REGEX", help="Check: it is found. Repeatable."),
     option("--valid-json", is_flag=True, help="Check: the answer is JSON."),
+    option("--sourced", is_flag=True, help="Check: no invented number, link or address."),
+    option("--max-changes", metavar="N|N%", help="Check: words of --draft that may change."),
+    option("--command", help="Check: it exits with 0 beside the draft. No shell, and no sandbox."),
+    option("--filename", metavar="NAME", help="The draft's name there, and {file} in --command."),
+    option("--file", multiple=True, metavar="PATH", help="Copied there too. Repeatable."),
     option("--check", multiple=True, metavar="MODULE:FUNCTION", help="Your check. Repeatable."),
+    option("--code-block", is_flag=True, help="Fix: take the code out of its fence and chat."),
+    option("--extract-json", is_flag=True, help="Fix: take the JSON out of its fence and chat."),
+    option(
+        "--replace", multiple=True, metavar="OLD=NEW", help="Fix: swap whole words. Repeatable."
+    ),
+    option("--fix", multiple=True, metavar="MODULE:FUNCTION", help="Your fix. Repeatable."),
+    option(
+        "--rewrite", type=click.Choice(["auto", *get_args(Mode)]), help="How to improve a draft."
+    ),
     option("--budget-tokens", **_COUNT, help="Tokens that one run may spend."),
     option("--budget-cost", type=POSITIVE, metavar="USD", help="What one run may spend."),
     option("--budget-seconds", type=POSITIVE, metavar="S", help="A deadline for one run."),
@@ -59,10 +85,14 @@ def agent_flags(command: F) -> F:
     return reduce(lambda decorated, flag: flag(decorated), reversed(_FLAGS), command)
 
 
+def loaded_agent(reference: str) -> Agent:
+    if not isinstance(agent := load(reference), Agent):
+        raise click.UsageError(f"{reference} is no Agent, but a {type(agent).__name__}.")
+    return agent
+
+
 def build_agent(flags: dict[str, Any]) -> Agent:
-    agent = load(flags["agent"]) if flags["agent"] else Agent(reflection=True)
-    if not isinstance(agent, Agent):
-        raise click.UsageError(f"{flags['agent']} is no Agent, but a {type(agent).__name__}.")
+    agent = loaded_agent(flags["agent"]) if flags["agent"] else Agent(reflection=True)
     try:
         changes = _given(flags, "instructions", "timeout", "max_retries", "trace_dir")
         changes["llm"], changes["endpoint"] = _model(engine_of(agent), flags)
@@ -81,8 +111,13 @@ def _model(engine: Engine, flags: dict[str, Any]) -> tuple[ModelLike | None, End
 
 def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> ReflectionConfig | None:
     base = config or ReflectionConfig()
-    limits = ("min_iterations", "max_iterations", "threshold")
+    limits = ("min_iterations", "max_iterations", "threshold", "rewrite")
     changes = _given(flags, *limits, prompt="criteria", llm="critic_model")
+    if flags["criterion"]:
+        named = ({name: text} for name, text in pairs(flags, "criterion", "NAME=TEXT"))
+        changes["prompt"] = combined(changes.get("prompt", base.prompt), *named)
+    if mends := _fixes(flags):
+        changes["fixes"] = [*base.fixes, *mends]
     if added := _checks(flags):
         changes["checks"] = [*base.checks, *added]
     if flags["no_critic"]:
@@ -99,8 +134,44 @@ def _checks(flags: dict[str, Any]) -> list[Callable[..., Any]]:
     if limits := _given(flags, at_least="min_chars", at_most="max_chars"):
         found.append(checks.characters(**limits))
     found += [checks.requires(*flags["require"])] if flags["require"] else []
-    found += [checks.forbids(*flags["forbid"])] if flags["forbid"] else []
-    return [*found, *map(checks.matches, flags["pattern"]), *map(load, flags["check"])]
+    if forbidden := [*flags["forbid"], *map(compiled, flags["forbid_pattern"])]:
+        found.append(checks.forbids(*forbidden))
+    found += map(checks.matches, flags["pattern"])
+    found += [checks.sourced()] if flags["sourced"] else []
+    found += [checks.changes(at_most=_share(flags["max_changes"]))] if flags["max_changes"] else []
+    if flags["command"]:
+        beside_it = _given(flags, "filename", files="file")
+        found.append(checks.command(shlex.split(flags["command"]), **beside_it))
+    elif flags["filename"] or flags["file"]:
+        raise ValueError("--filename and --file are for --command. Give that too.")
+    return [*found, *map(load, flags["check"])]
+
+
+def _share(written: str) -> int | float:
+    if not re.fullmatch(r"\d+|\d+(\.\d+)? ?%|0?\.\d+", written):
+        raise ValueError(
+            f"--max-changes takes a number of words or a share, as in 10%, not {written}."
+        )
+    return (
+        int(written)
+        if written.isdigit()
+        else float(written.rstrip("%")) / (100 if "%" in written else 1)
+    )
+
+
+def _fixes(flags: dict[str, Any]) -> list[Callable[..., Any]]:
+    found: list[Callable[..., Any]] = [fixes.code_block()] if flags["code_block"] else []
+    found += [fixes.json()] if flags["extract_json"] else []
+    found += [fixes.replace(dict(pairs(flags, "replace", "OLD=NEW")))] if flags["replace"] else []
+    return [*found, *map(load, flags["fix"])]
+
+
+def pairs(flags: dict[str, Any], flag: str, form: str) -> list[tuple[str, str]]:
+    parted = [given.partition("=") for given in flags[flag]]
+    for left, equals, right in parted:
+        if not (left.strip() and equals):
+            raise ValueError(f"--{flag} takes {form}, not {left + equals + right!r}.")
+    return [(left.strip(), right.strip()) for left, _, right in parted]
 
 
 def _given(flags: dict[str, Any], *names: str, **renamed: str) -> dict[str, Any]:
@@ -121,16 +192,3 @@ def with_a_model(agent: Agent) -> Agent:
     if not isinstance(model, NoModel):
         click.echo(printable(f"Model: {model.name}"), err=True)
     return agent
-
-
-def load(reference: str) -> Any:
-    """The object at `module:name` or `file.py:name`. Modules are looked for here first."""
-    source, _, name = reference.rpartition(":")
-    if not source or not name:
-        raise click.UsageError(f"{reference!r} names no object. Write module:name or file.py:name.")
-    is_file = source.endswith(".py")
-    sys.path.insert(0, str(Path(source).resolve().parent if is_file else Path.cwd()))
-    try:
-        return getattr(importlib.import_module(Path(source).stem if is_file else source), name)
-    except Exception as error:
-        raise click.UsageError(printable(f"Cannot load {reference}: {described(error)}")) from None

@@ -28,8 +28,9 @@ from .flags import EXIT_CODES, agent_flags, build_agent, with_a_model
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A text to review and improve.",
 )
+@click.option("--diff", is_flag=True, help="Print what changed since the first draft, as a diff.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
-def run(prompt: str | None, draft: Path | None, as_json: bool, **flags: Any) -> None:
+def run(prompt: str | None, draft: Path | None, diff: bool, as_json: bool, **flags: Any) -> None:
     """Answer PROMPT, or the prompt on standard input."""
     if prompt == "-" or (prompt is None and not sys.stdin.isatty()):
         prompt = _decoded(sys.stdin.buffer.read())
@@ -38,10 +39,10 @@ def run(prompt: str | None, draft: Path | None, as_json: bool, **flags: Any) -> 
     with redirect_stdout(sys.stderr):  # what the user's own code prints is no part of the answer
         agent = with_a_model(build_agent(flags))
         result = _watch(agent, prompt, _decoded(draft.read_bytes()) if draft else None)
-    show_result(result, as_json)
+    show_result(result, as_json, diff)
 
 
-def show_result(result: Result[Any], as_json: bool) -> None:
+def show_result(result: Result[Any], as_json: bool, diff: bool = False) -> None:
     if result.status != "failed":
         click.secho(summary(result.trace), bold=True, err=True)
     if result.status == "partial":
@@ -51,7 +52,8 @@ def show_result(result: Result[Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))
     elif result.status != "failed":
-        print(printable(result.text) if sys.stdout.isatty() else result.text)
+        text = result.diff() if diff else f"{result.text}\n"
+        print(printable(text) if sys.stdout.isatty() else text, end="")
     sys.exit(EXIT_CODES[result.status])
 
 
@@ -81,7 +83,7 @@ def _watch(agent: Agent, prompt: str, draft: str | None) -> Result[Any]:
     except ReflectionError as error:
         if error.result is None:
             raise
-        return error.result
+        progress.result = error.result
     return progress.result
 
 

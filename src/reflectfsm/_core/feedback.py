@@ -1,14 +1,15 @@
 """The words for a judgement, which a rewrite acts on, and for the faults that the core finds."""
 
 from .run import Draft, Flaw, Run
-from .values import Fault, Reply, Verdict
+from .values import Fault, Reply, Verdict, evolve
 
 _RAISE_LIMIT = 'Raise the limit, as in llm_options={"max_tokens": 4096}.'
+_TRY_AGAIN = "Try again, or try another model."
 
 # What happened; then what the model should do about it, and what the caller should.
 _FLAWS: dict[Flaw, tuple[str, str, str]] = {
     "cut_off": ("was cut off by the token limit", "Write a shorter, complete answer.", ""),
-    "empty": ("was empty", "Write the answer.", "Try again, or try another model."),
+    "empty": ("was empty", "Write the answer.", _TRY_AGAIN),
     "only_reasoning": ("was empty apart from reasoning", "Write the answer itself.", _RAISE_LIMIT),
     "refused": ("was a refusal", "Answer what you can.", "Reword the prompt."),
     "filtered": ("was blocked by a content filter", "Word it differently.", "Reword the prompt."),
@@ -17,7 +18,16 @@ _FLAWS: dict[Flaw, tuple[str, str, str]] = {
         "Answer in text.",
         "Give the agent tools=, or raise max_tool_rounds.",
     ),
+    "cut_off_call": ("broke off in a tool call", "Call it with shorter arguments.", _RAISE_LIMIT),
+    "call_as_text": (
+        "was a tool call written out as text, which was not run",
+        "Call the tool itself, or answer in words.",
+        "Switch on the server's parser for this model's tool calls, or use another model.",
+    ),
+    "fragment": ("was neither the passages as JSON nor the whole text", "Keep to the form.", ""),
 }
+
+_NAMELESS = ("", "critic")
 
 UNPRICED = Fault(
     "budget",
@@ -25,7 +35,7 @@ UNPRICED = Fault(
     'give the price: llm_options={"input_cost_per_token": ..., "output_cost_per_token": ...}.',
     "unpriced",
 )
-SPENT_WITHOUT_DRAFT = Fault(
+_SPENT_WITHOUT_DRAFT = Fault(
     "budget", "The budget was spent before a first draft arrived. Give a larger Budget."
 )
 UNSCORED_FUNCTION = Fault(
@@ -44,7 +54,10 @@ def on_draft(draft: Draft) -> str:
 
 
 def on_verdict(verdict: Verdict, approved: bool, threshold: float | None) -> str:
-    lines = [verdict.reflection, *verdict.improvements]
+    found = (
+        f"{f.name}: {f.reason}" if f.name not in _NAMELESS else f.reason for f in verdict.findings
+    )
+    lines = [verdict.reflection, *verdict.improvements, *dict.fromkeys(found)]
     if verdict.satisfactory and not approved:
         lines.append(f"It scored {verdict.score:g} and needs {threshold:g}.")
     text = "\n".join(line for line in lines if line.strip())
@@ -64,3 +77,22 @@ def no_draft(draft: Draft, reply: Reply) -> Fault:
         happened, fix = f"{happened} when it reached the token limit", _RAISE_LIMIT
     said = f" It said: {draft.text[:200]!r}." if draft.text else ""
     return Fault("model", f"The first reply {happened}.{said} {fix}", draft.flaw)
+
+
+def no_text(fix: str) -> Fault:
+    return Fault("fix", f"The fix {fix} gave no text. Return the draft, changed or not.")
+
+
+def without_draft(run: Run) -> Fault:
+    """Why a run ended with no draft. Whoever tries again must know what tools have done."""
+    fault = run.fault or _SPENT_WITHOUT_DRAFT
+    ran = dict.fromkeys(
+        c.name for done in run.rounds if done.results for c in done.reply.tool_calls
+    )
+    if not ran:
+        return fault
+    warning = (
+        f"Tools had run by then ({', '.join(ran)}), and a new call may run them again. "
+        "To go on from their results, use agent.resume with this run's trace."
+    )
+    return evolve(fault, message=f"{fault.message.removesuffix(_TRY_AGAIN).strip()} {warning}")

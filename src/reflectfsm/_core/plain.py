@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from dataclasses import is_dataclass
 from datetime import date
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -37,6 +37,16 @@ def plain(value: Any) -> Any:
     if value is None or type(value) in (str, int, float, bool):
         return value
     return str(value) if isinstance(value, str) else plain(_fallback(value))
+
+
+class ByType:
+    """Marks a union whose members each have a `type`, so that pydantic need not try them all."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, union: Any, handler: Any) -> Any:
+        from pydantic import Discriminator
+
+        return handler.generate_schema(Annotated[union, Discriminator("type")])
 
 
 @cache

@@ -1,33 +1,25 @@
 """The whole state of a run, as frozen values."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
-from .signals import Checked, Effect
-from .values import Budget, Fault, Json, Message, Reply, Usage, Verdict
+from .signals import Checked, Effect, Mode
+from .table import State, StopReason
+from .values import Budget, Fault, Finding, Json, Message, Misuse, Reply, Usage, Verdict, evolve
 
 MOST_ITERATIONS = 100
-OUTPUT_CHECK = "output_type"
 
-StopReason = Literal[
-    "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget"
-]
 Status = Literal["completed", "partial", "failed"]
-Flaw = Literal["cut_off", "empty", "only_reasoning", "refused", "filtered", "tool_call"]
-
-
-class State(StrEnum):
-    DRAFT = "Draft"
-    EVALUATE = "Evaluate"
-    IMPROVE = "Improve"
-    PARSE_ERROR = "ParseError"
-    DONE = "Done"
+Flaw = Literal[
+    "cut_off", "empty", "only_reasoning", "refused", "filtered", "fragment",
+    "tool_call", "cut_off_call", "call_as_text",
+]  # fmt: skip
+Given = Literal["prompt", "original", "sources"]
 
 
 def require_limits(least: object, most: object) -> None:
     if not (type(least) is int and type(most) is int and 1 <= least <= most <= MOST_ITERATIONS):
-        raise ValueError(
+        raise Misuse(
             f"min_iterations={least!r} and max_iterations={most!r} must be whole numbers with "
             f"1 <= min_iterations <= max_iterations <= {MOST_ITERATIONS}. "
             "For no reflection, write reflection=False."
@@ -40,6 +32,9 @@ class CheckSpec:
 
     name: str
     gate: bool = False
+    rule: str = ""
+    """What the drafter is told of it, from the first request on."""
+    takes: tuple[Given, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,13 +44,17 @@ class Spec:
     prompt: tuple[Message, ...]
     instructions: str = ""
     criteria: str = ""
+    named_criteria: dict[str, str] = field(default_factory=dict)
+    """If there are any, they are all the criteria, and the critic judges each."""
     draft: str | None = None
     reflect: bool = True
     min_iterations: int = 1
     max_iterations: int = 3
+    fixes: tuple[str, ...] = ()
     checks: tuple[CheckSpec, ...] = ()
     critic: Literal["model", "function", "none"] = "model"
     threshold: float | None = None
+    rewrite: Mode | Literal["auto"] = "auto"
     improve_prompt: str = ""
     output_schema: Json | None = None
     tools: tuple[Json, ...] = ()
@@ -66,13 +65,13 @@ class Spec:
     def __post_init__(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)
         if not self.prompt:
-            raise ValueError("The prompt is empty. Give it text, or at least one message.")
+            raise Misuse("The prompt is empty. Give it text, or at least one message.")
         if self.draft is not None and not self.reflect:
-            raise ValueError("draft= needs reflection to review it. Write Agent(reflection=True).")
+            raise Misuse("draft= needs reflection to review it. Write Agent(reflection=True).")
         if self.draft is not None and not self.draft.strip():
-            raise ValueError("draft= is empty. Give the text to review, or leave it out.")
+            raise Misuse("draft= is empty. Give the text to review, or leave it out.")
         if self.reflect and self.critic == "none" and not self.checks:
-            raise ValueError(
+            raise Misuse(
                 "With critic=False nothing would judge the draft. Add checks=[...] to the "
                 "ReflectionConfig, or pass output_type= to the call."
             )
@@ -92,6 +91,18 @@ class Draft:
     """The pass that judged it, or `None` if no pass did."""
     repeat: bool = False
     """It equals an earlier draft, whose judgement it took over."""
+    raw: str = ""
+    """The text as it came, before the fixes."""
+    fixes_run: int = 0
+    findings: tuple[Finding, ...] = ()
+    """Each fault that the checks and the critic found, at each of its places."""
+    met: tuple[str, ...] = ()
+    """The named criteria that it meets."""
+    points: float | None = None
+    """The critic's score, if that was not within 0 to 1. It only ranks."""
+
+    def __post_init__(self) -> None:
+        vars(self)["raw"] = self.raw or self.text
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -154,8 +165,21 @@ class Run:
     tokens_charged: int = 0
     """Tokens held against the budget: those reported, or else an estimate."""
     fault: Fault | None = None
+    cost_charged: float = 0.0
+    """Dollars held against the budget: those that are known."""
+    tool_results: tuple[str, ...] = ()
+    """What `tool_log` holds, without the calls."""
+
+    @property
+    def awaits_tools(self) -> bool:
+        return bool(self.rounds) and not self.rounds[-1].results
 
     @property
     def writing(self) -> bool:
         """A draft has been asked for and has not arrived."""
         return self.state is State.IMPROVE or not self.drafts
+
+
+def amended(run: Run, **changes: Any) -> Run:
+    """The run, with these changes to its latest draft."""
+    return evolve(run, drafts=(*run.drafts[:-1], evolve(run.drafts[-1], **changes)))

@@ -3,17 +3,47 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .values import Fault, Reply, Request, ToolCall, Verdict
+from .values import Fault, Finding, Json, Reply, Request, Role, Span, ToolCall, Usage, Verdict
+
+Mode = Literal["passages", "edit", "fresh", "resample"]
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """The plan of one rewrite. `base` is the number of the draft that it starts from."""
+
+    base: int
+    mode: Mode
+    passages: tuple[Span, ...] = ()
+    """The parts of that draft's text that are to be worded anew."""
+    feedback: str = ""
+    quoting: bool = False
+    """A fresh start that shows the draft all the same, since the feedback needs it."""
 
 
 @dataclass(frozen=True)
 class CallModel:
     """Send a request to write, or to judge, draft number `draft`. Answered by `Replied`."""
 
-    role: Literal["drafter", "critic"]
+    role: Role
     draft: int
     request: Request
     type: Literal["call_model"] = field(default="call_model", repr=False)
+    rewrite: Rewrite | None = None
+
+    @property
+    def splices(self) -> bool:
+        """The reply will be passages, and no text to show."""
+        return self.rewrite is not None and self.rewrite.mode == "passages"
+
+
+@dataclass(frozen=True)
+class RunFix:
+    """Run the fix at `index` of the spec's on the text. Answered by `Fixed`."""
+
+    index: int
+    text: str
+    type: Literal["run_fix"] = field(default="run_fix", repr=False)
 
 
 @dataclass(frozen=True)
@@ -23,6 +53,8 @@ class RunCheck:
     index: int
     text: str
     type: Literal["run_check"] = field(default="run_check", repr=False)
+    given: Json = field(default_factory=dict)
+    """What else the check takes, by name."""
 
 
 @dataclass(frozen=True)
@@ -49,12 +81,22 @@ class Replied:
 
 
 @dataclass(frozen=True)
+class Fixed:
+    text: str
+    type: Literal["fixed"] = field(default="fixed", repr=False)
+
+
+@dataclass(frozen=True)
 class Checked:
     """A check passed if it gave no reasons. `evidence` is for the critic."""
 
     reasons: tuple[str, ...] = ()
     evidence: str = ""
     type: Literal["checked"] = field(default="checked", repr=False)
+    findings: tuple[Finding, ...] = ()
+    """The reasons again, with their places. It is empty if none has one."""
+    score: float | None = None
+    usage: Usage | None = None
 
 
 @dataclass(frozen=True)
@@ -88,5 +130,5 @@ class Expired:
     type: Literal["expired"] = field(default="expired", repr=False)
 
 
-Effect = CallModel | RunCheck | AskCritic | RunTools
-Event = Replied | Checked | Judged | ToolsRan | Failed | Expired
+Effect = CallModel | RunFix | RunCheck | AskCritic | RunTools
+Event = Replied | Fixed | Checked | Judged | ToolsRan | Failed | Expired

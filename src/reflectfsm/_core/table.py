@@ -1,7 +1,7 @@
-"""The five states, the table of moves between them, and why every run ends.
+"""The five states, the table of moves between them, why a run stops, and why every run does.
 
-A trigger says what just happened. The first row for that trigger and state whose guard holds
-picks the destination. `step.py` turns events into triggers and asks for the next effect.
+A trigger says what just happened. The first row for that trigger and state whose guard holds picks
+the destination, and a row that leads to Done names the reason. `step.py` fires the triggers.
 
 Every run ends because each step lowers `remaining(run)`, a pair of natural numbers compared in
 order: the passes left, then the effects left in this pass. The second rises only when the first
@@ -11,88 +11,138 @@ falls, and once no passes are left the guards send every move to Done.
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from enum import StrEnum
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from transitions import Machine
 
-from .run import Run, State
-from .signals import RunTools
 from .values import is_spent
 
+if TYPE_CHECKING:
+    from .run import Run
 
-def reflection_off(run: Run) -> bool:
-    return not run.spec.reflect
+
+class State(StrEnum):
+    DRAFT = "Draft"
+    EVALUATE = "Evaluate"
+    IMPROVE = "Improve"
+    PARSE_ERROR = "ParseError"
+    DONE = "Done"
 
 
-def failed(run: Run) -> bool:
+StopReason = Literal[
+    "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget"
+]
+
+
+def failed(run: "Run") -> bool:
     return run.fault is not None
 
 
-def approved(run: Run) -> bool:
-    return run.any_approved and run.judged >= run.spec.min_iterations
+def reflection_off(run: "Run") -> bool:
+    return not run.spec.reflect and bool(run.drafts)
 
 
-def no_passes_left(run: Run) -> bool:
+def has_approval(run: "Run") -> bool:
+    return run.any_approved
+
+
+def approved(run: "Run") -> bool:
+    """A draft is approved, and `min_iterations` is reached or out of reach."""
+    enough = run.judged >= run.spec.min_iterations
+    return run.any_approved and (enough or no_passes_left(run) or budget_spent(run))
+
+
+def no_passes_left(run: "Run") -> bool:
     return run.passes >= run.spec.max_iterations
 
 
-def budget_spent(run: Run) -> bool:
-    return is_spent(run.spec.budget, run.tokens_charged, run.usage.cost)
+def budget_spent(run: "Run") -> bool:
+    return is_spent(run.spec.budget, run.tokens_charged, run.cost_charged)
 
 
-class Row(NamedTuple):
+class _Move(NamedTuple):
     source: State
     trigger: str
-    guard: Callable[[Run], bool] | None
+    guard: "Callable[[Run], bool] | None"
     dest: State
 
 
+class Row(_Move):
+    """Unpacks as its four fields. `reason` is why the run stops, if `dest` is Done."""
+
+    reason: StopReason | None = None
+
+    def because(self, reason: StopReason) -> "Row":
+        self.reason = reason
+        return self
+
+
+_DRAFT, _EVALUATE, _IMPROVE, _PARSE_ERROR, _DONE = State
+
 # fmt: off
 TABLE = (
-    Row(State.DRAFT,       "drafted",    reflection_off, State.DONE),
-    Row(State.DRAFT,       "drafted",    None,           State.EVALUATE),
-    Row(State.DRAFT,       "halted",     None,           State.DONE),
-    Row(State.EVALUATE,    "judged",     failed,         State.DONE),
-    Row(State.EVALUATE,    "judged",     approved,       State.DONE),
-    Row(State.EVALUATE,    "judged",     no_passes_left, State.DONE),
-    Row(State.EVALUATE,    "judged",     budget_spent,   State.DONE),
-    Row(State.EVALUATE,    "judged",     None,           State.IMPROVE),
-    Row(State.EVALUATE,    "unreadable", None,           State.PARSE_ERROR),
-    Row(State.EVALUATE,    "halted",     None,           State.DONE),
-    Row(State.PARSE_ERROR, "retry",      failed,         State.DONE),
-    Row(State.PARSE_ERROR, "retry",      no_passes_left, State.DONE),
-    Row(State.PARSE_ERROR, "retry",      budget_spent,   State.DONE),
-    Row(State.PARSE_ERROR, "retry",      None,           State.EVALUATE),
-    Row(State.IMPROVE,     "drafted",    None,           State.EVALUATE),
-    Row(State.IMPROVE,     "halted",     None,           State.DONE),
+    Row(_DRAFT,       "drafted",    reflection_off, _DONE).because("reflection_off"),
+    Row(_DRAFT,       "drafted",    None,           _EVALUATE),
+    Row(_DRAFT,       "halted",     failed,         _DONE).because("error"),
+    Row(_DRAFT,       "halted",     reflection_off, _DONE).because("reflection_off"),
+    Row(_DRAFT,       "halted",     None,           _DONE).because("budget"),
+    Row(_EVALUATE,    "judged",     failed,         _DONE).because("error"),
+    Row(_EVALUATE,    "judged",     approved,       _DONE).because("approved"),
+    Row(_EVALUATE,    "judged",     no_passes_left, _DONE).because("max_iterations"),
+    Row(_EVALUATE,    "judged",     budget_spent,   _DONE).because("budget"),
+    Row(_EVALUATE,    "judged",     None,           _IMPROVE),
+    Row(_EVALUATE,    "unreadable", None,           _PARSE_ERROR),
+    Row(_EVALUATE,    "halted",     failed,         _DONE).because("error"),
+    Row(_EVALUATE,    "halted",     has_approval,   _DONE).because("approved"),
+    Row(_EVALUATE,    "halted",     None,           _DONE).because("budget"),
+    Row(_PARSE_ERROR, "retry",      failed,         _DONE).because("error"),
+    Row(_PARSE_ERROR, "retry",      approved,       _DONE).because("approved"),
+    Row(_PARSE_ERROR, "retry",      no_passes_left, _DONE).because("parse_error"),
+    Row(_PARSE_ERROR, "retry",      budget_spent,   _DONE).because("budget"),
+    Row(_PARSE_ERROR, "retry",      None,           _EVALUATE),
+    Row(_IMPROVE,     "drafted",    None,           _EVALUATE),
+    Row(_IMPROVE,     "halted",     failed,         _DONE).because("error"),
+    Row(_IMPROVE,     "halted",     has_approval,   _DONE).because("approved"),
+    Row(_IMPROVE,     "halted",     None,           _DONE).because("budget"),
 )
 # fmt: on
 
 
-def remaining(run: Run) -> tuple[int, int]:
+def remaining(run: "Run") -> tuple[int, int]:
     """The quantity that each step lowers: (passes left, effects left in this pass)."""
     spec = run.spec
     if run.state is State.DONE:
         return 0, 0
-    effects = len(spec.checks) + 1  # the checks, then the critic
+    effects = len(spec.fixes) + len(spec.checks) + 1  # the fixes, the checks, then the critic
     if run.writing:  # before those, a request and its tools for each round, and a last request
-        rounds = spec.max_tool_rounds - len(run.rounds)
-        effects += 2 * rounds + isinstance(run.effect, RunTools) + 1
+        effects += 2 * (spec.max_tool_rounds - len(run.rounds)) + run.awaits_tools + 1
     else:
-        effects -= len(run.drafts[-1].checks)
+        effects -= run.drafts[-1].fixes_run + len(run.drafts[-1].checks)
     return spec.max_iterations - run.passes, effects
 
 
-def destination(run: Run, trigger: str) -> State:
-    """Where `trigger` takes this run. The shared machine moves a throwaway cursor, never itself."""
-    cursor = _Cursor(run.state)
-    _MACHINE.events[trigger].trigger(cursor, run)
-    return cursor.state
+def row_for(run: "Run", trigger: str) -> Row:
+    """The row that `trigger` takes. The shared machine moves a throwaway cursor, never itself."""
+    cursor = _Cursor(run.state, run)
+    _MACHINE.events[trigger].trigger(cursor, cursor)
+    assert cursor.tried is not None
+    return cursor.tried
 
 
 @dataclass
 class _Cursor:
     state: State
+    run: "Run"
+    tried: Row | None = None
+
+
+def _holds(row: Row) -> Callable[[_Cursor], bool]:
+    def holds(cursor: _Cursor) -> bool:
+        cursor.tried = row
+        return row.guard is None or row.guard(cursor.run)
+
+    return holds
 
 
 def _is_not_ours(record: logging.LogRecord) -> bool:
@@ -109,7 +159,7 @@ _MACHINE = Machine(
     initial=State.DRAFT,
     auto_transitions=False,
     transitions=[
-        {"trigger": row.trigger, "source": row.source, "dest": row.dest, "conditions": row.guard}
+        {"trigger": row.trigger, "source": row.source, "dest": row.dest, "conditions": _holds(row)}
         for row in TABLE
     ],
 )

@@ -1,5 +1,6 @@
 """What the machine and a model say to each other, and what that costs."""
 
+import json
 import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, get_args
@@ -8,6 +9,12 @@ T = TypeVar("T")
 Json = dict[str, Any]
 Message = dict[str, Any]
 Finish = Literal["stop", "length", "refusal", "filtered"]
+Role = Literal["drafter", "critic"]
+Span = tuple[int, int]
+
+
+class Misuse(ValueError):
+    """A wrong argument to this library. Unlike another `ValueError`, it is no check's reason."""
 
 
 def evolve(value: T, **changes: Any) -> T:
@@ -15,6 +22,20 @@ def evolve(value: T, **changes: Any) -> T:
     changed = object.__new__(type(value))
     vars(changed).update(vars(value), **changes)
     return changed
+
+
+def native(value: Any) -> Any:
+    """numpy's `True` or 0.5 as Python's own. Any other value stays as it is."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def _amount(name: str, value: Any, kind: type[int] | type[float]) -> Any:
+    """A count or a cost as other libraries give it: a `Decimal`, say, or digits as text."""
+    try:
+        amount = None if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise TypeError(f"{name} must be a number, not {value!r:.80}.") from None
+    return None if amount is None or not math.isfinite(amount) else kind(amount)
 
 
 def is_number(value: object) -> bool:
@@ -34,6 +55,7 @@ class Request:
     schema: Json | None = None
     tools: tuple[Json, ...] = ()
     forbid_tools: bool = False
+    role: Role = "drafter"
 
 
 @dataclass(frozen=True)
@@ -44,6 +66,12 @@ class ToolCall:
     arguments: str = "{}"
     id: str = ""
     echo: Json = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        given = "{}" if self.arguments is None else self.arguments
+        arguments = given if isinstance(given, str) else json.dumps(given)
+        vars(self).update(name=str(self.name), arguments=arguments, id=str(self.id or ""))
+        vars(self).update(echo=dict(self.echo or {}))
 
 
 @dataclass(frozen=True)
@@ -62,7 +90,19 @@ class Reply:
         if not isinstance(self.text, str):
             raise TypeError(f'Reply.text must be a str, not {self.text!r}. For no text, pass "".')
         if self.finish not in get_args(Finish):
-            raise ValueError(f"Reply.finish must be in {get_args(Finish)}, not {self.finish!r}.")
+            raise Misuse(f"Reply.finish must be in {get_args(Finish)}, not {self.finish!r}.")
+        calls = tuple(self.tool_calls or ())
+        if not all(isinstance(call, ToolCall) for call in calls):
+            raise TypeError(f"Reply.tool_calls must be ToolCalls, not {self.tool_calls!r:.80}.")
+        vars(self).update(_amounts(self), tool_calls=calls, echo=dict(self.echo or {}))
+
+
+def _amounts(spent: "Reply | Usage") -> Json:
+    return {
+        "input_tokens": _amount("input_tokens", spent.input_tokens, int),
+        "output_tokens": _amount("output_tokens", spent.output_tokens, int),
+        "cost": _amount("cost", spent.cost, float),
+    }
 
 
 @dataclass(frozen=True)
@@ -110,17 +150,42 @@ class Budget:
     def __post_init__(self) -> None:
         for name, limit in vars(self).items():
             if limit is not None and not (is_number(limit) and limit > 0):
-                raise ValueError(
+                raise Misuse(
                     f"Budget({name}={limit!r}): give a number above 0, or None for no limit."
                 )
         if isinstance(self.tokens, float):
-            raise ValueError(f"Budget(tokens={self.tokens!r}): give a whole number, as an int.")
+            raise Misuse(f"Budget(tokens={self.tokens!r}): give a whole number, as an int.")
 
 
 def is_spent(budget: Budget, tokens: int, cost: float | None) -> bool:
     if budget.tokens is not None and tokens >= budget.tokens:
         return True
     return budget.cost is not None and cost is not None and cost >= budget.cost
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault of one draft. `span` is `(start, end)` in its text.
+
+    A `quote` alone stands for each place where it occurs, and is dropped if there is none. The
+    library fills in `name`: the check's, the criterion's, or `"critic"`.
+    """
+
+    reason: str
+    quote: str = ""
+    span: Span | None = None
+    name: str = field(default="", kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.reason, str) and isinstance(self.quote, str)):
+            raise TypeError("A Finding's reason and quote must be text. Wrap them in str().")
+        if not self.reason.strip():
+            raise Misuse("A Finding needs a reason: say what the model should change.")
+        if self.span is not None:
+            span = tuple(map(native, self.span)) if isinstance(self.span, list | tuple) else ()
+            if [type(end) for end in span] != [int, int] or not 0 <= span[0] <= span[1]:
+                raise Misuse(f"span must be (start, end), like match.span(), not {self.span!r}.")
+            vars(self)["span"] = span
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,26 +198,47 @@ class Verdict:
     score: float | None = None
     confidence: float | None = None
     satisfactory: bool
+    findings: tuple[Finding, ...] | list[Finding] = ()
+    usage: Usage | None = None
+    """What a function as the critic spent. It counts toward the run's usage and budget."""
 
     def __post_init__(self) -> None:
+        fields = vars(self)
+        fields |= {name: native(fields[name]) for name in ("satisfactory", "score", "confidence")}
         if not isinstance(self.satisfactory, bool):
             raise TypeError(f"satisfactory must be True or False, not {self.satisfactory!r}.")
         if not isinstance(self.reflection, str):
             raise TypeError(f"reflection must be a str, not {self.reflection!r}.")
+        fields["usage"] = checked_usage(self.usage)
         for name in ("score", "confidence"):
-            if (number := getattr(self, name)) is not None and not is_fraction(number):
-                raise ValueError(f"{name} must be a number within 0 to 1, not {number!r}.")
-        for name in ("insights", "improvements"):
-            items = getattr(self, name)
-            if not isinstance(items, list | tuple) or not all(isinstance(i, str) for i in items):
-                raise TypeError(f"{name} must be a list of strings, not {items!r}.")
-            object.__setattr__(self, name, tuple(items))
+            require_fraction(name, fields[name])
+        for name, kind in (("insights", str), ("improvements", str), ("findings", Finding)):
+            items, wanted = fields[name], "strings" if kind is str else "Findings"
+            if not isinstance(items, list | tuple) or not all(isinstance(i, kind) for i in items):
+                raise TypeError(f"{name} must be a list of {wanted}, not {items!r}.")
+            fields[name] = tuple(items)
+
+
+def require_fraction(name: str, number: object) -> None:
+    if number is not None and not is_fraction(number):
+        raise Misuse(f"{name} must be a number within 0 to 1, not {number!r}.")
+
+
+def checked_usage(usage: object) -> Usage | None:
+    """What the user's code says it spent, with numbers that can be added up."""
+    if not isinstance(usage, Usage | None):
+        raise TypeError(f"usage must be a Usage, such as a result's, not {usage!r:.80}.")
+    if usage is None:
+        return None
+    amounts = _amounts(usage) | {"calls": _amount("calls", usage.calls, int)}
+    cost = amounts.pop("cost")
+    return Usage(**{name: count or 0 for name, count in amounts.items()}, cost=cost)
 
 
 @dataclass(frozen=True)
 class Fault:
     """Why a run failed. For a model, `kind` is the `ModelError.kind`."""
 
-    source: Literal["model", "check", "critic", "budget", "input"]
+    source: Literal["model", "check", "fix", "critic", "budget", "input"]
     message: str
     kind: str = "other"

@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator
-from typing import Protocol
+from typing import Protocol, Self
 
-from .._core.values import Reply, Request
+from .._core.values import Json, Reply, Request
+from .._support.deadline import Deadline
 
 Pieces = Generator[str | Reply, None, None]
 AsyncPieces = AsyncGenerator[str | Reply, None]
+
+_MOST_REFUSALS = 100
 
 
 class Model(Protocol):
@@ -30,18 +33,25 @@ class Adapter(ABC):
     calls_tools = True
     async_only = False
     loaded = True
-    takes_schema = True
-    """Cleared once the provider has refused `response_format` and answered without it."""
+    refused_schemas: tuple[Json, ...] = ()
+    """Those that the provider has refused as `response_format`, and then answered without."""
+
+    def note_refusal(self, schema: Json) -> None:
+        self.refused_schemas = (*self.refused_schemas[-_MOST_REFUSALS:], schema)
+
+    def for_one_call(self) -> Self:
+        """What makes the attempts of one call, if they have to know of each other."""
+        return self
 
     def load(self) -> None:
         """Do slow set-up, once, while `loaded` is false. `timeout` does not apply to it."""
         self.loaded = True
 
     @abstractmethod
-    def send(self, request: Request, timeout: float, stream: bool) -> Pieces: ...
+    def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces: ...
 
     @abstractmethod
-    def asend(self, request: Request, timeout: float, stream: bool) -> AsyncPieces: ...
+    def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces: ...
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"

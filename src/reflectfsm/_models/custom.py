@@ -1,15 +1,18 @@
 """The user's own `Model`, or a function of the messages."""
 
+import asyncio
 from collections.abc import Callable
-from contextlib import aclosing
-from copy import deepcopy
+from concurrent.futures import Future
+from contextlib import aclosing, suppress
+from copy import copy, deepcopy
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from .._core.values import Reply, Request
+from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .._support.text import clipped
-from .._support.threads import acall, call, in_thread, is_async
+from .._support.threads import awaited, call, contained, guarded, is_async, spawn
 from .base import Adapter, AsyncPieces, Pieces
 
 
@@ -22,33 +25,56 @@ class Custom(Adapter):
         )
         self.calls_tools = not self._is_function
         self.async_only = is_async(model) if self._is_function else not hasattr(model, "complete")
+        self._running: Future[Any] | None = None
 
-    def send(self, request: Request, timeout: float, stream: bool) -> Pieces:
+    def for_one_call(self) -> Self:
+        return copy(self)
+
+    def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         if stream and (pieces := self._bound(request, timeout, "stream")):
-            yield from pieces()
+            with contained():
+                yield from pieces()
         else:
             yield _as_reply(call(self._whole(request, timeout, "complete")))
 
-    async def asend(self, request: Request, timeout: float, stream: bool) -> AsyncPieces:
+    async def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
         if stream and (pieces := self._bound(request, timeout, "astream")):
-            async with aclosing(pieces()) as source:
-                async for piece in source:
-                    yield piece
+            with contained():
+                async with aclosing(pieces()) as source:
+                    async for piece in source:
+                        yield piece
         elif stream and self._bound(request, timeout, "stream"):
-            blocking = self.send(request, timeout, stream)
-            while (piece := await in_thread(partial(next, blocking, None))) is not None:
+            if self._running:  # of the attempt before, whose stream cannot be taken up again
+                with suppress(Exception):
+                    await self._on_thread(str)
+            following = partial(next, self.send(request, timeout, stream), None)
+            while (piece := await self._on_thread(following)) is not None:
                 yield piece
         else:
-            yield _as_reply(await acall(self._whole(request, timeout, "acomplete", "complete")))
+            whole = self._whole(request, timeout, "acomplete", "complete")
+            yield _as_reply(
+                await awaited(whole() if is_async(whole) else await self._on_thread(whole))
+            )
 
-    def _whole(self, request: Request, timeout: float, *methods: str) -> Callable[[], Any]:
+    async def _on_thread(self, work: Callable[[], Any]) -> Any:
+        """A thread cannot be stopped. So after a timeout, a retry waits on for the work that is
+        running and starts no twin of it, which would refund the order a second time."""
+        running = self._running = self._running or spawn(guarded(work))
+        with suppress(Exception):  # a cancellation passes, and leaves it for the next attempt
+            await asyncio.wrap_future(running)
+        self._running = None
+        return running.result()
+
+    def _whole(self, request: Request, timeout: Deadline, *methods: str) -> Callable[[], Any]:
         bound = self._bound(request, timeout, *methods)
         return bound or partial(self._model, deepcopy(list(request.messages)))
 
-    def _bound(self, request: Request, timeout: float, *methods: str) -> Callable[[], Any] | None:
+    def _bound(
+        self, request: Request, timeout: Deadline, *methods: str
+    ) -> Callable[[], Any] | None:
         for method in () if self._is_function else methods:
             if hasattr(self._model, method):
-                return partial(getattr(self._model, method), deepcopy(request), timeout)
+                return partial(getattr(self._model, method), deepcopy(request), timeout.seconds)
         return None
 
 

@@ -5,7 +5,6 @@ import json
 import os
 import queue
 import threading
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from functools import cache, partial
@@ -13,9 +12,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._core.prompts import text_of
-from .._core.reading.verdict import VERDICT_SCHEMA
+from .._core.messages import text_of
 from .._core.values import Json, Reply, Request
+from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .._support.text import described
 from .._support.threads import in_thread, spawn
@@ -47,10 +46,10 @@ class Local(Adapter):
             self._runner = _runner(self.name.removeprefix("local/"))
         self.loaded = True
 
-    def send(self, request: Request, timeout: float, stream: bool) -> Pieces:
+    def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         yield from self._pieces(request, timeout, threading.Event())
 
-    async def asend(self, request: Request, timeout: float, stream: bool) -> AsyncPieces:
+    async def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
         stop = threading.Event()
         pieces = self._pieces(request, timeout, stop)
         try:
@@ -59,14 +58,13 @@ class Local(Adapter):
         finally:
             stop.set()
 
-    def _pieces(self, request: Request, timeout: float, stop: threading.Event) -> Pieces:
+    def _pieces(self, request: Request, timeout: Deadline, stop: threading.Event) -> Pieces:
         """The runtime cannot be interrupted within a token, so it works on a thread of its own."""
-        deadline = time.monotonic() + timeout
         ready: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         work = _natively(partial(self._generate, request, ready, stop))
         work.add_done_callback(lambda _: ready.put(None))
         try:
-            while (text := ready.get(timeout=max(deadline - time.monotonic(), 0))) is not None:
+            while (text := ready.get(timeout=max(timeout.left(), 0))) is not None:
                 yield text
             yield work.result()
         except queue.Empty:
@@ -83,7 +81,7 @@ class Local(Adapter):
 
         options = dict(self._options)
         if request.schema:
-            options |= {"grammar_type": "json_schema", "grammar": _grammar(request.schema)}
+            options |= {"grammar_type": "json_schema", "grammar": _grammar(request)}
         messages = [{"role": m["role"], "content": _text_only(m)} for m in request.messages]
         call = mistralrs.ChatCompletionRequest(messages, "default", stream=True, **options)
         text = ""
@@ -125,15 +123,22 @@ def _text_only(message: Json) -> str:
     return text_of(message)
 
 
-def _grammar(schema: Json) -> str:
+def _grammar(request: Request) -> str:
     """Small models ramble, and pad JSON with spaces without end, unless the grammar stops them."""
-    if schema == VERDICT_SCHEMA:
-        short = {"type": "array", "items": {"type": "string", "maxLength": 160}, "maxItems": 2}
-        bounds = {"string": {"maxLength": 400}, "array": short}
-        fields = {name: f | bounds.get(f["type"], {}) for name, f in schema["properties"].items()}
-        schema = {**schema, "properties": fields}
+    schema = _brief(request.schema or {}) if request.role == "critic" else request.schema or {}
     spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
     return json.dumps({**schema, "x-guidance": spacing})
+
+
+def _brief(schema: Json, characters: int = 400) -> Json:
+    match schema.get("type"):
+        case "object":
+            return schema | {"properties": {k: _brief(v) for k, v in schema["properties"].items()}}
+        case "array":
+            return schema | {"items": _brief(schema["items"], 160), "maxItems": 2}
+        case "string":
+            return schema | {"maxLength": characters}
+    return schema
 
 
 def is_installed() -> bool:

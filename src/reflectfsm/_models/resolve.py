@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from .._core.values import Request
+from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .._support.text import secrets_in
 from .base import Adapter, Model
@@ -145,7 +146,7 @@ class NoModel(Adapter):
 
     name = "none"
 
-    def send(self, request: Request, timeout: float, stream: bool) -> NoReturn:
+    def send(self, request: Request, timeout: Deadline, stream: bool) -> NoReturn:
         raise ModelError(
             'No model is set. Pass one, as in Agent(llm="anthropic/claude-haiku-4-5"), or a name '
             'with base_url=, or "local/<Hugging Face id>". Or set REFLECTFSM_MODEL, '

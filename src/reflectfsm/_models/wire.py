@@ -132,8 +132,10 @@ class Chunks:
             for name, pieces in self._texts.items():
                 pieces.append(self._counted(_text(delta.get(name))))
             for name, value in _picked(delta, _MESSAGE_ECHO).items():
-                listed = isinstance(value, list)
-                self._echo[name] = [*self._echo.get(name, ()), *value] if listed else value
+                if isinstance(value, list):
+                    self._echo.setdefault(name, []).extend(value)
+                else:
+                    self._echo[name] = value
             for part in delta.get("tool_calls") or ():
                 self._add_call(part)
             return self._texts["content"][-1]
@@ -144,10 +146,10 @@ class Chunks:
         if known and function.get("name") and part.get("id") != known.get("id"):
             # Some providers give every call the same index, or none.
             self._calls = {object() if k == index else k: call for k, call in self._calls.items()}
-        call = self._calls.setdefault(index, {"function": {"name": "", "arguments": ""}})
+        call = self._calls.setdefault(index, {"function": {"name": "", "pieces": []}})
         call |= _picked(part, ("id", *_CALL_ECHO))
         call["function"]["name"] = function.get("name") or call["function"]["name"]
-        call["function"]["arguments"] += self._counted(function.get("arguments") or "")
+        call["function"]["pieces"].append(self._counted("" + (function.get("arguments") or "")))
 
     def _counted(self, text: str) -> str:
         self._size += len(text)
@@ -159,6 +161,8 @@ class Chunks:
         if not self.ended:
             raise ModelError("its stream broke off before the end", kind="network")
         texts = {name: "".join(pieces) for name, pieces in self._texts.items()}
+        for call in self._calls.values():
+            call["function"]["arguments"] = "".join(call["function"]["pieces"])
         message = {**self._echo, **texts, "tool_calls": list(self._calls.values())}
         choice = {"message": message, "finish_reason": self._finish}
         return reply({"choices": [choice], "usage": self._usage})

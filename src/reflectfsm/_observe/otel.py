@@ -3,13 +3,14 @@
 import os
 import sys
 import time
+from collections.abc import Mapping
 from typing import Any
 
+from .._core.messages import text_of
 from .._core.plain import dumps
-from .._core.prompts import text_of
-from .._core.run import Run, State, Transition
-from .._core.signals import RunCheck, RunTools
-from .._runners.perform import Performer
+from .._core.run import Run, Transition
+from .._core.signals import RunCheck, RunFix, RunTools
+from .._core.table import State
 from .._trace.trace import Call, Step, Trace
 from .watchers import Watcher
 
@@ -23,13 +24,11 @@ def is_set_up() -> bool:
 
 
 class Spans(Watcher):
-    def __init__(self, performer: Performer) -> None:
+    def __init__(self, providers: Mapping[str, str]) -> None:
+        """`providers` is by role."""
         self._api = sys.modules["opentelemetry.trace"]
         self._tracer = self._api.get_tracer("reflectfsm")
-        self._providers = {
-            "drafter": performer.drafter.provider,
-            "critic": performer.critic.provider,
-        }
+        self._providers = providers
 
     def begin(self, trace: Trace, run: Run) -> None:
         attributes = {
@@ -54,6 +53,10 @@ class Spans(Watcher):
         elif isinstance(step.effect, RunCheck):
             name = f"check {run.spec.checks[step.effect.index].name}"
             spans.append((name, {}, self._api.SpanKind.INTERNAL))
+        elif isinstance(step.effect, RunFix):
+            spans.append(
+                (f"fix {run.spec.fixes[step.effect.index]}", {}, self._api.SpanKind.INTERNAL)
+            )
         for name, attributes, kind in spans:
             self._end(self._child(self._state, name, attributes, kind=kind, start_time=since), run)
         super().step(step, run)

@@ -7,10 +7,12 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from pathlib import Path
 
-from .._core.plain import dumps, plain
+from .._core.plain import plain
 from .._core.run import Run, Transition
+from .._support.files import write_private
 from .._support.text import described, printable
-from .._trace.trace import Call, Step, Trace
+from .._trace.lines import Writer
+from .._trace.trace import Call, Step, Trace, as_data, written
 from . import log
 
 
@@ -35,6 +37,12 @@ class Watcher:
 
 
 class Logged(Watcher):
+    def step(self, step: Step, run: Run) -> None:
+        if step.draft and step.draft.points is not None and not step.draft.repeat:
+            fields = {"score": step.draft.points, "outcome": "it only ranks; ask for 0 to 1"}
+            log.warning("reflection.score_out_of_range", self.trace, **fields)
+        super().step(step, run)
+
     def moved(self, move: Transition, run: Run) -> None:
         if log.wants_info():
             fields: dict[str, object] = {"source": move.source.value, "dest": move.dest.value}
@@ -78,21 +86,21 @@ class Filed(Watcher):
     """Appends each step to the trace's file, which is open only for the write."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._failed = path, False
+        self._path, self._writer, self._failed = path, Writer(), False
 
     def begin(self, trace: Trace, run: Run) -> None:
-        self.trace = trace
+        self.trace, text = trace, "".join(written(trace, self._writer))
         with self._reporting():
             try:
-                self._write(trace.dumps(), os.O_CREAT | os.O_EXCL)
+                self._write(text, os.O_CREAT | os.O_EXCL)
             except (FileNotFoundError, FileExistsError):  # a new folder, or a resumed run
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                trace.save(self._path)  # whole, which also drops a torn last line
+                write_private(self._path, text)  # whole, which also drops a torn last line
 
     def step(self, step: Step, run: Run) -> None:
         if not self._failed:  # a trace with a gap would be worse than a short one
             with self._reporting():
-                self._write(f"{dumps(step)}\n", os.O_APPEND)
+                self._write(self._writer.line(as_data(step)), os.O_APPEND)
 
     def _write(self, text: str, flags: int) -> None:
         with open(os.open(self._path, os.O_WRONLY | flags, 0o600), "wb") as file:

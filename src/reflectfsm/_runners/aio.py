@@ -47,17 +47,18 @@ async def finish(plan: Plan[T]) -> T:
 
 
 async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:
-    until, piece = time.monotonic() + op.timeout, None
+    piece = None
     try:
-        async with aclosing(op.adapter.asend(op.request, op.timeout, bool(op.deltas))) as pieces:
+        async with aclosing(op.adapter.asend(op.request, op.deadline, bool(op.deltas))) as pieces:
             while True:
-                async with _timeout(until):
+                async with asyncio.timeout(op.deadline.left()):
                     following = await anext(pieces, None)
                 if following is None:
                     break
                 piece = following
                 for delta in op.deltas(piece) if op.deltas and isinstance(piece, str) else ():
-                    yield delta
+                    with op.deadline.paused():
+                        yield delta
     except Exception as error:
         yield Attempt(error=error)
     else:
@@ -81,11 +82,7 @@ async def _attempt(function: Callable[[], Any]) -> Attempt:
 
 async def _by(until: float, work: Awaitable[T]) -> T | None:
     try:
-        async with _timeout(until):
+        async with asyncio.timeout(None if until == math.inf else until - time.monotonic()):
             return await work
     except TimeoutError:
         return None
-
-
-def _timeout(until: float) -> asyncio.Timeout:
-    return asyncio.timeout(None if until == math.inf else until - time.monotonic())

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from .._core.values import Request
 from .._models.base import Adapter
+from .._support.deadline import Deadline
 
 T = TypeVar("T")
 
@@ -34,7 +35,7 @@ class Send(NamedTuple):
 
     adapter: Adapter
     request: Request
-    timeout: float
+    deadline: Deadline
     deltas: Callable[[str], list[Delta]] | None
 
 

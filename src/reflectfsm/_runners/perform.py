@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, assert_never
 
-from .._core.reading.reasoning import visible
 from .._core.signals import (
     AskCritic,
     CallModel,
@@ -15,26 +14,22 @@ from .._core.signals import (
     Expired,
     Failed,
     Judged,
-    Replied,
     RunCheck,
+    RunFix,
     RunTools,
     ToolsRan,
 )
-from .._core.values import Fault, Reply, ToolCall, Verdict
-from .._models import faults
+from .._core.values import Fault, ToolCall, Verdict
 from .._models.base import Adapter
 from .._models.retry import Retries
-from .._support.errors import ModelError
 from .._support.text import clipped, described
 from .._trace.recorder import Performed
-from .._user import check as _check
-from .._user import tool as _tool
-from .._user.check import Check, Parameters
+from .._trace.trace import Step
+from .._user import check, fix, tool
 from .._user.output_type import OutputType
-from .._user.tool import Tool
-from .ops import Apply, Attempt, Delta, Load, Plan, Send, Sleep, attempt
-
-_CLOCK_SLACK = 0.005  # a timer may fire this much early
+from .._user.parameters import Parameters
+from .model_call import ModelCall, Stream
+from .ops import Apply, Delta, Plan, attempt
 
 
 @dataclass(kw_only=True, repr=False)
@@ -44,26 +39,28 @@ class Performer:
     drafter: Adapter
     critic: Adapter
     judge: Parameters | None
-    checks: tuple[Check, ...]
-    tools: Mapping[str, Tool]
+    fixes: tuple[fix.Fix, ...]
+    checks: tuple[check.Check, ...]
+    tools: Mapping[str, tool.Tool]
     output_type: OutputType | None
     context: Any
     timeout: float
     retries: Retries
-    streaming: bool = False
+    stream: Stream | None = None
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's code that failed the run."""
-    _attempts: int = field(default=0, init=False)
-    _streamed: int = field(default=0, init=False)
 
     def perform(self, effect: Effect, until: float) -> Plan[Performed]:
-        began, model, self._attempts = time.monotonic(), "", 0
+        began, model, attempts = time.monotonic(), "", 0
         event: Event = Expired(begun=False)
         if began < until:
             match effect:
                 case CallModel():
-                    adapter = self.drafter if effect.role == "drafter" else self.critic
-                    model, event = adapter.name, (yield from self._call(adapter, effect, until))
+                    call = self._model_call(effect, until)
+                    event = yield from call.event(effect.request)
+                    model, attempts, self.cause = call.adapter.name, call.attempts, call.cause
+                case RunFix():
+                    event = yield from self._fix(effect, until)
                 case RunCheck():
                     event = yield from self._check(effect, until)
                 case AskCritic():
@@ -72,107 +69,39 @@ class Performer:
                     event = yield from self._use_tools(effect, until)
                 case _:
                     assert_never(effect)
-        return Performed(event, time.monotonic() - began, model, self._attempts)
+        return Performed(event, time.monotonic() - began, model, attempts)
 
-    # Models
+    def announce(self, step: Step) -> list[object]:
+        """What a stream gets after a step. Of passages, that is the spliced text, not JSON."""
+        effect, draft = step.effect, step.draft
+        if isinstance(effect, CallModel) and effect.splices and draft and draft.text:
+            return [Delta(draft.text, effect.draft), *step.transitions]
+        return [*step.transitions]
 
-    def _call(self, adapter: Adapter, effect: CallModel, until: float) -> Plan[Event]:
-        try:
-            if not adapter.loaded:
-                loading: Attempt | None = yield Load(adapter.load, until)
-                if loading is None:
-                    return Expired(begun=False)
-                if loading.error:
-                    raise faults.as_model_error(loading.error, self.timeout)
-            reply = yield from self._with_fallback(adapter, effect, until)
-        except ModelError as error:
-            if error.kind == "filtered":  # the same as when it comes as a finish reason
-                return Replied(Reply(finish="filtered", cost=0.0))
-            fault = faults.explained(error, adapter.name, adapter.secrets, self._attempts)
-            return Failed(fault, begun=self._attempts > 0)
-        self.cause = None
-        return Expired(begun=self._attempts > 0) if reply is None else Replied(reply)
+    def _model_call(self, effect: CallModel, until: float) -> ModelCall:
+        adapter = self.drafter if effect.role == "drafter" else self.critic
+        stream = self.stream if effect.role == "drafter" and not effect.splices else None
+        deltas = partial(stream.deltas, effect) if stream else None
+        return ModelCall(adapter, self.retries, self.timeout, until, deltas)
 
-    def _with_fallback(self, adapter: Adapter, call: CallModel, until: float) -> Plan[Reply | None]:
-        if not call.request.schema:
-            return (yield from self._with_retries(adapter, call, until))
-        if adapter.takes_schema:
-            try:
-                return (yield from self._with_retries(adapter, call, until))
-            except ModelError as error:
-                if error.kind != "bad_request":
-                    raise
-        plainer = replace(call, request=replace(call.request, schema=None))
-        reply = yield from self._with_retries(adapter, plainer, until)
-        if reply is not None:  # only now is it sure that the schema was the trouble
-            adapter.takes_schema = False
-        return reply
-
-    def _with_retries(self, adapter: Adapter, call: CallModel, until: float) -> Plan[Reply | None]:
-        """The reply, or `None` if the run's time is up."""
-        failures, wait = 0, 0.0
-        while True:
-            if wait := max(wait, self.retries.turn()):
-                yield Sleep(max(min(wait, until - time.monotonic()), 0))
-            sent, wait = time.monotonic(), 0.0
-            if until - sent < _CLOCK_SLACK:
-                return None
-            if self.retries.paused():
-                continue
-            self._attempts += 1
-            timeout = min(self.timeout, until - sent)
-            reply, raised = yield Send(adapter, call.request, timeout, self._deltas(call))
-            if not (error := self._fault_in(reply, raised)):
-                self.retries.succeeded()
-                assert isinstance(reply, Reply)
-                return reply
-            if error.kind == "timeout" and until - time.monotonic() < _CLOCK_SLACK:
-                return None
-            if not self.retries.shared_wait(error, sent):
-                failures += 1
-                if (backoff := self.retries.wait(error, failures)) is None:
-                    raise error
-                wait = backoff
-
-    def _fault_in(self, reply: object, raised: Exception | None) -> ModelError | None:
-        if raised is not None:
-            self.cause = None if isinstance(raised, ModelError | TimeoutError) else raised
-            return faults.as_model_error(raised, self.timeout)
-        if not isinstance(reply, Reply):
-            return ModelError("its stream did not end with a Reply", kind="bad_return")
-        size = len(reply.text) + sum(len(call.arguments) for call in reply.tool_calls)
-        return faults.too_long() if size > faults.MOST_REPLY_CHARACTERS else None
-
-    def _deltas(self, call: CallModel) -> Callable[[str], list[Delta]] | None:
-        if not self.streaming or call.role != "drafter":
-            return None
-        held: str | None = ""
-
-        def deltas(piece: str) -> list[Delta]:
-            nonlocal held
-            restart = held is not None and self._streamed == call.draft
-            if held is not None:
-                held, piece = visible(held, piece)
-            if not piece:
-                return []
-            self._streamed = call.draft
-            return [Delta(piece, call.draft, restart)]
-
-        return deltas
-
-    # The user's functions
+    def _fix(self, effect: RunFix, until: float) -> Plan[Event]:
+        mend = self.fixes[effect.index]
+        attempts = yield Apply([fix.bind(mend, effect.text, self.context)], until)
+        if attempts is None:
+            return Expired()
+        self.cause = attempts[0].error
+        return fix.read(mend, *attempts[0])
 
     def _check(self, effect: RunCheck, until: float) -> Plan[Event]:
-        check = self.checks[effect.index]
+        asked, typed = self.checks[effect.index], self.output_type
         try:
-            typed = self.output_type if effect.index else None  # the first check is what parses
-            output = typed.parse(effect.text) if typed else None
-            bound = _check.bind(check, effect.text, context=self.context, output=output)
-            attempts = yield Apply([bound], until)
-            return Expired() if attempts is None else _check.read(check, *attempts[0])
+            output = typed.parse(effect.text) if typed and check.takes_output(asked) else None
+            offered = {"context": self.context, "output": output, **effect.given}
+            attempts = yield Apply([check.bind(asked, effect.text, **offered)], until)
+            return Expired() if attempts is None else check.read(asked, *attempts[0])
         except Exception as error:
             self.cause = error
-            return Failed(_check.fault(check, error))
+            return Failed(check.fault(asked, error))
 
     def _judge(self, effect: AskCritic, until: float) -> Plan[Event]:
         assert self.judge is not None
@@ -193,7 +122,7 @@ class Performer:
         if attempts is None:
             return Expired()
         made = iter(attempts)
-        return ToolsRan(tuple(_tool.as_text(*(b if b.error else next(made))) for b in bound))
+        return ToolsRan(tuple(tool.as_text(*(b if b.error else next(made))) for b in bound))
 
     def _bound(self, call: ToolCall) -> Callable[[], Any]:
         if call.name not in self.tools:

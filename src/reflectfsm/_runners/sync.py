@@ -1,6 +1,7 @@
 """The sync runner. It starts no event loop, and calls the user's functions on this thread."""
 
 import math
+import threading
 import time
 from collections.abc import Generator
 from contextlib import closing
@@ -13,8 +14,11 @@ from .ops import Apply, Attempt, Delta, Load, Plan, Send, Sleep, attempt
 T = TypeVar("T")
 
 
-def drive(plan: Plan[Any]) -> Generator[Any, None, None]:
-    """Carry out a plan's ops, and yield whatever else it yields, and last what it returns."""
+def drive(plan: Plan[Any], stop: threading.Event | None = None) -> Generator[Any, None, None]:
+    """Carry out a plan's ops, and yield whatever else it yields, and last what it returns.
+
+    Once `stop` is set it begins nothing more: that is how Ctrl-C reaches another thread.
+    """
     given: Any = None
     with closing(plan):
         while True:
@@ -23,15 +27,19 @@ def drive(plan: Plan[Any]) -> Generator[Any, None, None]:
             except StopIteration as end:
                 last = end.value
                 break
+            if stop and stop.is_set():
+                return
             match op:
                 case Send():
                     given = yield from _send(op)
                 case Apply():
-                    given = _apply(op)
+                    given = _apply(op, stop)
+                    if stop and stop.is_set() and given is None:
+                        return
                 case Load():
                     given = _load(op)
                 case Sleep():
-                    time.sleep(op.seconds)
+                    (stop.wait if stop else time.sleep)(op.seconds)
                 case _:
                     yield op
     yield last
@@ -46,19 +54,20 @@ def finish(plan: Plan[T]) -> T:
 def _send(op: Send) -> Generator[Delta, None, Attempt]:
     piece = None
     try:
-        with closing(op.adapter.send(op.request, op.timeout, bool(op.deltas))) as pieces:
+        with closing(op.adapter.send(op.request, op.deadline, bool(op.deltas))) as pieces:
             for piece in pieces:
                 if op.deltas and isinstance(piece, str):
-                    yield from op.deltas(piece)
+                    with op.deadline.paused():
+                        yield from op.deltas(piece)
     except Exception as error:
         return Attempt(error=error)
     return Attempt(piece)
 
 
-def _apply(op: Apply) -> list[Attempt] | None:
+def _apply(op: Apply, stop: threading.Event | None) -> list[Attempt] | None:
     attempts = []
     for function in op.functions:
-        if time.monotonic() >= op.until:
+        if time.monotonic() >= op.until or (stop and stop.is_set()):
             return None
         attempts.append(attempt(partial(call, function)))
     return attempts

@@ -1,15 +1,12 @@
 """The exceptions that the library raises, apart from `ValueError` and `TypeError` for misuse."""
 
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from .._trace.result import Result
+from typing import Any
 
 
 class ReflectionError(Exception):
-    """A run failed. `result` holds its drafts so far, and its trace."""
+    """A run failed. `result` is its `Result`, with the drafts so far and the trace."""
 
-    result: "Result[Any] | None" = None
+    result: Any = None
 
 
 class ModelError(ReflectionError):

@@ -4,9 +4,14 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from .._core.values import Misuse
+
 _ELSEWHERE = {
     **dict.fromkeys(
-        ("min_iterations", "max_iterations", "checks", "critic", "threshold", "improve_prompt"),
+        (
+            *("min_iterations", "max_iterations", "checks", "critic", "threshold"),
+            *("improve_prompt", "fixes", "rewrite"),
+        ),
         "Write Agent(reflection=ReflectionConfig({name}=...)).",
     ),
     **dict.fromkeys(
@@ -41,13 +46,13 @@ def agreed(spellings: Mapping[str, Any]) -> Any:
     given = [(name, value) for name, value in spellings.items() if value is not None]
     for name, value in given[1:]:
         if value != given[0][1]:
-            raise ValueError(f"{given[0][0]} and {name} are one setting, and disagree. Keep one.")
+            raise Misuse(f"{given[0][0]} and {name} are one setting, and disagree. Keep one.")
     return given[0][1] if given else None
 
 
 def require(name: str, value: object, holds: bool, wanted: str) -> None:
     if not holds:
-        raise ValueError(f"{name} must be {wanted}, not {value!r:.80}.")
+        raise Misuse(f"{name} must be {wanted}, not {value!r:.80}.")
 
 
 def require_text(**values: object) -> None:

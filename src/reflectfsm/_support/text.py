@@ -9,10 +9,12 @@ _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|AUTH|AUTHORIZATION)(?![A-Z])", re.IGNORECASE
 )
 _SECRET_SHAPE = re.compile(
-    r"\b(?:sk-|gsk_|hf_|xai-|AIza)[\w*.-]{12,}"
+    # After its prefix, a key has a long run or a mask, which a name like hf_hub_download lacks.
+    r"\b(?:sk-|gsk_|hf_|xai-|AIza)(?=[\w*.-]{0,40}?(?:[^\W_]{16}|\*{3}|\d[^\W_]{2}\d|[a-z][A-Z]\w*\d))"
+    r"[\w*.-]{12,}"
     r"|(?<=Bearer )(?=[A-Za-z._-]{0,40}\d)[\w*.~+/=-]{8,}"
-    r"|(?<=://)[^/\s@]{1,200}(?=@)"
-    r"|(?<=[?&_-]key=)[\w.%-]{8,}"
+    r"|(?<=://)(?:[^/\s@:]{0,200}:[^/\s@]{1,200}|[^/\s@]{20,200})(?=@)"
+    r"|(?:(?<=[?&-]key=)|(?<=api_key=))[\w.%-]{8,}"
 )
 _SHORTEST_SECRET = 8  # shorter ones are placeholders such as "none", which are also words
 
@@ -26,13 +28,17 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
+def names_a_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
 def secrets_in(settings: Iterable[tuple[str, object]]) -> list[str]:
     """The values whose names suggest a secret, also within dicts such as headers."""
     found = []
     for name, value in settings:
         if isinstance(value, dict):
             found += secrets_in(value.items())
-        elif isinstance(value, str) and _SECRET_NAME.search(name):
+        elif isinstance(value, str) and names_a_secret(name):
             found += [value.strip(), value.strip().rpartition(" ")[2]]
     return found
 

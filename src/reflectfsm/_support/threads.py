@@ -3,9 +3,12 @@
 import asyncio
 import contextvars
 import inspect
+import signal
 import threading
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -42,9 +45,23 @@ def is_async(function: Any) -> bool:
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
+@contextmanager
+def contained() -> Iterator[None]:
+    """`sys.exit` in the user's function fails that function. In a signal handler it still exits."""
+    try:
+        yield
+    except SystemExit as exiting:
+        handlers = map(signal.getsignal, signal.valid_signals())
+        codes = {getattr(handler, "__code__", None) for handler in handlers}
+        if any(frame.f_code in codes for frame, _ in traceback.walk_tb(exiting.__traceback__)):
+            raise
+        raise RuntimeError(f"it called sys.exit({exiting.code!r})") from exiting
+
+
 def call(function: Callable[[], Any]) -> Any:
     """Call one of the user's functions from sync code."""
-    value = function()
+    with contained():
+        value = function()
     if inspect.iscoroutine(value):
         value.close()
         raise TypeError("it is async, so it needs an async call such as ainvoke or achat")
@@ -53,12 +70,22 @@ def call(function: Callable[[], Any]) -> Any:
 
 async def acall(function: Callable[[], Any]) -> Any:
     """Call one of the user's functions, sync or async, without blocking the event loop."""
+    return await awaited(function() if is_async(function) else await in_thread(guarded(function)))
 
-    def guarded() -> Any:
+
+async def awaited(value: Any) -> Any:
+    with contained():
+        return await value if inspect.isawaitable(value) else value
+
+
+def guarded(function: Callable[[], T]) -> Callable[[], T]:
+    """For a thread. A future cannot carry `StopIteration`, and a task must not `SystemExit`."""
+
+    def run() -> T:
         try:
-            return function()
-        except StopIteration as error:  # which a future cannot carry
+            with contained():
+                return function()
+        except StopIteration as error:
             raise RuntimeError("it raised StopIteration") from error
 
-    value = function() if is_async(function) else await in_thread(guarded)
-    return await value if inspect.isawaitable(value) else value
+    return run

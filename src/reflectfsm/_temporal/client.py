@@ -22,7 +22,7 @@ from .._agent.engine import Job
 from .._batch.run import Driver
 from .._core.plain import dumps, plain, restore
 from .._core.signals import Failed
-from .._core.values import Fault, Json
+from .._core.values import Fault, Json, evolve
 from .._trace.recorder import Performed
 from .._trace.result import Result, result_of
 from . import connect
@@ -56,14 +56,14 @@ async def _drive(client: Client, queue: str, batch: Batch, job: Job) -> Result[A
     before, trace = recorder.run, recorder.trace
     for watcher in watchers:
         watcher.begin(trace, before)
-    known = [plain(Performed(done.event)) for done in trace.standing]
+    known = len(trace.standing)
     left = batch.until - time.monotonic()
     deadline = time.time() + left if left < math.inf else None
-    order = Order(dumps(trace.spec), dict(job.performer.context), deadline, known)
+    order = Order(dumps(evolve(before, effect=None)), known, dict(job.performer.context), deadline)
     # A row that is tried again after an error is a new workflow, which starts from its steps.
-    tries = len(trace.steps) - len(known)
+    tries = len(trace.steps) - known
     name = f"reflectfsm-{trace.run_id}" + (f"-retry-{tries}" if tries else "")
-    for done in (await _steps(client, queue, name, order))[len(known) :] if before.effect else ():
+    for done in (await _steps(client, queue, name, order))[known:] if before.effect else ():
         ended = datetime.fromtimestamp(done.get("time", time.time()), UTC)
         step = recorder.record(restore(Performed, done), ended)
         for watcher in watchers:
@@ -86,4 +86,4 @@ async def _steps(client: Client, queue: str, name: str, order: Order) -> list[Js
             return await handle.result()
         except WorkflowFailureError as error:
             fault = Fault("input", f"The workflow {name} was stopped: {error.cause}.")
-    return [*order.steps, plain(Performed(Failed(fault, begun=False)))]
+    return [{}] * order.known + [plain(Performed(Failed(fault, begun=False)))]

@@ -13,7 +13,7 @@ from temporalio.worker import Worker
 from .._agent.engine import Engine
 from .._batch.rows import Context
 from .._core.plain import adapter, plain
-from .._core.run import Spec
+from .._core.run import Run
 from .._core.signals import Effect, Failed
 from .._models.retry import SharedPace
 from .._runners import aio
@@ -23,7 +23,7 @@ from .workflow import HEARTBEAT_TIMEOUT, TOO_LARGE, Errand, Reflect, fits
 
 def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Worker:
     pace, effects = SharedPace(engine.max_retries), adapter(Effect)
-    for kind in (Spec, Performed):  # slow to build, and a workflow must never block
+    for kind in (Run, Performed):  # slow to build, and a workflow must never block
         adapter(kind)
 
     @activity.defn(name="reflectfsm.perform")

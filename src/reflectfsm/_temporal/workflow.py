@@ -1,6 +1,7 @@
-"""One run as a workflow. It holds no rule of its own: only Temporal's limits."""
+"""One run as a workflow: the run loop, with Temporal as its driver, its clock and its limits."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -11,11 +12,14 @@ from temporalio.exceptions import ActivityError, TimeoutType, is_cancelled_excep
 from temporalio.exceptions import TimeoutError as ActivityTimeout
 
 from .._core.plain import dumps, plain, restore
-from .._core.run import Spec
+from .._core.run import Run
 from .._core.signals import Effect, Expired, Failed
-from .._core.step import start, step
-from .._core.values import Fault, Json
-from .._trace.recorder import Performed
+from .._core.step import awaited
+from .._core.values import Fault, Json, evolve
+from .._runners.loop import Clock, conduct, deadline
+from .._runners.ops import Plan
+from .._trace.recorder import Performed, Recorder
+from .._trace.trace import Trace
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=6)
 MOST_BYTES = 1_800_000  # Temporal refuses a payload of 2 MiB
@@ -27,13 +31,18 @@ TOO_LARGE = Fault(
 # Provider faults come back as events, after our own retries. Temporal repeats an activity only
 # when its worker was lost.
 _LOST_WORKERS = RetryPolicy(maximum_attempts=10, maximum_interval=timedelta(seconds=5))
+_CLOCK = Clock(workflow.time, workflow.now)
 
 
 @dataclass
 class Order:
-    """What a workflow starts from. `steps` are `Performed`s, each with the time that it ended."""
+    """What a workflow starts from: a `Run` without its effect, `known` steps into its trace.
 
-    spec: str
+    `steps` are the `Performed`s since, each with the time that it ended.
+    """
+
+    run: str
+    known: int
     context: Json
     deadline: float | None = None
     steps: list[Json] = field(default_factory=list)
@@ -57,20 +66,35 @@ def fits(*payloads: Any) -> bool:
 class Reflect:
     @workflow.run
     async def run(self, order: Order) -> list[Json]:
-        run, effect = start(restore(Spec, json.loads(order.spec)))
-        for done in order.steps:
-            run, effect = step(run, restore(Performed, done).event)
-        if seconds := run.spec.budget.seconds:
-            order.deadline = min(filter(None, (order.deadline, workflow.time() + seconds)))
-        while effect:
+        """One entry for each step of the trace, which is empty for those that were known."""
+        run = restore(Run, json.loads(order.run))
+        recorder = Recorder(evolve(run, effect=awaited(run)), Trace(run.spec, "", workflow.now()))
+        until = deadline(recorder, _CLOCK, order.deadline or math.inf)
+        order.deadline = None if until == math.inf else until
+        earlier = iter([restore(Performed, done) for done in order.steps])
+        plan, performed = conduct(recorder, _hand_over, _CLOCK), None
+        while effect := _sent(plan, performed):
+            if performed := next(earlier, None):  # before this workflow was continued as new
+                continue
+            if order.steps and workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(order)
             performed = await _perform(effect, order)
             if not fits(order, performed):
                 performed = Performed(Failed(TOO_LARGE))
             order.steps.append({**plain(performed), "time": workflow.time()})
-            run, effect = step(run, performed.event)
-            if effect and workflow.info().is_continue_as_new_suggested():
-                workflow.continue_as_new(order)
-        return order.steps
+        return [{}] * order.known + order.steps
+
+
+def _hand_over(effect: Effect) -> Plan[Performed]:
+    performed: Performed = yield effect
+    return performed
+
+
+def _sent(plan: Plan[None], performed: Performed | None) -> Any:
+    try:
+        return plan.send(performed)
+    except StopIteration:
+        return None
 
 
 async def _perform(effect: Effect, order: Order) -> Performed:

@@ -4,15 +4,17 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Generic, TypeVar, overload
 
-from .._core.outcome import outcome
 from .._core.plain import plain
-from .._core.run import OUTPUT_CHECK, Draft, Run, Status, StopReason
-from .._core.values import Fault, Json, Usage
+from .._core.run import Draft, Run, Status
+from .._core.table import StopReason
+from .._core.values import Fault, Finding, Json, Usage
+from .._support.diffs import unified
 from .._support.errors import ModelError, ReflectionError, TraceError
+from .._support.files import StrPath
 from .._user.output_type import OutputType
 from .outputs import ReflectionOutput
-from .recorder import fold
-from .trace import StrPath, Trace
+from .recall import recall
+from .trace import Trace
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -37,6 +39,12 @@ class Result(Generic[T_co]):
     drafts: list[Draft] = field(repr=False)
     reflections: list[ReflectionOutput] = field(repr=False)
     trace: Trace = field(repr=False)
+    findings: list[Finding] = field(default_factory=list, repr=False)
+    """The faults of the kept draft, with their places. There are none in an approved one."""
+
+    def diff(self) -> str:
+        """A unified diff from the first draft, as it came, to the kept one."""
+        return unified(self.drafts[0].raw, self.text) if self.drafts else ""
 
     def raise_for_status(self) -> None:
         """Raise a `ReflectionError` unless the status is `completed`."""
@@ -59,12 +67,13 @@ class Result(Generic[T_co]):
 def result_of(
     run: Run, trace: Trace, output_type: OutputType | None, cause: Exception | None = None
 ) -> Result[Any]:
-    ended = outcome(run)
+    ended = trace.outcome
+    assert ended is not None and ended.stop_reason is not None
     draft = Draft("") if ended.kept is None else run.drafts[ended.kept]
     output, error = None, _error(ended.fault, trace) if ended.fault else None
-    if output_type and draft.checks and not draft.checks[0].reasons:
+    if output_type:
         try:
-            output = output_type.parse(draft.text)
+            output = output_type.output_of(draft)
         except Exception as unfit:  # in a resumed or replayed run, it was validated long ago
             message = "The kept draft no longer fits output_type, so output is None. See its text."
             error, cause = ReflectionError(message), unfit
@@ -76,12 +85,13 @@ def result_of(
         stop_reason=ended.stop_reason,
         feedback=ended.feedback,
         iterations=run.passes,
-        usage=sum((call.usage for call in trace.calls), Usage()),
+        usage=run.usage,
         run_id=trace.run_id,
         error=error,
         drafts=list(run.drafts),
         reflections=_reflections(run, trace),
         trace=trace,
+        findings=list(draft.findings),
     )
     if result.error:
         result.error.result, result.error.__cause__ = result, cause
@@ -117,23 +127,24 @@ def _reflections(run: Run, trace: Trace) -> list[ReflectionOutput]:
                 "confidence_stated": verdict.confidence is not None,
             },
         )
-        reflection.timestamp = trace.started + timedelta(seconds=times[draft.iteration or 0])
+        reflection.timestamp = trace.started + timedelta(seconds=times.get(draft.iteration or 0, 0))
         reflections.append(reflection)
     return reflections
 
 
 @overload
-def replay(trace: Trace | StrPath, output_type: type[T]) -> Result[T]: ...
+def replay(trace: Trace | StrPath, output_type: type[T], *, context: Any = None) -> Result[T]: ...
 @overload
 def replay(trace: Trace | StrPath, output_type: None = None) -> Result[None]: ...
-def replay(trace: Trace | StrPath, output_type: Any = None) -> Result[Any]:
+def replay(trace: Trace | StrPath, output_type: Any = None, *, context: Any = None) -> Result[Any]:
     """The recorded run's result again, with no model and none of your checks or tools.
 
-    Raises `TraceError`, naming the first step that differs, if the machine now decides otherwise.
+    It is read from the record, and nothing is decided again. Raises `TraceError` if the judgements
+    there are not about the texts there. `context` is for the validators of `output_type`.
     """
     trace = trace if isinstance(trace, Trace) else Trace.load(trace)
-    run = fold(trace)
-    if run.effect is not None:
+    run = recall(trace)
+    if trace.outcome is None or trace.outcome.stop_reason is None:
         raise TraceError(
             f"This run was interrupted in {run.state}, so it has no result. Go on with "
             "agent.resume(path), or look at it with `reflectfsm trace show`."
@@ -141,5 +152,5 @@ def replay(trace: Trace | StrPath, output_type: Any = None) -> Result[Any]:
     if output_type is None:
         return result_of(run, trace, None)
     if trace.spec.output_schema is None:
-        raise TraceError(f"This run had no {OUTPUT_CHECK}. Replay it without one.")
-    return result_of(run, trace, OutputType(output_type))
+        raise TraceError("This run had no output_type. Replay it without one.")
+    return result_of(run, trace, OutputType(output_type, context))

@@ -1,24 +1,27 @@
 """A trace is a run's settings and its steps. docs/traces.md describes the file format."""
 
-import json
-import os
-import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from .._core.outcome import Outcome
-from .._core.plain import dumps, plain, restore
-from .._core.run import Spec, State, Transition
-from .._core.signals import CallModel, Effect, Event, Expired, Failed, Replied
-from .._core.values import Json, Message, Reply, Request, Usage
+from .._core.outcome import Outcome, can_be_taken_back
+from .._core.plain import ByType, plain, restore
+from .._core.run import Draft, Round, Spec, Transition
+from .._core.signals import AskCritic, CallModel, Effect, Event, Failed, Replied, RunCheck
+from .._core.table import State
+from .._core.values import Json, Message, Reply, Request, Role, Usage, evolve
 from .._support.errors import TraceError
+from .._support.files import StrPath, write_private
+from . import lines
+from .upgrade import Upgrade
 
-FORMAT, VERSION = "reflectfsm.trace", 1
+FORMAT, VERSION = "reflectfsm.trace", 2
 
-T = TypeVar("T")
-StrPath = str | os.PathLike[str]
+
+class LaterFormat(TraceError):
+    """A later release wrote the trace."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Call:
     """One model call. `attempts` counts its requests, retries included."""
 
     run_id: str
-    role: Literal["drafter", "critic"]
+    role: Role
     model: str
     usage: Usage
     seconds: float
@@ -38,10 +41,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Step:
-    """An effect, the event that answered it, and the moves that followed."""
+    """An effect, the event that answered it, and all that came of that."""
 
-    effect: Effect
-    event: Event
+    effect: Annotated[Effect, ByType]
+    event: Annotated[Event, ByType]
     transitions: tuple[Transition, ...] = ()
     at: float = 0.0
     """When it ended, in seconds since the run started."""
@@ -52,21 +55,35 @@ class Step:
     """On the step that reached Done."""
     set_aside: bool = False
     """It ended the run with an error or at the deadline, and `resume` took it back."""
+    draft: Draft | None = None
+    """The latest draft as this step left it, if it wrote, fixed or judged one."""
+    round: Round | None = None
+    """The tool round that it began."""
+    about: str = ""
+    """A digest of the text that it judged."""
+    usage: Usage = field(default_factory=Usage)
+    charged: int = 0
+    """The tokens held against the budget."""
+
+    @property
+    def writes(self) -> bool:
+        return isinstance(self.effect, CallModel) and self.effect.role == "drafter"
+
+    @property
+    def judges(self) -> bool:
+        return isinstance(self.effect, RunCheck | AskCritic | CallModel) and not self.writes
 
     def call(self, run_id: str) -> Call | None:
         """The model call that this step made, if it made one."""
         effect, event = self.effect, self.event
-        if not isinstance(effect, CallModel):
+        if not (isinstance(effect, CallModel) and self.usage.calls):
             return None
-        if isinstance(event, Replied):
-            usage, reply, error = Usage.of(event.reply), event.reply, None
-        elif isinstance(event, Failed | Expired) and event.begun:
-            usage, reply = Usage(calls=1), None
-            error = event.fault.message if isinstance(event, Failed) else "The time ran out."
-        else:
-            return None
-        timing = self.seconds, self.attempts
-        return Call(run_id, effect.role, self.model, usage, *timing, effect.request, reply, error)
+        reply = event.reply if isinstance(event, Replied) else None
+        error = event.fault.message if isinstance(event, Failed) else "The time ran out."
+        took = self.usage, self.seconds, self.attempts
+        return Call(
+            run_id, effect.role, self.model, *took, effect.request, reply, None if reply else error
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,20 +134,35 @@ class Trace:
         """How the run ended, or `None` if it was interrupted."""
         return self.steps[-1].outcome if self.steps and not self.steps[-1].set_aside else None
 
+    @property
+    def usage(self) -> Usage:
+        """All that was spent: by the models, and by checks and critic functions that say so."""
+        return sum((step.usage for step in self.steps), Usage())
+
+    @property
+    def steps_to_first_draft(self) -> tuple[Step, ...]:
+        """What a run without reflection would have done too. A supplied draft takes none."""
+        written = (n for n, step in enumerate(self.steps, 1) if step.draft and not step.set_aside)
+        return self.steps[: next(written, None) if self.spec.draft is None else 0]
+
+    @property
+    def was_cut_short(self) -> bool:
+        """It ended in a way that `resume` takes back."""
+        return self.outcome is not None and can_be_taken_back(self.outcome, self.steps[-1].event)
+
     def __repr__(self) -> str:
         return f"<Trace {self.run_id}: {' -> '.join(self.states)}>"
 
     def header(self) -> Json:
-        fields = {name: value for name, value in vars(self).items() if name != "steps"}
-        return {"format": FORMAT, "version": VERSION, **fields}
+        header = as_data(self, without="steps")
+        return {"format": FORMAT, "version": VERSION, **header} | {"version": VERSION}
 
     def to_dict(self) -> Json:
-        data: Json = plain({**self.header(), "steps": self.steps})
-        return data
+        return {**self.header(), "steps": list(map(as_data, self.steps))}
 
     def dumps(self) -> str:
         """The text of the trace's file."""
-        return "".join(dumps(line) + "\n" for line in (self.header(), *self.steps))
+        return "".join(written(self, lines.Writer()))
 
     def save(self, path: StrPath) -> None:
         """Write the trace to a file that only its owner can read."""
@@ -144,71 +176,54 @@ class Trace:
         except OSError as error:
             raise TraceError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         except TraceError as error:
-            raise TraceError(f"{path}: {error}") from None
+            raise type(error)(f"{path}: {error}") from None
 
     @classmethod
     def loads(cls, text: str | bytes) -> Self:
-        """Read the text of a trace's file."""
-        if isinstance(text, bytes):
-            text = text.decode(json.detect_encoding(text), errors="replace")
-        lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
-        (_, first), *rest = [(n, ln) for n, ln in enumerate(lines, 1) if ln.strip()] or [(1, "")]
-        trace = _restored(cls, _header(first), 1)
-        steps: list[Step] = []
-        for number, line in rest:
-            data = _parsed(line)
-            if data is None and number == rest[-1][0]:
-                break
-            steps.append(_restored(Step, data, number))
-        return replace(trace, steps=tuple(steps))
+        """Read the text of a trace's file, of this format version or an earlier one."""
+        numbered: list[tuple[int, Any]] = lines.numbered(text) or [(1, None)]
+        (number, header), *rest = numbered
+        is_old, reader, steps = _version(header) < VERSION, lines.Reader(), []
+        rest = rest[:-1] if rest and rest[-1][1] is None else rest
+        try:
+            trace: Self = _restored(cls, reader.whole(header))
+            upgrade = Upgrade(header["spec"], [data for _, data in rest])
+            for index, (number, data) in enumerate(rest):  # noqa: B007 (the error names it)
+                steps.append(_restored(Step, upgrade.step(index) if is_old else reader.whole(data)))
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            raise TraceError(
+                f"Line {number} of the trace is damaged. Restore the file, or cut it off before "
+                "that line to keep the steps above it."
+            ) from None
+        return evolve(trace, steps=tuple(steps))
 
 
-def _parsed(line: str) -> Any:
-    try:
-        return json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-
-
-def _header(line: str) -> Json:
-    header = _parsed(line)
+def _version(header: Any) -> int:
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise TraceError(
             "This is no reflectfsm trace: its first line is not a trace's header. "
             "Give a file that trace_dir= or result.trace.save() wrote."
         )
-    if header.get("version") != VERSION:
-        raise TraceError(
+    if header.get("version") not in range(1, VERSION + 1):
+        raise LaterFormat(
             f"This trace has format version {header.get('version')!r}, and this release reads "
-            f"version {VERSION}. Upgrade reflectfsm."
+            f"up to version {VERSION}. Upgrade reflectfsm."
         )
-    return header
+    return int(header["version"])
 
 
-def _restored(kind: type[T], data: Any, number: int) -> T:
-    try:
-        return restore(kind, data)
-    except (ValueError, TypeError):
-        raise TraceError(
-            f"Line {number} of the trace is damaged. Restore the file, or cut it off before that "
-            "line to keep the steps above it."
-        ) from None
+def _restored(kind: Any, data: Json) -> Any:
+    """It holds on to its line, so that fields which this release does not know are written back."""
+    record = restore(kind, data)
+    vars(record)["_stored"] = data
+    return record
 
 
-def write_private(path: StrPath, text: str) -> None:
-    """Replace the file in one move, so that a failure leaves the old one whole."""
-    if Path(path).exists() and not Path(path).is_file():  # such as /dev/stdout: never replace it
-        Path(path).write_text(text, encoding="utf-8", errors="replace")
-        return
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
-    try:
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        with open(descriptor, "w", encoding="utf-8", errors="replace", newline="") as file:
-            file.write(text)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(target)) from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+def as_data(record: Trace | Step, without: str = "") -> Json:
+    fields = {name: v for name, v in vars(record).items() if name not in ("_stored", without)}
+    data: Json = lines.with_unknown(plain(fields), vars(record).get("_stored"))
+    return data
+
+
+def written(trace: Trace, writer: lines.Writer) -> Iterator[str]:
+    return map(writer.line, (trace.header(), *map(as_data, trace.steps)))

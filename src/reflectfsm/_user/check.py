@@ -1,32 +1,55 @@
 """Checks: how one is called, and how its answer is read."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
-from typing import Any
+from typing import Any, Self
 
+from .._core.run import CheckSpec, Given
 from .._core.signals import Checked
-from .._core.values import Fault
+from .._core.values import Fault, Finding, Misuse, Usage, checked_usage, native, require_fraction
+from .._support.keywords import require_text
 from .._support.text import clipped, described, redacted
+from .parameters import Parameters, name_of, unwrapped
 
 Catch = type[Exception] | tuple[type[Exception], ...]
+
+_GIVEN: dict[str, Given] = {"prompt": "prompt", "original": "original", "_sources": "sources"}
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    """A check's answer in full: `feedback` for the rewrite, and `evidence` for the critic."""
+    """A check's answer in full: `feedback` for the rewrite, and `evidence` for the critic.
+
+    `score`, 0 to 1, ranks drafts that pass equally many checks. `usage` is what the check spent,
+    and counts toward the run's usage and budget.
+    """
 
     passed: bool
     _: KW_ONLY
     feedback: str = ""
     evidence: str = ""
+    score: float | None = None
+    usage: Usage | None = None
 
     def __post_init__(self) -> None:
+        passed, score = native(self.passed), native(self.score)
+        vars(self).update(passed=passed, score=score, usage=checked_usage(self.usage))
         if not isinstance(self.passed, bool):
             raise TypeError(f"CheckResult.passed must be True or False, not {self.passed!r}.")
         if not (isinstance(self.feedback, str) and isinstance(self.evidence, str)):
             raise TypeError("CheckResult's feedback and evidence must be text. Wrap them in str().")
+        require_fraction("CheckResult.score", self.score)
+
+
+class Reason(str):
+    """A ready check's reason: a string to whoever calls the check, with its places for the run."""
+
+    findings: tuple[Finding, ...] = ()
+
+    def at(self, findings: Iterable[Finding]) -> Self:
+        self.findings = tuple(findings)
+        return self
 
 
 class Check:
@@ -34,6 +57,7 @@ class Check:
 
     When a `gate` fails, the later checks are skipped. Exceptions in `catch` are reasons, as
     `ValueError` and `AssertionError` always are. `name` is what traces and reports call it.
+    `rule` is told to the drafter from the first request on.
     """
 
     def __init__(
@@ -43,7 +67,9 @@ class Check:
         gate: bool = False,
         catch: Catch = (),
         name: str | None = None,
+        rule: str | None = None,
     ) -> None:
+        require_text(name=name, rule=rule)
         if not callable(fn):
             raise TypeError(
                 f"A check is a function of the draft's text, not {fn!r}. "
@@ -58,9 +84,9 @@ class Check:
         self.name: str = name or (inner.name if inner else name_of(fn))
         self.gate: bool = bool(gate or (inner and inner.gate))
         self.catch: tuple[type[Exception], ...] = (*always, *kinds)
-        self._takes = Parameters(
-            self.fn, f"The check {self.name}", ("text",), ("context", "output")
-        )
+        self.rule: str = (inner.rule if inner else "") if rule is None else rule
+        extras = ("context", "output"), tuple(_GIVEN)
+        self._takes = Parameters(self.fn, f"The check {self.name}", ("text",), *extras)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.fn(*args, **kwargs)
@@ -69,30 +95,58 @@ class Check:
         return f"Check({self.name})"
 
 
+def spec_of(check: Check) -> CheckSpec:
+    takes = tuple(_GIVEN[name] for name in check._takes.wanted if name in _GIVEN)
+    return CheckSpec(check.name, check.gate, check.rule, takes)
+
+
 def bind(check: Check, text: str, **offered: Any) -> Callable[[], Any]:
-    return check._takes.bind(text, **offered)
+    return check._takes.bind(text, **offered, _sources=offered.get("sources"))
 
 
-def wants_output(check: Check) -> bool:
+def takes_output(check: Check) -> bool:
+    return "output" in check._takes.wanted
+
+
+def needs_output(check: Check) -> bool:
     return "output" in check._takes.required
 
 
 def read(check: Check, value: object, error: Exception | None) -> Checked:
     """What the check returned or raised, as an event. Raises if its meaning is in doubt."""
     if error is not None:
-        if not isinstance(error, check.catch):
+        if isinstance(error, Misuse) or not isinstance(error, check.catch):
             raise error
-        return Checked((redacted(str(error)).strip() or _purpose(check),))
-    if isinstance(value, bool):
-        return Checked(() if value else (_purpose(check),))
+        return _checked([redacted(str(error)).strip() or _purpose(check)])
+    if isinstance(value := native(value), bool):
+        return _checked([] if value else [_purpose(check)])
     if isinstance(value, CheckResult):
-        return Checked(() if value.passed else (value.feedback or _purpose(check),), value.evidence)
-    if isinstance(value, list) and all(isinstance(item, str) and item.strip() for item in value):
-        return Checked(tuple(value))
+        faults = (
+            [] if value.passed else [value.feedback if value.feedback.strip() else _purpose(check)]
+        )
+        return _checked(faults, evidence=value.evidence, score=value.score, usage=value.usage)
+    items = [value] if isinstance(value, Finding) else value
+    if isinstance(items, list) and all(map(_is_fault, items)):
+        return _checked(items)
     raise _Ambiguous(
         f"The check {check.name} returned {clipped(repr(value), 80)}, which could mean a pass or "
-        "a failure. Return True or False, a list of reasons (empty for a pass), or a CheckResult."
+        "a failure. Return True or False, a list of reasons or Findings (empty for a pass), "
+        "or a CheckResult."
     )
+
+
+def _is_fault(item: object) -> bool:
+    return isinstance(item, Finding) or (isinstance(item, str) and bool(item.strip()))
+
+
+def _checked(faults: Iterable[str | Finding], **more: Any) -> Checked:
+    findings: list[Finding] = []
+    for item in faults:
+        placed = item.findings if isinstance(item, Reason) else ()
+        findings += [item] if isinstance(item, Finding) else placed or [Finding(str(item))]
+    reasons = tuple(dict.fromkeys(finding.reason for finding in findings))
+    any_placed = any(finding.quote or finding.span for finding in findings)
+    return Checked(reasons, findings=tuple(findings) if any_placed else (), **more)
 
 
 class _Ambiguous(TypeError):
@@ -102,6 +156,8 @@ class _Ambiguous(TypeError):
 def fault(check: Check, error: Exception) -> Fault:
     if isinstance(error, _Ambiguous):
         return Fault("check", redacted(str(error)))
+    if isinstance(error, Misuse):
+        return Fault("check", f"The check {check.name} has a mistake: {redacted(str(error))}")
     return Fault(
         "check",
         f"The check {check.name} raised {described(error)}. Mend it, or make that a reason for a "
@@ -110,46 +166,5 @@ def fault(check: Check, error: Exception) -> Fault:
 
 
 def _purpose(check: Check) -> str:
-    fn = _unwrapped(check.fn)
+    fn = unwrapped(check.fn)
     return (None if inspect.isbuiltin(fn) else inspect.getdoc(fn)) or f"Failed check: {check.name}"
-
-
-def _unwrapped(fn: Any) -> Any:
-    return _unwrapped(fn.func) if isinstance(fn, partial) else fn
-
-
-def name_of(fn: Any) -> str:
-    fn = _unwrapped(fn)
-    return str(getattr(fn, "__name__", type(fn).__name__))
-
-
-class Parameters:
-    """Calls a user's function with its leading arguments, and those extras that it names."""
-
-    def __init__(
-        self, fn: Callable[..., Any], what: str, leading: tuple[str, ...], extras: tuple[str, ...]
-    ) -> None:
-        self._fn = fn
-        self._count = len(leading)
-        self._wanted: list[str] = []
-        self.required: list[str] = []
-        try:
-            signature = inspect.signature(fn)
-        except ValueError:  # some builtins have none
-            return
-        named = signature.parameters
-        self._wanted = [name for name in extras if name in named]
-        self.required = [name for name in self._wanted if named[name].default is named[name].empty]
-        if named and named.keys() <= set(extras) and self._count == 1:
-            self._count = 0  # as in `def adds_up(output)`
-        try:
-            signature.bind(*leading[: self._count], **dict.fromkeys(self._wanted))
-        except TypeError as error:
-            raise TypeError(
-                f"{what} cannot be called: {error}. It must take ({', '.join(leading)}), and may "
-                f"also take {' and '.join(extras)}."
-            ) from None
-
-    def bind(self, *leading: Any, **offered: Any) -> Callable[[], Any]:
-        given = [n for n in self._wanted if offered[n] is not None or n in self.required]
-        return partial(self._fn, *leading[: self._count], **{n: offered[n] for n in given})

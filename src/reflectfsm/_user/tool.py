@@ -11,14 +11,15 @@ from typing import Annotated, Any
 from .._core.plain import plain
 from .._core.values import Json
 from .._support.text import described
-from .check import name_of
+from .parameters import name_of
+from .typed import Unfit, validated
 
 MOST_RESULT_CHARACTERS = 1_000_000
 
 
 class Tool:
     def __init__(self, fn: Callable[..., Any]) -> None:
-        from pydantic import ConfigDict, Field, create_model
+        from pydantic import ConfigDict, Field, TypeAdapter, create_model
 
         self.fn, self.name = fn, name_of(fn)
         if not callable(fn) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
@@ -40,8 +41,8 @@ class Tool:
                 default = ... if parameter.default is parameter.empty else parameter.default
                 fields[f"field_{name}"] = Annotated[hints.get(name, Any), about], default
             config = ConfigDict(extra="forbid")
-            self._arguments = create_model(self.name, __config__=config, **fields)
-            parameters = self._arguments.model_json_schema()
+            self._arguments = TypeAdapter(create_model(self.name, __config__=config, **fields))
+            parameters = self._arguments.json_schema()
         except (TypeError, NameError, RuntimeError) as error:
             raise TypeError(
                 f"The tool {self.name} has no schema: {str(error).splitlines()[0]}. "
@@ -50,15 +51,17 @@ class Tool:
         function = {"name": self.name, "description": doc, "parameters": parameters}
         self.schema: Json = {"type": "function", "function": function}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tool, (self.fn,)
+
     def bind(self, arguments: str, context: Any) -> Callable[[], Any]:
         """The call, ready to make. Raises `ValueError` for bad arguments."""
-        from pydantic import ValidationError
-
         try:
-            given = self._arguments.model_validate_json(arguments)
-        except ValidationError as error:
-            faults = [f"{'.'.join(map(str, e['loc']))} {e['msg']}".strip() for e in error.errors()]
-            raise ValueError(f"bad arguments for {self.name}: {'; '.join(faults)}") from None
+            given = validated(
+                self._arguments, self.schema["function"]["parameters"], arguments, context
+            )
+        except Unfit as error:
+            raise ValueError(f"bad arguments for {self.name}: {error}") from None
         values = {name.removeprefix("field_"): value for name, value in given}
         return partial(self.fn, **values, **({"context": context} if self._wants_context else {}))
 

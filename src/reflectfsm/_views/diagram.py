@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from .._core.run import State, Transition
-from .._core.table import TABLE
+from .._core.run import Transition
+from .._core.table import TABLE, State
 
 
 def edges() -> dict[tuple[State, State], str]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from .._core.prompts import text_of
-from .._core.run import State
+from .._core.messages import text_of
+from .._core.table import State
 from .._trace.trace import Trace
 from .diagram import edges
-from .tables import Table
+from .tables import Sheet
 from .timeline import entries, summary
 
 _PLACES = {
@@ -44,8 +44,8 @@ def trace_page(trace: Trace) -> str:
     )
 
 
-def report_page(headline: str, tables: list[Table]) -> str:
-    return _render("report.html", headline=headline, tables=tables, script_hash=None)
+def sheet_page(sheet: Sheet) -> str:
+    return _render("sheet.html", sheet=sheet, script_hash=None)
 
 
 def _arrow(source: State, dest: State) -> str:

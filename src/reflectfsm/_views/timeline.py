@@ -1,32 +1,37 @@
 """A trace as a list of entries, from its record alone, and those entries for a terminal."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
-from typing import Literal
+from itertools import pairwise
 
 from click import style
 
-from .._core.prompts import task_text
-from .._core.reading.reasoning import without_reasoning
-from .._core.run import State, Transition
+from .._core.messages import task_text
+from .._core.run import Draft, Transition
 from .._core.signals import (
     CallModel,
     Checked,
     Expired,
     Failed,
-    Replied,
+    Rewrite,
     RunCheck,
+    RunFix,
     RunTools,
     ToolsRan,
 )
-from .._core.values import Request, Usage
-from .._support.text import printable
+from .._core.table import State
+from .._core.values import Finding, Request
+from .._support.diffs import Change, by_words
+from .._support.text import clipped, printable
 from .._trace.trace import Step, Trace
 
-Change = tuple[Literal["same", "removed", "added"], str]
-_MOST_WORDS = 5000  # a diff takes quadratic time
+_MODES = {
+    "passages": "passages of draft {}",
+    "edit": "an edit of draft {}",
+    "fresh": "a fresh start, on the feedback of draft {}",
+    "resample": "the first request again",
+}
+_MOST_LISTED = 50
 
 
 @dataclass
@@ -40,26 +45,71 @@ class Entry:
     diff: list[Change] = field(default_factory=list)
     request: Request | None = None
     reply: str = ""
+    findings: Sequence[Finding] = ()
+    marked: list[tuple[str, str]] = field(default_factory=list)
+    """The draft's text in pieces, each with the reasons that are held against it."""
 
 
 def entries(trace: Trace) -> list[Entry]:
     spec = trace.spec
-    given = [("prompt", task_text(spec.prompt)), ("criteria", spec.criteria)]
+    named = "\n".join(f"{name}: {text}" for name, text in spec.named_criteria.items())
+    given = [("prompt", task_text(spec.prompt)), ("criteria", spec.criteria or named)]
+    given.append(("rules", "\n".join(check.rule for check in spec.checks if check.rule)))
     given.append(("draft 1, supplied", spec.draft or ""))
     found = [Entry(State.DRAFT, "The task", moves=trace.opening, texts=given)]
-    state, previous = trace.opening[-1].dest if trace.opening else State.DRAFT, spec.draft or ""
+    state, texts = (
+        trace.opening[-1].dest if trace.opening else State.DRAFT,
+        [spec.draft] if spec.draft else [],
+    )
     for step in trace.steps:
         entry = _entry(trace, state, step)
-        if (draft := _draft_in(step)) is not None:
-            entry.diff = word_diff(previous, draft) if previous and draft else []
-            entry.texts.insert(0, ("draft", "" if entry.diff else draft))
-            previous = draft or previous
-        if step.transitions and not step.set_aside:
-            state = step.transitions[-1].dest
+        if step.draft:
+            _show_draft(entry, step, step.draft, texts)
+        if not step.set_aside:
+            state = step.transitions[-1].dest if step.transitions else state
+            texts += [step.draft.text] if step.draft and step.writes else []
+            texts[-1:] = [step.draft.text] if step.draft else texts[-1:]
         found.append(entry)
     for entry in found:
         entry.texts = [(label, text) for label, text in entry.texts if text]
     return found
+
+
+def _show_draft(entry: Entry, step: Step, draft: Draft, texts: list[str]) -> None:
+    """`texts` are the drafts before this step."""
+    effect, before = step.effect, ""
+    if isinstance(effect, RunFix):
+        before = effect.text
+        entry.title += ": no change" if before == draft.text else ": changed"
+    elif isinstance(effect, CallModel) and effect.rewrite:
+        before = "".join(texts[effect.rewrite.base - 1 : effect.rewrite.base])
+        entry.texts.insert(0, ("rewrite", _plan(effect.rewrite, before)))
+    if before != draft.text and not step.judges:
+        entry.diff = by_words(before, draft.text) if before and draft.text else []
+        entry.texts.insert(0, ("draft", "" if entry.diff else draft.text))
+    if draft.iteration or step.outcome:
+        entry.texts.append(("criteria met", "\n".join(draft.met)))
+        entry.findings = draft.findings[:_MOST_LISTED]
+        entry.marked = _marked(draft)
+
+
+def _plan(rewrite: Rewrite, base: str) -> str:
+    passages = (f"{n}: {base[start:end]}" for n, (start, end) in enumerate(rewrite.passages, 1))
+    return "\n".join([_MODES[rewrite.mode].format(rewrite.base), *passages])
+
+
+def _marked(draft: Draft) -> list[tuple[str, str]]:
+    placed = sorted((f.span, f"{f.name}: {f.reason}") for f in draft.findings if f.span)
+    cuts = sorted({0, len(draft.text), *(end for span, _ in placed for end in span)})
+    pieces, active = [], list[tuple[int, str]]()
+    placed.reverse()
+    for start, end in pairwise(cuts) if placed else ():
+        while placed and placed[-1][0][0] <= start:
+            (_, until), reason = placed.pop()
+            active.append((until, reason))
+        active = [(until, reason) for until, reason in active if until > start]
+        pieces.append((draft.text[start:end], "\n".join(reason for _, reason in active)))
+    return pieces
 
 
 def _entry(trace: Trace, state: State, step: Step) -> Entry:
@@ -68,11 +118,14 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
         case CallModel(role, number, request), _:
             entry.title = f"{'Write' if role == 'drafter' else 'Judge'} draft {number}"
             entry.request = request
+        case RunFix(index), _:
+            entry.title = f"Fix {' '.join(trace.spec.fixes[index : index + 1])}"
         case RunCheck(index), event:
             names = [check.name for check in trace.spec.checks]
             entry.title = f"Check {' '.join(names[index : index + 1])}"
             if isinstance(event, Checked):
                 entry.title += ": failed" if event.reasons else ": passed"
+                entry.facts += "" if event.score is None else f", score {event.score:.2g}"
                 entry.texts.append(("evidence", event.evidence))
         case RunTools(calls), event:
             entry.title = "Run tools"
@@ -85,6 +138,8 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
         attempts = f", {made.attempts} attempts" if made.attempts > 1 else ""
         entry.facts = f"{made.model}, {tokens}{cost}, {entry.facts}{attempts}"
         entry.reply = made.reply.text if made.reply else ""
+    elif step.usage.calls or step.usage.tokens or step.usage.cost:
+        entry.facts += f", {step.usage}"
     for move in step.transitions:
         if move.dest is State.PARSE_ERROR:
             entry.texts += [("unreadable", move.note), ("raw reply", entry.reply or "(no text)")]
@@ -101,28 +156,8 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
     return entry
 
 
-def _draft_in(step: Step) -> str | None:
-    match step.effect, step.event:
-        case CallModel(role="drafter"), Replied(reply) if not reply.tool_calls:
-            return without_reasoning(reply.text)
-    return None
-
-
-def word_diff(old: str, new: str) -> list[Change]:
-    """Empty when the texts are too long to compare."""
-    a, b = re.findall(r"\s*\S+", " " + old.strip()), re.findall(r"\s*\S+", " " + new.strip())
-    if max(len(a), len(b)) > _MOST_WORDS:
-        return []
-    changes: list[Change] = []
-    for tag, a1, a2, b1, b2 in SequenceMatcher(None, a, b).get_opcodes():
-        before, after = "".join(a[a1:a2]), "".join(b[b1:b2])
-        changes += [("same", after)] if tag == "equal" else [("removed", before), ("added", after)]
-    return [change for change in changes if change[1]]
-
-
 def summary(trace: Trace) -> str:
-    usage = sum((call.usage for call in trace.calls), Usage())
-    spent = f"{usage}, {sum(step.seconds for step in trace.steps):.1f} s"
+    spent = f"{trace.usage}, {sum(step.seconds for step in trace.steps):.1f} s"
     if (ended := trace.outcome) is None:
         return f"Interrupted in {trace.states[-1]}: {spent}"
     kept = "no draft" if ended.kept is None else f"draft {ended.kept + 1} kept"
@@ -140,6 +175,8 @@ def for_terminal(trace: Trace) -> Iterator[str]:
             yield "  changes:\n" + quoted("".join(map(_coloured, entry.diff)).lstrip(" "))
         for label, text in entry.texts:
             yield f"  {label}:\n{quoted(printable(text))}"
+        for finding in (finding for finding in entry.findings if finding.span):
+            yield one_line(f'  at "{clipped(finding.quote, 60)}": {finding.name}: {finding.reason}')
         for move in entry.moves:
             yield style(f"  {one_line(str(move))}", fg="cyan")
     yield "\n" + style(summary(trace), bold=True)

@@ -3,16 +3,15 @@
 import json
 import re
 import threading
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
 
-from .._core.plain import dumps
-from .._core.prompts import text_of
-from .._core.reading.verdict import VERDICT_SCHEMA
+from .._core.messages import text_of
 from .._core.signals import CallModel, Failed, Replied
-from .._core.values import Reply, Request, ToolCall, Verdict
+from .._core.values import Finding, Reply, Request, ToolCall, Verdict
 from .._support.errors import ModelError
-from .._trace.trace import StrPath, Trace
+from .._support.files import StrPath
+from .._trace.trace import Trace
 
 Line = str | Reply | Exception
 
@@ -47,9 +46,8 @@ class ScriptedModel:
             self.requests.append(request)
             line = self._next(request)
         if line is None:
-            who = "critic" if request.schema == VERDICT_SCHEMA else "drafter"
             raise ModelError(
-                f"the script has no reply for request {len(self.requests)}, to the {who}"
+                f"the script has no reply for request {len(self.requests)}, to the {request.role}"
             )
         if isinstance(line, Exception):
             raise line
@@ -67,7 +65,7 @@ class ScriptedModel:
         yield reply
 
     def _next(self, request: Request) -> Line | None:
-        return next(self._verdicts if request.schema == VERDICT_SCHEMA else self._replies, None)
+        return next(self._verdicts if request.role == "critic" else self._replies, None)
 
 
 class _Recorded(ScriptedModel):
@@ -82,7 +80,7 @@ class _Recorded(ScriptedModel):
         super().__init__(())
 
     def _next(self, request: Request) -> Line | None:
-        judging = request.schema == VERDICT_SCHEMA
+        judging = request.role == "critic"
         for index, (call, line) in enumerate(self._lines):
             if (call.role == "critic") == judging and (not judging or call.draft == self._draft):
                 self._draft = call.draft
@@ -93,12 +91,32 @@ class _Recorded(ScriptedModel):
 
 def approval(reflection: str = "It meets the criteria.", *, score: float | None = None) -> str:
     """A critic's reply that approves."""
-    return dumps(Verdict(reflection=reflection, score=score, satisfactory=True))
+    return _as_reply(Verdict(reflection=reflection, score=score, satisfactory=True))
 
 
 def rejection(reflection: str = "It falls short.", *, score: float | None = None) -> str:
     """A critic's reply that rejects."""
-    return dumps(Verdict(reflection=reflection, score=score, satisfactory=False))
+    return _as_reply(Verdict(reflection=reflection, score=score, satisfactory=False))
+
+
+def _as_reply(verdict: Verdict) -> str:
+    fields = {k: v for k, v in vars(verdict).items() if k not in ("findings", "usage")}
+    return json.dumps(fields, separators=(",", ":"))
+
+
+def assessment(
+    criteria: Mapping[str, Literal[True] | str | Finding], *, score: float | None = None
+) -> str:
+    """A critic's reply on named criteria: `True` for each one met, else a reason or a `Finding`."""
+    answers = {}
+    for name, given in criteria.items():
+        finding = (
+            given
+            if isinstance(given, Finding)
+            else Finding("It is met." if given is True else given)
+        )
+        answers[name] = {"reason": finding.reason, "quote": finding.quote, "met": given is True}
+    return json.dumps({"criteria": answers, "score": score})
 
 
 def refusal(text: str = "I cannot help with that.") -> Reply:

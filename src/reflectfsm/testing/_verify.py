@@ -1,35 +1,21 @@
-"""Walks every kind of path through the real machine, and holds each step to the rules."""
+"""Walks every kind of path through the real machine, beside an oracle of what must happen."""
 
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent, engine_of
 from .._agent.spellings import Reflection
-from .._core.plain import dumps
 from .._core.run import Run, Spec
-from .._core.signals import (
-    AskCritic,
-    CallModel,
-    Checked,
-    Event,
-    Expired,
-    Failed,
-    Judged,
-    Replied,
-    RunCheck,
-    RunTools,
-    ToolsRan,
-)
 from .._core.step import start, step
-from .._core.table import budget_spent
-from .._core.values import Fault, Finish, Reply, ToolCall, Verdict
-from . import _rules
+from . import _events, _oracle
+from ._compare import offence
+from ._oracle import Sheet, World
 from ._scripted import ScriptedModel
 
-_DETAILED_PASSES = 3
+_DETAILED_PASSES = 2
 
 
 @dataclass(frozen=True)
@@ -43,6 +29,7 @@ class Proof:
 
 class _Path(NamedTuple):
     run: Run
+    world: World
     last: str = "start"
     before: "_Path | None" = None
 
@@ -55,14 +42,14 @@ class _Path(NamedTuple):
 
 
 def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
-    """Prove that runs with these settings end within their bounds and keep the right draft.
+    """Prove that runs with these settings end within their bounds, and judge and keep rightly.
 
-    Give an `Agent` to take its tools into account. No model, check or tool is called. A broken
+    Give an `Agent` to take its tools into account. No model, fix, check or tool is called. A broken
     rule raises `AssertionError` with the shortest path to it.
     """
     agent = config if isinstance(config, Agent) else Agent(llm=ScriptedModel([]), reflection=config)
     proofs = []
-    for draft in (None, "A supplied draft.") if agent.reflection else (None,):
+    for draft in (None, _events.text("supplied")) if agent.reflection else (None,):
         job = engine_of(agent).begin("A task.", {"output_type": output_type, "draft": draft})
         proofs.append(_walk(job.recorder.run.spec))
     passes, calls, states = zip(*((p.passes, p.calls, p.states) for p in proofs), strict=True)
@@ -70,102 +57,78 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
 
 
 def _walk(spec: Spec) -> Proof:
-    first = _Path(start(spec)[0])
-    queue = deque([(_likeness(first.run), first)])
+    first = _held(_Path(start(spec)[0], _oracle.begin(spec)))
+    queue = deque([(_likeness(first.world), first)])
     ways_in: dict[Hashable, dict[Hashable, int]] = {queue[0][0]: {}}
     passes = 0
     while queue:  # breadth first, so that the first offence has the shortest path
         here, path = queue.popleft()
-        for name, event in _events(path.run):
-            after = _Path(step(path.run, event)[0], name, path)
-            if offence := _rules.offence(path.run, event, after.run):
-                raise AssertionError(f"{offence}. The shortest path to that:{after}")
-            passes, there = max(passes, after.run.passes), _likeness(after.run)
+        for name, event, meaning in _events.cases(path.world):
+            after = _held(
+                _Path(step(path.run, event)[0], _oracle.after(path.world, meaning), name, path)
+            )
+            passes, there = max(passes, after.run.passes), _likeness(after.world)
             if there not in ways_in and after.run.effect:
                 queue.append((there, after))
-            calls = after.run.usage.calls - path.run.usage.calls
             ways = ways_in.setdefault(there, {})
-            ways[here] = max(ways.get(here, 0), calls)
+            ways[here] = max(ways.get(here, 0), meaning.calls)
     # Merged states were reached with different numbers of calls: the worst is the longest path.
     most: dict[Hashable, int] = {}
     for state in TopologicalSorter(ways_in).static_order():
         most[state] = max((most[s] + calls for s, calls in ways_in[state].items()), default=0)
-    if offence := _rules.too_many_calls(spec, max(most.values())):
-        raise AssertionError(offence)
-    return Proof(passes, max(most.values()), len(ways_in))
+    calls = max(most.values())
+    allowed = spec.max_iterations * (2 + (spec.max_tool_rounds if spec.tools else 0))
+    if calls > allowed or passes > spec.max_iterations:
+        raise AssertionError(
+            f"A run makes {calls} calls in {passes} passes, and may make {allowed}."
+        )
+    return Proof(passes, calls, len(ways_in))
 
 
-def _likeness(run: Run) -> Hashable:
+def _held(path: _Path) -> _Path:
+    if broken := offence(path.before and path.before.run, path.run, path.world):
+        raise AssertionError(f"{broken}. The shortest path to that:{path}")
+    return path
+
+
+def _likeness(world: World) -> Hashable:
     """Runs that agree in this have the same futures, so only one of them is walked on."""
-    spec = run.spec
-    if run.effect is None:
+    spec, sheets = world.spec, world.sheets
+    if world.waits is None:
         return None
-    owed = max(spec.min_iterations - run.judged, 0)
+    current = None if world.waits in ("drafter", "tools") else sheets[-1]
     control = (
-        run.state,
-        run.effect.type,
-        run.passes,
-        min(owed, spec.max_iterations - run.passes + 1),  # too many is too many
-        run.any_approved,
-        budget_spent(run),
-        len(run.rounds),
-        None if run.writing else (len(run.drafts[-1].checks), bool(run.drafts[-1].reasons)),
+        world.waits,
+        world.passes,
+        min(world.owed, spec.max_iterations - world.passes + 1),  # too many is too many
+        world.has_approval,
+        world.is_spent,
+        world.rounds,
+        (current.fixes, len(current.checks), bool(current.failures))
+        if current
+        else world.wants_passages,
     )
-    if run.passes >= _DETAILED_PASSES or run.rounds or not run.drafts:
+    if (
+        world.passes >= _DETAILED_PASSES + (not current)
+        or world.rounds
+        or world.is_spent
+        or not sheets
+    ):
         return control
     # The choice of draft does not depend on the number of the pass, so the kinds of the best
     # draft and the current one are told apart in the first passes only.
-    judged = run.drafts if run.writing else run.drafts[:-1]
-    best = _rules.merit(spec, judged[_rules.best(spec, judged)]) if judged else None
-    return control, best, None if run.writing else _rules.merit(spec, run.drafts[-1])
+    judged = sheets[:-1] if current else sheets
+    best = _kind(judged[_oracle.best(spec, judged)]) if judged else None
+    return control, best, current and _kind(current)
 
 
-def _events(run: Run) -> Iterator[tuple[str, Event]]:
-    """One event of each kind that could answer the run's effect."""
-    yield "an error", Failed(Fault("model", "It failed."))
-    yield "the deadline", Expired()
-    match run.effect:
-        case CallModel(role=role):
-            replies = dict(_drafts(run) if role == "drafter" else _critiques(run.spec))
-            budget = run.spec.budget
-            for name, (text, finish, calls) in replies.items():
-                yield name, Replied(Reply(text, finish, calls, 0, 0, 0.0))
-                if budget.tokens or budget.cost:
-                    costly = Reply(text, finish, calls, budget.tokens or 0, 0, budget.cost or 0.0)
-                    yield f"{name} that spends the budget", Replied(costly)
-                if budget.cost:
-                    yield f"{name} without a price", Replied(Reply(text, finish, calls, 0, 0))
-        case RunCheck():
-            yield "a check passes", Checked()
-            yield "a check fails", Checked(("A reason.",))
-            yield "a check fails twice over", Checked(("A reason.", "Another."))
-        case AskCritic():
-            yield from ((name, Judged(verdict)) for name, verdict in _verdicts(run.spec))
-        case RunTools(calls):
-            yield "tool results", ToolsRan(("A result.",) * len(calls))
-
-
-_Said = tuple[str, tuple[str, Finish, tuple[ToolCall, ...]]]
-
-
-def _drafts(run: Run) -> Iterator[_Said]:
-    new = f"Draft {len(run.drafts) + 1}."
-    yield "a new draft", (new, "stop", ())
-    yield "a cut-off draft", (new, "length", ())
-    yield "an empty reply", ("", "stop", ())
-    yield "a refusal", ("No.", "refusal", ())
-    yield "a tool call", ("", "stop", (ToolCall("tool"),))
-    for name, draft in zip(("first", "last"), (*run.drafts[:1], *run.drafts[-1:]), strict=False):
-        yield f"the {name} draft again", (draft.text, "stop", ())
-
-
-def _critiques(spec: Spec) -> Iterator[_Said]:
-    yield "an unreadable verdict", ("Looks fine.", "stop", ())
-    yield "a cut-off approval", ('{"satisfactory": true}', "length", ())
-    yield from ((name, (dumps(verdict), "stop", ())) for name, verdict in _verdicts(spec))
-
-
-def _verdicts(spec: Spec) -> Iterator[tuple[str, Verdict]]:
-    for score in (None, 0.0, spec.threshold or 1.0):
-        yield f"an approval scored {score}", Verdict(score=score, satisfactory=True)
-        yield f"a rejection scored {score}", Verdict(score=score, satisfactory=False)
+def _kind(sheet: Sheet) -> Hashable:
+    """Which checks fail, and how many beyond one, makes no new kind: that would grow too fast."""
+    failed = [check for check in sheet.checks if check.reasons]
+    failures = (
+        "several"
+        if len(failed) > 1
+        else tuple(check._replace(tokens=0, cost=0) for check in failed)
+    )
+    verdict = sheet.verdict and (sheet.verdict.met, sheet.verdict.score, sheet.is_located)
+    return sheet.damage, sheet.approved, sheet.gated, failures, verdict

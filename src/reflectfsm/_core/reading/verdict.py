@@ -2,30 +2,15 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from ..values import Json, Reply, Verdict, is_fraction
-from .loose_json import Found, Malformed, scan
-from .reasoning import after_leading_blocks
+from ..values import Finding, Json, Reply, Verdict, is_fraction, is_number
+from . import dissent
+from .loose_json import OBJECT, Malformed, respelled, spend, tokens_at
+from .reasoning import CLOSER, OPENER, after_leading_blocks, ends_reasoning
 
-_STRINGS = {"type": "array", "items": {"type": "string"}}
-_FRACTION = {"type": "number", "minimum": 0, "maximum": 1}
-_FIELDS = {  # in the order that a model writes them: the reasoning before the decision
-    "reflection": {"type": "string"},
-    "insights": _STRINGS,
-    "improvements": _STRINGS,
-    "score": _FRACTION,
-    "confidence": _FRACTION,
-    "satisfactory": {"type": "boolean"},
-}
-VERDICT_SCHEMA: Json = {
-    "title": "Verdict",
-    "type": "object",
-    "properties": _FIELDS,
-    "required": list(_FIELDS),
-    "additionalProperties": False,
-}
-
+_MOST_TOKENS = 20_000
 _NOT_A_VERDICT = {
     "length": "it was cut off by the token limit",
     "refusal": "it was a refusal",
@@ -33,54 +18,128 @@ _NOT_A_VERDICT = {
 }
 _DECISIONS = {"yes": True, "true": True, "no": False, "false": False}
 _ENVELOPES = {"verdict", "review", "evaluation", "result", "response", "output"}
-_PACKAGING = re.compile(r"```\w*|</?\w+>|[\s\[\],\ufeff]")
-_DISSENT = re.compile(
-    r"satisfactory\W{0,8}(?:false|no)\b|(?:not |un)satisfactory|not approved?\b|\bI reject\b",
-    re.IGNORECASE,
-)
+_LANDMARK = re.compile(rf"(?P<object>{OBJECT})|(?P<close>{CLOSER})|{OPENER}", re.IGNORECASE)
+_PACKAGING = re.compile(r"```\w*|</?\w+>|<\|\w+\|>|[\s\[\],\ufeff]")
 _SENTENCE_GOES_ON = re.compile(r"[`,]?[ \t]*+[a-z]")
+_SCORE = re.compile(r"(-?\d{0,9}\.?\d{1,20}) ?(?:(%)|(?:/|out of) ?([1-9]\d{0,3}))?")
 
 
 class Unreadable(Exception):
     """The message completes "The reply was unreadable: ...", and quotes nothing from it."""
 
 
-def read_verdict(reply: Reply, draft: str) -> Verdict:
+class Reading(NamedTuple):
+    verdict: Verdict
+    met: tuple[str, ...] = ()
+    points: float | None = None
+    """A score that is not within 0 to 1."""
+
+    @property
+    def worthless(self) -> bool:
+        return self.verdict.score == 0 or (self.points or 0) < 0
+
+
+class _Found(NamedTuple):
+    reading: Reading
+    start: int
+    end: int
+
+
+def read_verdict(reply: Reply, draft: str, criteria: Mapping[str, str] | None = None) -> Reading:
     """The verdict in a critic's reply about `draft`. Takes time linear in their length."""
     if reply.finish != "stop":
         raise Unreadable(_NOT_A_VERDICT[reply.finish])
     text = after_leading_blocks(reply.text.removeprefix("\ufeff"))
     if not text.strip():
         raise Unreadable("it was empty")
+    key, found = "criteria" if criteria else "satisfactory", []
     try:
-        begins, objects = scan(text, "satisfactory")
+        begins, objects = _scan(text, ("satisfactory", key))
     except Malformed as error:
         raise Unreadable(str(error)) from None
-    found = [(item, v) for item in objects if (v := _verdict(item.value)) is not None]
+    for fields, start, end in objects:
+        if key in (fields := _unpacked(fields)) or "satisfactory" in fields:
+            found.append(_Found(_reading(fields, criteria), start, end))
     if not found:
-        raise Unreadable('it held no JSON object with the key "satisfactory"')
-    if len({verdict.satisfactory for _, verdict in found}) > 1:
+        raise Unreadable(f'it held no JSON object with the key "{key}"')
+    if len({item.reading.verdict.satisfactory for item in found}) > 1:
         raise Unreadable("it held two verdicts that disagree")
-    verdict = min((v for _, v in reversed(found)), key=lambda v: 2 if v.score is None else v.score)
-    if verdict.satisfactory:
+    reading = min((item.reading for item in reversed(found)), key=_lowest_score_first)
+    if reading.verdict.satisfactory:
         _doubt_approval(text, begins, found, draft)
-    return verdict
+    return reading
 
 
-def _doubt_approval(text: str, begins: int, found: list[tuple[Found, Verdict]], draft: str) -> None:
+def _lowest_score_first(reading: Reading) -> float:
+    return 2 if reading.verdict.score is None else reading.verdict.score
+
+
+def _scan(text: str, keys: tuple[str, ...]) -> tuple[int, list[tuple[Json, int, int]]]:
+    """Where any reasoning ends, and the outermost objects outside it that mention a key."""
+    allowance = iter(range(_MOST_TOKENS))
+    spans: list[tuple[list[str], int, int]] = []
+    begins = at = 0
+    thinking = hidden = False
+    while landmark := _LANDMARK.search(text, at):
+        spend(allowance)
+        start, at = landmark.span()
+        if landmark["object"]:
+            tokens, at = tokens_at(text, start, allowance)
+            if any(key in text[start:at].lower() for key in keys):
+                spans += [] if thinking else [(tokens, start, at)]
+                hidden = thinking
+        elif thinking or not landmark["close"]:
+            thinking = not landmark["close"]
+            hidden = hidden and thinking
+        elif _opens_verdict(text[max(start - 200, 0) : start], text[at : at + 20]):
+            begins, spans = at, []
+    if hidden:
+        raise Malformed("its reasoning was never closed")
+    return begins, [(_parsed(tokens), start, end) for tokens, start, end in spans]
+
+
+def _opens_verdict(before: str, after: str) -> bool:
+    """A closing tag with no opener: the chat template opened the block, or the critic quotes it."""
+    return after.startswith("{") or ends_reasoning(before, after)
+
+
+def _parsed(tokens: list[str]) -> Json:
+    def fields(pairs: list[tuple[str, Any]]) -> Json:
+        found: Json = {}
+        for name, value in pairs:
+            name = name.strip().lower()
+            decides = name in ("satisfactory", "met") or isinstance(value, dict | bool)
+            if decides and repr(found.get(name, value)) != repr(value):
+                raise Malformed("it gave one decision two values")
+            found[name] = value
+        return found
+
+    try:
+        value: Json = json.loads(respelled(tokens), object_pairs_hook=fields)
+    except Malformed:
+        raise
+    except ValueError:
+        raise Malformed("its JSON was malformed") from None
+    return value
+
+
+def _doubt_approval(text: str, begins: int, found: list[_Found], draft: str) -> None:
     """An approval may be an example, or a quotation from the draft, and must show it is not."""
-    starts = [item.start for item, _ in found] + [len(text)]
-    ends = [begins] + [item.end for item, _ in found]
-    prose = " ".join(text[end:start] for end, start in zip(ends, starts, strict=True))
-    amid_prose = bool(_PACKAGING.sub("", prose))
-    if _DISSENT.search(prose):
+    starts, ends = [item.start for item in found], [item.end for item in found]
+    gaps = [text[a:b] for a, b in zip([begins, *ends], [*starts, len(text)], strict=True)]
+    amid_prose = any(_PACKAGING.sub("", gap) for gap in gaps)
+    if amid_prose and dissent.contradicts("\n".join(gaps)):
         raise Unreadable("its words contradict its approval")
-    quotable = _letters(draft) if "satisfactory" in draft.lower() else ""
-    planted = re.search("satisfactory(true|yes)", quotable)
-    for item, verdict in found:
-        if amid_prose and (not verdict.reflection or _SENTENCE_GOES_ON.match(text, item.end)):
+    quotable = (
+        _letters(draft) if re.search(r"""(?i)satisfactory|\bmet\W+(true|yes)""", draft) else ""
+    )
+    planted = re.search("(satisfactory|met)(true|yes)", quotable)
+    for (reading, _, end), lead_in in zip(found, gaps, strict=False):
+        said = reading.verdict.insights if reading.met else [reading.verdict.reflection]
+        in_passing = not any(said) or _SENTENCE_GOES_ON.match(text, end)
+        if amid_prose and (in_passing or dissent.supposes(lead_in)):
             raise Unreadable("it only mentioned an approval in passing")
-        if planted and _letters(verdict.reflection) in quotable:
+        if planted and all(_letters(words) in quotable for words in said):
             raise Unreadable("its approval was quoted from the draft")
 
 
@@ -88,25 +147,54 @@ def _letters(text: str) -> str:
     return re.sub(r"\\u\w{4}|\\.|[^A-Za-z0-9]", "", text).lower()
 
 
-def _verdict(fields: Json) -> Verdict | None:
+def _unpacked(fields: Json) -> Json:
     if len(fields) == 1 and fields.keys() <= _ENVELOPES:
         (inner,) = fields.values()
-        fields = inner if isinstance(inner, dict) else {}
-    if "satisfactory" not in fields:
-        return None
-    decision = fields["satisfactory"]
+        return inner if isinstance(inner, dict) else {}
+    return fields
+
+
+def _reading(fields: Json, criteria: Mapping[str, str] | None) -> Reading:
+    insights, met, unmet = _texts(fields.get("insights")), [], []
+    for name, wanted in (criteria or {}).items():
+        answer = _answer_on(name, fields.get("criteria"))
+        reason = _text(answer.get("reason"))
+        if _decision(answer, "met"):
+            met.append(name)
+            insights += (reason,) if reason else ()
+        else:
+            quotes = _texts(answer.get("quote")) or ("",)
+            unmet += [Finding(reason or wanted, quote, name=name) for quote in quotes]
+    score, confidence = _number(fields.get("score")), _number(fields.get("confidence"))
+    verdict = Verdict(
+        reflection=_text(fields.get("reflection")),
+        insights=insights,
+        improvements=_texts(fields.get("improvements")),
+        score=score if is_fraction(score) else None,
+        confidence=confidence if is_fraction(confidence) else None,
+        satisfactory=_decision({"satisfactory": True} | fields, "satisfactory") and not unmet,
+        findings=unmet,
+    )
+    return Reading(verdict, tuple(met), None if is_fraction(score) else score)
+
+
+def _answer_on(name: str, answers: Any) -> Json:
+    key = name.strip().lower()
+    if isinstance(answers, list):
+        named = [a for a in answers if isinstance(a, dict) and _text(a.get("name")).lower() == key]
+        answers = {key: named[0]} if len(named) == 1 else {}
+    if not isinstance(answers, dict) or key not in answers:
+        raise Unreadable(f'its "criteria" left out {json.dumps(name, ensure_ascii=False)}')
+    return answers[key] if isinstance(answers[key], dict) else {"met": answers[key]}
+
+
+def _decision(fields: Json, key: str) -> bool:
+    decision = fields.get(key)
     if isinstance(decision, str):
         decision = _DECISIONS.get(decision.strip().lower())
     if not isinstance(decision, bool):
-        raise Unreadable('its "satisfactory" was neither true nor false')
-    return Verdict(
-        reflection=_text(fields.get("reflection")),
-        insights=_texts(fields.get("insights")),
-        improvements=_texts(fields.get("improvements")),
-        score=_fraction(fields.get("score")),
-        confidence=_fraction(fields.get("confidence")),
-        satisfactory=decision,
-    )
+        raise Unreadable(f'its "{key}" was neither true nor false')
+    return decision
 
 
 def _text(value: Any) -> str:
@@ -120,7 +208,8 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for text in texts if text))
 
 
-def _fraction(value: Any) -> float | None:
-    if isinstance(value, str) and re.fullmatch(r"\s*+[01]?\.?[0-9]{1,20}\s*", value):
-        value = float(value)
-    return float(value) if is_fraction(value) else None
+def _number(value: Any) -> float | None:
+    """Also from "0.8", "8/10" or "80%"."""
+    if isinstance(value, str) and (written := _SCORE.fullmatch(value.strip())):
+        return float(written[1]) / (100 if written[2] else int(written[3] or 1))
+    return float(value) if is_number(value) and abs(value) < 1e9 else None

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..._core.values import Json, Reply, Request
+from ..._support.deadline import Deadline
 from ..._support.errors import ModelError
 from ..._support.text import redacted, secrets_in
 from .. import wire
@@ -57,16 +58,16 @@ class OpenAICompatible(Adapter):
         options = {"extra_headers": self._extra_headers}
         return OpenAICompatible(name, base_url=self.base_url, api_key=self._key, options=options)
 
-    def send(self, request: Request, timeout: float, stream: bool) -> Pieces:
+    def send(self, request: Request, timeout: float | Deadline, stream: bool) -> Pieces:
         from .http_sync import post  # each client is imported by the runner that needs it
 
         response = _Response(has_key=bool(self._key))
-        with closing(post(self._post(request, stream), timeout)) as parts:
+        with closing(post(self._post(request, stream), Deadline.of(timeout))) as parts:
             for part in parts:
                 yield from response.take(part)
         yield self._priced(response.reply())
 
-    async def asend(self, request: Request, timeout: float, stream: bool) -> AsyncPieces:
+    async def asend(self, request: Request, timeout: float | Deadline, stream: bool) -> AsyncPieces:
         from .http_async import post
 
         response = _Response(has_key=bool(self._key))

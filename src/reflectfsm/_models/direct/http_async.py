@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import os
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 
@@ -69,4 +70,17 @@ def _close_abandoned(*, exiting: bool = False) -> None:
             loop.run_until_complete(keeper.aclose())
 
 
+def _disown() -> None:
+    """A forked child shares its parent's connections, and its loops' selectors. To close them, at
+    exit or by collecting them, would take them from the parent, so they are kept for ever."""
+    if _sessions:
+        import ctypes
+
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object([dict(_sessions), dict(_closers)]))
+    _sessions.clear()
+    _closers.clear()
+
+
 atexit.register(_close_abandoned, exiting=True)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown)

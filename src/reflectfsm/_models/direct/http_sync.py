@@ -4,8 +4,8 @@ import atexit
 import http.client
 import io
 import os
+import queue
 import socket
-import time
 from collections.abc import Generator
 from functools import cache
 from typing import Any
@@ -14,6 +14,7 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
+from ..._support.deadline import Deadline, in_force
 from ..._support.errors import ModelError
 from ..chatter import hushed
 from .http import Head, Post, tls
@@ -21,16 +22,16 @@ from .http import Head, Post, tls
 _IDLE_CONNECTIONS = 1024
 
 
-def post(request: Post, timeout: float) -> Generator[Head | bytes, None, None]:
+def post(request: Post, deadline: Deadline) -> Generator[Head | bytes, None, None]:
     pool = _pool(request.proxy, request.url.startswith("https"))
     try:
-        with hushed():
+        with hushed(), deadline.enforced():
             response = pool.urlopen(
                 "POST",
                 request.url,
                 body=request.body,
                 headers=request.headers,
-                timeout=urllib3.Timeout(total=timeout),
+                timeout=urllib3.Timeout(total=deadline.left_or_raise()),
                 retries=False,
                 redirect=False,
                 preload_content=False,
@@ -54,15 +55,13 @@ class _Reader(io.RawIOBase):
 
     def __init__(self, raw: Any, sock: socket.socket) -> None:
         self._raw, self._socket = raw, sock
-        self._deadline = time.monotonic() + (sock.gettimeout() or 0)
+        self._deadline = in_force.get() or Deadline(0)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> Any:
-        if (left := self._deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        self._socket.settimeout(left)
+        self._socket.settimeout(self._deadline.left_or_raise())
         return self._raw.readinto(buffer)
 
     def close(self) -> None:
@@ -84,12 +83,37 @@ class _SecureConnection(HTTPSConnection):
     response_class = _Response
 
 
+class _Idle:
+    """Connections that are not in use. urllib3's queue has a lock that Ctrl-C can leave held."""
+
+    def __init__(self, maxsize: int) -> None:
+        self.maxsize = maxsize
+        self._connections: list[Any] = []
+
+    def put(self, connection: Any, block: bool = False) -> None:
+        if connection is not None:  # a free place, which a pool that never blocks has no use for
+            if len(self._connections) >= self.maxsize:
+                raise queue.Full
+            self._connections.append(connection)
+
+    def get(self, block: bool = False, timeout: float | None = None) -> Any:
+        try:
+            return self._connections.pop()
+        except IndexError:
+            raise queue.Empty from None
+
+    def qsize(self) -> int:
+        return len(self._connections)
+
+
 class _Pool(urllib3.HTTPConnectionPool):
     ConnectionCls = _Connection
+    QueueCls = _Idle  # type: ignore[assignment]
 
 
 class _SecurePool(urllib3.HTTPSConnectionPool):
     ConnectionCls = _SecureConnection
+    QueueCls = _Idle  # type: ignore[assignment]
 
 
 @cache

@@ -1,20 +1,20 @@
 """Every other provider, through litellm, which is imported on first use."""
 
 import json
-import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import aclosing, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from ..._core.values import Json, Reply, Request
+from ..._support.deadline import Deadline
 from ..._support.errors import ModelError
 from ..._support.text import secrets_in
 from .. import wire
 from ..base import Adapter, AsyncPieces, Pieces
 from ..chatter import hushed
 from ..faults import from_response
-from .patches import close_async_clients, deadline, litellm
+from .patches import close_async_clients, litellm
 
 _PRICES = ("input_cost_per_token", "output_cost_per_token")
 
@@ -52,63 +52,67 @@ class LiteLLM(Adapter):
         litellm()
         self.loaded = True
 
-    def send(self, request: Request, timeout: float, stream: bool) -> Pieces:
-        until, raw = time.monotonic() + timeout, _Raw()
-        with _calling(until), raw:
-            response = litellm().completion(**self._arguments(request, timeout, stream, raw))
-        if raw.salvaged or not stream:
-            yield raw.salvaged or _whole(response)
-            return
-        chunks = wire.Chunks()
-        try:
-            while True:
-                with _calling(until):
-                    chunk = next(response, None)
-                if chunk is None:
-                    break
-                if text := chunks.add(chunk.model_dump()):
-                    yield text
-        finally:
-            response.close()
-        yield self._streamed(chunks, response)
+    def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
+        exchange = _Exchange(self, request, timeout, stream)
+        with _calling(), timeout.enforced(), exchange.raw:
+            exchange.response = litellm().completion(**exchange.arguments)
+        if exchange.streams:
+            with closing(exchange.response) as chunks:
+                while exchange.streams:
+                    with _calling(), timeout.enforced():
+                        chunk = next(chunks, None)
+                    yield exchange.text_in(chunk)
+        yield exchange.reply()
 
-    async def asend(self, request: Request, timeout: float, stream: bool) -> AsyncPieces:
+    async def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
         from ..direct.http_async import session  # litellm's own is capped, and never closed
 
-        raw = _Raw()
-        with _calling(), raw:
-            arguments = self._arguments(request, timeout, stream, raw)
-            response = await litellm().acompletion(
-                **arguments, shared_session=await session(close_async_clients)
+        exchange, pool = (
+            _Exchange(self, request, timeout, stream),
+            await session(close_async_clients),
+        )
+        with _calling(), exchange.raw:
+            exchange.response = await litellm().acompletion(
+                **exchange.arguments, shared_session=pool
             )
-        if raw.salvaged or not stream:
-            yield raw.salvaged or _whole(response)
-            return
-        chunks = wire.Chunks()
-        try:
-            while True:
-                with _calling():
-                    chunk = await anext(response, None)
-                if chunk is None:
-                    break
-                if text := chunks.add(chunk.model_dump()):
-                    yield text
-        finally:
-            await response.aclose()
-        yield self._streamed(chunks, response)
+        if exchange.streams:
+            async with aclosing(exchange.response) as chunks:
+                while exchange.streams:
+                    with _calling():
+                        chunk = await anext(chunks, None)
+                    yield exchange.text_in(chunk)
+        yield exchange.reply()
 
-    def _arguments(self, request: Request, timeout: float, stream: bool, raw: _Raw) -> Json:
+
+class _Exchange:
+    """All of one attempt but the waiting, which alone differs between sync and async."""
+
+    def __init__(self, model: LiteLLM, request: Request, timeout: Deadline, stream: bool) -> None:
+        self._model, self._chunks, self._open = model, wire.Chunks() if stream else None, stream
+        self.raw = _Raw()
+        self.response: Any = None
         # litellm edits what it is given, and this copy costs a fraction of a deepcopy.
         body = json.loads(json.dumps(wire.body(request, stream)))
-        ours = {"model": self.name, "timeout": timeout, "max_retries": 0, "logger_fn": raw.note}
-        return {**self._options, **body, **ours}
+        ours = {"model": model.name, "timeout": timeout.seconds, "max_retries": 0}
+        self.arguments = {**model._options, **body, **ours, "logger_fn": self.raw.note}
 
-    def _streamed(self, chunks: wire.Chunks, response: Any) -> Reply:
-        reply = chunks.reply()
-        prices = {side: self._options.get(side) for side in _PRICES}
+    @property
+    def streams(self) -> bool:
+        return self._open and not self.raw.salvaged
+
+    def text_in(self, chunk: Any) -> str:
+        """`None` is the end of the stream."""
+        self._open = chunk is not None
+        return self._chunks.add(chunk.model_dump()) if self._chunks and self._open else ""
+
+    def reply(self) -> Reply:
+        if self.raw.salvaged or not self._chunks:
+            return self.raw.salvaged or _whole(self.response)
+        reply = self._chunks.reply()
+        prices = {side: self._model._options.get(side) for side in _PRICES}
         with suppress(Exception), hushed():  # litellm raises a bare Exception for an unknown price
             costs = litellm().cost_per_token(
-                model=self.name,
+                model=self._model.name,
                 prompt_tokens=reply.input_tokens,
                 completion_tokens=reply.output_tokens,
                 custom_cost_per_token=None if None in prices.values() else prices,
@@ -130,15 +134,12 @@ def _whole(response: Any) -> Reply:
 
 
 @contextmanager
-def _calling(until: float | None = None) -> Iterator[None]:
-    token = deadline.set(until)
+def _calling() -> Iterator[None]:
     try:
         with hushed():
             yield
     except Exception as error:
         raise _translated(error) from None
-    finally:
-        deadline.reset(token)
 
 
 def _translated(error: Exception) -> Exception:

@@ -7,18 +7,14 @@ test. The two that wrap a method act only during our own calls.
 import asyncio
 import atexit
 import os
-import time
 import warnings
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import cache, wraps
 from importlib import import_module
 from typing import Any
 
+from ..._support.deadline import in_force
 from ..chatter import hushed
-
-deadline: ContextVar[float | None] = ContextVar("reflectfsm_deadline", default=None)
-"""Set during our sync calls, to a time on the monotonic clock."""
 
 
 @cache
@@ -37,6 +33,8 @@ def litellm() -> Any:
     with suppress(ImportError, AttributeError):
         _start_no_loop(module, import_module("litellm._service_logger").ServiceLogging)
     atexit.register(_close_sync_clients)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_forget_clients)
     return module
 
 
@@ -50,11 +48,8 @@ def _honour_deadline(stream_class: Any) -> None:
 
     @wraps(read)
     def capped(self: Any, max_bytes: int, timeout: float | None = None) -> Any:
-        if (until := deadline.get()) is not None:
-            timeout = until - time.monotonic()
-            if timeout <= 0:
-                raise TimeoutError
-        return read(self, max_bytes, timeout)
+        deadline = in_force.get()
+        return read(self, max_bytes, deadline.left_or_raise() if deadline else timeout)
 
     stream_class.read = capped
 
@@ -64,7 +59,7 @@ def _start_no_loop(module: Any, logging_class: Any) -> None:
     dispatch = logging_class._dispatch_from_sync
 
     def if_heard(hook: Any) -> None:
-        if deadline.get() is None or module.service_callback:
+        if in_force.get() is None or module.service_callback:
             dispatch(hook)
 
     logging_class._dispatch_from_sync = staticmethod(if_heard)
@@ -83,6 +78,12 @@ async def close_async_clients() -> None:
         session = vars(litellm())["module_level_aclient"].client._transport.client
         if session._loop is asyncio.get_running_loop():
             await session.close()
+
+
+def _forget_clients() -> None:
+    """A forked child must not read from its parent's connections."""
+    with suppress(AttributeError):
+        litellm().in_memory_llm_clients_cache.cache_dict.clear()
 
 
 def _close_sync_clients() -> None:

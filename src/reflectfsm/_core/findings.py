@@ -1,0 +1,38 @@
+"""Gives each finding its places in the draft's text."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from .values import Finding, Span, evolve
+
+_MARKS = "'\"`\u2018\u2019\u201c\u201d"
+_LONGEST_LOOSE_QUOTE = 2000
+
+
+def located(findings: Iterable[Finding], text: str) -> tuple[Finding, ...]:
+    """One finding for each place, whose quote is the text there. One without a place has none."""
+    return tuple(dict.fromkeys(f for given in dict.fromkeys(findings) for f in _at(given, text)))
+
+
+def _at(finding: Finding, text: str) -> Iterator[Finding]:
+    span, quote = finding.span, finding.quote
+    # A check may have looked at a part of the text, or at a copy in lower case.
+    if span and span[1] <= len(text) and quote in ("", text[span[0] : span[1]]):
+        places = [span]
+    else:
+        places = _places(quote, text)
+    for start, end in places:
+        yield evolve(finding, quote=text[start:end], span=(start, end))
+    if not places:
+        yield evolve(finding, quote="", span=None)
+
+
+def _places(quote: str, text: str) -> list[Span]:
+    """Where it stands exactly, or else as models quote: in marks, on one line, in another case."""
+    if quote and quote in text:
+        return [match.span() for match in re.finditer(re.escape(quote), text)]
+    words = quote.strip().strip(_MARKS).strip(".\u2026").split()
+    if not words or len(quote) > _LONGEST_LOOSE_QUOTE:
+        return []
+    pattern = re.sub(f"[{_MARKS}]", f"[{_MARKS}]", r"\s+".join(map(re.escape, words)))
+    return [match.span() for match in re.finditer(pattern, text, re.IGNORECASE)]

@@ -1,0 +1,130 @@
+"""Evaluate: the fixes, then the checks, then the critic, and what their answers make of a draft."""
+
+from . import feedback, prompts
+from .findings import located
+from .messages import task_text, text_of
+from .outcome import is_checked
+from .reading.verdict import Reading, Unreadable, read_verdict
+from .run import Draft, Given, Run, amended
+from .signals import AskCritic, CallModel, Checked, Effect, RunCheck, RunFix
+from .values import Finding, Json, Reply, Verdict, evolve
+
+Handled = tuple[Run, str | None]
+
+
+def awaited(run: Run) -> Effect:
+    spec, draft = run.spec, run.drafts[-1]
+    if draft.fixes_run < len(spec.fixes):
+        return RunFix(draft.fixes_run, draft.text)
+    if not is_checked(spec, draft):
+        given: Json = {name: _given(run, name) for name in spec.checks[len(draft.checks)].takes}
+        return RunCheck(len(draft.checks), draft.text, given=given)
+    if spec.critic == "function":
+        return AskCritic(prompts.task_with_criteria(spec), draft.text)
+    return CallModel("critic", len(run.drafts), prompts.critic_request(run))
+
+
+def _given(run: Run, name: Given) -> str | None:
+    spec = run.spec
+    if name == "sources":
+        told = spec.instructions, *map(text_of, spec.prompt), spec.draft or ""
+        return "\n".join([*told, *run.tool_results])
+    return task_text(spec.prompt) if name == "prompt" else spec.draft
+
+
+def advanced(run: Run) -> Handled:
+    """Conclude the pass, unless a fix, a check or the critic is still to be heard."""
+    spec, draft = run.spec, run.drafts[-1]
+    if run.fault:
+        return run, "halted"
+    if not draft.flaw:
+        if draft.fixes_run < len(spec.fixes):
+            return run, None
+        if earlier := _earlier_twin(run):
+            return _finished(run, evolve(earlier, raw=draft.raw, repeat=True))
+        if not is_checked(spec, draft):
+            return run, None
+    sound = not draft.flaw and not draft.reasons
+    draft = evolve(draft, feedback=feedback.on_draft(draft))
+    if not spec.reflect:
+        return amended(run, feedback=draft.feedback), "drafted"
+    if sound and spec.critic != "none":
+        return run, None
+    return _finished(run, evolve(draft, approved=sound))
+
+
+def _earlier_twin(run: Run) -> Draft | None:
+    *earlier, draft = run.drafts
+    return next((d for d in earlier if d.text == draft.text and d.iteration and not d.flaw), None)
+
+
+def fixed(run: Run, text: str) -> Handled:
+    done = run.drafts[-1].fixes_run
+    if not text.strip():
+        return evolve(run, fault=feedback.no_text(run.spec.fixes[done])), "halted"
+    return advanced(amended(run, text=text, fixes_run=done + 1))
+
+
+def checked(run: Run, answer: Checked) -> Handled:
+    draft = run.drafts[-1]
+    name = run.spec.checks[len(draft.checks)].name
+    placed = {finding.reason for finding in answer.findings}
+    bare = (Finding(reason) for reason in answer.reasons if reason.strip() and reason not in placed)
+    found = (evolve(finding, name=name) for finding in (*answer.findings, *bare))
+    findings = (*draft.findings, *located(found, draft.text))
+    return advanced(amended(run, checks=(*draft.checks, answer), findings=findings))
+
+
+def critic_replied(run: Run, reply: Reply) -> Handled:
+    try:
+        reading = read_verdict(reply, run.drafts[-1].text, run.spec.named_criteria)
+        verdict = reading.verdict
+        if _lacks_score(run, verdict):
+            raise Unreadable("it approves without a score between 0 and 1")
+        if verdict.satisfactory and run.spec.threshold is None and reading.worthless:
+            raise Unreadable("it approves with a score of 0")
+    except Unreadable as problem:
+        return evolve(run, passes=run.passes + 1, unreadable=str(problem)), "unreadable"
+    return _concluded(run, reading)
+
+
+def function_judged(run: Run, verdict: Verdict) -> Handled:
+    if _lacks_score(run, verdict):
+        return evolve(run, fault=feedback.UNSCORED_FUNCTION), "halted"
+    return _concluded(run, Reading(verdict))
+
+
+def _lacks_score(run: Run, verdict: Verdict) -> bool:
+    return run.spec.threshold is not None and verdict.satisfactory and verdict.score is None
+
+
+def _concluded(run: Run, reading: Reading) -> Handled:
+    draft, threshold, verdict = run.drafts[-1], run.spec.threshold, reading.verdict
+    approved = verdict.satisfactory and (verdict.score or 0) >= (threshold or 0)
+    note = feedback.on_verdict(verdict, approved, threshold)
+    # What the critic wants without saying where is a finding too, so that no rewrite passes it by.
+    wishes = verdict.improvements or ([] if verdict.findings else [note])
+    found = [*verdict.findings, *(Finding(wish) for wish in wishes if wish.strip())]
+    named = (evolve(finding, name=finding.name or "critic") for finding in found)
+    findings = () if approved else located(named, draft.text)
+    judged = evolve(draft, verdict=verdict, approved=approved, feedback=note, findings=findings)
+    return _finished(run, evolve(judged, met=reading.met, points=reading.points))
+
+
+def _finished(run: Run, draft: Draft) -> Handled:
+    run = evolve(
+        run,
+        drafts=(*run.drafts[:-1], evolve(draft, iteration=run.passes + 1)),
+        passes=run.passes + 1,
+        judged=run.judged + 1,
+        any_approved=run.any_approved or draft.approved,
+        unreadable="",
+    )
+    return run, "judged"
+
+
+def note(run: Run, trigger: str) -> str:
+    """What the transition that ends a pass says of it."""
+    if trigger == "judged":
+        return run.drafts[-1].feedback
+    return run.unreadable if trigger == "unreadable" else ""

@@ -1,0 +1,55 @@
+"""Chat messages as text, and text into chat messages."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from .run import Round
+from .values import Message
+
+
+def task_text(prompt: Sequence[Message]) -> str:
+    """The prompt as text: the words alone for one message, else a transcript."""
+    if len(prompt) == 1:
+        return text_of(prompt[0])
+    return "\n\n".join(f"{message['role']}: {text_of(message)}" for message in prompt)
+
+
+def text_of(message: Message) -> str:
+    texts = [part["text"] for part in parts(message) if part.get("type") == "text"]
+    if calls := message.get("tool_calls"):
+        texts.append(json.dumps(calls, ensure_ascii=False))
+    return "\n".join(texts)
+
+
+def parts(message: Message) -> list[Message]:
+    content = message.get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def extended(prompt: Sequence[Message], text: str) -> Sequence[Message]:
+    """The prompt with `text` in its last user turn: many chat templates refuse two in a row."""
+    *earlier, last = prompt
+    if not text:
+        return prompt
+    if last["role"] != "user":
+        return [*prompt, {"role": "user", "content": text}]
+    if isinstance(last["content"], str):
+        return [*earlier, {**last, "content": f"{last['content']}\n\n{text}"}]
+    return [*earlier, {**last, "content": [*last["content"], {"type": "text", "text": text}]}]
+
+
+def exchange(rounds: Iterable[Round]) -> list[Message]:
+    """Tool rounds, as the model's turns and the tools' answers."""
+    messages: list[Message] = []
+    for round_ in rounds:
+        reply = round_.reply
+        calls = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            | c.echo
+            for c in reply.tool_calls
+        ]
+        turn = {"role": "assistant", "content": reply.text or None, "tool_calls": calls}
+        messages.append(turn | reply.echo)
+        for call, result in zip(reply.tool_calls, round_.results, strict=True):
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+    return messages

@@ -1,0 +1,86 @@
+"""From the places of findings to passages: the sentences or lines that hold them."""
+
+import re
+from collections.abc import Iterable
+
+from .values import Span
+
+_REACH = 300
+"""How far a passage goes to each side of a fault, where no sentence ends sooner."""
+
+# What begins a line and is no part of its sentence: indentation, quotation, list and heading marks,
+# a time, and a speaker's label of up to three words with capitals.
+_PREFIX = re.compile(
+    r"[ \t\ufeff]*+(?:(?:>|\|)[ \t]*+|(?:[-*+\u2022]|\#{1,6}|\(?(?:\d{1,4}|[A-Za-z])\)|\d{1,4}\."
+    r"|\[[ xX]\]|[\[(]?\d\d?:\d\d(?::\d\d)?[\])]?)[ \t]++)*+"
+    r"(?:[*_]{0,2}[^\W\d_a-z][\w.'-]{0,20}(?: [^\W_a-z][\w.'-]{0,20}){0,2}(?: \([^()\n]{1,20}\))?"
+    r"[*_]{0,2}(?::[*_]{0,2}[ \t]++|\uff1a))?"
+)
+_SHORTENED = r"(?<!\b[A-Z])(?<!\b[a-z]\.[a-z])(?<!\b(?:Mr|Ms|Dr|St|vs|cf))(?<!\b(?:Mrs|Fig))"
+_CLOSERS = "\"'\u2019\u201d\u00bb\u300d)\\]*_"
+_BORDER = re.compile(
+    rf"(?P<stop>(?:{_SHORTENED}\.|[!?\u2026\u061f\u0964])[{_CLOSERS}]{{0,4}}(?=\s|$)"
+    rf"|[\u3002\uff01\uff1f][{_CLOSERS}]{{0,4}})|\r\n?|\n|[ \t]\|(?=\s|$)"
+)
+_SHORTEST_WRAPPED_LINE = 40
+
+
+def passages_at(text: str, places: Iterable[Span]) -> tuple[Span, ...]:
+    """In the text's order, and apart from each other."""
+    passages: list[Span] = []
+    for place in sorted(set(places)):
+        if passages and place[0] < passages[-1][1] >= place[1]:
+            continue
+        start, end = _around(text, *place)
+        while passages and start < passages[-1][1]:
+            start, end = min(start, passages[-1][0]), max(end, passages.pop()[1])
+        passages += [(start, end)] * (start < end)
+    return tuple(passages)
+
+
+def prefix_of(text: str, start: int) -> str:
+    """The marker or label right before a passage, if it is the first of its line."""
+    before = text[_line_start(text, start) : start]
+    return before if _PREFIX.fullmatch(before) else ""
+
+
+def _around(text: str, start: int, end: int) -> Span:
+    inside = text[start:end]
+    if inside.strip():  # a quoted line may bring its line end along
+        start, end = end - len(inside.lstrip()), start + len(inside.rstrip())
+    first, last = max(start - _REACH, 0), min(end + _REACH, len(text))
+    left, right = _whole_words(text, first, start, end, last)
+    for border in _BORDER.finditer(text, first, last + 1):
+        if not border["stop"] and _is_wrap(text, border):
+            continue
+        if border.end() <= start:
+            left = border.end()
+        elif (reach := border.end() if border["stop"] else border.start()) >= end:
+            right = reach
+            break
+    line = _line_start(text, left)
+    marks = _PREFIX.match(text, line)
+    if marks and line <= left <= marks.end() <= start:
+        left = marks.end()
+    before, after = text[left:start], text[end:right]
+    return start - len(before.lstrip()), end + len(after.rstrip())
+
+
+def _whole_words(text: str, first: int, start: int, end: int, last: int) -> Span:
+    left = first and max(text.find(" ", first, start), first)
+    return left, last if last == len(text) else max(text.rfind(" ", end, last), end)
+
+
+def _line_start(text: str, at: int) -> int:
+    floor = max(at - _REACH, 0)
+    return max(text.rfind("\n", floor, at) + 1, text.rfind("\r", floor, at) + 1, floor)
+
+
+def _is_wrap(text: str, border: re.Match[str]) -> bool:
+    """A line end within a sentence: a long line breaks off, and the next goes on to a full stop."""
+    line = text[_line_start(text, border.start()) : border.start()]
+    if "|" in border[0] or len(line) < _SHORTEST_WRAPPED_LINE or not re.match(r"[\w,]", line[-1]):
+        return False
+    rest = re.split(r"\n\s*\n", text[border.end() : border.end() + _REACH])[0].lstrip(" \t")
+    stops = any(later["stop"] for later in _BORDER.finditer(rest))
+    return rest[:1].islower() and stops and not line.startswith("#")

@@ -1,0 +1,44 @@
+"""What an event adds to a run's usage, and what it takes from its budget."""
+
+from . import feedback
+from .messages import text_of
+from .run import Run
+from .signals import CallModel, Checked, Effect, Event, Expired, Failed, Judged, Replied
+from .values import Usage, evolve
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+def charged(run: Run, event: Event) -> Run:
+    usage, tokens = price(run.effect, event)
+    unpriced = run.spec.budget.cost is not None and usage.cost is None
+    run = paid(run, usage, tokens)
+    return evolve(run, fault=feedback.UNPRICED) if unpriced else run
+
+
+def price(effect: Effect | None, event: Event) -> tuple[Usage, int]:
+    """The usage, and the tokens to hold against the budget: those reported, or an estimate."""
+    match effect, event:
+        case CallModel(request=request), Replied(reply):
+            usage = Usage.of(reply)
+            if reply.input_tokens is None and reply.output_tokens is None:
+                texts = [reply.text, *map(text_of, request.messages)]
+                return usage, sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
+        case CallModel(), Failed(begun=begun) | Expired(begun=begun):
+            usage = Usage(calls=int(begun))
+        case _, Checked():
+            usage = event.usage or Usage()
+        case _, Judged(verdict):
+            usage = verdict.usage or Usage()
+        case _:
+            usage = Usage()
+    return usage, usage.tokens
+
+
+def paid(run: Run, usage: Usage, tokens: int) -> Run:
+    return evolve(
+        run,
+        usage=run.usage + usage,
+        tokens_charged=run.tokens_charged + tokens,
+        cost_charged=run.cost_charged + (usage.cost or 0),
+    )

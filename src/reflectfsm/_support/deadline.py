@@ -1,0 +1,45 @@
+"""The time that one attempt at a model call may take."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+in_force: "ContextVar[Deadline | None]" = ContextVar("reflectfsm_deadline", default=None)
+"""For socket reads, which lie too deep in other libraries to be handed one."""
+
+
+class Deadline:
+    """`seconds` of the model's own time, and never past `until` on the monotonic clock."""
+
+    def __init__(self, seconds: float, until: float = math.inf) -> None:
+        now = time.monotonic()
+        self.seconds, self._ends, self._until = min(seconds, until - now), now + seconds, until
+
+    @classmethod
+    def of(cls, timeout: "float | Deadline") -> "Deadline":
+        return timeout if isinstance(timeout, Deadline) else cls(timeout)
+
+    def left(self) -> float:
+        return min(self._ends, self._until) - time.monotonic()
+
+    def left_or_raise(self) -> float:
+        if (left := self.left()) <= 0:
+            raise TimeoutError
+        return left
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """While the caller reads a piece of the stream, which is not the model's time."""
+        began = time.monotonic()
+        yield
+        self._ends += time.monotonic() - began
+
+    @contextmanager
+    def enforced(self) -> Iterator[None]:
+        token = in_force.set(self)
+        try:
+            yield
+        finally:
+            in_force.reset(token)

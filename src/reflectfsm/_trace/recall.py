@@ -1,0 +1,90 @@
+"""Where a run stood, from its record alone. No reply is read again, and no move is chosen again."""
+
+from .._core.drafting import with_draft, with_results, with_round
+from .._core.run import Draft, Run
+from .._core.signals import AskCritic, Fixed, RunCheck, ToolsRan
+from .._core.table import State
+from .._core.values import evolve
+from .._support.errors import TraceError
+from .digest import digest
+from .trace import Step, Trace
+
+
+def recall(trace: Trace) -> Run:
+    """The run after its last step, without an effect. Raises if the record contradicts itself."""
+    supplied = () if trace.spec.draft is None else (Draft(trace.spec.draft),)
+    run, moves = Run(trace.spec, drafts=supplied), trace.opening
+    for number, step in enumerate(trace.steps, 1):
+        if not step.set_aside:
+            if doubt := _doubt(run, step):
+                raise TraceError(
+                    f"Step {number} of the trace cannot be trusted: {doubt}. Restore the file. "
+                    "`reflectfsm trace show` still shows it as it is."
+                )
+            run, moves = _after(run, step), step.transitions
+    path, ended = trace.transitions, trace.outcome
+    passes = [move for move in path if move.trigger in ("judged", "unreadable")]
+    return evolve(
+        run,
+        state=path[-1].dest if path else State.DRAFT,
+        moves=moves,
+        passes=len(passes),
+        judged=sum(draft.iteration is not None for draft in run.drafts),
+        any_approved=any(draft.approved for draft in run.drafts),
+        unreadable=passes[-1].note if passes and passes[-1].trigger == "unreadable" else "",
+        fault=ended.fault if ended and ended.stop_reason == "error" else None,
+        # What was set aside was paid for all the same.
+        usage=trace.usage,
+        tokens_charged=sum(step.charged for step in trace.steps),
+        cost_charged=sum(step.usage.cost or 0.0 for step in trace.steps),
+    )
+
+
+def _after(run: Run, step: Step) -> Run:
+    if step.round:
+        return with_round(run, step.round)
+    if isinstance(step.event, ToolsRan):
+        return with_results(run, step.event.results)
+    if step.draft and step.writes:
+        return with_draft(run, step.draft)
+    return evolve(run, drafts=(*run.drafts[:-1], step.draft)) if step.draft else run
+
+
+def _doubt(run: Run, step: Step) -> str | None:
+    effect, event, draft = step.effect, step.event, step.draft
+    held = run.drafts[-1].text if run.drafts else None
+    if isinstance(event, ToolsRan):
+        fits = run.awaits_tools and len(event.results) == len(run.rounds[-1].reply.tool_calls)
+        return None if fits else "its results answer no tool calls"
+    if step.judges:
+        shown = effect.text if isinstance(effect, RunCheck | AskCritic) else held
+        if (
+            held is None
+            or (shown, step.about) != (held, digest(held))
+            or (draft and draft.text != held)
+        ):
+            return "its judgement is not about the draft that the trace holds"
+    elif draft and draft.iteration and not draft.flaw:  # judged with no judge: it is a repeat
+        earlier = run.drafts if step.writes else run.drafts[:-1]
+        if not any((d.text, d.approved) == (draft.text, draft.approved) for d in earlier):
+            return "it takes over a judgement that no earlier draft has"
+    if draft and isinstance(event, Fixed) and draft.text != event.text:
+        return "its draft is not what the fix gave"
+    if draft and draft.approved and not _earned(run, draft):
+        return "it approves a draft that its judges did not"
+    return _doubt_ending(_after(run, step), step) if step.outcome else None
+
+
+def _earned(run: Run, draft: Draft) -> bool:
+    checked = len(draft.checks) == len(run.spec.checks) and not draft.reasons and not draft.flaw
+    return checked and (draft.verdict.satisfactory if draft.verdict else run.spec.critic == "none")
+
+
+def _doubt_ending(run: Run, step: Step) -> str | None:
+    assert step.outcome is not None
+    kept, completed = step.outcome.kept, step.outcome.status == "completed"
+    if kept not in (range(len(run.drafts)) or [None]):
+        return "it keeps a draft that the trace does not hold"
+    if run.spec.reflect and completed != (kept is not None and run.drafts[kept].approved):
+        return "its status is not that of the kept draft"
+    return None

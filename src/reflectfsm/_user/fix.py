@@ -1,0 +1,45 @@
+"""Fixes: functions from text to text, which mend a draft without a call."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._core.signals import Failed, Fixed
+from .._core.values import Fault
+from .._support.text import clipped, described, redacted
+from .parameters import Parameters, name_of
+
+
+class Fix:
+    def __init__(self, fn: Callable[..., Any], name: str | None = None) -> None:
+        if not callable(fn):
+            raise TypeError(
+                f"A fix is a function from text to text, not {fn!r:.80}. "
+                'For words to swap, use fixes.replace({"old": "new"}).'
+            )
+        self.fn, self.name = fn, name or name_of(fn)
+        self._takes = Parameters(fn, f"The fix {self.name}", ("text",), ("context",))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.fn(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fix) and self.fn == other.fn
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"Fix({self.name})"
+
+
+def bind(fix: Fix, text: str, context: Any) -> Callable[[], Any]:
+    return fix._takes.bind(text, context=context)
+
+
+def read(fix: Fix, value: object, error: Exception | None) -> Fixed | Failed:
+    if isinstance(value, str):
+        return Fixed(str(value))
+    did = (
+        f"raised {described(error)}" if error else f"returned {clipped(redacted(repr(value)), 80)}"
+    )
+    return Failed(Fault("fix", f"The fix {fix.name} {did}. It must return the draft's new text."))

@@ -1,0 +1,139 @@
+"""Reads a model's text as a value of a pydantic type: the typed output, or a tool's arguments."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import is_dataclass
+from typing import TYPE_CHECKING, Any
+
+from .._core.reading.loose_json import Malformed, as_json, sole_source
+from .._core.values import Json
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+_MOST_ERRORS = 10
+
+
+class Unfit(ValueError):
+    def __init__(self, reasons: list[str]) -> None:
+        super().__init__("; ".join(reasons))
+        self.reasons = reasons
+
+
+def validated(kind: "TypeAdapter[Any]", schema: Json, text: str, context: Any) -> Any:
+    """The value that the text plainly means. Raises `Unfit`, with reasons for the model."""
+    from pydantic import ValidationError
+
+    source, data = _read(text, _options(schema, schema))
+    try:
+        try:
+            value = kind.validate_json(source, context=context)
+        except ValidationError:
+            if (meant := _as_meant(data, schema, schema)) == data:
+                raise
+            value, data = kind.validate_json(json.dumps(meant), context=context), meant
+    except ValidationError as error:
+        raise Unfit([_reason(detail) for detail in error.errors()[:_MOST_ERRORS]]) from None
+    if accident := next(_accidents(value, data), None):
+        raise Unfit([accident])
+    return value
+
+
+def _read(text: str, options: list[Json]) -> tuple[str, Any]:
+    """As strict JSON, and parsed. A bare word or sentence is a string, where a scalar will do."""
+    nested = any(option.get("type") in ("object", "array", None) for option in _typed(options))
+    text = _unfenced(text.removeprefix("\ufeff").strip())
+    try:
+        with suppress(Malformed):
+            return as_json(text)
+        return as_json(sole_source(text) if nested else text)
+    except Malformed as error:
+        if text.startswith(("{", "[", '"')) or (nested and not any("enum" in o for o in options)):
+            raise Unfit([f"Invalid JSON: {error}. Reply with one JSON value."]) from None
+    return json.dumps(text), text
+
+
+def _typed(options: list[Json]) -> Iterator[Json]:
+    return (option for option in options if "enum" not in option)
+
+
+def _unfenced(text: str) -> str:
+    """What is inside the text's one code fence, unless the text is bare JSON."""
+    _, *fenced = text.split("```")
+    if len(fenced) != 2 or text.startswith(("{", "[", '"')):
+        return text
+    first, newline, rest = fenced[0].partition("\n")
+    is_language = newline and (not first.strip() or first.strip().isalnum())
+    return (rest if is_language else fenced[0].removeprefix("json")).strip()
+
+
+def _options(schema: Any, root: Json) -> list[Json]:
+    """The plain schemas that this one allows."""
+    if not isinstance(schema, dict):
+        return [{}]
+    if reference := schema.get("$ref"):
+        return _options(root.get("$defs", {}).get(reference.rpartition("/")[2]), root)
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        return [option for choice in choices for option in _options(choice, root)]
+    return [schema | {"enum": [schema["const"]]} if "const" in schema else schema]
+
+
+def _as_meant(data: Any, schema: Any, root: Json) -> Any:
+    """With labels spelled as the schema has them, and JSON taken out of strings."""
+    options = _options(schema, root)
+    kinds = {
+        option.get("type") for option in _typed(options) if not isinstance(option.get("type"), list)
+    }
+    if not isinstance(data, dict | list):
+        labels = [label for option in options for label in option.get("enum", ())]
+        if data in labels or (isinstance(data, str) and kinds & {"string", None}):
+            return data
+        alike = [label for label in labels if _label(label) == _label(data)]
+        if len(alike) == 1 or not isinstance(data, str):
+            return alike[0] if len(alike) == 1 else data
+        with suppress(Malformed):
+            inner = as_json(_label(data) if kinds == {"boolean"} else data.strip())[1]
+            return data if isinstance(inner, str) else _as_meant(inner, schema, root)
+        return data
+    fitting = [
+        o for o in options if o.get("type") == ("array" if isinstance(data, list) else "object")
+    ]
+    if len(fitting) != 1:
+        return data
+    if isinstance(data, list):
+        return [_as_meant(item, fitting[0].get("items"), root) for item in data]
+    fields, others = fitting[0].get("properties", {}), fitting[0].get("additionalProperties")
+    return {name: _as_meant(value, fields.get(name, others), root) for name, value in data.items()}
+
+
+def _label(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value)
+    return text.strip().rstrip(".").strip("*`'\"").rstrip(".").casefold()
+
+
+def _accidents(value: Any, data: Any) -> Iterator[str]:
+    """What pydantic lets through, and no model can have meant."""
+    if isinstance(value, float) and not math.isfinite(value) and isinstance(data, str):
+        yield f"{data[:20]} is no number."
+    elif isinstance(data, list) and isinstance(value, list | tuple):
+        for item, given in zip(value, data, strict=False):
+            yield from _accidents(item, given)
+    elif isinstance(data, dict) and data:
+        fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+        if hasattr(value, "model_fields_set"):
+            ignored = bool(fields) and not value.model_fields_set
+        else:
+            ignored = value == {} or (
+                is_dataclass(value) and bool(fields) and not fields.keys() & data
+            )
+        if ignored:
+            yield f"The schema has no field {', '.join(list(data)[:5])}. Use its own names."
+        for name in fields.keys() & data.keys():
+            yield from _accidents(fields[name], data[name])
+
+
+def _reason(detail: Any) -> str:
+    message = str(detail["msg"]).removeprefix("Value error, ").removeprefix("Assertion failed, ")
+    return f"{'.'.join(map(str, detail['loc']))}: {message}" if detail["loc"] else message

@@ -1,0 +1,183 @@
+"""`calibrate`: how often an agent's judges agree with labels that you trust."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from .._agent.agent import Agent
+from .._agent.batch import Batch
+from .._core.values import Json, Usage, native
+from .._runners.ops import Plan
+from .._trace.result import Result
+from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
+from ._statistics import LEVEL, by_chance, share
+
+_LABELS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "good"), True)
+_LABELS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "bad"), False)
+
+
+@dataclass(frozen=True, repr=False)
+class Calibration:
+    """What `calibrate` found. docs/measuring.md describes the figures."""
+
+    conclusion: str
+    _figures: Json
+
+    def to_dict(self) -> Json:
+        return {"conclusion": self.conclusion, **deepcopy(self._figures)}
+
+    def __repr__(self) -> str:
+        return self.conclusion
+
+
+class _Mark(NamedTuple):
+    good: bool
+    approved: bool
+    score: float | None = None
+    """The critic's, if a threshold alone decides."""
+
+
+def calibrate(
+    agent: Agent,
+    cases: Cases,
+    *,
+    template: str | None = None,
+    concurrency: int = 8,
+    progress: bool | None = None,
+) -> Calibration:
+    """Judge each case's `draft` once, as it is, and hold that against its label `good`.
+
+    `cases` are dicts with `prompt`, `draft`, `good` and any of `invoke`'s options, or the path of a
+    file with those columns.
+    """
+    engine, listed = reflecting(agent, "calibrate"), read_cases(cases, template, ("draft", "good"))
+    labels = [_label(case.options.pop("good"), case.name) for case in listed]
+    assert engine.reflection is not None
+    once = replace(engine.reflection, min_iterations=1, max_iterations=1, fixes=())
+    engine = replace(engine, reflection=once, trace_dir=None, history=deque(maxlen=0))
+    require_fit(engine, listed)
+    batch = Batch(engine, concurrency, None)
+
+    def judged(case: Case) -> Plan[Result[Any]]:
+        return batch.attempt(engine.begin(case.prompt, case.options))
+
+    waits = bool(engine.async_parts())
+    results = work_through(batch, judged, listed, is_async=waits, progress=progress)
+    figures = _figures(listed, labels, results)
+    errors = [result.error for result in results if result.error]
+    return Calibration(f"{_conclusion(figures)} {error_note(errors)}".strip(), figures)
+
+
+def _label(given: object, where: str) -> bool:
+    if (label := _LABELS.get(str(native(given)).strip().lower())) is None:
+        raise ValueError(f"In {where}, good is {given!r:.40}. Write true or false, or yes or no.")
+    return label
+
+
+def _figures(cases: list[Case], labels: list[bool], results: list[Result[Any]]) -> Json:
+    marks, mistakes = [], []
+    parts: defaultdict[tuple[str, str], list[_Mark]] = defaultdict(list)
+    for case, good, result in zip(cases, labels, results, strict=True):
+        if (draft := result.drafts[0]).iteration is None:
+            continue
+        score = draft.verdict.score if draft.verdict and draft.verdict.satisfactory else None
+        marks.append(_Mark(good, draft.approved, score))
+        for kind, name, passed in _opinions(result):
+            parts[kind, name].append(_Mark(good, passed))
+        if good != draft.approved:
+            said = {"draft": draft.text, "good": good, "feedback": draft.feedback}
+            mistakes.append({"case": case.name, **said})
+    unreadable = sum(result.stop_reason == "parse_error" for result in results)
+    usage = sum((result.usage for result in results), Usage())
+    threshold, trial = _threshold(marks)
+    return {
+        **_tally(marks),
+        "good": sum(labels),
+        "bad": len(labels) - sum(labels),
+        "unreadable": unreadable,
+        "errors": len(results) - len(marks) - unreadable,
+        "threshold": threshold,
+        "threshold_trial": trial,
+        "breakdown": [
+            {"kind": kind, "name": name, **_tally(m)} for (kind, name), m in parts.items()
+        ],
+        "usage": vars(usage),
+        "mistakes": mistakes,
+    }
+
+
+def _opinions(result: Result[Any]) -> Iterator[tuple[str, str, bool]]:
+    spec, draft = result.trace.spec, result.drafts[0]
+    for check, answer in zip(spec.checks, draft.checks, strict=False):
+        yield "check", check.name, not answer.reasons
+    if draft.verdict:
+        yield "critic", "critic", draft.approved
+        if spec.critic == "model":
+            yield from (("criterion", name, name in draft.met) for name in spec.named_criteria)
+
+
+def _tally(marks: Sequence[_Mark]) -> Json:
+    good = [mark.approved for mark in marks if mark.good]
+    bad = [mark.approved for mark in marks if not mark.good]
+    rates = {
+        "bad_approved": share(sum(bad), len(bad)),
+        "good_rejected": share(len(good) - sum(good), len(good)),
+    }
+    p_value = by_chance(sum(good), len(good), sum(bad), len(bad))
+    counts = {name: rate["count"] for name, rate in rates.items()}
+    return {**counts, "rates": rates, "p_value": p_value, "better_than_chance": p_value < LEVEL}
+
+
+def _threshold(marks: list[_Mark]) -> tuple[float | None, Json | None]:
+    """It is fitted to every other case of each label, and suggested if it helps on the rest."""
+    ordered = sorted(marks, key=lambda mark: mark.good)
+    fitting, held_out = ordered[::2], ordered[1::2]
+    scores = sorted({mark.score for mark in fitting if mark.score is not None})
+    between = [round((low + high) / 2, 3) for low, high in pairwise(scores)]
+    if not scores or len({mark.good for mark in held_out}) < 2:
+        return None, None
+    best = min([0.0, *between], key=lambda threshold: _error(_under(threshold, fitting)))
+    changed = _under(best, held_out)
+    trial = {
+        "threshold": best,
+        "cases": len(held_out),
+        "wrong_now": sum(mark.good != mark.approved for mark in held_out),
+        "wrong_with_it": sum(mark.good != mark.approved for mark in changed),
+    }
+    helps = _error(changed) < _error(held_out) and _tally(changed)["better_than_chance"]
+    return best if helps else None, trial
+
+
+def _under(threshold: float, marks: Sequence[_Mark]) -> list[_Mark]:
+    return [m._replace(approved=m.score is not None and m.score >= threshold) for m in marks]
+
+
+def _error(marks: Sequence[_Mark]) -> float:
+    """Both labels weigh the same, or rejecting everything would win where most drafts are bad."""
+    sides = ([m.approved != good for m in marks if m.good == good] for good in (True, False))
+    return sum(sum(wrong) / len(wrong) for wrong in sides if wrong)
+
+
+def _conclusion(figures: Json) -> str:
+    bad, good = (figures["rates"][name] for name in ("bad_approved", "good_rejected"))
+    verdict = "better than chance" if figures["better_than_chance"] else "no better than chance"
+    said = [
+        f"The judges are {verdict} (Fisher's exact test, p = {figures['p_value']:.2g})."
+        if bad["of"] and good["of"]
+        else "It takes judgements of both good and bad drafts to tell the judges from chance.",
+        f"They approved {bad['count']:,} of {bad['of']:,} bad drafts, and rejected "
+        f"{good['count']:,} of {good['of']:,} good ones.",
+    ]
+    if figures["unreadable"]:
+        said.append(f"Unreadable verdicts, which count as neither: {figures['unreadable']:,}.")
+    if figures["threshold"] is not None:
+        said.append(
+            "Try threshold={threshold:g}: on {cases:,} cases that it was not fitted to, it makes "
+            "{wrong_with_it:,} mistakes in place of {wrong_now:,}.".format_map(
+                figures["threshold_trial"]
+            )
+        )
+    return " ".join(said)

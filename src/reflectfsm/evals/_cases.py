@@ -1,0 +1,106 @@
+"""Cases from a list or a file, and the work on each of them."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from tqdm import tqdm
+
+from .._agent.agent import Agent, engine_of
+from .._agent.batch import Batch, Item
+from .._agent.engine import Engine
+from .._agent.options import Prompt
+from .._batch.rows import Row, read_rows
+from .._core.values import Json
+from .._runners.ops import Plan
+from .._support.files import StrPath
+
+T = TypeVar("T")
+Cases = Iterable[Item] | StrPath
+
+
+class Case(NamedTuple):
+    name: str
+    prompt: Prompt
+    options: Json
+    """`invoke`'s, and any label."""
+
+
+def read_cases(given: Cases, template: str | None, columns: Sequence[str] = ()) -> list[Case]:
+    """`columns` are what each case must have beside its prompt."""
+    if isinstance(given, str | os.PathLike):
+        cases = [_from_row(row, Path(given), columns) for row in read_rows(Path(given), template)]
+    elif isinstance(given, Mapping) or not isinstance(given, Iterable) or template is not None:
+        raise TypeError(
+            "Give the cases as a list, or as the path of a file. template= is for a file."
+        )
+    else:
+        cases = [_from_item(number, item) for number, item in enumerate(given, 1)]
+    if not cases:
+        raise ValueError("There are no cases. Give at least one.")
+    for case in cases:
+        for column in (column for column in columns if case.options.get(column) in (None, "")):
+            raise ValueError(f"There is no {column} in {case.name}. Each case needs one.")
+    return cases
+
+
+def _from_row(row: Row, path: Path, columns: Sequence[str]) -> Case:
+    if row.problem:
+        raise ValueError(f"{path}: {row.problem} Mend or delete it: every case must count.")
+    options = {column: row.context.get(column) for column in columns}
+    options |= {"context": row.context, "metadata": {"id": row.id}}
+    return Case(f"line {row.line}", row.prompt, options)
+
+
+def _from_item(number: int, item: Item) -> Case:
+    options = dict(item) if isinstance(item, Mapping) else {"prompt": item}
+    return Case(f"case {number}", options.pop("prompt", ""), options)
+
+
+def reflecting(agent: object, what: str) -> Engine:
+    if not isinstance(agent, Agent):
+        raise TypeError(f"{what} takes an Agent, not {agent!r:.80}.")
+    if agent.reflection is None:
+        raise ValueError(f"{what} needs an agent that reflects. Give it reflection=.")
+    return engine_of(agent)
+
+
+def require_fit(engine: Engine, cases: Iterable[Case]) -> None:
+    """Before any call, so that a mistake in the last case wastes nothing."""
+    for case in cases:
+        try:
+            engine.begin(case.prompt, case.options)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"In {case.name}: {error}") from None
+
+
+def work_through(
+    batch: Batch,
+    plan: Callable[[Case], Plan[T]],
+    cases: list[Case],
+    *,
+    is_async: bool,
+    progress: bool | None,
+) -> list[T]:
+    """Without `progress`, the bar is shown on a terminal only."""
+    hidden, interval = (
+        None if progress is None else not progress,
+        0.2 if sys.stderr.isatty() else 30,
+    )
+
+    def counted(case: Case) -> Plan[T]:
+        done = yield from plan(case)
+        bar.update()
+        return done
+
+    with tqdm(total=len(cases), unit="case", mininterval=interval, disable=hidden) as bar:
+        return asyncio.run(batch.amap(counted, cases)) if is_async else batch.map(counted, cases)
+
+
+def error_note(errors: Sequence[Any]) -> str:
+    if not errors:
+        return ""
+    return f"Runs that ended in an error: {len(errors):,}. The first: {errors[0]}"

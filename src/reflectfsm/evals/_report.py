@@ -1,0 +1,184 @@
+"""Sums up many traces, each in one pass over its record, to tell whether reflection pays."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._batch.ledger import Cells
+from .._core.outcome import Best
+from .._core.run import Draft, Run
+from .._core.signals import CallModel, Checked, Replied, RunCheck
+from .._core.table import State
+from .._core.values import Json, Usage
+from .._runners import sync
+from .._support.errors import TraceError
+from .._trace.recall import recall
+from .._trace.trace import Trace
+from ._grader import Grader
+from ._statistics import lead, share
+
+_GOING_ON = (State.IMPROVE, State.EVALUATE)
+
+
+class _Stop(NamedTuple):
+    """What a run had to show, and had spent, at the end of a pass."""
+
+    kept: Draft
+    spent: Usage
+
+
+class Report:
+    def __init__(
+        self, grader: Callable[..., Any] | None = None, cells: Cells | None = None
+    ) -> None:
+        self._grader, self._cells = grader and Grader(grader), cells or Cells()
+        self.skipped: list[str] = []
+        self._reasons: Counter[str] = Counter()
+        self._passes: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._checks: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._verdicts: Counter[str] = Counter()
+        self._roles = defaultdict(Usage, drafter=Usage(), critic=Usage())
+        self._saved: defaultdict[int, Usage] = defaultdict(Usage)
+        self._lost: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._graded: Counter[str] = Counter()
+        self._extra = Usage()
+
+    def add(self, path: Path) -> None:
+        """Take in one file. A bad one is noted in `skipped`; a failing grader raises."""
+        try:
+            trace = Trace.load(path)
+            run = recall(trace)
+        except TraceError as error:
+            self.skipped.append(str(error) if str(path) in str(error) else f"{path}: {error}")
+            return
+        ended = trace.outcome
+        self._reasons[(ended and ended.stop_reason) or "interrupted"] += 1
+        self._tally(trace, run)
+        if not ended or ended.kept is None:
+            return
+        kept, stops = run.drafts[ended.kept], list(_earlier_stops(trace))
+        texts = [run.drafts[0].text, kept.text, *(stop.kept.text for stop in stops)]
+        right = self._grades(texts, trace, path)
+        for cap, stop in enumerate(stops, 1):
+            self._saved[cap] += run.usage - stop.spent
+            self._lost[cap]["approvals"] += kept.approved - stop.kept.approved
+            self._lost[cap]["right"] += right[kept.text] - right[stop.kept.text] if right else 0
+        if right:
+            self._compare(right[run.drafts[0].text], right[kept.text], kept.approved)
+            self._extra += run.usage - sum((s.usage for s in trace.steps_to_first_draft), Usage())
+
+    def _tally(self, trace: Trace, run: Run) -> None:
+        for step in trace.steps:
+            effect, event = step.effect, step.event
+            if isinstance(effect, CallModel):
+                self._roles[effect.role] += step.usage
+                self._verdicts["replies"] += effect.role == "critic" and isinstance(event, Replied)
+            elif step.usage != Usage():
+                self._roles["checks" if isinstance(effect, RunCheck) else "critic"] += step.usage
+            if isinstance(effect, RunCheck) and isinstance(event, Checked) and not step.set_aside:
+                name = trace.spec.checks[effect.index].name
+                self._checks[name]["ran"] += 1
+                self._checks[name]["failed"] += bool(event.reasons)
+        self._verdicts["unreadable"] += trace.states.count(State.PARSE_ERROR)
+        approved_in = {draft.iteration for draft in run.drafts if draft.approved}
+        for number in range(1, run.passes + 1):
+            self._passes[number]["runs"] += 1
+            self._passes[number]["approved"] += number in approved_in
+
+    def _grades(self, texts: list[str], trace: Trace, path: Path) -> dict[str, bool]:
+        if not (grader := self._grader):
+            return {}
+        context = self._cells.of(path) if "context" in grader.takes.wanted else None
+        if context is None and "context" in grader.takes.required:
+            raise ValueError(
+                f"The grader takes context, but no batch has a row for {path}, and a trace holds "
+                "none. Name the batch's output with --batch, or grade by prompt or metadata."
+            )
+        return sync.finish(grader.grades(texts, trace, context, str(path)))
+
+    def _compare(self, first: bool, final: bool, approved: bool) -> None:
+        self._graded.update(
+            runs=1,
+            first_drafts_right=first,
+            answers_right=final,
+            fixed=final and not first,
+            broken=first and not final,
+            approvals=approved,
+            wrong_approvals=approved and not final,
+        )
+
+    def to_dict(self) -> Json:
+        replies, unreadable = self._verdicts["replies"], self._verdicts["unreadable"]
+        checks = dict(sorted(self._checks.items(), key=lambda item: -item[1]["failed"]))
+        runs, graded = self._reasons.total(), {name: int(n) for name, n in self._graded.items()}
+        return {
+            "runs": runs,
+            "skipped": self.skipped,
+            "stop_reasons": dict(self._reasons.most_common()),
+            "passes": [{"pass": number, **counts} for number, counts in self._passes.items()],
+            "parse_errors": {
+                "critic_replies": replies,
+                "unreadable": unreadable,
+                "rate": unreadable / replies if replies else None,
+            },
+            "checks": [{"name": name, **counts} for name, counts in checks.items()],
+            "usage": {role: vars(usage) for role, usage in self._roles.items()},
+            "smaller_caps": [
+                {
+                    "max_iterations": cap,
+                    "saved": vars(saved),
+                    "approvals_lost": self._lost[cap]["approvals"],
+                    "right_answers_lost": self._lost[cap]["right"] if self._grader else None,
+                }
+                for cap, saved in self._saved.items()
+            ],
+            "graded": graded | {"per_fix": self._price()} if graded else None,
+            "lead": lead(graded["fixed"], graded["broken"], graded["runs"]) if graded else None,
+            "shares": self._shares(checks),
+        }
+
+    def _shares(self, checks: dict[str, Counter[str]]) -> Json:
+        graded, total = self._graded, sum(self._roles.values(), Usage())
+        runs, right = graded["runs"], graded["first_drafts_right"]
+        by_grader = {
+            "first_drafts_right": runs,
+            "answers_right": runs,
+            "fixed": runs - right,
+            "broken": right,
+            "wrong_approvals": graded["approvals"],
+        }
+        ended = self._reasons.total()
+        return {
+            "stop_reasons": {name: share(n, ended) for name, n in self._reasons.most_common()},
+            "passes": {str(n): share(c["approved"], c["runs"]) for n, c in self._passes.items()},
+            "checks": {name: share(c["failed"], c["ran"]) for name, c in checks.items()},
+            "graded": {
+                name: share(int(graded[name]), int(of)) for name, of in by_grader.items() if of
+            },
+            "tokens": [usage.tokens / (total.tokens or 1) for usage in self._roles.values()],
+            "calls_saved": [saved.calls / (total.calls or 1) for saved in self._saved.values()],
+        }
+
+    def _price(self) -> Json | None:
+        """Of one fix. There is none if reflection broke more answers than it fixed."""
+        fixed, extra = self._graded["fixed"], self._extra
+        if not fixed or self._graded["broken"] > fixed:
+            return None
+        cost = extra.cost and extra.cost / fixed
+        return {"calls": extra.calls / fixed, "tokens": extra.tokens / fixed, "cost": cost}
+
+
+def _earlier_stops(trace: Trace) -> Iterator[_Stop]:
+    """For each pass after which the run went on. With that cap, it would have stopped there."""
+    best, latest, spent = Best(), Draft(trace.spec.draft or ""), Usage()
+    for step in trace.steps:
+        spent += step.usage
+        if step.set_aside:
+            continue
+        if step.draft:
+            best = best.against(trace.spec, latest) if step.writes and latest.iteration else best
+            latest = step.draft
+        ends_pass = any(move.trigger in ("judged", "unreadable") for move in step.transitions)
+        if ends_pass and step.transitions[-1].dest in _GOING_ON:
+            yield _Stop(best.against(trace.spec, latest).draft, spent)

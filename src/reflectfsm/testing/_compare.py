@@ -1,0 +1,80 @@
+"""Holds the real run to the oracle's, after each step."""
+
+from collections.abc import Iterator
+
+from .._core.messages import text_of
+from .._core.outcome import outcome
+from .._core.run import Run
+from .._core.signals import AskCritic, CallModel, RunCheck, RunFix
+from .._core.table import State, remaining
+from ._oracle import World, best, status
+
+_WAITS = {"run_tools": "tools", "run_fix": "fix", "run_check": "check", "ask_critic": "critic"}
+
+
+def offence(before: Run | None, run: Run, world: World) -> str | None:
+    """The first rule that the step from `before` to `run` breaks."""
+    for what, found, expected in _facts(before, run, world):
+        if found != expected:
+            return f"Wrong {what}: {found!r:.200}, and not {expected!r:.200}"
+    return None
+
+
+def _facts(before: Run | None, run: Run, world: World) -> Iterator[tuple[str, object, object]]:
+    effect, spec = run.effect, run.spec
+    waits = effect.role if isinstance(effect, CallModel) else effect and _WAITS[effect.type]
+    yield "effect", waits or "none, since it is Done", world.waits or "none, since it is Done"
+    yield "claim to be Done", run.state is State.DONE, effect is None
+    yield "number of passes", run.passes, world.passes
+    yield (
+        "number of calls and tokens",
+        (run.usage.calls, run.usage.tokens),
+        (world.calls, world.tokens),
+    )
+    yield "claim to progress", before is None or remaining(run) < remaining(before), True
+    yield "number of drafts", len(run.drafts), len(world.sheets)
+    for draft, sheet in zip(run.drafts[-2:], world.sheets[-2:], strict=True):
+        yield "text of a draft", draft.text, sheet.text
+        yield "claim that a draft is whole", draft.flaw is None, sheet.damage == "none"
+        yield "claim that a draft was judged", draft.iteration is not None, sheet.judged
+        yield "approval", draft.approved, sheet.approved
+        yield "number of reasons", len(draft.reasons), sum(c.reasons for c in sheet.checks)
+        spans = [(f.quote, draft.text[slice(*f.span)]) for f in draft.findings if f.span]
+        yield "place of a finding", [at for _, at in spans], [quote for quote, _ in spans]
+    if effect is None:
+        ended = outcome(run)
+        yield "stop reason", ended.stop_reason, world.stop_reason
+        yield "kept draft", ended.kept, best(spec, world.sheets) if world.sheets else None
+        yield "status", ended.status, status(world)
+    elif isinstance(effect, RunFix | RunCheck | AskCritic):
+        sheet = world.sheets[-1]
+        yield "text for a fix or a judge", effect.text, sheet.text
+        if not isinstance(effect, AskCritic):
+            yield "turn", effect.index, sheet.fixes if waits == "fix" else len(sheet.checks)
+    elif isinstance(effect, CallModel):
+        yield from _request_facts(effect, world)
+
+
+def _request_facts(call: CallModel, world: World) -> Iterator[tuple[str, object, object]]:
+    spec, said = world.spec, "\n".join(map(text_of, call.request.messages))
+    yield "role in the request", call.request.role, call.role
+    if call.role == "critic":
+        last_shown = max(
+            world.sheets, key=lambda sheet: said.rfind(sheet.text) if sheet.text else -1
+        )
+        yield (
+            "draft for the critic",
+            last_shown.text in said and last_shown.text,
+            world.sheets[-1].text,
+        )
+        return
+    yield "rules left untold", [check.rule for check in spec.checks if check.rule not in said], []
+    yield "claim to be a rewrite", call.rewrite is not None, bool(world.sheets)
+    if rewrite := call.rewrite:
+        base = best(spec, world.sheets)
+        yield "draft to start from", rewrite.base, base + 1
+        yield "choice of passages", call.splices, world.wants_passages
+        if spec.rewrite in ("edit", "fresh", "resample"):
+            yield "kind of rewrite", rewrite.mode, spec.rewrite
+        if rewrite.mode == "edit":
+            yield "claim to show the draft", world.sheets[base].text in said, True

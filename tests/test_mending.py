@@ -1,0 +1,231 @@
+"""Fixes in code, the choice of rewrite, and passages."""
+
+import json
+import subprocess
+
+import pytest
+from helpers import said, says_good, scripted
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reflectfsm import Agent, CheckResult, Delta, Finding, checks, fixes
+from reflectfsm._core.planning import LONG, MOST_FEEDBACK
+from reflectfsm.testing import approval, rejection, tool_call
+
+FILLER = "The ferry leaves at noon. " * 20
+PLAIN = {"checks": [checks.forbids("utilize")], "critic": False}
+
+
+def plans(result):
+    effects = (step.effect for step in result.trace.steps if step.writes)
+    return [(effect.rewrite.mode, effect.rewrite.base) for effect in effects if effect.rewrite]
+
+
+def test_fixes_run_in_order_on_each_draft_for_no_call_and_no_pass(runner):
+    def sign(text, context):
+        return f"{text} {context}"
+
+    agent, _ = scripted("Utilize it.", fixes=[fixes.replace({"utilize": "use"}), sign], **PLAIN)
+    result = runner.invoke(agent, "Go.", context="Bye.")
+    assert (result.text, result.drafts[0].raw) == ("Use it. Bye.", "Utilize it.")
+    assert (result.approved, result.iterations, result.usage.calls) == (True, 1, 1)
+    supplied = runner.invoke(agent, "Go.", draft="We utilize it.", context="Bye.")
+    assert (supplied.text, supplied.usage.calls) == ("We use it. Bye.", 0)
+
+
+@pytest.mark.parametrize("fix", [lambda text: 1 / 0, lambda text: None, lambda text: " "])
+def test_a_failing_fix_is_an_error_that_keeps_the_draft(runner, fix):
+    result = runner.invoke(scripted("a", fixes=[fix])[0], "Go.")
+    assert (result.stop_reason, result.text, result.approved) == ("error", "a", False)
+    assert "The fix <lambda>" in str(result.error)
+
+
+SWAPS = fixes.replace({"utilize": "use", "in order to": "to", "very": "", "a": "b", "b": "a"})
+
+
+@pytest.mark.parametrize(
+    ("fix", "text", "fixed"),
+    [
+        (SWAPS, "Utilize, UTILIZE, utilized.", "Use, USE, utilized."),
+        (SWAPS, "In order\nto go", "To go"),
+        (SWAPS, "Very good, and very.", "Good, and."),
+        (SWAPS, "a b", "b a"),
+        (fixes.replace({"x": r"\1"}), "x", r"\1"),
+        (fixes.code_block(), "Here:\n```py\n  x = 1\n```\nEnjoy!", "  x = 1"),
+        (fixes.code_block("python"), "```sh\npip install a b c\n```\n```py\nx\n```", "x"),
+        (fixes.code_block(), 'def f():\n    """\n    ```\n    f()\n    ```\n    """', None),
+        (fixes.code_block(), "x = 1\n", None),
+        (fixes.json(), 'Sure!\n```json\n{"a": [1]}\n```\nDone.', '{"a": [1]}'),
+        (fixes.json(), 'It is {"a": "}"}, as asked [1].', '{"a": "}"}'),
+        (fixes.json(), 'Either {"a": 1} or {"a": 2}.', None),
+        (fixes.json(), "No JSON.", None),
+    ],
+)
+def test_ready_fixes(fix, text, fixed):
+    assert fix(text) == (fixed or text)
+
+
+def test_one_word_in_50_kb_costs_one_sentence_and_leaves_every_other_byte(runner):
+    half = (FILLER + "\r\n\r\n") * 50
+    text = f"\ufeff  {half}  - You can utilize it.  \r\n{half}"
+    agent, model = scripted('{"1": "You can use it."}', **PLAIN)
+    result = runner.invoke(agent, "Use plain words.", draft=text)
+    assert len(text) > 50_000
+    assert (result.text, result.approved) == (text.replace("utilize", "use"), True)
+    assert (len(said(model.requests[0])) < 500, result.usage.output_tokens < 200) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("before", "passage", "after"),
+    [
+        ("- ", "We utilize it.", " It works."),
+        ("12. [x] ", "We utilize it", "\n13. More"),
+        ("> ## ", "We utilize it", "\n"),
+        ("[00:12] Dr. Ames: ", "I utilize it!", "\nBo: Why?"),
+        ("**Note:** ", "utilize it.", ""),
+        ("It is late. ", "Dr. Ames may utilize 3.5 m, e.g. here.", " Good."),
+        ("| a | ", "utilize it", " | c |"),
+        ("好。", "我们 utilize 它。", "好。"),
+        ("", "This is a long line of a wrapped paragraph, in which we\nutilize it.", " More."),
+    ],
+)
+def test_a_passage_is_the_sentence_without_its_marker_or_label(before, passage, after):
+    new = passage.replace("utilize", "use")
+    agent, model = scripted(json.dumps({"1": new.replace("\n", " ")}), **PLAIN)
+    result = agent.invoke("Go.", draft=f"{FILLER}\n\n{before}{passage}{after}")
+    assert f"1: {json.dumps(passage, ensure_ascii=False)}\n" in said(model.requests[0])
+    assert result.text == f"{FILLER}\n\n{before}{new}{after}"
+
+
+pieces = st.sampled_from(["a", "Bc", " ", ". ", "\n", "\r\n", "\r", "- ", "A: ", "。", "|"])
+texts = st.lists(pieces | st.characters(), max_size=60).map("".join)
+
+
+@given(texts.filter(str.strip), st.data())
+def test_a_splice_changes_nothing_outside_its_passages(text, data):
+    ends = st.integers(0, len(text))
+    spans = data.draw(st.lists(st.tuples(ends, ends).map(sorted), min_size=1, max_size=4))
+
+    def model(messages):
+        count = messages[-1]["content"].count("\nFault: ")
+        return json.dumps({str(n + 1): f"<{n}>" for n in range(count)})
+
+    def check(draft):
+        return [Finding("No.", span=span) for span in spans] if draft == text else []
+
+    config = {"checks": [check], "critic": False, "rewrite": "passages", "max_iterations": 2}
+    result = Agent(llm=model, reflection=config).invoke("Go.", draft=text)
+    passages = result.trace.steps[1].effect.rewrite.passages
+    expected = text
+    for number, (start, end) in reversed(list(enumerate(passages))):
+        expected = f"{expected[:start]}<{number}>{expected[end:]}"
+    assert not passages or result.text == expected
+    for start, end in spans if passages else ():
+        at_fault = (at for at in range(start, end) if not text[at].isspace())
+        assert all(any(a <= at < b for a, b in passages) for at in at_fault)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "You can use it.",
+        '{"2": "No such."}',
+        '{"1": ["A list."]}',
+        '{"1": "Cut',
+        FILLER[:200],
+        "{}",
+    ],
+)
+def test_a_sentence_never_replaces_a_document(reply):
+    text = f"{FILLER}You can utilize it."
+    result = scripted(reply, max_iterations=2, **PLAIN)[0].invoke("Go.", draft=text)
+    assert (result.text, result.approved, result.drafts[1].flaw) == (text, False, "fragment")
+
+
+def test_the_whole_text_will_do_for_its_passages():
+    agent, _ = scripted(f"{FILLER}Use it.", **PLAIN)
+    assert agent.invoke("Go.", draft=f"{FILLER}Utilize it.").approved
+
+
+def test_a_stream_gets_the_spliced_text_and_not_the_json(runner):
+    agent, _ = scripted('{"1": "Use it."}', **PLAIN)
+    items = runner.stream(agent, "Go.", draft=f"{FILLER}Utilize it.")
+    assert "".join(item.text for item in items if isinstance(item, Delta)) == f"{FILLER}Use it."
+
+
+def traceback(text):
+    return ["Traceback: line 3, NameError"]
+
+
+@pytest.mark.parametrize(
+    ("check", "text", "supplied", "mode", "shown"),
+    [
+        (checks.forbids("zzz"), f"{FILLER}zzz", True, "passages", True),
+        (checks.forbids("zzz"), "zzz", True, "edit", True),
+        (says_good, f"{FILLER}zzz", True, "edit", True),
+        (checks.forbids("ferry"), f"{FILLER}zzz", False, "fresh", False),
+        (checks.forbids("zzz"), "x " * LONG + "zzz", False, "edit", True),
+        (traceback, "zzz", False, "fresh", True),
+        (traceback, f"{FILLER}zzz", False, "edit", True),
+    ],
+)
+def test_what_auto_chooses(check, text, supplied, mode, shown):
+    agent, model = scripted(*[text] * (2 - supplied), checks=[check], max_iterations=2)
+    result = agent.invoke("Go.", draft=text if supplied else None)
+    assert (plans(result), "zzz" in said(model.requests[-1])) == ([(mode, 1)], shown)
+
+
+def test_passages_become_an_edit_where_a_finding_has_no_place():
+    agent, _ = scripted(
+        "good", checks=[checks.forbids("tea"), says_good], rewrite="passages", critic=False
+    )
+    assert plans(agent.invoke("Go.", draft="Some tea.")) == [("edit", 1)]
+
+
+def test_resampling_sends_the_first_request_again_with_what_tools_gave():
+    def stock() -> str:
+        return "Four left."
+
+    agent, model = scripted("a", rejection("Vague."), "b", approval(), rewrite="resample")
+    agent.invoke("Go.")
+    assert model.requests[2] == model.requests[0]
+    lines = tool_call("stock"), "a", rejection("Vague."), "b", approval()
+    agent, model = scripted(*lines, rewrite="resample", agent={"tools": [stock]})
+    agent.invoke("Go.")
+    assert ["Four left." in said(model.requests[3]), "Vague." in said(model.requests[3])] == [
+        True,
+        False,
+    ]
+
+
+def test_a_rewrite_starts_from_the_best_draft_and_its_feedback():
+    def tests(text):
+        return CheckResult(False, feedback=f"Fault of {text}.", score=int(text[-1]) / 4)
+
+    agent, model = scripted("code3", "code0", "code1", checks=[tests], rewrite="edit")
+    assert plans(agent.invoke("Go.")) == [("edit", 1), ("edit", 1)]
+    assert "Fault of code3." in said(model.requests[2])
+    assert "code0" not in said(model.requests[2])
+
+
+@pytest.mark.parametrize("rewrite", ["edit", "fresh", "passages"])
+def test_feedback_is_clipped_to_its_beginning_and_its_end(rewrite):
+    noisy = lambda text: [Finding(f"FIRST {text * 500_000} LAST", text)]  # noqa: E731
+    agent, model = scripted(*"abcd", checks=[noisy], rewrite=rewrite, max_iterations=4)
+    agent.invoke("Go.")
+    for asked in map(said, model.requests[1:]):
+        assert (len(asked) < MOST_FEEDBACK + 500, "FIRST" in asked, "LAST" in asked) == (True,) * 3
+
+
+def test_the_diff_goes_from_the_first_draft_as_it_came_and_git_applies_it(tmp_path):
+    text = f"We utilize it.\r\n{FILLER}\r\nIt is seamless."
+    judges = {"fixes": [SWAPS], "checks": [checks.forbids("seamless")], "critic": False}
+    result = scripted('{"1": "It is easy."}', **judges)[0].invoke("Go.", draft=text)
+    (tmp_path / "draft").write_bytes(text.encode())
+    subprocess.run(["git", "apply"], input=result.diff().encode(), cwd=tmp_path, check=True)
+    assert (
+        (tmp_path / "draft").read_bytes().decode()
+        == result.text
+        == f"We use it.\r\n{FILLER}\r\nIt is easy."
+    )
+    assert scripted("a", approval())[0].invoke("Go.").diff() == ""
