@@ -13,14 +13,14 @@ CREATE := uv venv --quiet --allow-existing $(if $(filter python3,$(PYTHON)),,--p
 INSTALL := uv pip install --quiet --compile-bytecode --python $(BIN)/python
 endif
 
-.PHONY: demo test test-live test-services test-install lint verify mutate bench bench-scale diagrams pins
+.PHONY: demo test test-live test-services test-install lint verify mutate bench bench-quality bench-scale diagrams pins
 
-# The checks know what the prompt does not say, so a first draft usually fails them.
+# Forbidden words are never told up front, so a first draft usually has one.
 # Exit code 3 is an answer that was not approved, which the command has then said itself.
 demo: $(VENV)/.local
-	@$(BIN)/reflectfsm run "Write a one-sentence advert for a bakery." \
-		--require sourdough --require Sunday --max-words 40 --no-critic --max-iterations 5 \
-		|| test $$? -eq 3
+	@$(BIN)/reflectfsm run "Write a one-sentence advert for a bakery." --require sourdough \
+		--forbid fresh --forbid freshly --forbid delicious --forbid bakery --max-words 40 \
+		--no-critic --max-iterations 5 || test $$? -eq 3
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadgroup
@@ -39,6 +39,7 @@ lint: $(VENV)/.dev $(VENV)/.local
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict src
+	$(BIN)/lint-imports --no-cache
 
 verify: $(VENV)/.dev
 	HYPOTHESIS_PROFILE=deep $(BIN)/pytest -q -n 2 tests/test_verify.py tests/test_properties.py tests/test_verdict.py
@@ -49,12 +50,15 @@ mutate: $(VENV)/.dev
 	$(BIN)/mutmut run
 	$(BIN)/mutmut results
 
-# Needs ollama on PATH, or BENCH_URL and BENCH_MODEL. Replies are cached in benchmarks/.work.
-bench: $(VENV)/.dev $(VENV)/.local
+bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/scale.py importing steps clients
+
+# docs/benchmarks.md says what BENCH_URL, BENCH_MODEL and BENCH_DATA are.
+bench-quality: $(VENV)/.dev
+	$(INSTALL) --no-deps lm-eval==0.4.13
+	$(INSTALL) nltk langdetect immutabledict
 	$(BIN)/python benchmarks/quality.py
-	$(BIN)/python benchmarks/critic.py
 
 bench-scale: $(VENV)/.dev
 	$(BIN)/python benchmarks/scale.py

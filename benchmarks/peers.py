@@ -11,6 +11,7 @@ PACKAGES = {
     "praisonai": ["praisonaiagents==1.7.17"],
     "langgraph": ["langgraph==1.3.6", "langchain-openai"],
     "dspy": ["dspy==3.5.1"],
+    "mellea": ["mellea==0.8.0"],
     "pydantic_ai": ["pydantic-ai-slim[openai]==2.82.0"],
 }
 QUIET = {

@@ -1,108 +1,123 @@
-"""Right answers for each call, beside the peers, on a real model."""
+"""Right answers for each call, on public tasks and a real model, measured by `reflectfsm.evals`."""
 
 import argparse
-import json
-import random
-import re
-from collections import Counter
-from statistics import fmean, quantiles
+import sys
 
-import peers
-import tasks
-from quality_server import TASKS, model_server
+import judged
+import mbpp
+import peer_arms
+import prose
+from served import PATIENCE, Served
 
-ALL = len(tasks.load("report"))
-# How many tasks each system gets. Long requests and replies are slow on two cores.
-SYSTEMS = {
-    "resampling": ALL,
-    "reflectfsm": ALL,
-    "reflectfsm_editing": 30,
-    "pydantic_ai": 40,
-    "dspy": 5,
-}
-COMMENTARY = re.compile(
-    r"here('s| is)|apolog|\b(revised|corrected|updated|previous|mistake|error|attempt)s?\b"
-    r"|make sure of|act on this|feedback|remarks|new answer|</?draft",
-    re.IGNORECASE,
-)
+from reflectfsm import Agent, Finding, ReflectionConfig, checks, evals, fixes
+
+DRAFTS = 3
+AT_ONCE = {"concurrency": 16, "progress": True}
 
 
-def wilson(hits, count):
-    """A share and its 95% interval."""
-    if not count:
-        return "0/0"
-    z, share = 1.96, hits / count
-    centre = (share + z * z / (2 * count)) / (1 + z * z / count)
-    spread = z * (share * (1 - share) / count + (z / count) ** 2 / 4) ** 0.5 / (1 + z * z / count)
-    return f"{hits}/{count} = {share:.0%} ({max(centre - spread, 0):.0%} to {centre + spread:.0%})"
+def agent(model, instructions=None, **config):
+    reflection = ReflectionConfig(max_iterations=DRAFTS, **config)
+    return Agent(llm=model, instructions=instructions, reflection=reflection, timeout=PATIENCE)
 
 
-def lead(ours, theirs):
-    """On the tasks that both ran: the repairs, and the gap with a paired bootstrap's interval."""
-    shared = sorted(ours.keys() & theirs.keys())
-    rng, gaps = random.Random(0), [ours[task] - theirs[task] for task in shared]
-    low, *_, high = quantiles([fmean(rng.choices(gaps, k=len(gaps))) for _ in range(9999)], n=40)
-    mine, others = (sum(side[task] for task in shared) for side in (ours, theirs))
-    points = f"{fmean(gaps) * 100:+.0f} points ({low * 100:+.0f} to {high * 100:+.0f})"
-    return f"{mine} to {others} of {len(shared)}, {points}"
+def instructions(half, count, rivals=("mellea", "pydantic_ai")):
+    import ifeval
+
+    def rules(text, context):
+        return [Finding(reason, quote) for reason, quote in ifeval.faults(text, context)]
+
+    def feedback(text, context):
+        return "\n".join(dict.fromkeys(finding.reason for finding in rules(text, context)))
+
+    cases = ifeval.cases(half)[:count]
+    ours = agent(Served(ifeval.MOST_TOKENS), checks=[rules], critic=False)
+    others = {
+        peer: peer_arms.arm(peer, cases, Served(ifeval.MOST_TOKENS), feedback, DRAFTS)
+        for peer in rivals
+    }
+    show(
+        evals.compare(
+            ours, cases, lambda text, context: not rules(text, context), others, **AT_ONCE
+        )
+    )
 
 
-def described(runs, right, fixed):
-    later = [(text, dict(run[:n])) for run in runs for n, (text, _) in enumerate(run) if n]
-    kinds = Counter(TASKS[task].kind for task in fixed)
-    repairs = Counter(TASKS[task].kind for task in fixed if fixed[task])
-    return [
-        f"right {wilson(sum(right.values()), len(right))}",
-        f"repaired {wilson(sum(fixed.values()), len(fixed))}",
-        ", ".join(f"{kind} {repairs[kind]}/{count}" for kind, count in sorted(kinds.items())),
-        f"a task takes {fmean(map(len, runs)):.2f} calls "
-        f"and {fmean(sum(tokens for _, tokens in run) for run in runs):.0f} tokens",
-        f"of {len(later)} later replies {sum(text in earlier for text, earlier in later)} repeat "
-        f"and {sum(bool(COMMENTARY.search(text)) for text, _ in later)} carry commentary",
-    ]
+def code(half, count):
+    def tests(text, context):
+        command = [sys.executable, "-c", mbpp.tests(context)]
+        return checks.command(command, "solution.py", timeout=10, score=mbpp.score)(text)
+
+    judges = {"fixes": [fixes.code_block("python")], "checks": [tests], "critic": False}
+    ours, cases = agent(Served(mbpp.MOST_TOKENS), mbpp.INSTRUCTIONS, **judges), mbpp.cases(half)
+    show(
+        evals.compare(
+            ours, cases[:count], lambda text, context: tests(text, context).passed, **AT_ONCE
+        )
+    )
 
 
-def second_drafts(runs):
-    """Where repairs are lost: does the check repeat a reason, or find a new one?"""
-    fates = Counter()
-    for task, run in runs.items():
-        if len(run) > 1:
-            before, after = (set(TASKS[task].check(text)) for text, _ in run[:2])
-            fates["keep a fault" if before & after else "make another" if after else "pass"] += 1
-    return "second drafts: " + ", ".join(f"{n} {fate}" for fate, n in sorted(fates.items()))
+def show(comparison):
+    figures = comparison.to_dict()
+    first = figures["arms"]["one_shot"]
+    print(comparison.conclusion, f"Fixes in code repaired {figures['fixed_in_code']} first drafts.")
+    for name, arm in figures["arms"].items():
+        line = f"{name}: {arm['right']} of {arm['cases']} right, {arm['tokens']:,} tokens"
+        if name != "one_shot":
+            price = (arm["tokens"] - first["tokens"]) / (arm["repaired"] or 1)
+            line += f", {arm['repaired']} repairs at {price:,.0f} tokens each"
+        if lead := figures["leads"].get(name):
+            line += "; our lead {difference:+.1%} ({low:+.1%} to {high:+.1%})".format_map(lead)
+        print("   ", line)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--half", choices=["tune", "report"], default="report")
-    parser.add_argument("--tasks", type=int, default=ALL)
-    parser.add_argument("--calls", type=int, default=3, help="the cap for each task")
-    parser.add_argument("systems", nargs="*", default=SYSTEMS)
-    options = parser.parse_args()
-    repaired = {}
-    with model_server() as (server, replies):
+def editing(half, count, rewrites=("auto", "edit")):
+    cases = prose.cases(half)[:count]
+    for rewrite in rewrites:
+        judges = {"checks": [checks.forbids(*prose.BANNED)], "critic": False, "rewrite": rewrite}
+        results = agent(Served(prose.MOST_TOKENS), **judges).batch(cases, concurrency=16)
+        pairs = [(case["draft"], result.text) for case, result in zip(cases, results, strict=True)]
+        before, after = (sum(map(prose.faults, texts)) for texts in zip(*pairs, strict=True))
+        kept = [
+            s in " ".join(new.split()) for old, new in pairs for s in prose.clean_sentences(old)
+        ]
+        print(
+            f"{rewrite}: {sum(r.approved for r in results)} of {len(cases)} texts pass, "
+            f"{before - after} of {before} faults gone, {sum(kept)} of {len(kept)} clean sentences "
+            f"intact, {sum(r.usage.input_tokens for r in results):,} tokens in and "
+            f"{sum(r.usage.output_tokens for r in results):,} out"
+        )
 
-        def graded(system, count, cap):
-            replies.clear()
-            given = options.half, min(options.tasks, count), cap, server
-            answers = json.loads(peers.run(system, "quality_loops.py", *given))
-            return {task: TASKS[task].right(answer) for task, answer in answers.items()}
 
-        first = graded("one_shot", ALL, 1)
-        print(f"one_shot: right {wilson(sum(first.values()), len(first))}", flush=True)
-        for system in options.systems:
-            right = graded(system, SYSTEMS[system], options.calls)
-            fixed = repaired[system] = {task: ok for task, ok in right.items() if not first[task]}
-            runs = {task: replies[system, task] for task in right}
-            assert all(runs.values()), f"{system} made no call for some task."
-            lines = described(runs.values(), right, fixed)
-            if system != "dspy":  # its second call is for advice
-                lines.append(second_drafts(runs))
-            print(f"{system}:", *lines, sep="\n    ", flush=True)
-    ours = repaired.pop("reflectfsm", None)
-    for system, theirs in repaired.items() if ours else ():
-        print(f"reflectfsm against {system}: {lead(ours, theirs)}")
+def critics(name, cases, ways):
+    for way, judges in ways.items():
+        critic = agent(Served(judged.MOST_TOKENS, temperature=0), **judges)
+        found = evals.calibrate(critic, cases, **AT_ONCE)
+        written = found.to_dict()["usage"]["output_tokens"]
+        print(f"{name}, {way}: {found.conclusion} Tokens written: {written:,}.")
 
+
+def llmbar(half, count):
+    named = judged.CRITERIA["llmbar"]
+    ways = {"one text": {"criteria": " ".join(named.values())}, "named": {"criteria": named}}
+    critics("LLMBar", judged.llmbar(half)[:count], ways)
+
+
+def qags(half, count):
+    named = judged.CRITERIA["qags"]
+    ways = {"one text": {"criteria": " ".join(named.values())}, "named": {"criteria": named}}
+    ways["named, after sourced()"] = {"criteria": named, "checks": [checks.sourced()]}
+    critics("QAGS", judged.qags(half)[:count], ways)
+
+
+# How many cases of the half each row takes: what two cores get through in about two hours.
+ROWS = {instructions: 69, code: 50, editing: 8, llmbar: 30, qags: 16}
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--half", choices=["tune", "report"], default="report")
+    parser.add_argument("--cases", type=int, help="for each row, in place of its own number")
+    parser.add_argument("rows", nargs="*", default=[row.__name__ for row in ROWS])
+    options = parser.parse_args()
+    for row in (row for row in ROWS if row.__name__ in options.rows):
+        print(f"\n{row.__name__}", flush=True)
+        row(options.half, options.cases or ROWS[row])

@@ -17,7 +17,7 @@ from overhead import scripted_server
 from peers import QUIET
 
 from reflectfsm import Agent, Reply, machine
-from reflectfsm._core.verdict import Unreadable, read_verdict
+from reflectfsm._core.reading.verdict import Unreadable, read_verdict
 from reflectfsm.testing import ScriptedModel, approval, rejection, verify
 
 # A child's peak memory starts at its parent's, so each is started from a small process.
