@@ -110,7 +110,7 @@ def qags(half, count):
 
 
 # How many cases of the half each row takes: what two cores get through in about two hours.
-ROWS = {instructions: 69, code: 50, editing: 8, llmbar: 30, qags: 16}
+ROWS = {instructions: 68, code: 50, editing: 8, llmbar: 30, qags: 16}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
