@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -10,15 +11,18 @@ import time
 import timeit
 from collections import defaultdict
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
 from overhead import scripted_server
 from peers import QUIET
 
-from reflectfsm import Agent, Reply, machine
+from reflectfsm import Agent, Reply, checks, machine
 from reflectfsm._core.reading.verdict import Unreadable, read_verdict
-from reflectfsm.testing import ScriptedModel, approval, rejection, verify
+from reflectfsm._models.wire import Chunks
+from reflectfsm._support.diffs import word_diff
+from reflectfsm.testing import ScriptedModel, approval, rejection, tool_call, verify
 
 # A child's peak memory starts at its parent's, so each is started from a small process.
 MEASURED = """
@@ -53,6 +57,30 @@ def steps(*_):
     print(f"a step: {costs[2] * 1e6:.0f} us in pass 3, {costs[97] / costs[2]:.2f}x that in pass 98")
     seconds = timeit.timeit(lambda: verify({"max_iterations": 100}), number=1)
     print(f"verify(max_iterations=100): {seconds:.1f} s")
+    ten = {"checks": [checks.words(at_most=n) for n in range(1, 11)]}
+    print(f"verify with 10 checks: {timeit.timeit(lambda: verify(ten), number=1):.1f} s")
+
+
+def growth(*_):
+    def look_up():
+        return "a result " * 1000
+
+    def trace(passes):
+        rounds = [[tool_call("look_up"), f"Draft {n}.", rejection()] for n in range(passes)]
+        model, limits = ScriptedModel(list(chain(*rounds))), {"max_iterations": passes}
+        return len(Agent(llm=model, tools=[look_up], reflection=limits).invoke("Go.").trace.dumps())
+
+    def diff(size):
+        words = random.Random(0).choices(["a", "the", "of", "tea", "pot", "lamp."], k=size * 2)
+        old, new = " ".join(words[:size]), " ".join(words[size:])
+        return timeit.timeit(lambda: list(word_diff(old, new)), number=1)
+
+    def stream(size):
+        chunks, piece = Chunks(), {"choices": [{"delta": {"reasoning_details": [{"text": "a"}]}}]}
+        return timeit.timeit(lambda: chunks.add(piece), number=size)
+
+    for job, size in ((trace, 3), (diff, 10_000), (stream, 10_000)):
+        print(f"{job.__name__}: ten times the size takes {job(size * 10) / job(size):.1f}x")
 
 
 def verdicts(*_):
@@ -137,7 +165,7 @@ def clients(server, _):
 
 if __name__ == "__main__":
     with scripted_server() as address:
-        for part in (importing, steps, verdicts, clients, many_runs, report, batch):
+        for part in (importing, steps, growth, verdicts, clients, many_runs, report, batch):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 with tempfile.TemporaryDirectory() as scratch:
                     part(address, Path(scratch))
