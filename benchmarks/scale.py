@@ -21,7 +21,7 @@ from peers import QUIET
 from reflectfsm import Agent, Reply, checks, machine
 from reflectfsm._core.reading.verdict import Unreadable, read_verdict
 from reflectfsm._models.wire import Chunks
-from reflectfsm._support.diffs import word_diff
+from reflectfsm._support.diffs import by_words
 from reflectfsm.testing import ScriptedModel, approval, rejection, tool_call, verify
 
 # A child's peak memory starts at its parent's, so each is started from a small process.
@@ -73,7 +73,7 @@ def growth(*_):
     def diff(size):
         words = random.Random(0).choices(["a", "the", "of", "tea", "pot", "lamp."], k=size * 2)
         old, new = " ".join(words[:size]), " ".join(words[size:])
-        return timeit.timeit(lambda: list(word_diff(old, new)), number=1)
+        return timeit.timeit(lambda: by_words(old, new), number=1)
 
     def stream(size):
         chunks, piece = Chunks(), {"choices": [{"delta": {"reasoning_details": [{"text": "a"}]}}]}

@@ -63,6 +63,7 @@ def test_example(name, provider, capsys):
 
 def test_no_example_is_left_out():
     others = {"support_api", "text_to_sql", "human_critic", "test_in_your_ci", "cart_tests"}
+    others |= {"escalation", "wrap_langgraph", "wrap_pydantic_ai"}
     assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {*PRINTS, *others}
 
 

@@ -11,7 +11,7 @@ URL = "http://127.0.0.1:9/v1"
 
 
 def models(**settings):
-    return engine_of(Agent(**settings)).models()
+    return [part[0] for part in engine_of(Agent(**settings)).models()[:2]]
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,18 @@ def test_limits_of_size_and_time_keep_the_draft(flags, spawn, provider, tmp_path
     assert "too much for Temporal" in large["error"]
 
 
+def test_a_worker_escalates_and_falls_back(flags, spawn, provider, tmp_path):
+    def respond(body):
+        return {"m": failure(400), "spare": "no", "strong": str(body)}[body["model"]]
+
+    provider.respond = respond
+    models = "--fallback-model", "spare", "--improve-model", "strong", "--no-critic"
+    spawn("worker", *models)
+    assert spawn("batch", "in.csv", "-o", "out.jsonl", *models).wait(180) == 0
+    traces = map(Trace.load, (tmp_path / "out.jsonl.traces").iterdir())
+    assert [list(trace.usage_by_model) for trace in traces] == [["spare", "strong"]] * ROWS
+
+
 def test_no_server_is_one_message(flags):
     done = cli("batch", "in.csv", "-o", "o.csv", *flags, "--temporal", f"127.0.0.1:{free_port()}")
     assert done.exit_code == 1

@@ -101,6 +101,8 @@ PLANTED = {
         "(*draft.checks, answer)",
         "(*draft.checks, Checked())",
     ),
+    "a person's feedback is passed over": (stepping.start, "if spec.feedback", "if False"),
+    "the stronger model comes late": (drafting.awaited, "written >=", "written >"),
     "checks are skipped": (outcome.is_checked, "ran == len(spec.checks)", "True"),
     "a gate stops nothing": (outcome.is_checked, "ran > 0 and", "False and"),
     "a cut-off draft is whole": (answer._flaw, '"cut_off" if', "None if"),
@@ -145,6 +147,7 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
         "checks": [Check(says_good, gate=True, rule="Say good."), says_good],
         "criteria": {"tone": "Warm."},
         "budget": Budget(tokens=100, cost=1),
+        "improve_llm": ScriptedModel([]),
     }
     with pytest.raises(AssertionError, match="The shortest path to that"):
         verify(

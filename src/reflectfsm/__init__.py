@@ -7,6 +7,8 @@ from ._core.run import Transition
 from ._core.values import Budget, Finding, Reply, Request, ToolCall, Usage, Verdict
 from ._models.base import Model
 from ._models.direct.adapter import OpenAICompatible
+from ._models.fallback import Fallback
+from ._models.litellm.adapter import LiteLLM
 from ._runners.ops import Delta
 from ._support.errors import ModelError, ReflectionError, TraceError
 from ._trace.outputs import ReflectionOutput, TaskOutput
@@ -23,7 +25,9 @@ __all__ = [
     "CheckResult",
     "Conversation",
     "Delta",
+    "Fallback",
     "Finding",
+    "LiteLLM",
     "Model",
     "ModelError",
     "OpenAICompatible",

@@ -8,7 +8,8 @@ from ._core.plain import plain
 from ._core.run import require_limits
 from ._core.signals import Mode
 from ._core.values import Budget, Json, Misuse, Verdict, is_fraction
-from ._models.resolve import ModelLike, model_name, require_model
+from ._models.fallback import ModelLike, require_model
+from ._models.resolve import model_name
 from ._support.keywords import agreed, refuse_unknown, require, require_text
 from ._user.check import Check
 from ._user.criteria import Criteria, checked
@@ -27,7 +28,8 @@ class ReflectionConfig:
 
     A pass runs the `fixes`, then the `checks` and, if they all pass, asks the `critic`: the model
     `llm` (by default the agent's), a function, or nobody. `prompt` holds the criteria, and
-    `rewrite` says how a draft is improved. See docs/configuration.md.
+    `rewrite` says how a draft is improved. After `escalate_after` drafts, `improve_llm` writes the
+    rest. See docs/configuration.md.
     """
 
     min_iterations: int = 1
@@ -42,6 +44,8 @@ class ReflectionConfig:
     improve_prompt: str | None = None
     fixes: tuple[Fix, ...] = ()
     rewrite: Mode | Literal["auto"] = "auto"
+    improve_llm: ModelLike | None = None
+    escalate_after: int = 1
 
     def __init__(
         self,
@@ -57,6 +61,8 @@ class ReflectionConfig:
         improve_prompt: str | None = None,
         fixes: Sequence[Callable[..., Any]] = (),
         rewrite: Mode | Literal["auto"] | None = None,
+        improve_llm: ModelLike | None = None,
+        escalate_after: int | None = None,
         min_reflect: int | None = None,
         max_reflect: int | None = None,
         criteria: Criteria | None = None,
@@ -81,6 +87,8 @@ class ReflectionConfig:
             "improve_prompt": improve_prompt,
             "fixes": tuple(f if isinstance(f, Fix) else Fix(f) for f in fixes) or None,
             "rewrite": rewrite,
+            "improve_llm": improve_llm,
+            "escalate_after": escalate_after,
         }
         # What was not given stays on the class, so `vars` tells a choice from a default.
         vars(self).update({name: value for name, value in given.items() if value is not None})
@@ -89,6 +97,11 @@ class ReflectionConfig:
     def _validate(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)
         require_model(self.llm, "The critic's llm")
+        require_model(self.improve_llm, "improve_llm")
+        after = self.escalate_after
+        require("escalate_after", after, type(after) is int and after >= 1, "1 or more drafts")
+        if after != 1 and self.improve_llm is None:
+            raise Misuse("escalate_after needs a model to escalate to. Set improve_llm too.")
         require_text(improve_prompt=self.improve_prompt)
         modes = "auto", *get_args(Mode)
         require("rewrite", self.rewrite, self.rewrite in modes, f"one of {', '.join(modes)}")
@@ -123,6 +136,6 @@ class ReflectionConfig:
         data = {field.name: getattr(self, field.name) for field in fields(self)}
         data["checks"] = [check.name for check in self.checks]
         data["fixes"] = [fix.name for fix in self.fixes]
-        data["llm"] = model_name(self.llm)
+        data["llm"], data["improve_llm"] = model_name(self.llm), model_name(self.improve_llm)
         data["critic"] = name_of(self.critic) if callable(self.critic) else self.critic
         return dict(plain(data))

@@ -4,19 +4,21 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from .._core.run import Transition
 from .._core.values import Budget, is_number
-from .._models.resolve import Endpoint, ModelLike, require_model
+from .._models.endpoint import Endpoint
+from .._models.fallback import ModelLike, require_model
 from .._runners import aio, sync
 from .._support.files import StrPath
 from .._support.keywords import agreed, refuse_unknown, require, require_text
 from .._support.threads import is_async
 from .._trace.outputs import ReflectionOutput
 from .._trace.result import Result
-from .._trace.trace import Call
+from .._trace.trace import Call, Trace
 from .._user.criteria import Criteria
 from .._user.tool import Tool
 from ..config import ReflectionConfig
@@ -26,6 +28,7 @@ from .engine import Engine
 from .spellings import Reflection, reflection_config
 
 T = TypeVar("T")
+Earlier = Result[Any] | Trace | StrPath
 
 
 class Agent(Calls):
@@ -143,6 +146,33 @@ class Agent(Calls):
         job = self._engine.reopen(path, context, output_type)
         return self._result(await aio.finish(self._engine.plan(job)))
 
+    @overload
+    def revise(
+        self, run: Earlier, feedback: str, *, context: Any = None, output_type: type[T]
+    ) -> Result[T]: ...
+    @overload
+    def revise(self, run: Earlier, feedback: str, *, context: Any = None) -> Result[Any]: ...
+    def revise(
+        self, run: Earlier, feedback: str, *, context: Any = None, output_type: Any = None
+    ) -> Result[Any]:
+        """Rewrite an earlier run's answer after a person's feedback, in a new run linked to it."""
+        self._engine.refuse_async()
+        job = self._engine.revision(trace_of(run), feedback, context, output_type)
+        return self._result(sync.finish(self._engine.plan(job)))
+
+    @overload
+    async def arevise(
+        self, run: Earlier, feedback: str, *, context: Any = None, output_type: type[T]
+    ) -> Result[T]: ...
+    @overload
+    async def arevise(self, run: Earlier, feedback: str, *, context: Any = None) -> Result[Any]: ...
+    async def arevise(
+        self, run: Earlier, feedback: str, *, context: Any = None, output_type: Any = None
+    ) -> Result[Any]:
+        """`revise` on asyncio."""
+        job = self._engine.revision(trace_of(run), feedback, context, output_type)
+        return self._result(await aio.finish(self._engine.plan(job)))
+
     @property
     def reflection_history(self) -> list[ReflectionOutput]:
         """The latest 100 verdicts of all calls, oldest first."""
@@ -169,8 +199,15 @@ class Agent(Calls):
     max_reflect = property(lambda self: self.reflection and self.reflection.max_iterations)
 
     def __repr__(self) -> str:
-        model = self._engine.models()[0].name
+        model = self._engine.models().drafter[0].name
         return f"Agent({self.name!r}, llm={model!r}, reflection={self.reflection is not None})"
+
+
+def trace_of(run: Earlier) -> Trace:
+    if isinstance(run, Result | Trace):
+        return run if isinstance(run, Trace) else run.trace
+    require("run", run, isinstance(run, str | PathLike), "a Result, a Trace or a trace's path")
+    return Trace.load(run)
 
 
 def _whole(number: object, least: int) -> bool:

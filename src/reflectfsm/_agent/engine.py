@@ -5,17 +5,20 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._core.drafting import tools_so_far
 from .._core.identity import identity
+from .._core.outcome import outcome
 from .._core.plain import plain
 from .._core.run import Spec, Transition
 from .._core.values import Budget, Json, Misuse
-from .._models.base import Adapter
-from .._models.resolve import Endpoint, ModelLike, NoModel, model_name, resolve
+from .._models.endpoint import Endpoint
+from .._models.fallback import ModelLike
+from .._models.resolve import Models, NoModel, model_name, resolve
 from .._models.retry import Retries
 from .._observe import otel
 from .._observe.watchers import Filed, Hooked, Logged, Verbose, Watcher
@@ -24,13 +27,15 @@ from .._runners.ops import Plan
 from .._runners.perform import Performer
 from .._support.errors import TraceError
 from .._support.files import StrPath
+from .._support.keywords import require
 from .._support.threads import is_async
 from .._trace.outputs import ReflectionOutput, now
+from .._trace.recall import recall
 from .._trace.recorder import Recorder
 from .._trace.result import Result, result_of
 from .._trace.trace import Call, Trace
 from .._user.check import needs_output, spec_of
-from .._user.criteria import combined
+from .._user.criteria import beyond, combined
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters, name_of
 from .._user.tool import Tool
@@ -73,30 +78,50 @@ class Engine:
         self._judge = None
         if callable(critic):
             self._judge = Parameters(critic, "The critic", ("task", "draft"), ("context",))
-        self._models: tuple[Adapter, Adapter] | None = None
+        self._models: Models | None = None
         self.models()
 
     def __getstate__(self) -> dict[str, Any]:
         """Adapters may hold a loaded runtime, and are made again on first use."""
         return vars(self) | {"_models": None}
 
-    def models(self) -> tuple[Adapter, Adapter]:
-        """The drafter and the critic. While nothing names a model, each call looks again."""
-        if self._models is None or isinstance(self._models[0], NoModel):
-            drafter, critic = resolve(self.llm, self._config.llm, self.endpoint)
-            if self.tools and not drafter.calls_tools:
-                raise ValueError(
-                    f"The model {drafter.name!r} cannot call tools. "
-                    "Use a provider's model or a Model object, or remove tools=."
-                )
-            self._models = drafter, critic
+    def models(self) -> Models:
+        """While nothing names a model, each call looks again."""
+        if self._models is None or isinstance(self._models.drafter[0], NoModel):
+            found = resolve(self.llm, self._config.llm, self._config.improve_llm, self.endpoint)
+            for writer in (*found.drafter, *found.improver):
+                if self.tools and not writer.calls_tools:
+                    raise ValueError(
+                        f"The model {writer.name!r} cannot call tools. "
+                        "Use a provider's model or a Model object, or remove tools=."
+                    )
+            self._models = found
         return self._models
 
     def begin(self, prompt: Prompt, options: Mapping[str, Any], run_id: str = "") -> Job:
         options = checked(options)
         performer = self.performer(options.get("context"), options["output_type"])
         spec = self._spec(prompt, options, performer, run_id or os.urandom(16).hex())
-        recorder = Recorder.begin(spec, self.name, now(), options["metadata"])
+        return self._job(spec, performer, options["metadata"])
+
+    def revision(self, old: Trace, feedback: str, context: Any, output_type: Any) -> Job:
+        """A new run, with this agent's limits and judges, on the task and the answer of `old`."""
+        require("feedback", feedback, isinstance(feedback, str), "text that says what to change")
+        run, performer = recall(old), self.performer(context, output_type)
+        if (kept := (old.outcome or outcome(run)).kept) is None:
+            raise Misuse(f"Run {old.run_id} has no draft to revise. Use resume, or ask again.")
+        if old.spec.output_schema and output_type is None:
+            raise Misuse(f"Run {old.run_id} gave typed output. Pass its output_type= again.")
+        criteria = beyond(self._config.prompt, old.spec.named_criteria or old.spec.criteria)
+        task = {"draft": run.drafts[kept].text, "criteria": criteria}
+        spec = self._spec(old.spec.prompt, task, performer, os.urandom(16).hex())
+        spec = replace(spec, feedback=(*old.spec.feedback, feedback), **tools_so_far(run))
+        return self._job(spec, performer, dict(old.metadata), old.run_id)
+
+    def _job(
+        self, spec: Spec, performer: Performer, metadata: Json, parent: str | None = None
+    ) -> Job:
+        recorder = Recorder.begin(spec, self.name, now(), metadata, parent)
         return Job(recorder, performer, self.trace_dir and self.trace_dir / f"{spec.run_id}.jsonl")
 
     def reopen(self, path: StrPath, context: Any, output_type: Any) -> Job:
@@ -117,6 +142,7 @@ class Engine:
     def signature(self) -> Json:
         """A run's identity, and the user's own words and models: all rows of a batch share them."""
         models = [model_name(self.llm), model_name(self._config.llm)]
+        models += filter(None, [model_name(self._config.improve_llm)])
         rest = {
             "instructions": self.instructions,
             "improve_prompt": self._config.improve_prompt or "",
@@ -129,10 +155,8 @@ class Engine:
 
     def performer(self, context: Any, output_type: Any) -> Performer:
         typed = None if output_type is None else OutputType(output_type, context)
-        drafter, critic = self.models()
         return Performer(
-            drafter=drafter,
-            critic=critic,
+            models=self.models(),
             judge=self._judge,
             fixes=self._config.fixes,
             checks=typed.before(self._config.checks) if typed else self._config.checks,
@@ -159,6 +183,7 @@ class Engine:
             "output_schema": performer.output_type and performer.output_type.schema,
             "tools": tuple(tool.schema for tool in self.tools.values()),
             "max_tool_rounds": self.max_tool_rounds,
+            "escalate_after": None if config.improve_llm is None else config.escalate_after,
         }
 
     def _spec(
@@ -173,6 +198,7 @@ class Engine:
             criteria=criteria if isinstance(criteria, str) else "",
             named_criteria={} if isinstance(criteria, str) else criteria,
             draft=options.get("draft"),
+            feedback=() if options.get("feedback") is None else (options["feedback"],),
             budget=_merged(self._config.budget, self.budget, options.get("budget")) or Budget(),
             **self._settings(performer),
         )
@@ -183,7 +209,7 @@ class Engine:
         names = [fix.name for fix in self._config.fixes if is_async(fix.fn)]
         names += [check.name for check in self._config.checks if is_async(check.fn)]
         names += [name_of(function) for function in functions if is_async(function)]
-        return names + [model.name for model in self.models() if model.async_only]
+        return names + [model.name for model in self.models().all if model.async_only]
 
     def refuse_async(self) -> None:
         """For the sync calls, before any model call."""
@@ -197,8 +223,7 @@ class Engine:
         """The run, for either runner."""
         recorder, performer, watchers = job.recorder, job.performer, self.watchers(job)
         if otel.is_set_up():
-            providers = {"drafter": performer.drafter.provider, "critic": performer.critic.provider}
-            watchers.append(otel.Spans(providers))
+            watchers.append(otel.Spans({m.name: m.provider for m in performer.models.all}))
         perform = partial(performer.perform, until=deadline(recorder, _CLOCK, until))
         yield from conduct(recorder, perform, _CLOCK, watchers, performer.announce)
         result = result_of(recorder.run, recorder.trace, performer.output_type, performer.cause)

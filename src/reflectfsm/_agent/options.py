@@ -22,6 +22,8 @@ class Options(TypedDict, total=False):
     """Each limit that it sets replaces the config's."""
     draft: str | None
     """A text to review and improve, in place of a first draft."""
+    feedback: str | None
+    """What is to change in `draft`. The run begins with that rewrite."""
     metadata: Mapping[str, Any] | None
     """For logs and traces."""
     output_pydantic: Any
@@ -35,7 +37,7 @@ class TypedOptions(Options, total=False):
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options, with one spelling of `output_type`."""
     refuse_unknown("A call", options, TypedOptions.__annotations__)
-    require_text(draft=options.get("draft"))
+    require_text(draft=options.get("draft"), feedback=options.get("feedback"))
     budget, metadata = options.get("budget"), options.get("metadata")
     require("budget", budget, isinstance(budget, Budget | None), "a Budget(tokens=...)")
     require("metadata", metadata, isinstance(metadata, Mapping | None), "a dict")

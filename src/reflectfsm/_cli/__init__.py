@@ -11,7 +11,7 @@ from .._support.errors import ReflectionError
 from .._support.text import printable
 from .batch import batch, worker
 from .measure import calibrate, evaluate, report
-from .run import run
+from .run import revise, run
 from .traces import trace
 
 
@@ -34,7 +34,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, batch, worker, trace, report, evaluate, calibrate],
+    commands=[run, revise, batch, worker, trace, report, evaluate, calibrate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reflectfsm")

@@ -55,7 +55,9 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
             driver = on_temporal(address, task_queue(settings), many)
         else:
             driver = nullcontext(lambda job: aio.finish(many.plan(job)))
-            settings["models"] = [model.name for model in engine.models()]
+            settings["models"] = [
+                part[0].name for part in engine.models()[: len(settings["models"])]
+            ]
         work = FileBatch(many, source, output, template, settings)
         summary = asyncio.run(work.run(driver))
     _tell(summary, work)

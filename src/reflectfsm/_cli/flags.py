@@ -17,7 +17,9 @@ from .._agent.engine import Engine
 from .._core.signals import Mode
 from .._core.values import Budget
 from .._models import local
-from .._models.resolve import Endpoint, ModelLike, NoModel, beside
+from .._models.endpoint import Endpoint
+from .._models.fallback import Fallback, ModelLike, members
+from .._models.resolve import NoModel, beside, named_by_environment
 from .._support.text import printable
 from .._user.criteria import combined
 from ..checks._reading import compiled
@@ -40,6 +42,9 @@ _FLAGS = [
     option("--agent", metavar="MODULE:NAME", help="An Agent of yours. Other flags override it."),
     option("--model", help="A litellm name, a name at --base-url, or local/<Hugging Face id>."),
     option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint."),
+    option("--fallback-model", multiple=True, metavar="TEXT", help="On a fault. Repeatable."),
+    option("--improve-model", help="A stronger model, for the later drafts."),
+    option("--escalate-after", **_COUNT, help="Drafts before that one writes.  [default: 1]"),
     option("--instructions", help="The system prompt."),
     option("--criteria", help="What a good answer is, for the drafter and the critic."),
     option("--criterion", multiple=True, metavar="NAME=TEXT", help="A named one. Repeatable."),
@@ -103,16 +108,25 @@ def build_agent(flags: dict[str, Any]) -> Agent:
 
 
 def _model(engine: Engine, flags: dict[str, Any]) -> tuple[ModelLike | None, Endpoint]:
-    llm, endpoint = engine.llm, engine.endpoint
+    (llm, *spares), endpoint = members(engine.llm) or [None], engine.endpoint
     if flags["base_url"]:  # the agent's key and headers are not for another endpoint
-        return flags["model"] or llm, Endpoint(flags["base_url"], None, endpoint.sampling())
-    return beside(llm, endpoint, flags["model"]) if flags["model"] else (llm, endpoint)
+        llm = flags["model"] or llm
+        endpoint = Endpoint(flags["base_url"], None, endpoint.sampling())
+    elif flags["model"]:
+        llm, endpoint = beside(llm, endpoint, flags["model"])
+    if not (spares := flags["fallback_model"] or spares):
+        return llm, endpoint
+    if (llm := llm or named_by_environment(endpoint)) is None:
+        raise ValueError("--fallback-model needs a first model. Give --model too.")
+    return Fallback(llm, *spares), endpoint
 
 
 def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> ReflectionConfig | None:
     base = config or ReflectionConfig()
-    limits = ("min_iterations", "max_iterations", "threshold", "rewrite")
-    changes = _given(flags, *limits, prompt="criteria", llm="critic_model")
+    limits = ("min_iterations", "max_iterations", "threshold", "rewrite", "escalate_after")
+    changes = _given(
+        flags, *limits, prompt="criteria", llm="critic_model", improve_llm="improve_model"
+    )
     if flags["criterion"]:
         named = ({name: text} for name, text in pairs(flags, "criterion", "NAME=TEXT"))
         changes["prompt"] = combined(changes.get("prompt", base.prompt), *named)
@@ -181,7 +195,7 @@ def _given(flags: dict[str, Any], *names: str, **renamed: str) -> dict[str, Any]
 
 def with_a_model(agent: Agent) -> Agent:
     """Falls back to the embedded model, and says which model it is in any case."""
-    model = engine_of(agent).models()[0]
+    model = engine_of(agent).models().drafter[0]
     if isinstance(model, NoModel) and local.is_installed():
         click.echo(
             f"No model is set, so this uses the embedded {local.DEFAULT}. "

@@ -4,19 +4,23 @@ import asyncio
 import json
 import sys
 from contextlib import aclosing, closing, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from .._agent.agent import Agent, engine_of
+from .._agent.agent import engine_of
 from .._agent.calls import Item
+from .._agent.engine import Engine, Job
 from .._core.run import Transition
+from .._runners import aio, sync
+from .._runners.model_call import Stream
 from .._runners.ops import Delta
-from .._support.errors import ReflectionError
 from .._support.text import printable
 from .._trace.result import Result
-from .._views.timeline import quoted, summary
+from .._trace.trace import Trace
+from .._views.timeline import quoted, shares, summary
 from .flags import EXIT_CODES, agent_flags, build_agent, with_a_model
 
 
@@ -37,14 +41,44 @@ def run(prompt: str | None, draft: Path | None, diff: bool, as_json: bool, **fla
     if not prompt or not prompt.strip():
         raise click.UsageError('Give a prompt: reflectfsm run "...", or on standard input.')
     with redirect_stdout(sys.stderr):  # what the user's own code prints is no part of the answer
-        agent = with_a_model(build_agent(flags))
-        result = _watch(agent, prompt, _decoded(draft.read_bytes()) if draft else None)
+        engine = engine_of(with_a_model(build_agent(flags)))
+        text = _decoded(draft.read_bytes()) if draft else None
+        result = _watch(engine, engine.begin(prompt, {"draft": text}))
+    show_result(result, as_json, diff)
+
+
+@click.command()
+@click.argument("trace", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("feedback")
+@agent_flags
+@click.option("--diff", is_flag=True, help="Print what changed, as a diff.")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+def revise(trace: Path, feedback: str, diff: bool, as_json: bool, **flags: Any) -> None:
+    """Rewrite the answer in TRACE after FEEDBACK, in a new run whose trace is saved beside it.
+
+    A trace holds no code and no key, so name the model and the checks again, or the --agent.
+    """
+    old = Trace.load(trace)
+    if not flags["agent"] and flags["instructions"] is None:
+        flags["instructions"] = old.spec.instructions
+    with redirect_stdout(sys.stderr):
+        engine = engine_of(with_a_model(build_agent(flags)))
+        job = replace(engine, trace_dir=engine.trace_dir or trace.parent).revision(
+            old, feedback, None, None
+        )
+        ours = {check.name for check in job.recorder.run.spec.checks}
+        for name in (check.name for check in old.spec.checks if check.name not in ours):
+            click.echo(printable(f"Warning: that run had the check {name}, and this has not."))
+        result = _watch(engine, job)
+        click.echo(printable(f"Trace: {job.path}"))
     show_result(result, as_json, diff)
 
 
 def show_result(result: Result[Any], as_json: bool, diff: bool = False) -> None:
     if result.status != "failed":
         click.secho(summary(result.trace), bold=True, err=True)
+        for share in shares(result.trace):
+            click.echo(printable(share), err=True)
     if result.status == "partial":
         click.echo(f"This answer is not approved:\n{quoted(printable(result.feedback))}", err=True)
     if result.error:
@@ -65,25 +99,20 @@ def _decoded(data: bytes) -> str:
     return text.replace("\r\n", "\n").strip()
 
 
-def _watch(agent: Agent, prompt: str, draft: str | None) -> Result[Any]:
-    progress = _Progress()
+def _watch(engine: Engine, job: Job) -> Result[Any]:
+    progress, job.performer.stream = _Progress(), Stream()
 
     async def watch() -> None:
-        async with aclosing(agent.astream(prompt, draft=draft)) as items:
+        async with aclosing(aio.drive(engine.plan(job))) as items:
             async for item in items:
                 progress.show(item)
 
-    try:
-        if engine_of(agent).async_parts():
-            asyncio.run(watch())
-        else:
-            with closing(agent.stream(prompt, draft=draft)) as items:
-                for item in items:
-                    progress.show(item)
-    except ReflectionError as error:
-        if error.result is None:
-            raise
-        progress.result = error.result
+    if engine.async_parts():
+        asyncio.run(watch())
+    else:
+        with closing(sync.drive(engine.plan(job))) as items:
+            for item in items:
+                progress.show(item)
     return progress.result
 
 
@@ -107,7 +136,9 @@ class _Progress:
                 self._writing = True
             case Transition(note=note):
                 if note:
-                    label = "Feedback" if item.trigger == "judged" else "The verdict is unreadable"
+                    label = (
+                        "The verdict is unreadable" if item.trigger == "unreadable" else "Feedback"
+                    )
                     click.echo(f"{label}\n{quoted(printable(note))}", err=True)
                 click.secho(str(item), fg="cyan", err=True)
             case _:

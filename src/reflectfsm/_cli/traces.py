@@ -55,10 +55,20 @@ def mermaid(file: Path) -> None:
 @click.argument("file", type=_FILE)
 @click.option("-o", "--output", type=PAGE, required=True, help="The page to write.")
 def html(file: Path, output: Path) -> None:
-    """One page that works offline: the diagram, diffs and exact requests."""
+    """One page that works offline: the diagram, diffs and exact requests.
+
+    A revised run links to its parent's page, which is written beside it if it is not there.
+    """
     from .._views.pages import trace_page
 
-    write_page(output, trace_page(Trace.load(file)))
+    shown = Trace.load(file)
+    write_page(output, trace_page(shown))
+    while shown.parent and shown.parent.replace("-", "").isalnum():  # so that its link leads there
+        source, page = file.with_name(f"{shown.parent}.jsonl"), f"{shown.parent}.html"
+        if not source.exists() or output.with_name(page).exists():
+            break
+        shown = Trace.load(source)
+        write_page(output.with_name(page), trace_page(shown))
 
 
 def write_page(path: Path, page: str) -> None:

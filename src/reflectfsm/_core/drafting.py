@@ -8,7 +8,7 @@ from .run import Draft, Round, Run
 from .signals import CallModel, Effect, RunTools
 from .splicing import read_passages
 from .table import budget_spent
-from .values import Reply, Request, evolve
+from .values import Json, Reply, Request, evolve
 
 
 def awaited(run: Run) -> Effect:
@@ -26,7 +26,9 @@ def awaited(run: Run) -> Effect:
         is_object = spec.output_schema is not None and spec.output_schema.get("type") == "object"
         schema = spec.output_schema if is_object and (last_request or not spec.tools) else None
         request = Request(messages, schema, spec.tools, last_request)
-    return CallModel("drafter", len(run.drafts) + 1, request, rewrite=rewrite)
+    written = len(run.drafts) - (spec.draft is not None)
+    escalated = spec.escalate_after is not None and written >= spec.escalate_after
+    return CallModel("drafter", len(run.drafts) + 1, request, rewrite=rewrite, escalated=escalated)
 
 
 def replied(run: Run, call: CallModel, reply: Reply) -> tuple[Run, str | None]:
@@ -65,11 +67,14 @@ def with_results(run: Run, results: tuple[str, ...]) -> Run:
 
 
 def with_draft(run: Run, draft: Draft) -> Run:
-    results = (result for round_ in run.rounds for result in round_.results)
-    return evolve(
-        run,
-        drafts=(*run.drafts, draft),
-        rounds=(),
-        tool_log=run.tool_log + prompts.tool_log(run.rounds),
-        tool_results=(*run.tool_results, *results),
-    )
+    return evolve(run, drafts=(*run.drafts, draft), rounds=(), **tools_so_far(run))
+
+
+def tools_so_far(run: Run) -> Json:
+    """`tool_log` and `tool_results`, with the rounds of the draft that is being written."""
+    ran = [round_ for round_ in run.rounds if round_.results]
+    results = (result for round_ in ran for result in round_.results)
+    return {
+        "tool_log": run.tool_log + prompts.tool_log(ran),
+        "tool_results": (*run.tool_results, *results),
+    }

@@ -20,6 +20,7 @@ _SETTINGS: Json = {
     "output_schema": None,
     "tools": [],
     "max_tool_rounds": 8,
+    "escalate_after": None,
 }
 
 

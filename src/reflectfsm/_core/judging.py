@@ -27,7 +27,7 @@ def awaited(run: Run) -> Effect:
 def _given(run: Run, name: Given) -> str | None:
     spec = run.spec
     if name == "sources":
-        told = spec.instructions, *map(text_of, spec.prompt), spec.draft or ""
+        told = spec.instructions, *map(text_of, spec.prompt), spec.draft or "", *spec.feedback
         return "\n".join([*told, *run.tool_results])
     return task_text(spec.prompt) if name == "prompt" else spec.draft
 
@@ -124,7 +124,7 @@ def _finished(run: Run, draft: Draft) -> Handled:
 
 
 def note(run: Run, trigger: str) -> str:
-    """What the transition that ends a pass says of it."""
-    if trigger == "judged":
+    """What the transition that ends a pass, or sends a text back, says of it."""
+    if trigger in ("judged", "sent_back"):
         return run.drafts[-1].feedback
     return run.unreadable if trigger == "unreadable" else ""

@@ -76,14 +76,15 @@ def drafter_messages(run: Run, rewrite: Rewrite | None) -> list[Message]:
     return [*system, *turns, *exchange(run.rounds)]
 
 
-def _opening(run: Run, *more: str, with_original: bool = True) -> Sequence[Message]:
-    """The prompt, and all that stands beside it."""
+def _opening(run: Run, *more: str, with_original: bool = True, told: str = "") -> Sequence[Message]:
+    """The prompt, and all that stands beside it. A later turn says `told`."""
     spec = run.spec
     wishes = _joined([_criteria(spec), *dict.fromkeys(check.rule for check in spec.checks)], "\n")
     additions = [
         wishes and f"Your answer must meet these criteria:\n{wishes}",
         _format(spec),
         spec.draft and with_original and f"The text to improve:\n{_block('original', spec.draft)}",
+        _changes([said for said in spec.feedback if said != told]),
         run.tool_log and f"These tools have run. Use their results again:\n{run.tool_log}".strip(),
     ]
     return extended(spec.prompt, _joined([*additions, *more]))
@@ -109,8 +110,9 @@ def _edit(run: Run, rewrite: Rewrite) -> Sequence[Message]:
     spec, base = run.spec, run.drafts[rewrite.base - 1]
     points = f"{_NO_REMARKS} Act on this feedback{_attempt(run)}: {_feedback(rewrite)}"
     prefilled = spec.prompt[-1]["role"] == "assistant"  # many templates refuse two in a row
+    go_on, hidden = "Go on." if prefilled else "", base.raw != spec.draft
     return [
-        *_opening(run, "Go on." if prefilled else "", with_original=base.raw != spec.draft),
+        *_opening(run, go_on, with_original=hidden, told=rewrite.feedback),
         {"role": "assistant", "content": base.text},
         {"role": "user", "content": _joined([_restated(run), points, spec.improve_prompt])},
     ]
@@ -170,10 +172,12 @@ def critic_request(run: Run) -> Request:
     text = _joined(
         [
             _block("instructions", spec.instructions),
-            _block("task", task_text(spec.prompt)),
+            _block("task", _joined([task_text(spec.prompt), _changes(spec.feedback)])),
             "" if names else _block("criteria", _joined([spec.criteria, _format(spec)])),
             _block("criteria", "\n".join(f"{name}: {wish}" for name, wish in names.items())),
-            _block("original", spec.draft) if spec.draft and spec.draft != draft.text else "",
+            _block("original", spec.draft or "")
+            if spec.feedback or spec.draft != draft.text
+            else "",
             run.tool_log.strip(),
             _block("evidence", evidence),
             _block("draft", draft.text),
@@ -197,7 +201,8 @@ def critic_request(run: Run) -> Request:
 def task_with_criteria(spec: Spec) -> str:
     """For a function as the critic."""
     criteria = _criteria(spec)
-    return _joined([task_text(spec.prompt), criteria and f"Criteria:\n{criteria}"])
+    wishes = _changes(spec.feedback), criteria and f"Criteria:\n{criteria}"
+    return _joined([task_text(spec.prompt), *wishes])
 
 
 # Both
@@ -205,6 +210,11 @@ def task_with_criteria(spec: Spec) -> str:
 
 def _criteria(spec: Spec) -> str:
     return _joined([spec.criteria, *spec.named_criteria.values()], "\n")
+
+
+def _changes(feedback: Sequence[str]) -> str:
+    order = ", the latest last" if len(feedback) > 1 else ""
+    return "\n".join([f"These changes were asked for{order}:", *feedback]) if feedback else ""
 
 
 def _format(spec: Spec) -> str:

@@ -61,6 +61,13 @@ class Spec:
     max_tool_rounds: int = 8
     budget: Budget = field(default_factory=Budget)
     run_id: str = ""
+    escalate_after: int | None = None
+    """How many drafts the agent's model writes, if a stronger one is there to write the rest."""
+    feedback: tuple[str, ...] = ()
+    """What people have asked to have changed, oldest first. The last is about `draft`."""
+    tool_log: str = ""
+    tool_results: tuple[str, ...] = ()
+    """These two are those of the run that this one revises."""
 
     def __post_init__(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)
@@ -70,6 +77,10 @@ class Spec:
             raise Misuse("draft= needs reflection to review it. Write Agent(reflection=True).")
         if self.draft is not None and not self.draft.strip():
             raise Misuse("draft= is empty. Give the text to review, or leave it out.")
+        if self.feedback and self.draft is None:
+            raise Misuse("feedback= needs the text that it is about. Pass draft= too.")
+        if not all(said.strip() for said in self.feedback):
+            raise Misuse("The feedback is empty. Say what is to change.")
         if self.reflect and self.critic == "none" and not self.checks:
             raise Misuse(
                 "With critic=False nothing would judge the draft. Add checks=[...] to the "
@@ -178,6 +189,13 @@ class Run:
     def writing(self) -> bool:
         """A draft has been asked for and has not arrived."""
         return self.state is State.IMPROVE or not self.drafts
+
+
+def unbegun(spec: Spec) -> Run:
+    """The run before its first move, with what it was given."""
+    feedback = "".join(spec.feedback[-1:])
+    supplied = () if spec.draft is None else (Draft(spec.draft, feedback=feedback),)
+    return Run(spec, drafts=supplied, tool_log=spec.tool_log, tool_results=spec.tool_results)
 
 
 def amended(run: Run, **changes: Any) -> Run:

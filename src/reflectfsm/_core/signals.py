@@ -30,6 +30,8 @@ class CallModel:
     request: Request
     type: Literal["call_model"] = field(default="call_model", repr=False)
     rewrite: Rewrite | None = None
+    escalated: bool = False
+    """It is for the stronger model."""
 
     @property
     def splices(self) -> bool:

@@ -4,7 +4,7 @@ A handler gives the run with the event taken in, and the trigger to fire, if any
 """
 
 from . import drafting, judging, spending
-from .run import Draft, Run, Spec, Transition
+from .run import Run, Spec, Transition, unbegun
 from .signals import (
     AskCritic,
     CallModel,
@@ -27,9 +27,8 @@ from .values import Fault, Reply, evolve
 
 def start(spec: Spec) -> tuple[Run, Effect | None]:
     """The run before anything has happened, and its first effect."""
-    if spec.draft is None:
-        return _settled(Run(spec), None)
-    return _settled(Run(spec, drafts=(Draft(spec.draft),)), "drafted")
+    supplied = "sent_back" if spec.feedback else "drafted"
+    return _settled(unbegun(spec), None if spec.draft is None else supplied)
 
 
 def step(run: Run, event: Event) -> tuple[Run, Effect | None]:

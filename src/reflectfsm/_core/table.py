@@ -84,6 +84,7 @@ _DRAFT, _EVALUATE, _IMPROVE, _PARSE_ERROR, _DONE = State
 TABLE = (
     Row(_DRAFT,       "drafted",    reflection_off, _DONE).because("reflection_off"),
     Row(_DRAFT,       "drafted",    None,           _EVALUATE),
+    Row(_DRAFT,       "sent_back",  None,           _IMPROVE),
     Row(_DRAFT,       "halted",     failed,         _DONE).because("error"),
     Row(_DRAFT,       "halted",     reflection_off, _DONE).because("reflection_off"),
     Row(_DRAFT,       "halted",     None,           _DONE).because("budget"),

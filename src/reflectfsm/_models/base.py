@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from .._core.values import Json, Reply, Request
 from .._support.deadline import Deadline
@@ -39,9 +39,13 @@ class Adapter(ABC):
     def note_refusal(self, schema: Json) -> None:
         self.refused_schemas = (*self.refused_schemas[-_MOST_REFUSALS:], schema)
 
-    def for_one_call(self) -> Self:
-        """What makes the attempts of one call, if they have to know of each other."""
+    def for_one_call(self, context: Any) -> Self:
+        """What makes the attempts of one call, if they have to know of it or of each other."""
         return self
+
+    def sibling(self, name: str) -> "Adapter | str":
+        """Another model, with this one's endpoint and key if it is of the same provider."""
+        return name
 
     def load(self) -> None:
         """Do slow set-up, once, while `loaded` is false. `timeout` does not apply to it."""

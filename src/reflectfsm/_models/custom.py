@@ -1,6 +1,7 @@
 """The user's own `Model`, or a function of the messages."""
 
 import asyncio
+import inspect
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import aclosing, suppress
@@ -25,10 +26,13 @@ class Custom(Adapter):
         )
         self.calls_tools = not self._is_function
         self.async_only = is_async(model) if self._is_function else not hasattr(model, "complete")
+        self._takes_context = self._is_function and "context" in _parameters(model)[1:]
         self._running: Future[Any] | None = None
 
-    def for_one_call(self) -> Self:
-        return copy(self)
+    def for_one_call(self, context: Any) -> Self:
+        own = copy(self)
+        own._model = partial(self._model, context=context) if self._takes_context else self._model
+        return own
 
     def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         if stream and (pieces := self._bound(request, timeout, "stream")):
@@ -78,9 +82,30 @@ class Custom(Adapter):
         return None
 
 
-def _as_reply(value: object) -> Reply:
-    if isinstance(value, str):
-        return Reply(value)
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    with suppress(ValueError):  # some builtins have no signature
+        return list(inspect.signature(function).parameters)
+    return []
+
+
+def _as_reply(value: Any) -> Reply:
     if isinstance(value, Reply):
         return value
+    if hasattr(value, "usage_metadata"):  # LangChain's message is a pydantic object, and no answer
+        value = value.content
+    if hasattr(value, "model_dump_json"):
+        return Reply(value.model_dump_json(by_alias=True))
+    parts = [value] if isinstance(value, str) else value
+    if isinstance(parts, list) and None not in (texts := [_text_in(part) for part in parts]):
+        return Reply("".join(filter(None, texts)))
     raise ModelError(f"it returned {clipped(repr(value), 80)}", kind="bad_return")
+
+
+def _text_in(part: object) -> str | None:
+    """Reasoning and images hold none. `None` is for what is no content part."""
+    match part:
+        case str(text) | {"type": "text" | "output_text", "text": str(text)}:
+            return text
+        case {"type": str(kind)} if kind != "text":
+            return ""
+    return None

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._core.values import Fault
 from .._support.errors import ModelError
 from .._support.text import clipped, described, printable, redacted
 
@@ -35,7 +34,7 @@ _ADVICE = {
     "timeout": ("did not answer in time", "Raise timeout=, or try again later."),
     "format": ("is no chat endpoint", "Check base_url (which often ends in /v1)."),
     "too_long": ("sent too much", 'Limit it, as in llm_options={"max_tokens": 4096}.'),
-    "bad_return": ("gave no reply", "Return the answer as a str, or a Reply."),
+    "bad_return": ("gave no reply", "Return a str, a Reply, a pydantic object or a list of parts."),
 }
 
 # The wording comes before the status, since several faults wear the status of a passing one.
@@ -118,13 +117,20 @@ def as_model_error(error: Exception, timeout: float) -> ModelError:
     return ModelError(described(error), kind=kind)
 
 
-def explained(error: ModelError, model: str, secrets: Iterable[str], attempts: int) -> Fault:
+def explained(error: ModelError, model: str, secrets: Iterable[str], attempts: int) -> str:
     """The fault as the caller reads it: the model, the cause, the provider's words, the fix."""
     if error.kind in ("no_model", "setup"):
-        return Fault("model", str(error), error.kind)
+        return str(error)
     cause, fix = _ADVICE.get(error.kind, ("failed", ""))
     said = printable(clipped(" ".join(redacted(str(error), secrets).split()), 400))
     tried = f" after {attempts} attempts" if attempts > 1 else ""
     wait = f" It asks for a wait of {error.retry_after:.0f} s." if error.retry_after else ""
-    message = f"The model {model!r} {cause}{tried} ({said}).{wait} {fix}"
-    return Fault("model", message.strip(), error.kind)
+    return f"The model {model!r} {cause}{tried} ({said}).{wait} {fix}".strip()
+
+
+def most_hopeful(errors: Iterable[ModelError]) -> ModelError:
+    """Of the faults of several models, the one that decides whether and when to try again."""
+    return min(
+        errors,
+        key=lambda e: (e.kind not in TRANSIENT, e.kind in AFFECTS_EVERY_RUN, e.retry_after or 0),
+    )

@@ -35,3 +35,9 @@ transcribe triton typesafe v0 valkey vercel_ai_gateway vertex_ai vertex_ai_beta 
 volcengine voyage wally wandb watsonx watsonx_text xai xiaomi_mimo xinference zai zerogpu zoom_ai
 """
 LITELLM_PREFIXES = frozenset(_PREFIXES.split())
+
+
+def prefix(name: str) -> str:
+    """The provider that a model's name begins with, if it does."""
+    first, slash, _ = name.partition("/")
+    return first if slash and (first == "local" or first in LITELLM_PREFIXES) else ""

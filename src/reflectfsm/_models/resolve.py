@@ -1,78 +1,28 @@
 """From `llm=` to an adapter: which route a name takes, and who may have the key."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple, NoReturn
 
 from .._core.values import Request
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
-from .._support.text import secrets_in
-from .base import Adapter, Model
+from .base import Adapter
 from .custom import Custom
-from .direct.adapter import OpenAICompatible, checked_headers, checked_key, checked_url
+from .direct.adapter import OpenAICompatible
+from .endpoint import Endpoint, connecting
+from .fallback import ModelLike, OneModel, members
 from .litellm.adapter import LiteLLM
 from .local import Local
-from .providers import DEFAULT_MODELS, LITELLM_PREFIXES
-
-ModelLike = str | Model | OpenAICompatible | Callable[..., Any]
-
-_CONNECTION_OPTIONS = ("extra_headers", "api_version", "organization", "aws_", "azure_", "vertex_")
-_OUR_OPTIONS = {
-    **dict.fromkeys(("max_retries", "num_retries"), "Agent(max_retries=)"),
-    **dict.fromkeys(("api_base", "base_url"), "Agent(base_url=)"),
-    **dict.fromkeys(("tools", "tool_choice"), "Agent(tools=)"),
-    "headers": 'llm_options={"extra_headers": ...}',
-    "api_key": "Agent(api_key=)",
-    "model": "Agent(llm=)",
-    "timeout": "Agent(timeout=)",
-    "messages": "the prompt",
-    "stream": "agent.stream()",
-    "response_format": "output_type=",
-}
-
-
-@dataclass(frozen=True, repr=False)
-class Endpoint:
-    base_url: str | None = None
-    api_key: str | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if self.base_url is not None:
-            checked_url(self.base_url)
-        if self.api_key is not None:
-            checked_key(self.api_key)
-        checked_headers(self.options.get("extra_headers", {}))
-        for name in self.options.keys() & _OUR_OPTIONS.keys():
-            raise ValueError(f"llm_options cannot set {name!r}. Use {_OUR_OPTIONS[name]} for that.")
-
-    def sampling(self) -> dict[str, Any]:
-        """The options that shape an answer, without those that only reach the model."""
-        return {k: v for k, v in self.options.items() if not _is_for_connecting(k, v)}
-
-
-def _is_for_connecting(option: str, value: object) -> bool:
-    return option.startswith(_CONNECTION_OPTIONS) or bool(secrets_in([(option, value)]))
-
-
-def require_model(llm: object, setting: str) -> None:
-    is_object = callable(llm) or hasattr(llm, "complete") or hasattr(llm, "acomplete")
-    if llm is None or isinstance(llm, Adapter) or (isinstance(llm, str) and llm.strip()):
-        return
-    if not is_object or isinstance(llm, type):
-        raise TypeError(
-            f'{setting} takes a name such as "anthropic/claude-haiku-4-5", a Model, or a function '
-            f"of the messages, not {llm if isinstance(llm, str) else type(llm).__name__!r}. "
-            "Settings go in base_url=, api_key= and llm_options=."
-        )
+from .providers import DEFAULT_MODELS, prefix
 
 
 def model_name(llm: ModelLike | None) -> str | None:
-    if llm is None or isinstance(llm, str):
-        return llm
-    return llm.name if isinstance(llm, Adapter) else Custom(llm).name
+    """Of a `Fallback`, its first model's: adding a spare does not make it another agent."""
+    if (first := next(iter(members(llm)), None)) is None or isinstance(first, str):
+        return first
+    return first.name if isinstance(first, Adapter) else Custom(first).name
 
 
 def named_by_environment(endpoint: Endpoint) -> str | None:
@@ -85,31 +35,53 @@ def named_by_environment(endpoint: Endpoint) -> str | None:
     return next((name for variable, name in DEFAULT_MODELS.items() if os.getenv(variable)), None)
 
 
+class Models(NamedTuple):
+    """For each part in a run, the models to try in turn."""
+
+    drafter: tuple[Adapter, ...]
+    critic: tuple[Adapter, ...]
+    improver: tuple[Adapter, ...]
+
+    @property
+    def all(self) -> tuple[Adapter, ...]:
+        return (*self.drafter, *self.critic, *self.improver)
+
+
 def resolve(
-    llm: ModelLike | None, critic: ModelLike | None, endpoint: Endpoint
-) -> tuple[Adapter, Adapter]:
-    """The adapters of the drafter and the critic."""
-    llm = named_by_environment(endpoint) if llm is None else llm
-    drafter = NoModel() if llm is None else _adapter(llm, endpoint)
-    if critic is None or critic is llm or (isinstance(critic, str) and critic == llm):
-        return drafter, drafter
-    connection = {k: v for k, v in endpoint.options.items() if _is_for_connecting(k, v)}
-    return drafter, _adapter(*beside(llm, replace(endpoint, options=connection), critic))
+    llm: ModelLike | None, critic: ModelLike | None, improver: ModelLike | None, endpoint: Endpoint
+) -> Models:
+    own, *spares = members(named_by_environment(endpoint) if llm is None else llm) or [NoModel()]
+    first = NoModel() if isinstance(own, NoModel) else _adapter(own, endpoint)
+    connection = replace(endpoint, options=connecting(endpoint.options))
+
+    def adapters(models: Iterable[OneModel]) -> tuple[Adapter, ...]:
+        return tuple(
+            first if _is_same(model, own) else _adapter(*beside(own, connection, model))
+            for model in models
+        )
+
+    drafter = (first, *adapters(spares))
+    return Models(drafter, *(adapters(members(other)) or drafter for other in (critic, improver)))
 
 
-def beside(
-    llm: ModelLike | None, endpoint: Endpoint, other: ModelLike
-) -> tuple[ModelLike, Endpoint]:
-    """Another model, with `llm`'s endpoint and key only if their names have the same prefix."""
-    if isinstance(other, str):
-        if isinstance(llm, OpenAICompatible) and _prefix(other) == _prefix(llm.name):
-            return llm.sibling(other), Endpoint()
-        if isinstance(llm, str | None) and _prefix(other) == _prefix(llm or ""):
+def _is_same(model: OneModel, other: OneModel) -> bool:
+    return model is other or (isinstance(model, str) and model == other)
+
+
+def beside(own: OneModel | None, endpoint: Endpoint, other: OneModel) -> tuple[OneModel, Endpoint]:
+    """Another model, with `own`'s endpoint and key only if it is of the same provider."""
+    if not isinstance(other, str):
+        return other, Endpoint()
+    if own is None or isinstance(own, NoModel):
+        return other, Endpoint() if prefix(other) else endpoint
+    if isinstance(own, str) and prefix(own) == prefix(other):
+        if prefix(own) or endpoint.base_url or _environment_url() or endpoint == Endpoint():
             return other, endpoint
-    return other, Endpoint()
+        return LiteLLM(own, api_key=endpoint.api_key).sibling(other, endpoint.options), Endpoint()
+    return own.sibling(other) if isinstance(own, Adapter) else other, Endpoint()
 
 
-def _adapter(llm: ModelLike, endpoint: Endpoint) -> Adapter:
+def _adapter(llm: OneModel, endpoint: Endpoint) -> Adapter:
     if not isinstance(llm, str):
         if endpoint != Endpoint():
             raise ValueError(
@@ -117,24 +89,13 @@ def _adapter(llm: ModelLike, endpoint: Endpoint) -> Adapter:
                 "Set them on the model object instead."
             )
         return llm if isinstance(llm, Adapter) else Custom(llm)
-    prefix = _prefix(llm)
-    if prefix == "local":
+    if prefix(llm) == "local":
         return Local(llm, endpoint.options)
-    if not prefix and (url := endpoint.base_url or _environment_url()):
+    if not prefix(llm) and (url := endpoint.base_url or _environment_url()):
         return OpenAICompatible(
             llm, base_url=url, api_key=endpoint.api_key, options=endpoint.options
         )
-    given = {
-        "api_base": endpoint.base_url and checked_url(endpoint.base_url),
-        "api_key": endpoint.api_key and checked_key(endpoint.api_key),
-        "extra_headers": checked_headers(endpoint.options.get("extra_headers", {})),
-    }
-    return LiteLLM(llm, {**endpoint.options, **{k: v for k, v in given.items() if v}})
-
-
-def _prefix(name: str) -> str:
-    prefix, slash, _ = name.partition("/")
-    return prefix if slash and (prefix == "local" or prefix in LITELLM_PREFIXES) else ""
+    return LiteLLM(llm, **vars(endpoint))
 
 
 def _environment_url() -> str | None:

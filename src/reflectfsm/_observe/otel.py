@@ -25,7 +25,7 @@ def is_set_up() -> bool:
 
 class Spans(Watcher):
     def __init__(self, providers: Mapping[str, str]) -> None:
-        """`providers` is by role."""
+        """`providers` is by model, the drafter's first."""
         self._api = sys.modules["opentelemetry.trace"]
         self._tracer = self._api.get_tracer("reflectfsm")
         self._providers = providers
@@ -33,7 +33,7 @@ class Spans(Watcher):
     def begin(self, trace: Trace, run: Run) -> None:
         attributes = {
             "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.provider.name": self._providers["drafter"],
+            "gen_ai.provider.name": next(iter(self._providers.values())),
             "gen_ai.agent.name": trace.agent,
             "reflectfsm.run_id": trace.run_id,
         }
@@ -84,7 +84,7 @@ class Spans(Watcher):
     def _chat(self, call: Call) -> dict[str, Any]:
         attributes: dict[str, Any] = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": self._providers[call.role],
+            "gen_ai.provider.name": self._providers.get(call.model, "custom"),
             "gen_ai.request.model": call.model,
             "gen_ai.usage.input_tokens": call.usage.input_tokens,
             "gen_ai.usage.output_tokens": call.usage.output_tokens,

@@ -1,12 +1,14 @@
 """One model call, from its request to an event: loading, attempts, waits and the stream."""
 
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from .._core.reading.reasoning import visible
 from .._core.signals import CallModel, Event, Expired, Failed, Replied
-from .._core.values import Reply, Request
+from .._core.values import Fault, Reply, Request
 from .._models import faults
 from .._models.base import Adapter
 from .._models.retry import Retries
@@ -19,72 +21,99 @@ _CLOCK_SLACK = 0.005  # a timer may fire this much early
 
 @dataclass(repr=False)
 class ModelCall:
-    adapter: Adapter
+    models: Sequence[Adapter]
+    """Each try goes through them in turn, until one answers."""
     retries: Retries
     timeout: float
     until: float
     deltas: Callable[[], Callable[[str], list[Delta]]] | None
     """Makes, for each attempt, what turns its pieces into deltas."""
-    attempts: int = field(default=0, init=False)
+    context: Any = None
+    model: str = field(default="", init=False)
+    """The name of the one that was asked last."""
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's own model, if that failed the call."""
+    _attempts: Counter[Adapter] = field(default_factory=Counter, init=False)
+
+    @property
+    def attempts(self) -> int:
+        return self._attempts.total()
 
     def event(self, request: Request) -> Plan[Event]:
-        adapter = self.adapter
-        try:
-            if not adapter.loaded:
-                loading: Attempt | None = yield Load(adapter.load, self.until)
-                if loading is None:
-                    return Expired(begun=False)
-                if loading.error:
-                    raise faults.as_model_error(loading.error, self.timeout)
-            reply = yield from self._with_or_without_schema(request)
-        except ModelError as error:
-            fault = faults.explained(error, adapter.name, adapter.secrets, self.attempts)
-            return Failed(fault, begun=self.attempts > 0)
+        senders = {model: model.for_one_call(self.context) for model in self.models}
+        self.model, failures, wait = self.models[0].name, 0, 0.0
+        while (yield from self._turn(wait)):
+            sent, wait, errors = time.monotonic(), 0.0, {}
+            for model, sender in senders.items():
+                try:
+                    reply = yield from self._ask(model, sender, request)
+                except ModelError as error:
+                    errors[model] = error
+                    continue
+                self.cause = None
+                if reply is None:
+                    return Expired(begun=self.attempts > 0)
+                self.retries.succeeded()
+                return Replied(reply)
+            hope = faults.most_hopeful(errors.values())
+            if not self.retries.shared_wait(hope, sent):
+                failures += 1
+                if (backoff := self.retries.wait(hope, failures)) is None:
+                    return Failed(self._fault(errors, hope.kind), begun=self.attempts > 0)
+                wait = backoff
         self.cause = None
-        return Expired(begun=self.attempts > 0) if reply is None else Replied(reply)
+        return Expired(begun=self.attempts > 0)
 
-    def _with_or_without_schema(self, request: Request) -> Plan[Reply | None]:
-        if not request.schema:
-            return (yield from self._with_retries(request))
-        known = request.schema in self.adapter.refused_schemas
-        if not known:
-            try:
-                return (yield from self._with_retries(request))
-            except ModelError as error:
-                if error.kind != "bad_request":
-                    raise
-        reply = yield from self._with_retries(replace(request, schema=None))
-        if reply is not None and not known:  # only now is it sure that the schema was the trouble
-            self.adapter.note_refusal(request.schema)
-        return reply
-
-    def _with_retries(self, request: Request) -> Plan[Reply | None]:
-        """The reply, or `None` if the run's time is up."""
-        adapter, failures, wait = self.adapter.for_one_call(), 0, 0.0
+    def _turn(self, wait: float) -> Plan[bool]:
+        """Wait for it. It does not come if the run's time is up."""
         while True:
             if wait := max(wait, self.retries.turn()):
                 yield Sleep(max(min(wait, self.until - time.monotonic()), 0))
-            sent, wait = time.monotonic(), 0.0
-            if self.until - sent < _CLOCK_SLACK:
+            if self._is_late() or not self.retries.paused():
+                return not self._is_late()
+            wait = 0.0
+
+    def _is_late(self) -> bool:
+        return self.until - time.monotonic() < _CLOCK_SLACK
+
+    def _ask(self, model: Adapter, sender: Adapter, request: Request) -> Plan[Reply | None]:
+        """One model's reply, or `None` if the run's time is up."""
+        self.model = model.name
+        if not model.loaded:
+            loading: Attempt | None = yield Load(model.load, self.until)
+            if loading is None:
                 return None
-            if self.retries.paused():
-                continue
-            self.attempts += 1
-            deadline = Deadline(self.timeout, self.until)
-            reply, raised = yield Send(adapter, request, deadline, self.deltas and self.deltas())
-            if not (error := self._fault_in(reply, raised)):
-                self.retries.succeeded()
-                assert isinstance(reply, Reply)
-                return reply
-            if error.kind == "timeout" and self.until - time.monotonic() < _CLOCK_SLACK:
-                return None
-            if not self.retries.shared_wait(error, sent):
-                failures += 1
-                if (backoff := self.retries.wait(error, failures)) is None:
-                    raise error
-                wait = backoff
+            if loading.error:
+                raise faults.as_model_error(loading.error, self.timeout)
+        known = request.schema in model.refused_schemas
+        if not known:
+            try:
+                return (yield from self._send(model, sender, request))
+            except ModelError as error:
+                if error.kind != "bad_request" or not request.schema:
+                    raise
+        reply = yield from self._send(model, sender, replace(request, schema=None))
+        if reply is not None and request.schema and not known:
+            model.note_refusal(request.schema)
+        return reply
+
+    def _send(self, model: Adapter, sender: Adapter, request: Request) -> Plan[Reply | None]:
+        if self._is_late():
+            return None
+        self._attempts[model] += 1
+        deadline = Deadline(self.timeout, self.until)
+        reply, raised = yield Send(sender, request, deadline, self.deltas and self.deltas())
+        if not (error := self._fault_in(reply, raised)):
+            assert isinstance(reply, Reply)
+            return reply
+        if error.kind == "timeout" and self._is_late():
+            return None
+        raise error
+
+    def _fault(self, errors: Mapping[Adapter, ModelError], kind: str) -> Fault:
+        secrets = [secret for model in self.models for secret in model.secrets]
+        said = (faults.explained(e, m.name, secrets, self._attempts[m]) for m, e in errors.items())
+        return Fault("model", " ".join(said), kind)
 
     def _fault_in(self, reply: object, raised: Exception | None) -> ModelError | None:
         if raised is not None:

@@ -20,7 +20,7 @@ from .._core.signals import (
     ToolsRan,
 )
 from .._core.values import Fault, ToolCall, Verdict
-from .._models.base import Adapter
+from .._models.resolve import Models
 from .._models.retry import Retries
 from .._support.text import clipped, described
 from .._trace.recorder import Performed
@@ -36,8 +36,7 @@ from .ops import Apply, Delta, Plan, attempt
 class Performer:
     """The models and functions behind one run's effects."""
 
-    drafter: Adapter
-    critic: Adapter
+    models: Models
     judge: Parameters | None
     fixes: tuple[fix.Fix, ...]
     checks: tuple[check.Check, ...]
@@ -58,7 +57,7 @@ class Performer:
                 case CallModel():
                     call = self._model_call(effect, until)
                     event = yield from call.event(effect.request)
-                    model, attempts, self.cause = call.adapter.name, call.attempts, call.cause
+                    model, attempts, self.cause = call.model, call.attempts, call.cause
                 case RunFix():
                     event = yield from self._fix(effect, until)
                 case RunCheck():
@@ -79,10 +78,11 @@ class Performer:
         return [*step.transitions]
 
     def _model_call(self, effect: CallModel, until: float) -> ModelCall:
-        adapter = self.drafter if effect.role == "drafter" else self.critic
+        asked = self.models.drafter if effect.role == "drafter" else self.models.critic
+        asked = self.models.improver if effect.escalated else asked
         stream = self.stream if effect.role == "drafter" and not effect.splices else None
         deltas = partial(stream.deltas, effect) if stream else None
-        return ModelCall(adapter, self.retries, self.timeout, until, deltas)
+        return ModelCall(asked, self.retries, self.timeout, until, deltas, self.context)
 
     def _fix(self, effect: RunFix, until: float) -> Plan[Event]:
         mend = self.fixes[effect.index]

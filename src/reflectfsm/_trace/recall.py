@@ -1,7 +1,7 @@
 """Where a run stood, from its record alone. No reply is read again, and no move is chosen again."""
 
 from .._core.drafting import with_draft, with_results, with_round
-from .._core.run import Draft, Run
+from .._core.run import Draft, Run, unbegun
 from .._core.signals import AskCritic, Fixed, RunCheck, ToolsRan
 from .._core.table import State
 from .._core.values import evolve
@@ -12,8 +12,7 @@ from .trace import Step, Trace
 
 def recall(trace: Trace) -> Run:
     """The run after its last step, without an effect. Raises if the record contradicts itself."""
-    supplied = () if trace.spec.draft is None else (Draft(trace.spec.draft),)
-    run, moves = Run(trace.spec, drafts=supplied), trace.opening
+    run, moves = unbegun(trace.spec), trace.opening
     for number, step in enumerate(trace.steps, 1):
         if not step.set_aside:
             if doubt := _doubt(run, step):

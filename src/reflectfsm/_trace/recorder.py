@@ -31,9 +31,11 @@ class Recorder:
         self._head, self._steps = trace, list(trace.steps)
 
     @classmethod
-    def begin(cls, spec: Spec, agent: str, started: datetime, metadata: Json) -> Self:
+    def begin(
+        cls, spec: Spec, agent: str, started: datetime, metadata: Json, parent: str | None = None
+    ) -> Self:
         run, _ = start(spec)
-        return cls(run, Trace(spec, agent, started, metadata, run.moves))
+        return cls(run, Trace(spec, agent, started, metadata, run.moves, parent=parent))
 
     @classmethod
     def reopen(cls, trace: Trace) -> Self:

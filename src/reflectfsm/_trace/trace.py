@@ -70,6 +70,10 @@ class Step:
         return isinstance(self.effect, CallModel) and self.effect.role == "drafter"
 
     @property
+    def escalated(self) -> bool:
+        return isinstance(self.effect, CallModel) and self.effect.escalated
+
+    @property
     def judges(self) -> bool:
         return isinstance(self.effect, RunCheck | AskCritic | CallModel) and not self.writes
 
@@ -97,6 +101,8 @@ class Trace:
     opening: tuple[Transition, ...] = ()
     """The moves made before any effect, as when the caller supplied the draft."""
     steps: tuple[Step, ...] = ()
+    parent: str | None = None
+    """The `run_id` of the run that this one revises."""
 
     @property
     def run_id(self) -> str:
@@ -138,6 +144,14 @@ class Trace:
     def usage(self) -> Usage:
         """All that was spent: by the models, and by checks and critic functions that say so."""
         return sum((step.usage for step in self.steps), Usage())
+
+    @property
+    def usage_by_model(self) -> dict[str, Usage]:
+        """Each model's share of `usage`."""
+        shares: dict[str, Usage] = {}
+        for step in (step for step in self.steps if step.model and step.usage.calls):
+            shares[step.model] = shares.get(step.model, Usage()) + step.usage
+        return shares
 
     @property
     def steps_to_first_draft(self) -> tuple[Step, ...]:

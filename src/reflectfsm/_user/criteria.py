@@ -38,7 +38,16 @@ def combined(*sources: Criteria | None) -> str | dict[str, str]:
         listed = [source] if isinstance(source, str) else source
         for name in listed:
             text = source[name] if isinstance(source, dict) else name
-            named.setdefault(name.strip().lower(), (name, []))[1].append(
-                text
-            )  # as a critic's are read
+            as_read = name.strip().lower()  # in a critic's reply
+            named.setdefault(as_read, (name, []))[1].append(text)
     return {name: " ".join(dict.fromkeys(texts)) for name, texts in named.values()}
+
+
+def beyond(own: Criteria | None, earlier: str | dict[str, str]) -> str | dict[str, str]:
+    """What an earlier run's criteria, which may have begun with these, add to `own`."""
+    ours = combined(own)
+    if isinstance(earlier, str):
+        return earlier.removeprefix(ours).strip() if isinstance(ours, str) else earlier
+    named = ours if isinstance(ours, dict) else {ours: ours}
+    rest = {name: text.removeprefix(named.get(name, "")).strip() for name, text in earlier.items()}
+    return {name: text for name, text in rest.items() if text} or earlier

@@ -13,7 +13,7 @@ from .._core.table import State
 from .._trace.trace import Trace
 from .diagram import edges
 from .tables import Sheet
-from .timeline import entries, summary
+from .timeline import entries, shares, summary
 
 _PLACES = {
     State.DRAFT: (62, 150),
@@ -36,6 +36,7 @@ def trace_page(trace: Trace) -> str:
         "trace.html",
         trace=trace,
         summary=summary(trace),
+        shares=shares(trace),
         entries=entries(trace),
         places=_PLACES,
         arrows=arrows,

@@ -27,6 +27,7 @@ def report(figures: Json) -> Sheet:
         ).format_map(errors)
     checks = dict(islice(shares["checks"].items(), _MOST_CHECKS))
     usage = [(role, *_spent(spent)) for role, spent in figures["usage"].items()]
+    models = [(model, *_spent(spent)) for model, spent in figures["models"].items()]
     spending = ("role", "calls", "tokens", "cost")
     graded = {_GRADES[name]: found for name, found in shares["graded"].items()}
     tables = [
@@ -34,11 +35,21 @@ def report(figures: Json) -> Sheet:
         _shares("Approval by pass", ("pass", "runs", "approved"), shares["passes"]),
         _shares("Checks that fail most", ("check", "ran", "failed"), checks),
         Table("Drafter and critic", spending, usage, "share of tokens", shares["tokens"]),
+        Table("Models", ("model", *spending[1:]), models, "share of tokens", shares["models"]),
+        *([_escalation(figures["escalation"])] if figures["escalation"] else []),
         _smaller_caps(figures),
         _shares(f"By the grader{_price(figures['graded'])}", ("", "total", "runs"), graded),
         _leads("The answers' lead", {"first drafts": figures["lead"]} if figures["lead"] else {}),
     ]
     return Sheet("Reflection report", headline, tables)
+
+
+def _escalation(found: Json) -> Table:
+    title = f"Escalation spared the stronger model about {found['tokens_spared']:,} tokens"
+    if (saved := found["cost_saved"]) is not None:
+        verb = "saved about ${:.4f} against" if saved >= 0 else "cost about ${:.4f} more than"
+        title += f", and {verb.format(abs(saved))} using it throughout"
+    return _shares(title, ("", "total", "runs"), {"needed it": found["share"]})
 
 
 def _smaller_caps(figures: Json) -> Table:

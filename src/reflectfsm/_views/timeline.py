@@ -56,6 +56,7 @@ def entries(trace: Trace) -> list[Entry]:
     given = [("prompt", task_text(spec.prompt)), ("criteria", spec.criteria or named)]
     given.append(("rules", "\n".join(check.rule for check in spec.checks if check.rule)))
     given.append(("draft 1, supplied", spec.draft or ""))
+    given += [("feedback on it", said) for said in spec.feedback]
     found = [Entry(State.DRAFT, "The task", moves=trace.opening, texts=given)]
     state, texts = (
         trace.opening[-1].dest if trace.opening else State.DRAFT,
@@ -117,6 +118,7 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
     match step.effect, step.event:
         case CallModel(role, number, request), _:
             entry.title = f"{'Write' if role == 'drafter' else 'Judge'} draft {number}"
+            entry.title += " (escalated)" if step.escalated else ""
             entry.request = request
         case RunFix(index), _:
             entry.title = f"Fix {' '.join(trace.spec.fixes[index : index + 1])}"
@@ -164,8 +166,15 @@ def summary(trace: Trace) -> str:
     return f"{ended.status.capitalize()} ({ended.stop_reason}), {kept}: {spent}"
 
 
+def shares(trace: Trace) -> list[str]:
+    """What each model spent, if there are several."""
+    models = trace.usage_by_model
+    return [f"{name}: {usage}" for name, usage in models.items()] if len(models) > 1 else []
+
+
 def for_terminal(trace: Trace) -> Iterator[str]:
     about = [f"Run {trace.run_id}", trace.agent, f"{trace.started:%Y-%m-%d %H:%M:%S %Z}"]
+    about += [f"revises {trace.parent}"] if trace.parent else []
     about += [f"{key}={value}" for key, value in trace.metadata.items()]
     yield style(one_line("  ".join(about)), bold=True)
     for entry in entries(trace):
@@ -180,6 +189,7 @@ def for_terminal(trace: Trace) -> Iterator[str]:
         for move in entry.moves:
             yield style(f"  {one_line(str(move))}", fg="cyan")
     yield "\n" + style(summary(trace), bold=True)
+    yield from map(one_line, shares(trace))
 
 
 def _coloured(change: Change) -> str:

@@ -15,6 +15,7 @@ from .._runners import sync
 from .._support.errors import TraceError
 from .._trace.recall import recall
 from .._trace.trace import Trace
+from ._escalation import Escalation
 from ._grader import Grader
 from ._statistics import lead, share
 
@@ -43,6 +44,8 @@ class Report:
         self._lost: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._graded: Counter[str] = Counter()
         self._extra = Usage()
+        self._models: defaultdict[str, Usage] = defaultdict(Usage)
+        self._escalation = Escalation()
 
     def add(self, path: Path) -> None:
         """Take in one file. A bad one is noted in `skipped`; a failing grader raises."""
@@ -55,6 +58,9 @@ class Report:
         ended = trace.outcome
         self._reasons[(ended and ended.stop_reason) or "interrupted"] += 1
         self._tally(trace, run)
+        self._escalation.add(trace)
+        for model, usage in trace.usage_by_model.items():
+            self._models[model] += usage
         if not ended or ended.kept is None:
             return
         kept, stops = run.drafts[ended.kept], list(_earlier_stops(trace))
@@ -124,6 +130,8 @@ class Report:
             },
             "checks": [{"name": name, **counts} for name, counts in checks.items()],
             "usage": {role: vars(usage) for role, usage in self._roles.items()},
+            "models": {model: vars(usage) for model, usage in self._models.items()},
+            "escalation": self._escalation.to_dict(),
             "smaller_caps": [
                 {
                     "max_iterations": cap,
@@ -157,6 +165,7 @@ class Report:
                 name: share(int(graded[name]), int(of)) for name, of in by_grader.items() if of
             },
             "tokens": [usage.tokens / (total.tokens or 1) for usage in self._roles.values()],
+            "models": [usage.tokens / (total.tokens or 1) for usage in self._models.values()],
             "calls_saved": [saved.calls / (total.calls or 1) for saved in self._saved.values()],
         }
 

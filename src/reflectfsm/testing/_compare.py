@@ -58,6 +58,8 @@ def _facts(before: Run | None, run: Run, world: World) -> Iterator[tuple[str, ob
 def _request_facts(call: CallModel, world: World) -> Iterator[tuple[str, object, object]]:
     spec, said = world.spec, "\n".join(map(text_of, call.request.messages))
     yield "role in the request", call.request.role, call.role
+    yield "choice of the stronger model", call.escalated, call.role != "critic" and world.escalates
+    yield "feedback left untold", [note for note in spec.feedback if note not in said], []
     if call.role == "critic":
         last_shown = max(
             world.sheets, key=lambda sheet: said.rfind(sheet.text) if sheet.text else -1

@@ -77,6 +77,11 @@ class World(NamedTuple):
         return max(int(self.spec.min_iterations) - sum(sheet.judged for sheet in self.sheets), 0)
 
     @property
+    def escalates(self) -> bool:
+        own = self.sheets if self.spec.draft is None else self.sheets[1:]
+        return self.spec.escalate_after in range(len(own) + 1)
+
+    @property
     def has_approval(self) -> bool:
         return any(sheet.approved for sheet in self.sheets)
 
@@ -90,7 +95,8 @@ class World(NamedTuple):
 
 
 def begin(spec: Any) -> World:
-    return World(spec) if spec.draft is None else _judge(World(spec, sheets=(Sheet(spec.draft),)))
+    world = World(spec, sheets=() if spec.draft is None else (Sheet(spec.draft),))
+    return _judge(world) if world.sheets and not spec.feedback else world
 
 
 def after(world: World, said: Meaning) -> World:

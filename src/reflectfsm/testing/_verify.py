@@ -49,8 +49,9 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
     """
     agent = config if isinstance(config, Agent) else Agent(llm=ScriptedModel([]), reflection=config)
     proofs = []
-    for draft in (None, _events.text("supplied")) if agent.reflection else (None,):
-        job = engine_of(agent).begin("A task.", {"output_type": output_type, "draft": draft})
+    supplied = {"draft": _events.text("supplied")}
+    for given in ({}, supplied, supplied | {"feedback": "A note."}) if agent.reflection else ({},):
+        job = engine_of(agent).begin("A task.", {"output_type": output_type, **given})
         proofs.append(_walk(job.recorder.run.spec))
     passes, calls, states = zip(*((p.passes, p.calls, p.states) for p in proofs), strict=True)
     return Proof(max(passes), max(calls), sum(states))
@@ -102,6 +103,7 @@ def _likeness(world: World) -> Hashable:
         world.passes,
         min(world.owed, spec.max_iterations - world.passes + 1),  # too many is too many
         world.has_approval,
+        world.escalates,
         world.is_spent,
         world.rounds,
         (current.fixes, len(current.checks), bool(current.failures))

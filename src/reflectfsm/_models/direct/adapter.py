@@ -11,10 +11,12 @@ from urllib.parse import urlsplit
 from ..._core.values import Json, Reply, Request
 from ..._support.deadline import Deadline
 from ..._support.errors import ModelError
-from ..._support.text import redacted, secrets_in
+from ..._support.text import secrets_in
 from .. import wire
 from ..base import Adapter, AsyncPieces, Pieces
+from ..endpoint import checked_headers, checked_key, checked_url
 from ..faults import MOST_REPLY_CHARACTERS, from_response, too_long
+from ..providers import prefix
 from .http import Head, Post, proxy_for
 
 _MOST_BYTES = 8 * MOST_REPLY_CHARACTERS  # room for JSON's escapes
@@ -53,8 +55,9 @@ class OpenAICompatible(Adapter):
         self._url = parts._replace(path=path).geturl()
         self._proxy = proxy_for(self._url)
 
-    def sibling(self, name: str) -> "OpenAICompatible":
-        """Another model at the same endpoint, with the same key and headers."""
+    def sibling(self, name: str) -> "OpenAICompatible | str":
+        if prefix(name) != prefix(self.name):
+            return name
         options = {"extra_headers": self._extra_headers}
         return OpenAICompatible(name, base_url=self.base_url, api_key=self._key, options=options)
 
@@ -143,27 +146,3 @@ def _json(data: bytearray) -> Json:
         broken = text.lstrip()[:1] in ("", "{")
         raise ModelError(f"not JSON: {text[:999]}", kind="server" if broken else "format") from None
     return parsed
-
-
-def checked_url(base_url: str) -> str:
-    parts = urlsplit(str(base_url).strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError(
-            f"base_url={redacted(str(base_url))!r} is no HTTP address. "
-            'Write it like "http://localhost:11434/v1".'
-        )
-    if parts.username:
-        raise ValueError("base_url holds a user name. Pass api_key=, or extra_headers, instead.")
-    return parts.geturl()
-
-
-def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name: checked_key(value, f"The header {name}") for name, value in headers.items()}
-
-
-def checked_key(api_key: str, what: str = "The API key") -> str:
-    """HTTP clients would refuse a bad one too, with an error that spells it out."""
-    key = api_key.strip() if isinstance(api_key, str) else None
-    if key is None or not (key.isascii() and key.isprintable()):
-        raise ValueError(f"{what} must be one line of ASCII text. Copy it again.")
-    return key

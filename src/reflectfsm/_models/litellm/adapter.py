@@ -9,11 +9,14 @@ from typing import Any
 from ..._core.values import Json, Reply, Request
 from ..._support.deadline import Deadline
 from ..._support.errors import ModelError
+from ..._support.keywords import require
 from ..._support.text import secrets_in
 from .. import wire
 from ..base import Adapter, AsyncPieces, Pieces
 from ..chatter import hushed
+from ..endpoint import Endpoint, checked_headers, checked_key, checked_url, connecting
 from ..faults import from_response
+from ..providers import prefix
 from .patches import close_async_clients, litellm
 
 _PRICES = ("input_cost_per_token", "output_cost_per_token")
@@ -41,15 +44,47 @@ class _Raw:
 
 
 class LiteLLM(Adapter):
-    def __init__(self, name: str, options: Mapping[str, Any]) -> None:
-        self.name = name
+    """The model `name` of any provider that litellm knows, such as `anthropic/claude-haiku-4-5`.
+
+    `api_key` is the provider's variable by default. `options` go to `litellm.completion`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        require("name", name, isinstance(name, str) and bool(name.strip()), "a model's name")
+        endpoint = Endpoint(base_url, api_key, dict(options or {}))
+        given = {
+            "api_base": base_url and checked_url(base_url),
+            "api_key": api_key and checked_key(api_key),
+            "extra_headers": checked_headers(endpoint.options.get("extra_headers", {})),
+        }
+        self.name, self.loaded = name, False
         self.provider = name.partition("/")[0] if "/" in name else "litellm"
-        self.secrets = tuple(secrets_in(options.items()))
-        self.loaded = False
-        self._options = options
+        self._options = {**endpoint.options, **{k: v for k, v in given.items() if v}}
+        self.secrets = tuple(secrets_in(self._options.items()))
+        self._lender = name
+
+    def sibling(self, name: str, options: Mapping[str, Any] | None = None) -> "LiteLLM | str":
+        if prefix(name) != prefix(self.name):
+            return name
+        url, key = self._options.get("api_base"), self._options.get("api_key")
+        lent = {k: v for k, v in connecting(self._options).items() if k != "api_key"}
+        other = LiteLLM(name, base_url=url, api_key=key, options={**lent, **(options or {})})
+        other._lender = name if url or prefix(name) else self.name
+        return other
 
     def load(self) -> None:
         litellm()
+        # Whose a name without a prefix is, only litellm can tell.
+        if self._lender != self.name and _provider_of(self._lender) != _provider_of(self.name):
+            lent = connecting(self._options)
+            self._options = {k: v for k, v in self._options.items() if k not in lent}
         self.loaded = True
 
     def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
@@ -82,6 +117,12 @@ class LiteLLM(Adapter):
                         chunk = await anext(chunks, None)
                     yield exchange.text_in(chunk)
         yield exchange.reply()
+
+
+def _provider_of(name: str) -> str:
+    with suppress(Exception), hushed():
+        return str(litellm().get_llm_provider(name)[1])
+    return name
 
 
 class _Exchange:

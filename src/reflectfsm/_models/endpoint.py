@@ -1,0 +1,75 @@
+"""Where a model is, the key to it, and its options."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from .._support.text import redacted, secrets_in
+
+_CONNECTION_OPTIONS = ("extra_headers", "api_version", "organization", "aws_", "azure_", "vertex_")
+_OUR_OPTIONS = {
+    **dict.fromkeys(("max_retries", "num_retries"), "Agent(max_retries=)"),
+    **dict.fromkeys(("api_base", "base_url"), "Agent(base_url=)"),
+    **dict.fromkeys(("tools", "tool_choice"), "Agent(tools=)"),
+    "headers": 'llm_options={"extra_headers": ...}',
+    "api_key": "Agent(api_key=)",
+    "model": "Agent(llm=)",
+    "timeout": "Agent(timeout=)",
+    "messages": "the prompt",
+    "stream": "agent.stream()",
+    "response_format": "output_type=",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Endpoint:
+    base_url: str | None = None
+    api_key: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.base_url is not None:
+            checked_url(self.base_url)
+        if self.api_key is not None:
+            checked_key(self.api_key)
+        checked_headers(self.options.get("extra_headers", {}))
+        for name in self.options.keys() & _OUR_OPTIONS.keys():
+            raise ValueError(f"llm_options cannot set {name!r}. Use {_OUR_OPTIONS[name]} for that.")
+
+    def sampling(self) -> dict[str, Any]:
+        """The options that shape an answer, without those that only reach the model."""
+        return {k: v for k, v in self.options.items() if not _is_for_connecting(k, v)}
+
+
+def _is_for_connecting(option: str, value: object) -> bool:
+    return option.startswith(_CONNECTION_OPTIONS) or bool(secrets_in([(option, value)]))
+
+
+def connecting(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that another model of the same provider needs too."""
+    return {k: v for k, v in options.items() if _is_for_connecting(k, v)}
+
+
+def checked_url(base_url: str) -> str:
+    parts = urlsplit(str(base_url).strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError(
+            f"base_url={redacted(str(base_url))!r} is no HTTP address. "
+            'Write it like "http://localhost:11434/v1".'
+        )
+    if parts.username:
+        raise ValueError("base_url holds a user name. Pass api_key=, or extra_headers, instead.")
+    return parts.geturl()
+
+
+def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: checked_key(value, f"The header {name}") for name, value in headers.items()}
+
+
+def checked_key(api_key: str, what: str = "The API key") -> str:
+    """HTTP clients would refuse a bad one too, with an error that spells it out."""
+    key = api_key.strip() if isinstance(api_key, str) else None
+    if key is None or not (key.isascii() and key.isprintable()):
+        raise ValueError(f"{what} must be one line of ASCII text. Copy it again.")
+    return key
