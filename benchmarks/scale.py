@@ -27,7 +27,8 @@ from reflectfsm.testing import ScriptedModel, approval, rejection, tool_call, ve
 # A child's peak memory starts at its parent's, so each is started from a small process.
 MEASURED = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+assert done.returncode in (0, 3)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 """
 
@@ -131,6 +132,27 @@ def batch(server, folder):
     print(f"batch memory: {small:.0f} MB for 20,000 rows, {large / small:.2f}x that for 200,000")
 
 
+def lint(_, folder):
+    part = (
+        "## Setting up\n\nRun `make demo` to see it, or read [the guide](https://example.org/a).\n"
+        "It takes a minute on most machines, and you can leverage the **cache** after that.\n\n"
+        "- One thing to try is a smaller model.\n- Another is a shorter prompt.\n\n"
+        "```sh\nmake\n```\n\n"
+    )
+    part += "A plain paragraph, of the kind that most of a manual is made of, goes here. " * 4
+    part += "\n\n"
+
+    def run(files, size):
+        (place := folder / f"{files}-{size}").mkdir()
+        for number in range(files):
+            (place / f"{number}.md").write_text(part * (size // len(part) + 1))
+        rules = "--no-critic", "--forbid", "leverage", "--forbid", "in order to"
+        return python("-m", "reflectfsm", "lint", place, *rules)[0]
+
+    print(f"lint: {run(1000, 10_000):.1f} s for 1,000 files of 10 kB")
+    print(f"lint: a file of 10 MB takes {run(1, 10**7) / run(1, 10**6):.1f}x one of 1 MB")
+
+
 def clients(server, _):
     """CPU for one call in the HTTP clients that litellm brings."""
     import aiohttp
@@ -165,7 +187,7 @@ def clients(server, _):
 
 if __name__ == "__main__":
     with scripted_server() as address:
-        for part in (importing, steps, growth, verdicts, clients, many_runs, report, batch):
+        for part in (importing, steps, growth, verdicts, clients, many_runs, report, batch, lint):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 with tempfile.TemporaryDirectory() as scratch:
                     part(address, Path(scratch))

@@ -87,7 +87,9 @@ def test_a_fallback_is_asked_at_once_and_a_retry_begins_with_the_first(runner):
 
 
 def test_the_error_of_a_fallback_names_each_cause(runner):
-    agent = Agent(llm=Fallback(named("a", error(kind="bad_key")), named("b", error(kind="context"))))
+    agent = Agent(
+        llm=Fallback(named("a", error(kind="bad_key")), named("b", error(kind="context")))
+    )
     with pytest.raises(ModelError, match=r"'a' did not accept.*'b' cannot fit") as caught:
         runner.invoke(agent, "Go.")
     assert caught.value.kind == "context"  # which does not stop a batch

@@ -1,5 +1,6 @@
 """The package as a user gets it: installed outside the checkout, and seen by a type checker."""
 
+import json
 import subprocess
 import sys
 
@@ -39,3 +40,22 @@ def test_the_library_and_the_command_work(home, source, provider):
     # Without py.typed, mypy refuses to look into the package.
     mypy = sys.executable, "-m", "mypy", "--strict", "--python-executable", programs / "python"
     run(*mypy, ROOT / "tests" / "typed_use.py", cwd=home)
+
+
+def test_the_pre_commit_hook(tmp_path, monkeypatch):
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "hooks"))
+    monkeypatch.setenv("PIP_CONSTRAINT", str(ROOT / "pins.txt"))
+    monkeypatch.setenv("PIP_NO_COMPILE", "0")  # pip reads this one upside down
+    (project := tmp_path / "project").mkdir()
+    hook = {"id": "reflectfsm-lint", "args": ["--no-critic", "--forbid", "leverage"]}
+    head = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    config = {"repos": [{"repo": ROOT.as_uri(), "rev": head, "hooks": [hook]}]}
+    (project / ".pre-commit-config.yaml").write_text(json.dumps(config))
+    (project / "a.md").write_text("We leverage it.\n")
+    run("git", "init", cwd=project)
+    run("git", "add", ".", cwd=project)
+    command = [sys.executable, "-m", "pre_commit", "run", "--all-files"]
+    done = subprocess.run(command, cwd=project, capture_output=True, text=True)
+    assert (done.returncode, "a.md:1:4: forbids" in done.stdout) == (1, True), done.stdout
+    (project / "a.md").write_text("We use it.\n")
+    assert "Passed" in run(*command, cwd=project)

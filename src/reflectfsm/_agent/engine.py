@@ -15,7 +15,7 @@ from .._core.identity import identity
 from .._core.outcome import outcome
 from .._core.plain import plain
 from .._core.run import Spec, Transition
-from .._core.values import Budget, Json, Misuse
+from .._core.values import Budget, Json, Misuse, evolve
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike
 from .._models.resolve import Models, NoModel, model_name, resolve
@@ -98,11 +98,14 @@ class Engine:
             self._models = found
         return self._models
 
-    def begin(self, prompt: Prompt, options: Mapping[str, Any], run_id: str = "") -> Job:
+    def begin(
+        self, prompt: Prompt, options: Mapping[str, Any], run_id: str = "", **known: Any
+    ) -> Job:
+        """`known` are fields of the `Spec` that no call's options set."""
         options = checked(options)
         performer = self.performer(options.get("context"), options["output_type"])
         spec = self._spec(prompt, options, performer, run_id or os.urandom(16).hex())
-        return self._job(spec, performer, options["metadata"])
+        return self._job(evolve(spec, **known), performer, options["metadata"])
 
     def revision(self, old: Trace, feedback: str, context: Any, output_type: Any) -> Job:
         """A new run, with this agent's limits and judges, on the task and the answer of `old`."""

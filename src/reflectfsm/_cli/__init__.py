@@ -11,7 +11,9 @@ from .._support.errors import ReflectionError
 from .._support.text import printable
 from .batch import batch, worker
 from .measure import calibrate, evaluate, report
+from .prose import fix, lint
 from .run import revise, run
+from .settings import give_each_config
 from .traces import trace
 
 
@@ -34,7 +36,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, revise, batch, worker, trace, report, evaluate, calibrate],
+    commands=[run, revise, lint, fix, batch, worker, trace, report, evaluate, calibrate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reflectfsm")
@@ -45,4 +47,9 @@ def main() -> None:
     """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # Windows gives a redirected stream a code page that cannot hold most answers.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+give_each_config(main)

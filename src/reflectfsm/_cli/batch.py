@@ -14,10 +14,17 @@ from click import option
 from .._agent.agent import engine_of
 from .._agent.batch import Batch
 from .._batch.run import Driver, FileBatch, Summary
-from .._core.values import Budget
 from .._runners import aio
 from .._support.text import printable
-from .flags import CONCURRENCY, EXIT_CODES, POSITIVE, agent_flags, build_agent, with_a_model
+from .flags import (
+    CONCURRENCY,
+    EXIT_CODES,
+    agent_flags,
+    build_agent,
+    total_budget,
+    total_flags,
+    with_a_model,
+)
 
 
 @click.command()
@@ -33,9 +40,7 @@ from .flags import CONCURRENCY, EXIT_CODES, POSITIVE, agent_flags, build_agent, 
 )
 @option("--template", help='The prompt, from the columns: "Translate: {title}".')
 @option("--concurrency", **CONCURRENCY, help="Rows at a time.")
-@option("--total-tokens", type=click.IntRange(1), metavar="N", help="Then begin no more rows.")
-@option("--total-cost", type=POSITIVE, metavar="USD", help="Then begin no more rows.")
-@option("--total-seconds", type=POSITIVE, metavar="S", help="A deadline for the batch.")
+@total_flags
 @option("--temporal", metavar="ADDRESS", help="Run the rows on workers, through this server.")
 @option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @agent_flags
@@ -45,8 +50,7 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         agent, address = build_agent(flags), flags["temporal"]
         settings = engine_of(agent).signature()
         engine = engine_of(agent if address else with_a_model(agent))
-        total = Budget(**{name: flags[f"total_{name}"] for name in ("tokens", "cost", "seconds")})
-        many = Batch(engine, flags["concurrency"], total)
+        many = Batch(engine, flags["concurrency"], total_budget(flags))
         driver: AbstractAsyncContextManager[Driver]
         if address:
             from .._temporal import task_queue

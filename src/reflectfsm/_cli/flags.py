@@ -38,6 +38,13 @@ CONCURRENCY: dict[str, Any] = {
     "show_default": True,
 }
 
+ENCODING = option("--encoding", metavar="NAME", help="Of the input, if it is guessed wrongly.")
+
+_TOTALS = [
+    option("--total-tokens", type=click.IntRange(1), metavar="N", help="Then begin no more runs."),
+    option("--total-cost", type=POSITIVE, metavar="USD", help="Then begin no more runs."),
+    option("--total-seconds", type=POSITIVE, metavar="S", help="A deadline for all runs."),
+]
 _FLAGS = [
     option("--agent", metavar="MODULE:NAME", help="An Agent of yours. Other flags override it."),
     option("--model", help="A litellm name, a name at --base-url, or local/<Hugging Face id>."),
@@ -90,19 +97,30 @@ def agent_flags(command: F) -> F:
     return reduce(lambda decorated, flag: flag(decorated), reversed(_FLAGS), command)
 
 
+def total_flags(command: F) -> F:
+    return reduce(lambda decorated, flag: flag(decorated), reversed(_TOTALS), command)
+
+
+def total_budget(flags: dict[str, Any]) -> Budget:
+    return Budget(**{name: flags[f"total_{name}"] for name in vars(Budget())})
+
+
 def loaded_agent(reference: str) -> Agent:
     if not isinstance(agent := load(reference), Agent):
         raise click.UsageError(f"{reference} is no Agent, but a {type(agent).__name__}.")
     return agent
 
 
-def build_agent(flags: dict[str, Any]) -> Agent:
+def build_agent(flags: dict[str, Any], *, needs_judge: bool = True) -> Agent:
     agent = loaded_agent(flags["agent"]) if flags["agent"] else Agent(reflection=True)
     try:
         changes = _given(flags, "instructions", "timeout", "max_retries", "trace_dir")
         changes["llm"], changes["endpoint"] = _model(engine_of(agent), flags)
         changes["budget"] = Budget(**{name: flags[f"budget_{name}"] for name in vars(Budget())})
-        return altered(agent, reflection=_reflection(agent.reflection, flags), **changes)
+        config = _reflection(agent.reflection, flags)
+        if flags["no_critic"] and needs_judge and not (config and config.checks):
+            raise ValueError("--no-critic needs a check, such as --max-words or --check.")
+        return altered(agent, reflection=config, **changes)
     except (ValueError, TypeError) as error:
         raise click.UsageError(printable(str(error))) from None
 
@@ -135,8 +153,6 @@ def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> Refle
     if added := _checks(flags):
         changes["checks"] = [*base.checks, *added]
     if flags["no_critic"]:
-        if not (added or base.checks):
-            raise ValueError("--no-critic needs a check, such as --max-words or --check.")
         changes = {"llm": None, "threshold": None, **changes, "critic": False}
     return replace(base, **changes) if changes else config
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 from contextlib import aclosing, closing, redirect_stdout
 from dataclasses import replace
@@ -17,11 +18,15 @@ from .._core.run import Transition
 from .._runners import aio, sync
 from .._runners.model_call import Stream
 from .._runners.ops import Delta
+from .._support.diffs import unified
+from .._support.encoding import decoded
 from .._support.text import printable
 from .._trace.result import Result
 from .._trace.trace import Trace
 from .._views.timeline import quoted, shares, summary
-from .flags import EXIT_CODES, agent_flags, build_agent, with_a_model
+from .flags import ENCODING, EXIT_CODES, agent_flags, build_agent, with_a_model
+
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 @click.command()
@@ -32,19 +37,20 @@ from .flags import EXIT_CODES, agent_flags, build_agent, with_a_model
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A text to review and improve.",
 )
+@ENCODING
 @click.option("--diff", is_flag=True, help="Print what changed since the first draft, as a diff.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 def run(prompt: str | None, draft: Path | None, diff: bool, as_json: bool, **flags: Any) -> None:
     """Answer PROMPT, or the prompt on standard input."""
     if prompt == "-" or (prompt is None and not sys.stdin.isatty()):
-        prompt = _decoded(sys.stdin.buffer.read())
+        prompt = _decoded(sys.stdin.buffer.read(), "The input", flags).replace("\r\n", "\n").strip()
     if not prompt or not prompt.strip():
         raise click.UsageError('Give a prompt: reflectfsm run "...", or on standard input.')
     with redirect_stdout(sys.stderr):  # what the user's own code prints is no part of the answer
         engine = engine_of(with_a_model(build_agent(flags)))
-        text = _decoded(draft.read_bytes()) if draft else None
+        text = _decoded(draft.read_bytes(), draft, flags) if draft else None
         result = _watch(engine, engine.begin(prompt, {"draft": text}))
-    show_result(result, as_json, diff)
+    show_result(result, as_json, diff, text)
 
 
 @click.command()
@@ -74,7 +80,10 @@ def revise(trace: Path, feedback: str, diff: bool, as_json: bool, **flags: Any) 
     show_result(result, as_json, diff)
 
 
-def show_result(result: Result[Any], as_json: bool, diff: bool = False) -> None:
+def show_result(
+    result: Result[Any], as_json: bool, diff: bool = False, file: str | None = None
+) -> None:
+    """`file` is the text of the file that the run began with."""
     if result.status != "failed":
         click.secho(summary(result.trace), bold=True, err=True)
         for share in shares(result.trace):
@@ -86,17 +95,27 @@ def show_result(result: Result[Any], as_json: bool, diff: bool = False) -> None:
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))
     elif result.status != "failed":
-        text = result.diff() if diff else f"{result.text}\n"
-        print(printable(text) if sys.stdout.isatty() else text, end="")
+        text = _saved_like(file, result.text) if file else result.text
+        if diff:
+            text = unified(file, text) if file else result.diff()
+        elif not (file and file.endswith(("\n", "\r"))):
+            text += "\n"
+        if sys.stdout.isatty():
+            print(printable(text.replace("\r\n", "\n").removesuffix("\n")))
+        else:
+            click.echo(text.encode(errors="backslashreplace"), nl=False)
     sys.exit(EXIT_CODES[result.status])
 
 
-def _decoded(data: bytes) -> str:
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").strip()
+def _decoded(data: bytes, name: object, flags: dict[str, Any]) -> str:
+    return decoded(data, name, flags["encoding"])[0].removeprefix("\ufeff")
+
+
+def _saved_like(original: str, text: str) -> str:
+    """With its line ends, and its final newline or none. Spliced text has them already."""
+    ends, tail = set(_LINE_END.findall(original)), original[len(original.rstrip("\r\n")) :]
+    text = _LINE_END.sub(ends.pop(), text) if len(ends) == 1 else text
+    return text.rstrip("\r\n") + tail
 
 
 def _watch(engine: Engine, job: Job) -> Result[Any]:

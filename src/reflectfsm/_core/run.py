@@ -65,6 +65,8 @@ class Spec:
     """How many drafts the agent's model writes, if a stronger one is there to write the rest."""
     feedback: tuple[str, ...] = ()
     """What people have asked to have changed, oldest first. The last is about `draft`."""
+    findings: tuple[Finding, ...] = ()
+    """Faults of `draft` that are known already."""
     tool_log: str = ""
     tool_results: tuple[str, ...] = ()
     """These two are those of the run that this one revises."""
@@ -193,8 +195,8 @@ class Run:
 
 def unbegun(spec: Spec) -> Run:
     """The run before its first move, with what it was given."""
-    feedback = "".join(spec.feedback[-1:])
-    supplied = () if spec.draft is None else (Draft(spec.draft, feedback=feedback),)
+    given = Draft(spec.draft or "", feedback="".join(spec.feedback[-1:]), findings=spec.findings)
+    supplied = () if spec.draft is None else (given,)
     return Run(spec, drafts=supplied, tool_log=spec.tool_log, tool_results=spec.tool_results)
 
 

@@ -26,6 +26,12 @@ def read_passages(answer: Draft, text: str, passages: Sequence[Span]) -> Draft:
     return Draft("", "fragment")
 
 
+def wordings_in(answer: str, text: str, passages: Sequence[Span]) -> dict[int, str]:
+    """By index, each as it would stand in the text."""
+    wordings = _wordings(answer, len(passages)) or {}
+    return {index: _fitted(wording, text, passages[index]) for index, wording in wordings.items()}
+
+
 def _wordings(answer: str, count: int) -> dict[int, str] | None:
     """By index. Empty if it is in the form asked for and cannot be used, `None` if it is not."""
     if not re.search(r"""\{\s*["']?\d+["']?\s*:""", answer):

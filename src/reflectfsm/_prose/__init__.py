@@ -1,0 +1,1 @@
+"""`lint` and `fix`: a `document` is judged and mended by `runs`, under the rules of `mending`."""
