@@ -15,6 +15,7 @@ from itertools import chain
 from pathlib import Path
 from statistics import median
 
+import xlsxwriter
 from overhead import scripted_server
 from peers import QUIET
 
@@ -119,17 +120,21 @@ def report(_, folder):
 
 
 def batch(server, folder):
-    def run(rows, latency, *judging):
-        source, output = folder / f"{rows}.csv", folder / f"{rows}.jsonl"
-        source.write_text("prompt\n" + "".join(f"Describe item {n}.\n" for n in range(rows)))
+    def run(rows, latency):
+        source, output = folder / f"{rows}.xlsx", folder / f"{rows}-out.xlsx"
+        with xlsxwriter.Workbook(source, {"constant_memory": True}) as book:
+            sheet, percent = book.add_worksheet(), book.add_format({"num_format": "0%"})
+            sheet.write_row(0, 0, ["Name", "Off"])
+            for row in range(1, rows + 1):
+                sheet.write(row, 0, f"Item {row}")
+                sheet.write(row, 1, row % 50 / 100, percent)
         model = "--model", "m", "--base-url", f"{server}/x/1/{latency}/v1", "--concurrency", 32
-        return python("-m", "reflectfsm", "batch", source, "-o", output, *model, *judging)
+        template = "--template", "Describe {Name}, now {Off} off."
+        return python("-m", "reflectfsm", "batch", source, "-o", output, *model, *template)
 
-    seconds, _ = run(10_000, 50)
-    print(f"batch rate: {10_000 * 2 * 0.05 / 32 / seconds:.0%} of what the latency allows")
-    quick = "--no-critic", "--min-words", 1
-    (_, small), (_, large) = run(20_000, 0, *quick), run(200_000, 0, *quick)
-    print(f"batch memory: {small:.0f} MB for 20,000 rows, {large / small:.2f}x that for 200,000")
+    (_, small), (seconds, large) = run(10_000, 50), run(100_000, 50)
+    print(f"batch rate: {100_000 * 2 * 0.05 / 32 / seconds:.0%} of what the latency allows")
+    print(f"batch memory: {small:.0f} MB for 10,000 rows, {large / small:.2f}x that for 100,000")
 
 
 def lint(_, folder):

@@ -13,8 +13,7 @@ import pytest
 from helpers import COMMAND, DATA, cli
 from loopback import HANG, agreeable, eventually, failure, is_critic
 
-from reflectfsm import Agent, Budget, ModelError
-from reflectfsm._models.retry import SharedPace
+from reflectfsm import Agent, Budget
 from reflectfsm.testing import ScriptedModel, approval, error
 
 
@@ -70,16 +69,6 @@ def test_a_rate_limit_slows_the_batch_and_fails_no_row(runner, provider):
     assert len(provider.bodies) > 60
 
 
-def test_one_429_pauses_everyone_but_not_for_ever():
-    pace, limited = SharedPace(0), ModelError("", kind="rate_limit", retry_after=30)
-    assert pace.turn() == 0
-    assert pace.shared_wait(limited, time.monotonic())
-    assert pace.paused()
-    assert 25 < pace.turn() < pace.turn() + 0.009
-    patience = [pace.shared_wait(limited, time.monotonic() + 99) for _ in range(8)]
-    assert patience == [True] * 7 + [False]
-
-
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -114,6 +103,7 @@ def test_a_batch_and_its_report(folder, arguments, provider):
         "cost": None,
         "error": None,
         "run_id": rows[0]["run_id"],
+        "feedback": "",
     }
     assert json.loads(cli("report", "out.jsonl.traces", "--json").stdout)["runs"] == 6
     (folder / "out.jsonl").unlink()
@@ -182,13 +172,11 @@ def test_after_kill_9_only_calls_in_flight_are_paid_twice(folder, arguments, pro
     assert sorted(Counter(map(str, provider.bodies)).values()) == [1] * 10 + [2] * 2
 
 
-def test_it_refuses_to_resume_on_a_changed_input_or_settings(folder, arguments):
+def test_it_refuses_to_resume_with_other_settings(folder, arguments):
     cli(*arguments)
     before = output(folder)
     assert "max_iterations changed" in cli(*arguments, "--max-iterations", 2).stderr
     assert "models changed" in cli(*arguments, "--model", "other").stderr
-    (folder / "in.csv").write_text((folder / "in.csv").read_text().replace("row-5", "row-6"))
-    assert "the input changed" in cli(*arguments).stderr
     assert output(folder) == before
 
 

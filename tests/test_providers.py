@@ -10,7 +10,7 @@ import pytest
 from loopback import DRIP, DRIP_HEADERS, DROP, HANG, Raw, Say, completion, eventually, failure
 
 from reflectfsm import Agent, Budget, Delta, ModelError, Usage
-from reflectfsm._models import faults
+from reflectfsm._models import failures
 from reflectfsm._models.litellm import patches
 from reflectfsm._models.providers import DEFAULT_MODELS, LITELLM_PREFIXES
 from reflectfsm.testing import approval, rejection
@@ -225,7 +225,7 @@ def test_retry_after_is_honoured(make, monkeypatch):
     [("1.5", 1.5), ("Wed, 21 Oct 2015 07:28:00 GMT", 0), ("soon", None), ("-1", None)],
 )
 def test_spellings_of_retry_after(value, seconds):
-    assert faults.from_response(429, "", {"Retry-After": value}).retry_after == seconds
+    assert failures.from_response(429, "", {"Retry-After": value}).retry_after == seconds
 
 
 def test_a_filtered_critic_is_a_parse_error(make, runner):

@@ -3,7 +3,7 @@
 import openpyxl
 import pytest
 
-from reflectfsm._batch.rows import read_rows
+from reflectfsm._batch.rows import Source
 
 CLEAN = 'id,prompt,limit\n007,"Café, ""to go""\nplease",5\n010,Zwei €,\n'
 ROWS = [("007", 'Café, "to go"\nplease', "5"), ("010", "Zwei €", "")]
@@ -15,7 +15,7 @@ def read(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
-        return list(read_rows(path, template))
+        return list(Source(path, template).rows())
 
     return read
 

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
+from .._core.pace import MAX_WAIT
 from .._core.run import Transition
 from .._core.values import Budget, is_number
 from .._models.endpoint import Endpoint
@@ -112,16 +113,26 @@ class Agent(Calls):
         return Conversation(self._engine)
 
     def batch(
-        self, items: Iterable[Item], *, concurrency: int = 8, budget: Budget | None = None
+        self,
+        items: Iterable[Item],
+        *,
+        concurrency: int = 8,
+        budget: Budget | None = None,
+        max_wait: float = MAX_WAIT,
     ) -> list[Result[Any]]:
         """One `Result` for each prompt, or dict of `invoke`'s arguments, in order, failures too."""
-        return Batch(self._engine, concurrency, budget).run(items)
+        return Batch(self._engine, concurrency, budget, max_wait).run(items)
 
     async def abatch(
-        self, items: Iterable[Item], *, concurrency: int = 8, budget: Budget | None = None
+        self,
+        items: Iterable[Item],
+        *,
+        concurrency: int = 8,
+        budget: Budget | None = None,
+        max_wait: float = MAX_WAIT,
     ) -> list[Result[Any]]:
         """`batch` on asyncio."""
-        return await Batch(self._engine, concurrency, budget).arun(items)
+        return await Batch(self._engine, concurrency, budget, max_wait).arun(items)
 
     @overload
     def resume(self, path: StrPath, *, context: Any = None, output_type: type[T]) -> Result[T]: ...

@@ -11,11 +11,9 @@ from typing import Any, TypeVar
 from .._core.feedback import UNPRICED
 from .._core.run import Run, Spec
 from .._core.signals import Event, Expired, Failed
-from .._core.values import Budget, Fault, Usage, is_spent
-from .._models.faults import AFFECTS_EVERY_RUN, TRANSIENT
-from .._models.retry import SharedPace
+from .._core.values import Budget, Fault, Usage, is_number, is_spent
 from .._runners import aio, sync
-from .._runners.ops import Plan
+from .._runners.ops import Plan, Sleep
 from .._support.keywords import require
 from .._support.threads import spawn
 from .._trace.outputs import now
@@ -23,67 +21,80 @@ from .._trace.recorder import Performed, Recorder
 from .._trace.result import Result, result_of
 from .engine import Engine, Job
 from .options import Prompt
+from .patience import Patience
 
 T = TypeVar("T")
 R = TypeVar("R")
 Item = Prompt | Mapping[str, Any]
 
 _MOST_CONCURRENCY = 1000
-_OUTAGE = 20  # this many runs in a row that could not reach the model
 
 
 class Batch:
-    def __init__(self, engine: Engine, concurrency: int, budget: Budget | None) -> None:
+    def __init__(
+        self, engine: Engine, concurrency: int, budget: Budget | None, max_wait: float = 0
+    ) -> None:
+        """`max_wait` is for callers that give the runs from `patience.again()` another go."""
         fits = type(concurrency) is int and 1 <= concurrency <= _MOST_CONCURRENCY
         require("concurrency", concurrency, fits, f"a whole number from 1 to {_MOST_CONCURRENCY}")
         require("budget", budget, isinstance(budget, Budget | None), "a Budget(tokens=...)")
+        require("max_wait", max_wait, is_number(max_wait) and max_wait >= 0, "seconds from 0")
         self.engine, self.concurrency, self._budget = engine, concurrency, budget or Budget()
         self.until = time.monotonic() + (self._budget.seconds or math.inf)
         self.usage = Usage()
-        self._pace = SharedPace(engine.max_retries)
+        self.patience = Patience(engine.max_retries, max_wait)
         self._lock = threading.Lock()
-        self._tokens = self._unreachable = 0
-        self._fatal: Fault | None = None
+        self._tokens = 0
 
     def refusal(self) -> Event | None:
         """Why no further run may begin, if none may. Runs that have begun go on."""
-        if self._fatal:
-            return Failed(self._fatal, begun=False)
+        if self.patience.fatal:
+            return Failed(self.patience.fatal, begun=False)
+        if self._budget.cost is not None and self.usage.cost is None:
+            return Failed(UNPRICED, begun=False)
         if is_spent(self._budget, self._tokens, self.usage.cost) or time.monotonic() >= self.until:
             return Expired(begun=False)
         return None
 
+    def wait(self) -> float:
+        """Seconds before the next run begins."""
+        return max(min(self.patience.run_wait(), self.until - time.monotonic()), 0)
+
     def plan(self, job: Job) -> Plan[Result[Any]]:
-        job.performer.retries = self._pace
-        before = job.recorder.run
+        job.performer.retries = self.patience
+        before, began = job.recorder.run, time.monotonic()
         result = yield from self.engine.plan(job, self.until)
-        self.account(before, job.recorder.run)
+        self.account(before, job.recorder.run, began)
         return result
 
-    def account(self, before: Run, after: Run) -> None:
+    def account(self, before: Run, after: Run, began: float) -> None:
         """Count what a run spent (here, if it was resumed), and learn from how it ended."""
-        fault, kind = after.fault, after.fault and after.fault.kind
         with self._lock:
             self.usage += after.usage - before.usage
             self._tokens += after.tokens_charged - before.tokens_charged
-            self._unreachable = self._unreachable + 1 if kind in {*TRANSIENT, "forbidden"} else 0
-            if kind in AFFECTS_EVERY_RUN or self._unreachable >= _OUTAGE:
-                self._fatal = fault
-            elif self._budget.cost is not None and self.usage.cost is None:
-                self._fatal = UNPRICED
+        if after.fault or after.usage != before.usage:
+            self.patience.ended(after.spec.run_id, after.fault, began)
 
     def attempt(self, job: Job) -> Plan[Result[Any]]:
         """The job's run, or else why it may not go on."""
+        if not self.refusal() and (wait := self.wait()):
+            yield Sleep(wait)
         if job.recorder.run.effect and (refusal := self.refusal()):
             return _unbegun(job, refusal)
         return (yield from self.plan(job))
 
     def run(self, items: Iterable[Item]) -> list[Result[Any]]:
         self.engine.refuse_async()
-        return self.map(self._item, _listed(items))
+        results = _Results(self, items)
+        while results.due:
+            results.take(self.map(results.plan, results.due))
+        return results.all
 
     async def arun(self, items: Iterable[Item]) -> list[Result[Any]]:
-        return await self.amap(self._item, _listed(items))
+        results = _Results(self, items)
+        while results.due:
+            results.take(await self.amap(results.plan, results.due))
+        return results.all
 
     def map(self, plan: Callable[[T], Plan[R]], items: list[T]) -> list[R]:
         """What the plan for each item returns, in order."""
@@ -129,22 +140,37 @@ class Batch:
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
 
-    def _item(self, item: Item) -> Plan[Result[Any]]:
+
+class _Results:
+    """Of a list of items. After the first go, those that an outage cut short are due again."""
+
+    def __init__(self, batch: Batch, items: Iterable[Item]) -> None:
+        if isinstance(items, str | Mapping):
+            raise TypeError("A batch takes a list of prompts. For one, use invoke.")
+        self._batch, self._items = batch, list(items)
+        self.all: list[Any] = [None] * len(self._items)
+        self.due = list(range(len(self.all)))
+
+    def take(self, results: list[Result[Any]]) -> None:
+        for index, result in zip(self.due, results, strict=True):
+            self.all[index] = result
+        again = set() if self._batch.refusal() else self._batch.patience.again()
+        self.due = [index for index, result in enumerate(self.all) if result.run_id in again]
+
+    def plan(self, index: int) -> Plan[Result[Any]]:
+        engine, item = self._batch.engine, self._items[index]
         options = dict(item) if isinstance(item, Mapping) else {"prompt": item}
+        earlier = self.all[index] and self.all[index].trace
         try:
-            job = self.engine.begin(options.pop("prompt", ""), options)
+            job = engine.begin(options.pop("prompt", ""), options, earlier and earlier.run_id)
         except (TypeError, ValueError) as error:
             spec = Spec(prompt=({"role": "user", "content": ""},))
-            recorder = Recorder.begin(spec, self.engine.name, now(), {})
-            job = Job(recorder, self.engine.performer(None, None), None)
+            job = Job(
+                Recorder.begin(spec, engine.name, now(), {}), engine.performer(None, None), None
+            )
             return _unbegun(job, Failed(Fault("input", str(error)), begun=False))
-        return (yield from self.attempt(job))
-
-
-def _listed(items: Iterable[Item]) -> list[Item]:
-    if isinstance(items, str | Mapping):
-        raise TypeError("A batch takes a list of prompts. For one, use invoke.")
-    return list(items)
+        job = job._replace(recorder=Recorder.reopen(earlier)) if earlier else job
+        return (yield from self._batch.attempt(job))
 
 
 def _numbered(items: list[T]) -> tuple[Iterator[tuple[int, T]], list[Any]]:

@@ -17,7 +17,7 @@ from .._core.plain import plain
 from .._core.run import Spec, Transition
 from .._core.values import Budget, Json, Misuse, evolve
 from .._models.endpoint import Endpoint
-from .._models.fallback import ModelLike
+from .._models.fallback import ModelLike, members
 from .._models.resolve import Models, NoModel, model_name, resolve
 from .._models.retry import Retries
 from .._observe import otel
@@ -34,10 +34,11 @@ from .._trace.recall import recall
 from .._trace.recorder import Recorder
 from .._trace.result import Result, result_of
 from .._trace.trace import Call, Trace
+from .._user.cells import Terms, filled, rule_for
 from .._user.check import needs_output, spec_of
 from .._user.criteria import beyond, combined
 from .._user.output_type import OutputType
-from .._user.parameters import Parameters, name_of
+from .._user.parameters import Parameters, name_of, names_context
 from .._user.tool import Tool
 from ..config import ReflectionConfig
 from .options import Prompt, checked, messages_of
@@ -70,6 +71,8 @@ class Engine:
     on_event: Callable[[Transition | Call], object] | None
     budget: Budget | None = None
     """Over the config's, also with reflection off."""
+    output_type: Any = None
+    """For calls that name none."""
     history: deque[ReflectionOutput] = field(default_factory=lambda: deque(maxlen=_HISTORY))
 
     def __post_init__(self) -> None:
@@ -113,7 +116,7 @@ class Engine:
         run, performer = recall(old), self.performer(context, output_type)
         if (kept := (old.outcome or outcome(run)).kept) is None:
             raise Misuse(f"Run {old.run_id} has no draft to revise. Use resume, or ask again.")
-        if old.spec.output_schema and output_type is None:
+        if old.spec.output_schema and performer.output_type is None:
             raise Misuse(f"Run {old.run_id} gave typed output. Pass its output_type= again.")
         criteria = beyond(self._config.prompt, old.spec.named_criteria or old.spec.criteria)
         task = {"draft": run.drafts[kept].text, "criteria": criteria}
@@ -157,6 +160,7 @@ class Engine:
         return identity(plain(self._settings(self.performer(None, None)))) | dict(plain(rest))
 
     def performer(self, context: Any, output_type: Any) -> Performer:
+        output_type = self.output_type if output_type is None else output_type
         typed = None if output_type is None else OutputType(output_type, context)
         return Performer(
             models=self.models(),
@@ -178,7 +182,9 @@ class Engine:
             "min_iterations": config.min_iterations,
             "max_iterations": config.max_iterations,
             "fixes": tuple(fix.name for fix in config.fixes),
-            "checks": tuple(map(spec_of, performer.checks)),
+            "checks": tuple(
+                evolve(spec_of(c), rule=rule_for(c, performer.context)) for c in performer.checks
+            ),
             "critic": "function" if self._judge else "model" if config.critic else "none",
             "threshold": config.threshold,
             "rewrite": config.rewrite,
@@ -194,7 +200,13 @@ class Engine:
     ) -> Spec:
         for check in () if performer.output_type else filter(needs_output, performer.checks):
             raise Misuse(f"The check {check.name} takes output. Pass output_type= to the call.")
-        criteria = combined(self._config.prompt, options.get("criteria"))
+        own, row = combined(self._config.prompt), performer.context
+        own = (
+            filled(own, row)
+            if isinstance(own, str)
+            else {n: filled(t, row).strip() or t for n, t in own.items()}
+        )
+        criteria = combined(own, options.get("criteria"))
         return Spec(
             run_id=run_id,
             prompt=messages_of(prompt, options.get("draft")),
@@ -205,6 +217,23 @@ class Engine:
             budget=_merged(self._config.budget, self.budget, options.get("budget")) or Budget(),
             **self._settings(performer),
         )
+
+    def rules(self) -> list[str]:
+        """The texts in which a row of a file fills `{column}`."""
+        criteria, checks = combined(self._config.prompt), self._config.checks
+        terms = (text for c in checks if isinstance(c.fn, Terms) for text in c.fn.texts)
+        return [*([criteria] if isinstance(criteria, str) else criteria.values()), *terms]
+
+    def takes_context(self) -> bool:
+        """Some function of the user's may look at any part of a call's `context`."""
+        config = self._config
+        parts: list[Any] = [*config.checks, *config.fixes, *self.tools.values()]
+        functions = [part.fn for part in parts]
+        functions += [
+            config.critic,
+            *(m for llm in (self.llm, config.llm, config.improve_llm) for m in members(llm)),
+        ]
+        return any(names_context(fn) and not isinstance(fn, Terms) for fn in functions)
 
     def async_parts(self) -> list[str]:
         """The names of the functions and models that only the asyncio runner can call."""
@@ -226,7 +255,7 @@ class Engine:
         """The run, for either runner."""
         recorder, performer, watchers = job.recorder, job.performer, self.watchers(job)
         if otel.is_set_up():
-            watchers.append(otel.Spans({m.name: m.provider for m in performer.models.all}))
+            watchers.append(otel.Spans(performer.models.all))
         perform = partial(performer.perform, until=deadline(recorder, _CLOCK, until))
         yield from conduct(recorder, perform, _CLOCK, watchers, performer.announce)
         result = result_of(recorder.run, recorder.trace, performer.output_type, performer.cause)

@@ -1,1 +1,1 @@
-"""A batch from one file to another: `readers` and `rows` in, the `ledger`, and `output` out."""
+"""A batch from one file to another: `rows` in, the `ledger`, and `output` out."""

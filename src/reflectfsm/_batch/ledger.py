@@ -1,4 +1,8 @@
-"""A batch's rows and results in SQLite: its progress, its lock, and what keeps memory flat."""
+"""A batch's rows and results in SQLite: its progress, its lock, and what keeps memory flat.
+
+A row's `number` names its trace and never changes. Its `key` is a digest of all that its answer
+depends on. Its `position` is its place in today's input, and is null while the input lacks it.
+"""
 
 import hashlib
 import json
@@ -6,26 +10,37 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from .._core.identity import identity
 from .._core.plain import dumps
 from .._core.values import Json
+from .._user.cells import Context, packed, unpacked
 from .output import record_of_bad_row
-from .rows import Context, Row
+from .rows import Row
 
-VERSION = 1
-_SCHEMA = (
-    "DROP TABLE IF EXISTS batch",
-    "DROP TABLE IF EXISTS rows",
-    "CREATE TABLE batch (id TEXT, input TEXT, settings TEXT)",
-    """CREATE TABLE rows (
-        position INTEGER PRIMARY KEY, id TEXT UNIQUE, line INTEGER,
-        row TEXT, result TEXT, finished INTEGER)""",
+VERSION = 2
+_ROWS = (
+    """CREATE TABLE rows (number INTEGER PRIMARY KEY, key TEXT, position INTEGER,
+        id TEXT, row TEXT, result TEXT, finished INTEGER)""",
+    "CREATE INDEX by_key ON rows (key, position, id)",
+    "CREATE INDEX by_position ON rows (position)",
+    "CREATE UNIQUE INDEX by_id ON rows (id) WHERE position NOT NULL",
     f"PRAGMA user_version = {VERSION}",
 )
 _PAGE = 256
+_TRACE_NAME = re.compile(r"([0-9a-f]{16})-(\d+)")
+
+Depends = Callable[[Context], Json]
+"""Of a row's cells, those that its answer depends on."""
+
+
+class Due(NamedTuple):
+    number: int
+    row: Row
+    has_failed: bool
 
 
 class Ledger:
@@ -38,7 +53,7 @@ class Ledger:
             for pragma in ("locking_mode=EXCLUSIVE", "journal_mode=WAL", "synchronous=NORMAL"):
                 self._db.execute(f"PRAGMA {pragma}")
             self._db.execute("BEGIN EXCLUSIVE")
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+            (self._version,) = self._db.execute("PRAGMA user_version").fetchone()
         except sqlite3.DatabaseError as error:
             self._db.close()
             if error.sqlite_errorname == "SQLITE_BUSY":
@@ -47,81 +62,139 @@ class Ledger:
                     "Wait for it, or choose another output."
                 ) from None
             raise ValueError(f"{path} cannot be read ({error}). Choose another output.") from None
-        if version > VERSION:
+        if self._version > VERSION:
             self._db.close()
-            raise ValueError(f"{path} has format version {version}. Upgrade reflectfsm.")
-        self.is_new = version == 0
+            raise ValueError(f"{path} has format version {self._version}. Upgrade reflectfsm.")
+        self.is_new = self._version == 0
         self._filled = not self.is_new
 
-    def open(self, rows: Callable[[], Iterable[Row]], settings: Json) -> str:
-        """Take in the rows, or see that all is as it was before. Gives the batch's id."""
-        changed = [] if self.is_new else self._changes(rows(), settings)
-        if changed and any(record["text"] for record in self.records()):
+    def open(self, rows: Iterable[Row], settings: Json, depends: Depends) -> str:
+        """Take in today's rows, each with the result of an equal one. Gives the batch's id."""
+        if self._version == 1:
+            self._upgrade(depends)
+        changed = [] if self.is_new else self._changes(settings)
+        results = "SELECT result FROM rows WHERE result NOT NULL"
+        if changed and any(json.loads(text)["text"] for (text,) in self._db.execute(results)):
             raise ValueError(
                 f"Cannot resume: {', '.join(changed)} changed since this batch began. "
                 "Change it back, or choose another output."
             )
         if changed or self.is_new:  # with no answer yet, as after a misspelt model, none is lost
-            self._fill(rows(), settings)
+            self._begin(settings)
+        self._db.execute("DELETE FROM rows WHERE key IS NULL")
+        self._db.execute("UPDATE rows SET position = NULL")
+        for position, row in enumerate(rows, 1):
+            self._place(position, row, depends)
+        if not self.count():
+            raise ValueError("The input has no rows. Add some under the header.")
         self._db.execute("COMMIT")
         self._filled = True
         return str(self._db.execute("SELECT id FROM batch").fetchone()[0])
 
-    def _changes(self, rows: Iterable[Row], settings: Json) -> list[str]:
-        digest, recorded = self._db.execute("SELECT input, settings FROM batch").fetchone()
-        stored = json.loads(recorded)  # perhaps by an earlier release, with fewer settings
-        changed = [
-            k for k, value in (stored | identity(stored)).items() if settings.get(k) != value
-        ]
-        return changed or ([] if digest == _digest(rows) else ["the input"])
-
-    def _fill(self, rows: Iterable[Row], settings: Json) -> None:
-        for statement in _SCHEMA:
+    def _begin(self, settings: Json) -> None:
+        fresh = "DROP TABLE IF EXISTS batch", "DROP TABLE IF EXISTS rows"
+        for statement in (*fresh, "CREATE TABLE batch (id TEXT, settings TEXT)", *_ROWS):
             self._db.execute(statement)
-        digest = _digest(self._insert(position, row) for position, row in enumerate(rows, 1))
-        if not self.count():
-            raise ValueError("The input has no rows. Add some under the header.")
-        values = os.urandom(8).hex(), digest, dumps(settings)
-        self._db.execute("INSERT INTO batch VALUES (?, ?, ?)", values)
+        self._db.execute("INSERT INTO batch VALUES (?, ?)", (os.urandom(8).hex(), dumps(settings)))
 
-    def _insert(self, position: int, row: Row) -> Row:
-        result = dumps(record_of_bad_row(row)) if row.problem else None
-        values = position, dumps(row.id), row.line, dumps(row), result, bool(row.problem)
+    def _upgrade(self, depends: Depends) -> None:
+        """Version 1 numbered rows by position, and knew only their plain values."""
+        for statement in ("ALTER TABLE rows RENAME TO old", *_ROWS):
+            self._db.execute(statement)
+        for number, *rest in self._db.execute(
+            "SELECT position, id, row, result, finished FROM old"
+        ):
+            row = _loaded(rest[1])
+            key = None if row.problem else _key(depends(row.context), plain=True)
+            self._db.execute(
+                "INSERT INTO rows VALUES (?, ?, NULL, ?, ?, ?, ?)", (number, key, *rest)
+            )
+        self._db.execute("DROP TABLE old")
+
+    def _changes(self, settings: Json) -> list[str]:
+        (recorded,) = self._db.execute("SELECT settings FROM batch").fetchone()
+        stored = {"draft": None} | json.loads(recorded)  # perhaps by a release with fewer settings
+        stored |= identity(stored)
+        if _same_models(stored["models"], settings["models"]):
+            del stored["models"]
+        return [name for name, value in stored.items() if settings.get(name) != value]
+
+    def _place(self, position: int, row: Row, depends: Depends) -> None:
+        cells, name = depends(row.context), dumps(row.id)
+        keys = [None] if row.problem else [_key(cells), _key(cells, plain=True)]
+        stored = position, name, dumps(row._replace(context=Context(packed(row.context))))
         try:
-            self._db.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", values)
+            if not self.is_new and (number := self._equal(keys, name)):
+                query = "UPDATE rows SET key = ?, position = ?, id = ?, row = ? WHERE number = ?"
+                self._db.execute(query, (keys[0], *stored, number))
+            else:
+                result = dumps(record_of_bad_row(row)) if row.problem else None
+                values = keys[0], *stored, result, bool(row.problem)
+                self._db.execute("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
         except sqlite3.IntegrityError:
-            (first,) = self._db.execute(
-                "SELECT line FROM rows WHERE id = ?", values[1:2]
-            ).fetchone()
+            query = "SELECT row FROM rows WHERE id = ? AND position NOT NULL"
+            first = _loaded(self._db.execute(query, (name,)).fetchone()[0]).line
             raise ValueError(
                 f"Lines {first} and {row.line} have the same id, {row.id!r}. Give each row its own."
             ) from None
-        return row
+
+    def _equal(self, keys: Iterable[str | None], name: str) -> int | None:
+        """A row with such a key that has no place yet, and if possible the same id."""
+        query = "SELECT number FROM rows INDEXED BY by_key WHERE key = ? AND position IS NULL"
+        for key in keys:
+            found = self._db.execute(f"{query} AND id = ?", (key, name)).fetchone()
+            if found := found or self._db.execute(f"{query} LIMIT 1", (key,)).fetchone():
+                return int(found[0])
+        return None
 
     def count(self, *, finished_only: bool = False) -> int:
-        query = "SELECT count(*) FROM rows WHERE finished >= ?"
+        query = "SELECT count(*) FROM rows WHERE position NOT NULL AND finished >= ?"
         return int(self._db.execute(query, (finished_only,)).fetchone()[0])
 
-    def unfinished(self) -> Iterator[tuple[int, Row]]:
-        query = "SELECT position, row FROM rows WHERE position > ? AND NOT finished ORDER BY 1"
-        position = 0
-        while page := self._db.execute(f"{query} LIMIT {_PAGE}", (position,)).fetchall():
-            for position, text in page:
-                row = Row(*json.loads(text))
-                yield position, row._replace(context=Context(row.context))
+    def unfinished(self, limit: int | None) -> Iterator[Due]:
+        """Among the first `limit` sound rows."""
+        first = "SELECT position FROM rows WHERE position NOT NULL AND key NOT NULL ORDER BY 1"
+        last = limit and self._db.execute(f"{first} LIMIT 1 OFFSET ?", (limit - 1,)).fetchone()
+        query = f"""SELECT position, number, row, result NOT NULL FROM rows
+            WHERE position > ? AND position <= ? AND NOT finished ORDER BY 1 LIMIT {_PAGE}"""
+        position, end = 0, last[0] if last else 1 << 62
+        while page := self._db.execute(query, (position, end)).fetchall():
+            position = page[-1][0]
+            yield from (Due(number, _loaded(text), failed) for _, number, text, failed in page)
 
-    def save(self, position: int, record: Json, *, finished: bool) -> None:
-        query = "UPDATE rows SET result = ?, finished = ? WHERE position = ?"
-        self._db.execute(query, (dumps(record), finished, position))
+    def save(self, number: int, record: Json, *, finished: bool) -> None:
+        query = "UPDATE rows SET result = ?, finished = ? WHERE number = ?"
+        self._db.execute(query, (dumps(record), finished, number))
 
-    def records(self, *, finished_only: bool = False) -> Iterator[Json]:
-        query = "SELECT result FROM rows WHERE result NOT NULL AND finished >= ? ORDER BY position"
-        return (json.loads(text) for (text,) in self._db.execute(query, (finished_only,)))
+    def records(self, *, finished_only: bool = False) -> Iterator[tuple[Row, Json]]:
+        query = """SELECT row, result FROM rows
+            WHERE position NOT NULL AND result NOT NULL AND finished >= ? ORDER BY position"""
+        for stored, result in self._db.execute(query, (finished_only,)):
+            row = _loaded(stored)
+            yield row, json.loads(result) | {"id": row.id}
 
     def close(self) -> None:
         self._db.close()
         if not self._filled:
             self.path.unlink(missing_ok=True)
+
+
+def _loaded(text: str) -> Row:
+    row = Row(*json.loads(text))
+    return row._replace(context=unpacked(row.context))
+
+
+def _key(cells: Json, *, plain: bool = False) -> str:
+    """Of the values, so that the same rows saved another way are the same rows."""
+    values = sorted(item for item in cells.items() if item[0] or (item[1] and not plain))
+    return hashlib.sha256(dumps([plain, values]).encode()).hexdigest()[:32]
+
+
+def _same_models(stored: list[str | None], ours: list[str | None]) -> bool:
+    """For Temporal, a model that was left to the worker's environment has no name."""
+    old, new = ([name or names[0] for name in names] for names in (stored, ours))
+    pairs = zip(old, new, strict=False)
+    return len(old) == len(new) and all(a == b or None in (a, b) for a, b in pairs)
 
 
 class Cells(ExitStack):
@@ -133,25 +206,26 @@ class Cells(ExitStack):
         self._ledgers: dict[Path, sqlite3.Connection] = {}
 
     def of(self, trace: Path) -> Context | None:
-        beside = str(trace.resolve().parent).removesuffix(".traces")
-        path = Path(f"{self._output or beside}.progress")
-        if not (path.is_file() and (named := re.match(r"(\w+)-(\d+)", trace.name))):
+        found = self._row(trace, self._output)
+        return _loaded(found[0]).context if found else None
+
+    def is_superseded(self, trace: Path) -> bool:
+        """It is of an abandoned go at the batch beside it, or of a row that has since changed."""
+        with suppress(ValueError):  # a batch that is running cannot be asked
+            return trace.parent.suffix == ".traces" and self._row(trace, None) == ()
+        return False
+
+    def _row(self, trace: Path, output: Path | None) -> tuple[str] | tuple[()] | None:
+        beside = output or os.path.abspath(trace.parent).removesuffix(".traces")
+        path = Path(f"{beside}.progress")
+        if not ((named := _TRACE_NAME.match(trace.name)) and path.is_file()):
             return None
-        query = "SELECT row FROM rows, batch WHERE batch.id = ? AND position = ?"
+        query = "SELECT row FROM rows, batch WHERE batch.id = ? AND rows.rowid = ? AND position"
         try:
             if path not in self._ledgers:
                 self._ledgers[path] = self.enter_context(closing(sqlite3.connect(path, timeout=0)))
-            found = self._ledgers[path].execute(query, (named[1], int(named[2]))).fetchone()
+            return self._ledgers[path].execute(query, (named[1], int(named[2]))).fetchone() or ()
         except sqlite3.DatabaseError as error:
             raise ValueError(
                 f"{path} cannot be read ({error}). If its batch is running, wait."
             ) from None
-        return found and Context(Row(*json.loads(found[0])).context)
-
-
-def _digest(rows: Iterable[Row]) -> str:
-    """Of the values, so that the same rows saved another way are the same input."""
-    digest = hashlib.sha256()
-    for row in rows:
-        digest.update(dumps([row.id, sorted(row.context.items())]).encode())
-    return digest.hexdigest()

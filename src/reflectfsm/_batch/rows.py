@@ -1,46 +1,22 @@
-"""From a file's lines to rows: which line is the header, and each row's id and prompt."""
+"""From a file's lines to rows: which line is the header, and each row's id, prompt and draft."""
 
-import json
-import re
-import unicodedata
+import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import readers
-from .readers import Line, Reading
+from .._support.text import printable
+from .._user.cells import PLACEHOLDER, Context, as_text, column, named_in, shown, unpacked
+from . import readers, workbook
+from .readers import Cell, Line, Reading
 
 _HEADER_WITHIN = 50
-_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
-
-
-def column(name: object) -> str:
-    """`Max Length`, `max-length` and `max_length` are one column."""
-    text = unicodedata.normalize("NFC", str(name)).lower()
-    return "_".join(re.findall(r"[^\s_\ufeff\u200b-]+", text))
-
-
-class Context(dict[str, Any]):
-    """A row as the checks' `context`: by key in any spelling, or by attribute."""
-
-    def __missing__(self, name: str) -> Any:
-        if column(name) not in self.keys():
-            raise KeyError(f"no column {name}, only {', '.join(self)}")
-        return self[column(name)]
-
-    def __contains__(self, name: object) -> bool:
-        return super().__contains__(column(name))
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return super().get(column(name), default)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self:
-            raise AttributeError(f"no column {name}, only {', '.join(self)}")
-        return self[name]
+_MOST_WARNINGS = 20
+_FOR_A_DRAFT = "Improve this text."
 
 
 class Row(NamedTuple):
@@ -49,92 +25,169 @@ class Row(NamedTuple):
     prompt: str
     context: Context
     problem: str = ""
+    draft: str | None = None
+    cells: Sequence[tuple[str, Any]] = ()
+    """Each heading and value as it was. A value with a number format is a pair of the two."""
 
 
-def read_rows(path: Path, template: str | None) -> Iterator[Row]:
-    template = "{prompt}" if template is None else template
-    needed = {column(name) for name in _PLACEHOLDER.findall(template) if name}
-    if not needed:
-        raise ValueError('--template names no column. Write it like "Translate: {title}".')
-    suffix = path.suffix.lower()
-    if suffix in (".jsonl", ".ndjson"):
-        records: Iterable[Line] = map(_from_object, readers.json_lines(path))
-    elif suffix in (".csv", ".tsv", ".txt"):
-        records = _under_header(path, needed, readers.delimited(path), one_source=True)
-    elif suffix in (".xlsx", ".xlsm"):
-        records = _under_header(path, needed, readers.sheets(path), one_source=False)
-    else:
-        raise ValueError(f"{path} is no kind of input. Use .csv, .tsv, .xlsx or .jsonl.")
-    for position, line in enumerate(records, 1):
-        yield _row(position, line, template, needed)
+@dataclass
+class Source:
+    """A file, and what is read of it."""
+
+    path: Path
+    template: str | None = None
+    draft: str | None = None
+    rules: Sequence[str] = ()
+    """Texts that may name columns."""
+    own: Sequence[str] = ()
+    """Columns that the caller reads itself."""
+    sheet: str | None = None
+    encoding: str | None = None
+    _warned: Counter[str] = field(default_factory=Counter, init=False)
+
+    def __post_init__(self) -> None:
+        default = "{prompt}" if self.draft is None else None
+        given = {"--template": default if self.template is None else self.template}
+        self._needed: set[str] = set()
+        for flag, text in (given | {"--draft": self.draft}).items():
+            names = {column(name) for name in PLACEHOLDER.findall(text or "") if name}
+            if text is not None and not names and (flag == "--draft" or self.draft is None):
+                raise ValueError(f'{flag} names no column. Write it like "Translate: {{title}}".')
+            self._needed |= names
+        self._in_rules = {name: column(name) for rule in self.rules for name in named_in(rule)}
+        self.read = self._needed | {*self._in_rules.values(), *self.own}
+        """The columns that a row's run depends on, apart from what the user's code looks at."""
+        self.read |= {"prompt"} if self.template is None else set()
+
+    def rows(self) -> Iterator[Row]:
+        path, suffix = self.path, self.path.suffix.lower()
+        if self.sheet is not None and suffix not in (".xlsx", ".xlsm"):
+            raise ValueError(f"--sheet is for a workbook, and {path} is none. Leave it out.")
+        if suffix in (".jsonl", ".ndjson"):
+            records: Iterable[_Record] = map(_from_object, readers.json_lines(path, self.encoding))
+        elif suffix in (".csv", ".tsv", ".txt"):
+            records = self._under_header(readers.delimited(path, self.encoding), are_sheets=False)
+        elif suffix in (".xlsx", ".xlsm"):
+            records = self._under_header(workbook.sheets(path, self.sheet), are_sheets=True)
+        else:
+            raise ValueError(f"{path} is no kind of input. Use .csv, .tsv, .xlsx or .jsonl.")
+        for position, (line, cells) in enumerate(records, 1):
+            if line.warning:
+                self._warn(f"Line {line.number}: {line.warning}.", line.warning[:12])
+            yield self._row(position, line)._replace(cells=cells)
+        if more := sum(max(count - _MOST_WARNINGS, 0) for count in self._warned.values()):
+            print(f"And {more:,} more such warnings.", file=sys.stderr)
+
+    def _row(self, position: int, line: Line) -> Row:
+        context, problem, needed = unpacked(line.cells), line.problem, self._needed
+        given = as_text(context.get("id", position)).strip()
+        if missing := sorted(needed - context.keys()):
+            problem = problem or f"it has no {', '.join(missing)}"
+        elif not any(as_text(context[name]).strip() for name in needed):
+            problem = problem or f"its {', '.join(sorted(needed))} is empty"
+        elif not given:
+            problem = problem or "its id is empty"
+        elif self.draft is not None and not _filled(self.draft, context).strip():
+            problem = problem or "its draft is empty"
+        if problem:  # the cells of a broken line cannot be trusted to hold its id
+            has_id = given and not line.problem and "id" in context
+            name = given if has_id else f"line {line.number}"
+            return Row(line.number, name, "", Context(), f"Line {line.number}: {problem}.")
+        self._look_over(line.number, context)
+        template = self.template or ("{prompt}" if context.get("prompt") else _FOR_A_DRAFT)
+        draft = self.draft and _filled(self.draft, context)
+        return Row(line.number, given, _filled(template, context), context, draft=draft)
+
+    def _look_over(self, line: int, context: Context) -> None:
+        if empty := sorted(
+            n for n in self.read & context.keys() if not as_text(context[n]).strip()
+        ):
+            said = f"its {', '.join(empty)} is empty, and it is answered all the same"
+            self._warn(f"Line {line}: {said}. If it is a total or a note, delete it.", "empty")
+        for written in (name for name, key in self._in_rules.items() if key not in context):
+            self._once(f"{{{written}}} names no column, and stays as it is.")
+        for name in ("draft", "criteria"):
+            if name not in self.read and context.get(name):
+                self._once(f'The column {name} is not read. To use it, add --{name} "{{{name}}}".')
+
+    def _once(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warn(warning, warning)
+
+    def _warn(self, warning: str, kind: str) -> None:
+        self._warned[kind] += 1
+        if self._warned[kind] <= _MOST_WARNINGS:
+            print(printable(f"Warning: {warning}"), file=sys.stderr)
+
+    def _under_header(
+        self, readings: dict[str, Reading], *, are_sheets: bool
+    ) -> Iterator["_Record"]:
+        source, header = _find_header(self.path, self._needed, readings, are_sheets=are_sheets)
+        names, read = _names(header), self.read | {"id"}
+        if twice := _repeated(name for name in names if name in read):
+            raise ValueError(
+                f"{self.path}, line {header.number}: two columns are named {twice}. Rename one."
+            )
+        headings = [cell.plain for cell in header.cells]
+        for line in readings[source]():
+            cells, problem = line.cells + [Cell()] * (len(names) - len(line.cells)), line.problem
+            is_empty = not any(cell.plain.strip() or cell.problem for cell in cells[: len(names)])
+            if line.number <= header.number or _is_again(cells, names):
+                continue
+            if not are_sheets and any(cell.plain.strip() for cell in cells[len(names) :]):
+                problem = "it has more cells than the header; quote text that holds the delimiter"
+            if is_empty and not problem:
+                continue
+            named = {name: cells[names.index(name)] for name in names if name}
+            problem = problem or next(
+                (c.problem for n, c in named.items() if c.problem and n in read), ""
+            )
+            values: dict[str, Any] = {name: cell.plain.strip() for name, cell in named.items()}
+            values[""] = {n: c.shown for n, c in named.items() if c.shown not in (None, c.plain)}
+            headed = zip(headings + [""] * len(cells), cells, strict=False)
+            kept = [(heading, cell.typed or cell.plain) for heading, cell in headed]
+            yield line._replace(cells=values, problem=problem), kept
 
 
-def _row(position: int, line: Line, template: str, needed: set[str]) -> Row:
-    context, problem = Context(line.cells), line.problem
-    given = _text(context.get("id", position)).strip()
-    if missing := sorted(needed - context.keys()):
-        problem = problem or f"it has no {', '.join(missing)}"
-    elif not any(_text(context[name]).strip() for name in needed):
-        problem = problem or f"its {', '.join(sorted(needed))} is empty"
-    elif not given:
-        problem = problem or "its id is empty"
-    if problem:  # the cells of a broken line cannot be trusted to hold its id
-        name = given if given and not line.problem and "id" in context else f"line {line.number}"
-        return Row(line.number, name, "", Context(), f"Line {line.number}: {problem}.")
-    prompt = _PLACEHOLDER.sub(lambda m: _text(context[m[1]]) if m[1] else m[0][0], template)
-    return Row(line.number, given, prompt, context)
+_Record = tuple[Line, Sequence[tuple[str, Any]]]
 
 
-def _text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, ensure_ascii=False)
+def _filled(template: str, context: Context) -> str:
+    return PLACEHOLDER.sub(lambda m: shown(context, m[1]) if m[1] else m[0][0], template)
 
 
-def _from_object(line: Line) -> Line:
+def _from_object(line: Line) -> _Record:
+    kept = [(n, as_text(v) if isinstance(v, dict | list) else v) for n, v in line.cells.items()]
     if twice := _repeated(map(column, line.cells)):
-        return Line(line.number, {}, f"it has the key {twice} twice")
-    return line._replace(cells={column(name): value for name, value in line.cells.items()})
-
-
-def _under_header(
-    path: Path, needed: set[str], readings: dict[str, Reading], *, one_source: bool
-) -> Iterator[Line]:
-    source, header = _find_header(path, needed, readings, one_source=one_source)
-    names = list(map(column, header.cells))
-    if twice := _repeated(names):
-        raise ValueError(
-            f"{path}, line {header.number}: two columns are named {twice}. Rename one."
-        )
-    for number, cells, problem in readings[source]():
-        cells = [cell.strip() for cell in cells]
-        if number <= header.number or not (problem or any(cells)) or _is_again(cells, names):
-            continue
-        if any(cells[len(names) :]):
-            problem = "it has more cells than the header; quote text that holds the delimiter"
-        cells += [""] * (len(names) - len(cells))
-        yield Line(number, {n: cell for n, cell in zip(names, cells, strict=False) if n}, problem)
+        return Line(line.number, {}, f"it has the key {twice} twice"), kept
+    return line._replace(cells={column(n): v for n, v in line.cells.items() if column(n)}), kept
 
 
 def _find_header(
-    path: Path, needed: set[str], readings: dict[str, Reading], *, one_source: bool
+    path: Path, needed: set[str], readings: dict[str, Reading], *, are_sheets: bool
 ) -> tuple[str, Line]:
     """The first line with every needed column, and the reading that splits it most."""
     fits: list[tuple[str, Line]] = []
+    unreadable = []
     for name, read in readings.items():
-        with closing(read()) as lines:
-            first = islice(lines, _HEADER_WITHIN)
-            fits += [(name, line) for line in first if needed <= set(map(column, line.cells))]
+        try:
+            with closing(read()) as lines:
+                first = islice(lines, _HEADER_WITHIN)
+                fits += [(name, line) for line in first if needed <= set(_names(line))]
+        except ValueError as error:  # it may be a sheet that nothing reads
+            unreadable.append(error)
     if not fits:
-        raise ValueError(
+        raise next(iter(unreadable), None) or ValueError(
             f"{path} has no header with {', '.join(sorted(needed))} in its first {_HEADER_WITHIN} "
             'lines. Name a column "prompt", or give --template with your columns in {braces}.'
         )
-    if not one_source and len(sheets := dict(fits)) > 1:
-        raise ValueError(f"{path} has rows on the sheets {', '.join(sheets)}. Hide all but one.")
+    if are_sheets and len(sheets := dict(fits)) > 1:
+        raise ValueError(
+            f"{path} has rows on the sheets {', '.join(sheets)}. Hide all but one, or give --sheet."
+        )
     source, header = min(fits, key=lambda fit: (fit[1].number, -len(fit[1].cells)))
-    could_be_a_title = _filled(header) == 1 and header.cells[0].strip()
-    if could_be_a_title and (wider := [line.number for _, line in fits if _filled(line) > 1]):
+    could_be_a_title = _width(header) == 1 and header.cells[0].plain.strip()
+    if could_be_a_title and (wider := [line.number for _, line in fits if _width(line) > 1]):
         raise ValueError(
             f"{path}: line {header.number} or line {min(wider)} could be the header. "
             "If the first is a title, delete it. If the second is a row, put it in quotes."
@@ -142,15 +195,18 @@ def _find_header(
     return source, header
 
 
-def _filled(line: Line) -> int:
-    return sum(bool(cell.strip()) for cell in line.cells)
+def _names(line: Line) -> list[str]:
+    return [column(cell.plain) for cell in line.cells]
 
 
-def _is_again(cells: list[str], names: list[str]) -> bool:
+def _width(line: Line) -> int:
+    return sum(bool(cell.plain.strip()) for cell in line.cells)
+
+
+def _is_again(cells: list[Cell], names: list[str]) -> bool:
     """The header once more, as where files were joined."""
-    if not 1 < len(names) <= len(cells):
-        return False
-    return all(column(cell) == name for cell, name in zip(cells, names, strict=False))
+    pairs = zip(cells, names, strict=False)
+    return len(names) > 1 and all(column(cell.plain) == name for cell, name in pairs)
 
 
 def _repeated(names: Iterable[str]) -> str | None:

@@ -1,9 +1,12 @@
 """Works through a file's rows, and goes on where an earlier try stopped."""
 
+import asyncio
+import shutil
 import sys
+import tempfile
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, closing
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, closing, suppress
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 from pathlib import Path
@@ -19,9 +22,10 @@ from .._support.errors import TraceError
 from .._support.text import printable
 from .._trace.result import Result
 from .._trace.trace import LaterFormat
-from .ledger import Ledger
+from .._user.cells import Context, packed
+from .ledger import Due, Ledger
 from .output import Output, record_of, record_of_bad_row
-from .rows import Row, read_rows
+from .rows import Row, Source
 
 Driver = Callable[[Job], Awaitable[Result[Any]]]
 
@@ -40,62 +44,100 @@ class Summary:
 @dataclass
 class FileBatch:
     batch: Batch
-    source: Path
-    target: Path
-    template: str | None
+    source: Source
+    output: Output
     settings: Json
+    limit: int | None = None
 
     @property
     def traces(self) -> Path:
-        return self.batch.engine.trace_dir or Path(f"{self.target}.traces")
+        return self.batch.engine.trace_dir or Path(f"{self.output.path}.traces")
 
     async def run(self, driver: AbstractAsyncContextManager[Driver]) -> Summary:
-        output = Output(self.target)
-        self.target.parent.mkdir(parents=True, exist_ok=True)
-        with closing(Ledger(Path(f"{self.target}.progress"))) as ledger:
-            if ledger.is_new and self.target.exists() and self.target.stat().st_size:
-                raise ValueError(
-                    f"{self.target} exists, and no {ledger.path.name} says that a batch wrote it. "
-                    "Move it away, or choose another output."
-                )
-            settings = self.settings | {"template": self.template}
-            name = ledger.open(lambda: read_rows(self.source, self.template), settings)
-            for record in ledger.records(finished_only=True):
-                if record["run_id"] is None:
-                    print(printable(f"Skipped. {record['error']}"), file=sys.stderr)
+        output = self.output
+        output.path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(Ledger(Path(f"{output.path}.progress"))) as ledger:
+            name = self._open(ledger)
             try:
-                output.rewrite(ledger.records(finished_only=True))
+                if not output.is_workbook:
+                    output.rewrite(ledger.records(finished_only=True))
                 async with driver as drive:
-                    await self._work(ledger, name, output, drive)
+                    await self._work(ledger, name, drive)
             finally:
                 output.rewrite(ledger.records())  # in the input's order
             return self._summary(ledger)
 
-    async def _work(self, ledger: Ledger, name: str, output: Output, drive: Driver) -> None:
-        done, approved = ledger.count(finished_only=True), 0
-        interval = 0.2 if sys.stderr.isatty() else 30
-        bar = tqdm(total=ledger.count(), initial=done, unit="row", mininterval=interval)
+    def rehearse(self) -> Iterator[tuple[Row, Job]]:
+        """The runs that `run` would begin, by a copy of the progress. It calls nothing."""
+        with tempfile.TemporaryDirectory() as scratch:
+            for ending in ("progress", "progress-wal"):
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(f"{self.output.path}.{ending}", Path(scratch, ending))
+            with closing(Ledger(Path(scratch, "progress"))) as ledger:
+                self._open(ledger)
+                for _, row, _ in ledger.unfinished(self.limit):
+                    yield row, self._begin(row, "")
 
-        async def work(entry: tuple[int, Row]) -> None:
+    def _open(self, ledger: Ledger) -> str:
+        target, source = self.output.path, self.source
+        if ledger.is_new and target.exists() and target.stat().st_size:
+            raise ValueError(
+                f"{target} exists, and no {target.name}.progress says that a batch wrote it. "
+                "Move it away, or choose another output."
+            )
+        sees_all = self.batch.engine.takes_context()
+
+        def depends(row: Context) -> Json:
+            cells = packed(row)
+            shown = {name: text for name, text in cells.pop("", {}).items() if name in source.read}
+            return {n: v for n, v in cells.items() if sees_all or n in source.read} | {"": shown}
+
+        settings = self.settings | {"template": source.template, "draft": source.draft}
+        return ledger.open(_telling(self.output.noting(source.rows())), settings, depends)
+
+    def _left(self, ledger: Ledger) -> int:
+        return sum(1 for _ in ledger.unfinished(self.limit))
+
+    async def _work(self, ledger: Ledger, name: str, drive: Driver) -> None:
+        batch, done, approved = self.batch, ledger.count(finished_only=True), 0
+        total, interval = (
+            done + self._left(ledger),
+            0.2 if sys.stderr.isatty() else 30,
+        )
+        bar = tqdm(total=total, initial=done, unit="row", mininterval=interval)
+        batch.patience.tell = _say
+        cut_short: dict[str, int] = {}
+
+        async def work(due: Due) -> None:
             nonlocal approved
-            position, row = entry
+            number, row, has_failed = due
+            await asyncio.sleep(batch.wait())
             try:
-                job = self._job(f"{name}-{position}", row)
+                job = self._job(f"{name}-{number}", row)
             except ValueError as error:
                 problem = f"Line {row.line}: {error}"
                 record, finished = record_of_bad_row(row._replace(problem=problem)), False
             else:
+                if has_failed:
+                    batch.patience.failed_before(job.recorder.run.spec.run_id)
                 result = await drive(job)
                 record, finished = record_of(row, result), not result.trace.was_cut_short
+                cut_short.update({} if finished else {result.run_id: number})
                 approved += result.approved
-            ledger.save(position, record, finished=finished)
-            append(record)
-            bar.set_postfix_str(f"{approved:,} approved, {self.batch.usage}", refresh=False)
-            bar.update()
+            ledger.save(number, record, finished=finished)
+            if finished:  # any other may get another go, and is in the output by the end
+                append(row, record)
+            bar.set_postfix_str(f"{approved:,} approved, {batch.usage}", refresh=False)
+            bar.update(finished)
 
-        with bar, output.appending() as append:
-            rows = takewhile(lambda _: self.batch.refusal() is None, ledger.unfinished())
-            await self.batch.each(rows, work)
+        async def go(rows: Iterable[Due]) -> None:
+            await batch.each(takewhile(lambda _: batch.refusal() is None, rows), work)
+
+        with bar, self.output.appending() as append:
+            await go(ledger.unfinished(self.limit))
+            while runs := batch.patience.again():
+                numbers = {cut_short.get(run) for run in runs}
+                await go(due for due in ledger.unfinished(self.limit) if due.number in numbers)
 
     def _job(self, run_id: str, row: Row) -> Job:
         """A row's trace is its progress, so that only a call in flight is ever paid twice."""
@@ -106,17 +148,16 @@ class FileBatch:
             except LaterFormat:
                 raise
             except TraceError as error:
-                afresh = (
-                    f"Row {row.id} starts afresh in a new trace, and the old one stays. {error}"
-                )
-                tqdm.write(printable(afresh), file=sys.stderr)
-        options = {"context": row.context, "metadata": {"id": row.id}}
-        return engine.begin(row.prompt, options, name)._replace(path=path)
+                _say(f"Row {row.id} starts afresh in a new trace, and the old one stays. {error}")
+        return self._begin(row, name)._replace(path=path)
+
+    def _begin(self, row: Row, run_id: str) -> Job:
+        options = {"context": row.context, "metadata": {"id": row.id}, "draft": row.draft}
+        return self.batch.engine.begin(row.prompt, options, run_id)
 
     def _summary(self, ledger: Ledger) -> Summary:
-        summary = Summary(rows=ledger.count())
-        summary.left = summary.rows - ledger.count(finished_only=True)
-        for record in ledger.records():
+        summary = Summary(rows=ledger.count(), left=self._left(ledger))
+        for _, record in ledger.records():
             summary.statuses[record["status"]] += 1
             summary.usage += Usage(*(record[name] for name in vars(summary.usage)))
             if record["error"] and record["run_id"] and not summary.first_error:
@@ -125,3 +166,14 @@ class FileBatch:
             spent = "The total budget is spent."
             summary.stopped = refusal.fault.message if isinstance(refusal, Failed) else spent
         return summary
+
+
+def _telling(rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        if row.problem:
+            _say(f"Skipped. {row.problem}")
+        yield row
+
+
+def _say(text: str) -> None:
+    tqdm.write(printable(text), file=sys.stderr)

@@ -10,6 +10,7 @@ import click
 from .._support.errors import ReflectionError
 from .._support.text import printable
 from .batch import batch, worker
+from .doctor import doctor
 from .measure import calibrate, evaluate, report
 from .prose import fix, lint
 from .run import revise, run
@@ -29,6 +30,10 @@ class _Commands(click.Group):
             raise click.ClickException(printable(f"{where}{error.strerror or error}")) from None
         except (ReflectionError, ValueError, TypeError, sqlite3.OperationalError) as error:
             raise click.ClickException(printable(str(error))) from None
+        except RecursionError:
+            raise click.ClickException("The input is nested too deeply. Flatten it.") from None
+        except MemoryError:
+            raise click.ClickException("The input is too large for the memory. Split it.") from None
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(130)
@@ -36,7 +41,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, revise, lint, fix, batch, worker, trace, report, evaluate, calibrate],
+    commands=[run, revise, lint, fix, batch, worker, trace, report, evaluate, calibrate, doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reflectfsm")

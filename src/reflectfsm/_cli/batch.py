@@ -13,18 +13,30 @@ from click import option
 
 from .._agent.agent import engine_of
 from .._agent.batch import Batch
+from .._batch.output import Output
+from .._batch.rows import Source
 from .._batch.run import Driver, FileBatch, Summary
+from .._core.messages import text_of
+from .._core.pace import MAX_WAIT
+from .._core.prompts import drafter_messages
+from .._core.spending import most_calls
 from .._runners import aio
 from .._support.text import printable
+from .._views.timeline import one_line, quoted
+from . import fields
 from .flags import (
     CONCURRENCY,
+    ENCODING,
     EXIT_CODES,
+    SHEET,
     agent_flags,
     build_agent,
     total_budget,
     total_flags,
     with_a_model,
 )
+
+_PROMPTS_SHOWN = 3
 
 
 @click.command()
@@ -36,21 +48,43 @@ from .flags import (
     "--output",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A .jsonl or .csv file.",
+    help="An .xlsx, .csv or .jsonl file.",
 )
 @option("--template", help='The prompt, from the columns: "Translate: {title}".')
+@option("--draft", metavar="TEMPLATE", help='A text to review, from the columns: "{text}".')
+@SHEET
+@ENCODING
+@option("--keep-columns", is_flag=True, help="Add the input's to .csv or .jsonl output.")
+@option("--dry-run", is_flag=True, help="Show the first prompts and the most calls, and stop.")
+@option("--limit", type=click.IntRange(1), metavar="N", help="Only the first rows.")
 @option("--concurrency", **CONCURRENCY, help="Rows at a time.")
+@option(
+    "--max-wait",
+    type=click.FloatRange(0, 1e8),
+    default=MAX_WAIT,
+    show_default=True,
+    metavar="S",
+    help="For a model that has stopped answering.",
+)
 @total_flags
 @option("--temporal", metavar="ADDRESS", help="Run the rows on workers, through this server.")
 @option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @agent_flags
 def batch(source: Path, output: Path, template: str | None, as_json: bool, **flags: Any) -> None:
     """Answer each row of INPUT (.csv, .tsv, .xlsx or .jsonl). Run it again to resume."""
+    stdout = sys.stdout
     with redirect_stdout(sys.stderr):
         agent, address = build_agent(flags), flags["temporal"]
         settings = engine_of(agent).signature()
-        engine = engine_of(agent if address else with_a_model(agent))
-        many = Batch(engine, flags["concurrency"], total_budget(flags))
+        engine = engine_of(agent if address or flags["dry_run"] else with_a_model(agent))
+        many = Batch(engine, flags["concurrency"], total_budget(flags), flags["max_wait"])
+        of_file = {name: flags[name] for name in ("draft", "sheet", "encoding")}
+        rows = Source(source, template, rules=engine.rules(), **of_file)
+        target = Output(output, fields.names(flags["field"]), flags["keep_columns"])
+        work = FileBatch(many, rows, target, settings, flags["limit"])
+        if flags["dry_run"]:
+            return click.echo(_rehearsal(work, as_json), file=stdout)
+        _allow_files(flags["concurrency"])
         driver: AbstractAsyncContextManager[Driver]
         if address:
             from .._temporal import task_queue
@@ -62,7 +96,6 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
             settings["models"] = [
                 part[0].name for part in engine.models()[: len(settings["models"])]
             ]
-        work = FileBatch(many, source, output, template, settings)
         summary = asyncio.run(work.run(driver))
     _tell(summary, work)
     if as_json:
@@ -72,16 +105,52 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
     sys.exit(EXIT_CODES["partial" if summary.statuses["partial"] else "completed"])
 
 
+def _rehearsal(work: FileBatch, as_json: bool) -> str:
+    rows, calls, prompts = 0, 0, {}
+    for row, job in work.rehearse():
+        run = job.recorder.run
+        rows, calls = rows + 1, calls + most_calls(run.spec)
+        if rows <= _PROMPTS_SHOWN:
+            prompts[row.id] = "\n\n".join(map(text_of, drafter_messages(run, None)))
+    if as_json:
+        return json.dumps({"rows": rows, "calls": calls, "prompts": prompts}, indent=2)
+    shown = [
+        f"Row {one_line(name)}:\n{quoted(printable(text))}\n" for name, text in prompts.items()
+    ]
+    return "\n".join([*shown, f"{rows:,} rows to do, in {calls:,} calls at most. None was made."])
+
+
+def _allow_files(concurrency: int) -> None:
+    """Each row at work holds a connection to each of its models, and opens its trace."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    needed, (soft, hard) = 2 * concurrency + 40, resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        if 0 <= soft < 2 * needed:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(min(2 * needed, hard), needed), hard))
+    except (ValueError, OSError):
+        raise click.UsageError(
+            f"--concurrency {concurrency} needs {needed} open files, and the limit here is {hard}. "
+            "Lower it, or raise the limit with ulimit -n."
+        ) from None
+
+
 def _tell(summary: Summary, work: FileBatch) -> None:
     counts = [
         f"{summary.statuses[status]:,} {status}" for status in ("completed", "partial", "failed")
     ]
     lines = [f"{summary.rows:,} rows: {', '.join(counts)}. {summary.usage}."]
-    lines.append(f"The answers are in {work.target}. For more: reflectfsm report {work.traces}")
+    lines.append(
+        f"The answers are in {work.output.path}. For more: reflectfsm report {work.traces}"
+    )
     if summary.stopped or summary.first_error:
         lines.append(
             f"Stopped early. {summary.stopped}" if summary.stopped else summary.first_error
         )
+    if work.limit and summary.rows > summary.statuses.total():
+        lines.append("For the other rows, run it again without --limit.")
     if summary.left:
         lines.append(f"Rows to do, or to try again: {summary.left:,}. Run the same command again.")
     click.echo(printable("\n".join(lines)), err=True)
@@ -96,6 +165,7 @@ def worker(temporal: str, concurrency: int, **flags: Any) -> None:
     from .._temporal import connect, task_queue
     from .._temporal.worker import worker as make_worker
 
+    _allow_files(concurrency)
     agent = build_agent(flags)
     queue, engine = task_queue(engine_of(agent).signature()), engine_of(with_a_model(agent))
 

@@ -21,9 +21,11 @@ from .._models.endpoint import Endpoint
 from .._models.fallback import Fallback, ModelLike, members
 from .._models.resolve import NoModel, beside, named_by_environment
 from .._support.text import printable
+from .._user.cells import Terms
 from .._user.criteria import combined
 from ..checks._reading import compiled
 from ..config import ReflectionConfig
+from . import fields
 from .loading import load
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,6 +41,8 @@ CONCURRENCY: dict[str, Any] = {
 }
 
 ENCODING = option("--encoding", metavar="NAME", help="Of the input, if it is guessed wrongly.")
+
+SHEET = option("--sheet", metavar="NAME", help="Of a workbook that has several.")
 
 _TOTALS = [
     option("--total-tokens", type=click.IntRange(1), metavar="N", help="Then begin no more runs."),
@@ -68,6 +72,7 @@ _FLAGS = [
     option("--forbid", multiple=True, metavar="TERM", help="Check: it does not. Repeatable."),
     option("--forbid-pattern", multiple=True, metavar="REGEX", help="Check: it is not found."),
     option("--pattern", multiple=True, metavar="REGEX", help="Check: it is found. Repeatable."),
+    option("--field", multiple=True, metavar="NAME:TYPE", help="Typed output. Repeatable."),
     option("--valid-json", is_flag=True, help="Check: the answer is JSON."),
     option("--sourced", is_flag=True, help="Check: no invented number, link or address."),
     option("--max-changes", metavar="N|N%", help="Check: words of --draft that may change."),
@@ -117,8 +122,13 @@ def build_agent(flags: dict[str, Any], *, needs_judge: bool = True) -> Agent:
         changes = _given(flags, "instructions", "timeout", "max_retries", "trace_dir")
         changes["llm"], changes["endpoint"] = _model(engine_of(agent), flags)
         changes["budget"] = Budget(**{name: flags[f"budget_{name}"] for name in vars(Budget())})
+        changes |= {"output_type": fields.output_type(flags["field"])} if flags["field"] else {}
         config = _reflection(agent.reflection, flags)
-        if flags["no_critic"] and needs_judge and not (config and config.checks):
+        if (
+            flags["no_critic"]
+            and needs_judge
+            and not (flags["field"] or (config and config.checks))
+        ):
             raise ValueError("--no-critic needs a check, such as --max-words or --check.")
         return altered(agent, reflection=config, **changes)
     except (ValueError, TypeError) as error:
@@ -163,9 +173,9 @@ def _checks(flags: dict[str, Any]) -> list[Callable[..., Any]]:
         found.append(checks.words(**limits))
     if limits := _given(flags, at_least="min_chars", at_most="max_chars"):
         found.append(checks.characters(**limits))
-    found += [checks.requires(*flags["require"])] if flags["require"] else []
+    found += [Terms(checks.requires, flags["require"]).check()] if flags["require"] else []
     if forbidden := [*flags["forbid"], *map(compiled, flags["forbid_pattern"])]:
-        found.append(checks.forbids(*forbidden))
+        found.append(Terms(checks.forbids, forbidden).check())
     found += map(checks.matches, flags["pattern"])
     found += [checks.sourced()] if flags["sourced"] else []
     found += [checks.changes(at_most=_share(flags["max_changes"]))] if flags["max_changes"] else []

@@ -11,14 +11,18 @@ import click
 from click import option
 
 from .. import evals
+from .._agent.agent import Agent, engine_of
 from .._batch.ledger import Cells
+from .._batch.rows import Source
 from .._core.values import Json
 from .._support.text import printable
 from .._views import sheets, tables
 from ..evals._report import Report
 from .flags import (
     CONCURRENCY,
+    ENCODING,
     EXIT_CODES,
+    SHEET,
     agent_flags,
     build_agent,
     loaded_agent,
@@ -42,7 +46,12 @@ def _outputs(command: F) -> F:
 def _cases(command: F) -> F:
     command = option("--concurrency", **CONCURRENCY, help="Cases at a time.")(command)
     command = option("--template", help='The prompt, from the columns: "Solve: {task}".')(command)
-    return click.argument("cases", type=_FILE)(command)
+    return click.argument("cases", type=_FILE)(SHEET(ENCODING(command)))
+
+
+def _source(cases: Path, agent: Agent, flags: dict[str, Any], *own: str) -> Source:
+    given = {name: flags[name] for name in ("template", "sheet", "encoding")}
+    return Source(cases, rules=engine_of(agent).rules(), own=own, **given)
 
 
 @click.command("eval")
@@ -61,7 +70,9 @@ def evaluate(
             n: loaded_agent(place) for n, place in pairs(flags, "against", "NAME=MODULE:NAME")
         }
         agent, truth = with_a_model(build_agent(flags)), load(grader) if grader else None
-        figures = evals.compare(agent, cases, truth, others, **_working(flags)).to_dict()
+        figures = evals.compare(
+            agent, _source(cases, agent, flags), truth, others, **_working(flags)
+        ).to_dict()
     _show(figures, sheets.comparison(figures), as_json, page)
     if figures["arms"]["agent"]["errors"] == figures["arms"]["agent"]["cases"]:
         sys.exit(EXIT_CODES["failed"])
@@ -76,14 +87,15 @@ def calibrate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> No
     with redirect_stdout(sys.stderr):
         agent = build_agent(flags)
         judges = agent if agent.reflection and not agent.reflection.critic else with_a_model(agent)
-        figures = evals.calibrate(judges, cases, **_working(flags)).to_dict()
+        labelled = _source(cases, agent, flags, "draft", "good")
+        figures = evals.calibrate(judges, labelled, **_working(flags)).to_dict()
     _show(figures, sheets.calibration(figures), as_json, page)
     if figures["errors"] == figures["good"] + figures["bad"]:
         sys.exit(EXIT_CODES["failed"])
 
 
 def _working(flags: dict[str, Any]) -> dict[str, Any]:
-    return {"template": flags["template"], "concurrency": flags["concurrency"], "progress": True}
+    return {"concurrency": flags["concurrency"], "progress": True}
 
 
 @click.command()
@@ -104,6 +116,8 @@ def report(
     figures = summed.to_dict()
     for problem in summed.skipped:
         click.echo(printable(f"Skipped {problem}"), err=True)
+    if summed.superseded:
+        click.echo(f"Left out: {summed.superseded:,} runs that the batch has replaced.", err=True)
     if not figures["runs"]:
         raise ValueError(f"{folder} holds no traces. Give the folder that trace_dir= names.")
     _show(figures, sheets.report(figures), as_json, page)

@@ -2,7 +2,7 @@
 
 from . import feedback
 from .messages import text_of
-from .run import Run
+from .run import Run, Spec
 from .signals import CallModel, Checked, Effect, Event, Expired, Failed, Judged, Replied
 from .values import Usage, evolve
 
@@ -42,3 +42,11 @@ def paid(run: Run, usage: Usage, tokens: int) -> Run:
         tokens_charged=run.tokens_charged + tokens,
         cost_charged=run.cost_charged + (usage.cost or 0),
     )
+
+
+def most_calls(spec: Spec) -> int:
+    """Retries apart, no run makes more."""
+    passes = spec.max_iterations if spec.reflect else 1
+    drafts = passes - (spec.draft is not None and not spec.feedback)
+    verdicts = passes if spec.reflect and spec.critic == "model" else 0
+    return drafts * (1 + (spec.max_tool_rounds if spec.tools else 0)) + verdicts

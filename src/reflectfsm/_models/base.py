@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator
+from copy import copy
 from typing import Any, Protocol, Self
 
 from .._core.values import Json, Reply, Request
 from .._support.deadline import Deadline
+from .adaptations import CUT, SCHEMA
 
 Pieces = Generator[str | Reply, None, None]
 AsyncPieces = AsyncGenerator[str | Reply, None]
@@ -33,15 +35,28 @@ class Adapter(ABC):
     calls_tools = True
     async_only = False
     loaded = True
-    refused_schemas: tuple[Json, ...] = ()
-    """Those that the provider has refused as `response_format`, and then answered without."""
+    route = "your own code"
+    adaptations: frozenset[str] = frozenset()
+    """Those that this model is known to need. On the copy for one call: those that it gets."""
+    _refused_schemas: tuple[Json, ...] = ()
 
-    def note_refusal(self, schema: Json) -> None:
-        self.refused_schemas = (*self.refused_schemas[-_MOST_REFUSALS:], schema)
+    def needs(self, request: Request) -> frozenset[str]:
+        refused = request.schema in self._refused_schemas
+        return self.adaptations | {SCHEMA} if refused else self.adaptations
+
+    def learn(self, names: frozenset[str], request: Request) -> None:
+        """With these, a request that was refused has been answered."""
+        self.adaptations |= names - {SCHEMA, CUT}
+        if SCHEMA in names and request.schema:  # one schema says nothing of another
+            self._refused_schemas = (*self._refused_schemas[-_MOST_REFUSALS:], request.schema)
+
+    def body(self, request: Request, stream: bool) -> Json:
+        """As much of the request as adaptations can change."""
+        return {"messages": [], **({"response_format": request.schema} if request.schema else {})}
 
     def for_one_call(self, context: Any) -> Self:
-        """What makes the attempts of one call, if they have to know of it or of each other."""
-        return self
+        """What makes the attempts of one call, which may have to know of it or of each other."""
+        return copy(self)
 
     def sibling(self, name: str) -> "Adapter | str":
         """Another model, with this one's endpoint and key if it is of the same provider."""

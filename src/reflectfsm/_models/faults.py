@@ -1,10 +1,6 @@
-"""Sorts a provider's failures into kinds, and says for each what happened and what to do."""
+"""The kinds of a model's fault, and for each what happened and what to do."""
 
-import json
-import re
-import time
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from .._support.errors import ModelError
 from .._support.text import clipped, described, printable, redacted
@@ -37,72 +33,6 @@ _ADVICE = {
     "bad_return": ("gave no reply", "Return a str, a Reply, a pydantic object or a list of parts."),
 }
 
-# The wording comes before the status, since several faults wear the status of a passing one.
-_WORDINGS = {
-    "missing_key": r"missing credentials|missing \w+ api.key|api.key.{0,40}(must be set|required)"
-    r"|(no|didn't provide an) api.key|unable to locate credentials",
-    "quota": r"insufficient[_ ](quota|credits|balance)|credit balance is too low"
-    r"|billing_hard_limit|budget has been exceeded",
-    "context": r"context[_ ]?(length|window|size)|prompt is too long|sequence length is greater"
-    r"|exceeds the maximum number of tokens",
-    "bad_key": r"invalid[_ ](x-)?api.key|api.key not valid|incorrect api.key",
-    "unknown_model": r"model_not_found|llm provider not provided|(invalid|unknown) model\b",
-    "no_tools": r"not support (tool|function)|tool.?(use|call\w*|s) (is |are )?not supported"
-    r"|enable-auto-tool-choice|not support parameters: \[[^\]]*'tools'|requires --jinja",
-    "filtered": r"content[_ ]?(policy|filter|management policy)",
-}
-_BY_STATUS = {
-    401: "bad_key",
-    402: "quota",
-    403: "forbidden",
-    404: "unknown_model",
-    405: "format",
-    408: "timeout",
-    413: "context",
-    429: "rate_limit",
-}
-
-
-def from_response(status: int, text: str, headers: Mapping[str, str] | None = None) -> ModelError:
-    kind = _kind(status, text[:10_000])
-    return ModelError(
-        f"HTTP {status}: {_message(text)}", kind=kind, retry_after=_retry_after(headers or {})
-    )
-
-
-def _kind(status: int, text: str) -> str:
-    for kind, wording in _WORDINGS.items():
-        passing = (status == 429 and kind != "quota") or (status >= 500 and kind == "filtered")
-        if not passing and re.search(wording, text, re.IGNORECASE):
-            return kind
-    if status >= 500:
-        return "bad_request" if re.search("response_format|json_schema", text) else "server"
-    return _BY_STATUS.get(status, "format" if status < 400 else "bad_request")
-
-
-def _message(text: str) -> str:
-    try:
-        data: Any = json.loads(text)
-        data = data[0] if isinstance(data, list) else data
-        error = data.get("error") or data
-        return str(error if isinstance(error, str) else error["message"])
-    except (ValueError, AttributeError, LookupError, TypeError, RecursionError):
-        return text or "no message"
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = next((v for name, v in headers.items() if name.lower() == "retry-after"), None)
-    if value is None:
-        return None
-    if re.fullmatch(r"\s*[0-9]+(\.[0-9]+)?\s*", value):
-        return float(value)
-    from email.utils import parsedate_to_datetime
-
-    try:
-        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
-    except ValueError:
-        return None
-
 
 def too_long() -> ModelError:
     return ModelError(f"the limit is {MOST_REPLY_CHARACTERS:,} characters", kind="too_long")
@@ -122,6 +52,7 @@ def explained(error: ModelError, model: str, secrets: Iterable[str], attempts: i
     if error.kind in ("no_model", "setup"):
         return str(error)
     cause, fix = _ADVICE.get(error.kind, ("failed", ""))
+    fix = getattr(error, "fix", "") or fix
     said = printable(clipped(" ".join(redacted(str(error), secrets).split()), 400))
     tried = f" after {attempts} attempts" if attempts > 1 else ""
     wait = f" It asks for a wait of {error.retry_after:.0f} s." if error.retry_after else ""

@@ -19,7 +19,7 @@ from .._support.errors import ModelError
 from .._support.text import described
 from .._support.threads import in_thread, spawn
 from .base import Adapter, AsyncPieces, Pieces
-from .faults import from_response
+from .failures import from_response
 
 T = TypeVar("T")
 
@@ -34,6 +34,7 @@ _running: set[Future[Any]] = set()
 
 class Local(Adapter):
     provider = "mistralrs"
+    route = "in the embedded runtime"
     calls_tools = False
 
     def __init__(self, name: str, options: Mapping[str, Any]) -> None:

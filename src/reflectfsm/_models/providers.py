@@ -10,6 +10,28 @@ DEFAULT_MODELS = {
     "OLLAMA_API_BASE": "ollama_chat/llama3.2",
 }
 
+# OpenTelemetry's names for providers, where they differ from litellm's, and by their hosts.
+WELL_KNOWN = {
+    **dict.fromkeys(("vertex_ai", "vertex_ai_beta"), "gcp.vertex_ai"),
+    **dict.fromkeys(("watsonx", "watsonx_text"), "ibm.watsonx.ai"),
+    "azure": "azure.ai.openai",
+    "azure_ai": "azure.ai.inference",
+    "bedrock": "aws.bedrock",
+    "cohere_chat": "cohere",
+    "gemini": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+}
+PROVIDER_AT = {
+    "api.anthropic.com": "anthropic",
+    "api.deepseek.com": "deepseek",
+    "api.groq.com": "groq",
+    "api.mistral.ai": "mistral_ai",
+    "api.perplexity.ai": "perplexity",
+    "api.x.ai": "x_ai",
+    "generativelanguage.googleapis.com": "gcp.gemini",
+}
+
 # A test holds this to `litellm.provider_list`, which takes seconds to import.
 _PREFIXES = """
 a2a a2a_agent abliteration ai21 ai21_chat aiand aiml aiohttp_openai amazon_nova anthropic

@@ -2,22 +2,30 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from .._core.values import Finish, Json, Reply, Request, ToolCall, is_number
 from .._support.errors import ModelError
-from .faults import MOST_REPLY_CHARACTERS, from_response, too_long
+from .failures import from_response
+from .faults import MOST_REPLY_CHARACTERS, too_long
 
+# Only a reason that is known to be good means a whole reply. Any that is not here is a fault.
 _FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "model_length": "length",
-    "content_filter": "filtered",
+    **dict.fromkeys(("", "stop", "end_turn", "stop_sequence", "eos", "eos_token"), "stop"),
+    **dict.fromkeys(("complete", "completed", "finished", "end", "normal", "word"), "stop"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "stop"),
+    **dict.fromkeys(
+        ("length", "max_tokens", "max_output_tokens", "model_length", "limit"), "length"
+    ),
+    "model_context_window_exceeded": "length",
+    **dict.fromkeys(("content_filter", "content_filtered", "sensitive", "safety"), "filtered"),
+    **dict.fromkeys(("guardrail_intervened", "recitation", "prohibited_content"), "filtered"),
     "refusal": "refusal",
 }
 # Providers that reason between tool calls refuse the next request without these.
 _MESSAGE_ECHO = ("reasoning_content", "reasoning_details", "thinking_blocks", "extra_content")
+_WORDS = ("text", "thinking", "summary")
 _CALL_ECHO = ("extra_content", "provider_specific_fields")
 
 
@@ -36,7 +44,7 @@ def body(request: Request, stream: bool) -> Json:
 
 
 def _is_strict(schema: Any) -> bool:
-    """OpenAI's strict mode takes only closed objects with every field required."""
+    """OpenAI's strict mode takes only closed objects with every field required, and a bare $ref."""
     if isinstance(schema, list):
         return all(map(_is_strict, schema))
     if not isinstance(schema, dict):
@@ -45,7 +53,8 @@ def _is_strict(schema: Any) -> bool:
         closed = schema.get("additionalProperties") is False
         if not closed or set(schema.get("required", ())) != set(schema.get("properties", ())):
             return False
-    return "default" not in schema and all(map(_is_strict, schema.values()))
+    crowded = "$ref" in schema and len(schema) > 1
+    return not crowded and "default" not in schema and all(map(_is_strict, schema.values()))
 
 
 @contextmanager
@@ -56,7 +65,7 @@ def _expecting_chat_format() -> Iterator[None]:
         raise ModelError("its reply is not in the OpenAI chat format", kind="format") from None
 
 
-def reply(data: Json) -> Reply:
+def reply(data: Json, request: Request) -> Reply:
     """A whole chat completion as a `Reply`."""
     with _expecting_chat_format():
         _raise_embedded_error(data)
@@ -64,26 +73,51 @@ def reply(data: Json) -> Reply:
             raise ModelError("its reply had no choices", kind="server")
         choice, usage = data["choices"][0], data.get("usage") or {}
         message = choice.get("message") or {}
-        if choice.get("finish_reason") == "error":
-            raise ModelError("it stopped with an error in mid-reply", kind="server")
+        message = {**message, **_picked(_own(message), (*_MESSAGE_ECHO, "refusal"))}
+        finish = _finish(choice.get("finish_reason"), _own(choice).get("native_finish_reason"))
         calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
         refusal = message.get("refusal")
-        counted = usage.get("prompt_tokens") or usage.get("completion_tokens")
+        read, written, total = (
+            _count(usage.get(f"{n}_tokens")) for n in ("prompt", "completion", "total")
+        )
+        text = refusal or _text(message.get("content"))
         return Reply(
-            text=refusal or _text(message.get("content")),
-            finish="refusal" if refusal else _FINISHES.get(choice.get("finish_reason"), "stop"),
+            text=text or (_misplaced(message) if request.schema and not calls else ""),
+            finish="refusal" if refusal else finish,
             tool_calls=calls,
-            input_tokens=_count(usage.get("prompt_tokens")) if counted else None,
-            output_tokens=_count(usage.get("completion_tokens")) if counted else None,
+            input_tokens=read if read or written else None,
+            # Gemini counts its reasoning in the total alone.
+            output_tokens=max(written, total - read) if read or written else None,
             cost=usage["cost"] if is_number(usage.get("cost")) else None,
             echo=_picked(message, _MESSAGE_ECHO) if calls else {},
         )
 
 
+def _own(part: Json) -> Json:
+    """What litellm has put aside as particular to the provider."""
+    return part.get("provider_specific_fields") or {}
+
+
+def _finish(reason: object, native: object) -> Finish:
+    """litellm calls a reason that it does not know "stop", and keeps the `native` one beside it."""
+    reason = native if native and reason == "stop" else reason
+    if finish := _FINISHES.get(str(reason or "").lower()):
+        return finish
+    raise ModelError(f"it stopped in mid-reply, with the reason {reason!r:.80}", kind="server")
+
+
+def _misplaced(message: Json) -> str:
+    """A server that enforces a schema from the first token may file the answer as reasoning."""
+    thought = message.get("reasoning_content") or message.get("reasoning")
+    with suppress(ValueError, TypeError, RecursionError):
+        return str(thought) if isinstance(json.loads(thought or ""), dict) else ""
+    return ""
+
+
 def _raise_embedded_error(data: Json) -> None:
     """Gateways, and streams that have begun, report an error under status 200."""
     if error := data.get("error"):
-        code = error.get("code") if isinstance(error, dict) else None
+        code = error.get("status_code") or error.get("code") if isinstance(error, dict) else None
         raise from_response(code if isinstance(code, int) else 500, json.dumps({"error": error}))
 
 
@@ -117,21 +151,28 @@ class Chunks:
         self._echo: Json = {}
         self._calls: dict[object, Json] = {}
         self._finish: str | None = None
-        self._usage: Json | None = None
+        self.native_reason: object = None
+        self.usage: Json | None = None
+        self.fingerprint: object = None
         self._size = 0
 
     def add(self, chunk: Json) -> str:
         """Take in one chunk, and return the answer's text in it."""
         with _expecting_chat_format():
             _raise_embedded_error(chunk)
-            self._usage = chunk.get("usage") or self._usage
+            self.usage = (
+                chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage") or self.usage
+            )
+            self.fingerprint = chunk.get("system_fingerprint") or self.fingerprint
             choice = (chunk.get("choices") or [{}])[0]
             if choice.get("finish_reason"):
                 self._finish, self.ended = choice["finish_reason"], True
             delta = choice.get("delta") or {}
             for name, pieces in self._texts.items():
                 pieces.append(self._counted(_text(delta.get(name))))
-            for name, value in _picked(delta, _MESSAGE_ECHO).items():
+            for name, value in (
+                _picked(_own(delta), _MESSAGE_ECHO) | _picked(delta, _MESSAGE_ECHO)
+            ).items():
                 if isinstance(value, list):
                     self._echo.setdefault(name, []).extend(value)
                 else:
@@ -157,12 +198,33 @@ class Chunks:
             raise too_long()
         return text
 
-    def reply(self) -> Reply:
+    def reply(self, request: Request) -> Reply:
         if not self.ended:
             raise ModelError("its stream broke off before the end", kind="network")
         texts = {name: "".join(pieces) for name, pieces in self._texts.items()}
         for call in self._calls.values():
             call["function"]["arguments"] = "".join(call["function"]["pieces"])
-        message = {**self._echo, **texts, "tool_calls": list(self._calls.values())}
+        echo = {n: _joined(v) if isinstance(v, list) else v for n, v in self._echo.items()}
+        message = {**echo, **texts, "tool_calls": list(self._calls.values())}
         choice = {"message": message, "finish_reason": self._finish}
-        return reply({"choices": [choice], "usage": self._usage})
+        choice["provider_specific_fields"] = {"native_finish_reason": self.native_reason}
+        return reply({"choices": [choice], "usage": self.usage}, request)
+
+
+def _joined(pieces: list[Json]) -> list[Json]:
+    """Blocks of reasoning, whole again. A signature is for its block's whole text, and ends it."""
+    blocks: list[tuple[Json, list[str]]] = []
+    for piece in pieces:
+        words = next((piece[name] for name in _WORDS if piece.get(name)), "")
+        block, texts = blocks[-1] if blocks else ({}, [])
+        same = all(piece.get(name) == block.get(name) for name in ("type", "index"))
+        if not (blocks and same) or block.get("signature") or "data" in block:
+            blocks.append((block := {}, texts := []))
+        block |= {name: value for name, value in piece.items() if value or name not in block}
+        if piece.get("signature") and words == "".join(texts):  # litellm says it all again here
+            texts.clear()
+        texts.append(words)
+    return [
+        block | {name: "".join(texts) for name in _WORDS if isinstance(block.get(name), str)}
+        for block, texts in blocks
+    ]

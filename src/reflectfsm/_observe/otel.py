@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 from .._core.messages import text_of
@@ -11,6 +11,7 @@ from .._core.plain import dumps
 from .._core.run import Run, Transition
 from .._core.signals import RunCheck, RunFix, RunTools
 from .._core.table import State
+from .._models.base import Adapter
 from .._trace.trace import Call, Step, Trace
 from .watchers import Watcher
 
@@ -24,16 +25,16 @@ def is_set_up() -> bool:
 
 
 class Spans(Watcher):
-    def __init__(self, providers: Mapping[str, str]) -> None:
-        """`providers` is by model, the drafter's first."""
+    def __init__(self, models: Sequence[Adapter]) -> None:
+        """The drafter comes first."""
         self._api = sys.modules["opentelemetry.trace"]
         self._tracer = self._api.get_tracer("reflectfsm")
-        self._providers = providers
+        self._models = models
 
     def begin(self, trace: Trace, run: Run) -> None:
         attributes = {
             "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.provider.name": next(iter(self._providers.values())),
+            "gen_ai.provider.name": self._models[0].provider,
             "gen_ai.agent.name": trace.agent,
             "reflectfsm.run_id": trace.run_id,
         }
@@ -84,7 +85,7 @@ class Spans(Watcher):
     def _chat(self, call: Call) -> dict[str, Any]:
         attributes: dict[str, Any] = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": self._providers.get(call.model, "custom"),
+            "gen_ai.provider.name": {m.name: m.provider for m in self._models}[call.model],
             "gen_ai.request.model": call.model,
             "gen_ai.usage.input_tokens": call.usage.input_tokens,
             "gen_ai.usage.output_tokens": call.usage.output_tokens,

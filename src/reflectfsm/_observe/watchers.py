@@ -38,6 +38,8 @@ class Watcher:
 
 class Logged(Watcher):
     def step(self, step: Step, run: Run) -> None:
+        for name in step.adapted:
+            log.warning("reflection.adapted", self.trace, model=step.model, adaptation=name)
         if step.draft and step.draft.points is not None and not step.draft.repeat:
             fields = {"score": step.draft.points, "outcome": "it only ranks; ask for 0 to 1"}
             log.warning("reflection.score_out_of_range", self.trace, **fields)

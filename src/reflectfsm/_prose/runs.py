@@ -175,7 +175,9 @@ async def together(work: Iterable[Awaitable[list[T]]]) -> list[T]:
 
 
 def _with(engine: Engine, **settings: Any) -> Engine:
-    return replace(engine, tools={}, reflection=ReflectionConfig(1, 1, **settings))
+    return replace(
+        engine, tools={}, output_type=None, reflection=ReflectionConfig(1, 1, **settings)
+    )
 
 
 def _options(text: str, name: str) -> dict[str, Any]:

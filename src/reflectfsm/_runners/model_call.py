@@ -9,7 +9,7 @@ from typing import Any
 from .._core.reading.reasoning import visible
 from .._core.signals import CallModel, Event, Expired, Failed, Replied
 from .._core.values import Fault, Reply, Request
-from .._models import faults
+from .._models import adaptations, faults
 from .._models.base import Adapter
 from .._models.retry import Retries
 from .._support.deadline import Deadline
@@ -33,6 +33,9 @@ class ModelCall:
     """The name of the one that was asked last."""
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's own model, if that failed the call."""
+    adapted: tuple[str, ...] = field(default=(), init=False)
+    """The adaptations that this call found to be needed."""
+    _senders: dict[Adapter, Adapter] = field(default_factory=dict, init=False)
     _attempts: Counter[Adapter] = field(default_factory=Counter, init=False)
 
     @property
@@ -40,13 +43,12 @@ class ModelCall:
         return self._attempts.total()
 
     def event(self, request: Request) -> Plan[Event]:
-        senders = {model: model.for_one_call(self.context) for model in self.models}
-        self.model, failures, wait = self.models[0].name, 0, 0.0
-        while (yield from self._turn(wait)):
-            sent, wait, errors = time.monotonic(), 0.0, {}
-            for model, sender in senders.items():
+        self.model, failures, free = self.models[0].name, 0, 0
+        while True:
+            errors = {}
+            for model in self.models:
                 try:
-                    reply = yield from self._ask(model, sender, request)
+                    reply = yield from self._ask(model, request)
                 except ModelError as error:
                     errors[model] = error
                     continue
@@ -56,27 +58,16 @@ class ModelCall:
                 self.retries.succeeded()
                 return Replied(reply)
             hope = faults.most_hopeful(errors.values())
-            if not self.retries.shared_wait(hope, sent):
-                failures += 1
-                if (backoff := self.retries.wait(hope, failures)) is None:
-                    return Failed(self._fault(errors, hope.kind), begun=self.attempts > 0)
-                wait = backoff
-        self.cause = None
-        return Expired(begun=self.attempts > 0)
-
-    def _turn(self, wait: float) -> Plan[bool]:
-        """Wait for it. It does not come if the run's time is up."""
-        while True:
-            if wait := max(wait, self.retries.turn()):
-                yield Sleep(max(min(wait, self.until - time.monotonic()), 0))
-            if self._is_late() or not self.retries.paused():
-                return not self._is_late()
-            wait = 0.0
+            wait = self.retries.free_wait(hope, free + 1)
+            failures, free = failures + (wait is None), free + (wait is not None)
+            if wait is None and (wait := self.retries.wait(hope, failures)) is None:
+                return Failed(self._fault(errors, hope.kind), begun=self.attempts > 0)
+            yield Sleep(max(min(wait, self.until - time.monotonic()), 0))
 
     def _is_late(self) -> bool:
         return self.until - time.monotonic() < _CLOCK_SLACK
 
-    def _ask(self, model: Adapter, sender: Adapter, request: Request) -> Plan[Reply | None]:
+    def _ask(self, model: Adapter, request: Request) -> Plan[Reply | None]:
         """One model's reply, or `None` if the run's time is up."""
         self.model = model.name
         if not model.loaded:
@@ -85,16 +76,22 @@ class ModelCall:
                 return None
             if loading.error:
                 raise faults.as_model_error(loading.error, self.timeout)
-        known = request.schema in model.refused_schemas
-        if not known:
+        sender = self._senders.get(model) or model.for_one_call(self.context)
+        self._senders[model], sender.adaptations = sender, (known := model.needs(request))
+        while True:
+            in_words = adaptations.SCHEMA in sender.adaptations
+            sent = replace(request, schema=None) if in_words else request
             try:
-                return (yield from self._send(model, sender, request))
+                reply = yield from self._send(model, sender, sent)
+                break
             except ModelError as error:
-                if error.kind != "bad_request" or not request.schema:
+                body = sender.body(sent, bool(self.deltas))
+                if not (name := adaptations.answer_to(error, body, sender.adaptations)):
                     raise
-        reply = yield from self._send(model, sender, replace(request, schema=None))
-        if reply is not None and request.schema and not known:
-            model.note_refusal(request.schema)
+                sender.adaptations |= {name}
+        if reply is not None and (new := sender.adaptations - known):
+            model.learn(new, request)  # only now is it sure that they were what it took
+            self.adapted = tuple(sorted(new))
         return reply
 
     def _send(self, model: Adapter, sender: Adapter, request: Request) -> Plan[Reply | None]:

@@ -1,11 +1,13 @@
 """From one effect to the event that answers it, as a plan that either runner can carry out."""
 
+import json
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, assert_never
 
+from .._core.plain import dumps, restore
 from .._core.signals import (
     AskCritic,
     CallModel,
@@ -13,7 +15,9 @@ from .._core.signals import (
     Event,
     Expired,
     Failed,
+    Fixed,
     Judged,
+    Replied,
     RunCheck,
     RunFix,
     RunTools,
@@ -22,7 +26,7 @@ from .._core.signals import (
 from .._core.values import Fault, ToolCall, Verdict
 from .._models.resolve import Models
 from .._models.retry import Retries
-from .._support.text import clipped, described
+from .._support.text import clipped, described, without
 from .._trace.recorder import Performed
 from .._trace.trace import Step
 from .._user import check, fix, tool
@@ -50,7 +54,7 @@ class Performer:
     """The exception from the user's code that failed the run."""
 
     def perform(self, effect: Effect, until: float) -> Plan[Performed]:
-        began, model, attempts = time.monotonic(), "", 0
+        began, model, attempts, adapted = time.monotonic(), "", 0, tuple[str, ...]()
         event: Event = Expired(begun=False)
         if began < until:
             match effect:
@@ -58,6 +62,7 @@ class Performer:
                     call = self._model_call(effect, until)
                     event = yield from call.event(effect.request)
                     model, attempts, self.cause = call.model, call.attempts, call.cause
+                    adapted = call.adapted
                 case RunFix():
                     event = yield from self._fix(effect, until)
                 case RunCheck():
@@ -68,7 +73,18 @@ class Performer:
                     event = yield from self._use_tools(effect, until)
                 case _:
                     assert_never(effect)
-        return Performed(event, time.monotonic() - began, model, attempts)
+        return Performed(
+            self._without_keys(event), time.monotonic() - began, model, attempts, adapted
+        )
+
+    def _without_keys(self, event: Event) -> Event:
+        """The user's code may quote a model's key in an exception, a reason or a tool's result."""
+        if isinstance(event, Replied | Fixed):
+            return event
+        keys = {key for model in self.models.all for key in model.secrets}
+        said = dumps(event) if keys else ""
+        clean = without(said, (dumps(key)[1:-1] for key in keys))
+        return event if clean == said else restore(type(event), json.loads(clean))
 
     def announce(self, step: Step) -> list[object]:
         """What a stream gets after a step. Of passages, that is the spliced text, not JSON."""

@@ -12,8 +12,13 @@ from .text import printable
 # Those that spreadsheets and editors save in. Among all that it knows, chardet picks rare ones.
 _SAVED_IN = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("utf-32-le", "utf-32-be", "mac-roman", "cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
-    *(f"cp{page}" for page in range(1250, 1258)),
+    *("utf-32-le", "utf-32-be", "mac-roman", "cp932", "cp949", "gb18030", "big5hkscs"),
+    *("cp1250", "cp1252", "cp1254", "cp1257"),
+)
+# In these, no letter is ASCII. Without a whole such word, chardet takes "à la" for Russian.
+_OTHER_ALPHABETS, _THEIR_WORD = (
+    ("cp874", "cp1251", "cp1253", "cp1255", "cp1256"),
+    rb"[\x80-\xff]{3}",
 )
 _TELLING = re.compile(rb"[^\x01-\x7f]")
 _ENOUGH_LINES = 2000
@@ -26,7 +31,9 @@ def encoding_of(lines: Iterable[bytes], name: object, named: str | None = None) 
     import chardet
 
     sample = b"".join(islice(filter(_TELLING.search, lines), _ENOUGH_LINES))
-    options = {"include_encodings": _SAVED_IN, "prefer_superset": True, "compat_names": False}
+    sample = sample.replace(b"\r", b"\n")  # or a lone one would make it a Mac's
+    candidates = _SAVED_IN + _OTHER_ALPHABETS * bool(re.search(_THEIR_WORD, sample))
+    options = {"include_encodings": candidates, "prefer_superset": True, "compat_names": False}
     found = chardet.detect(_without_strays(sample), **options)["encoding"]  # type: ignore[arg-type]
     if found is None:
         raise ValueError(f"{name} does not look like text. If it is, give its --encoding.")

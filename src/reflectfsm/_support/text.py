@@ -45,10 +45,16 @@ def secrets_in(settings: Iterable[tuple[str, object]]) -> list[str]:
 
 def redacted(text: str, secrets: Iterable[str] = ()) -> str:
     """Without these secrets, those in the environment, or anything shaped like a key."""
-    for secret in sorted({*secrets, *secrets_in(os.environ.items())}, key=len, reverse=True):
+    return _SECRET_SHAPE.sub(
+        "[redacted]", without(text, {*secrets, *secrets_in(os.environ.items())})
+    )
+
+
+def without(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[redacted]")
-    return _SECRET_SHAPE.sub("[redacted]", text)
+    return text
 
 
 def described(error: BaseException) -> str:

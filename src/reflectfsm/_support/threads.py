@@ -8,7 +8,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -47,7 +47,10 @@ def is_async(function: Any) -> bool:
 
 @contextmanager
 def contained() -> Iterator[None]:
-    """`sys.exit` in the user's function fails that function. In a signal handler it still exits."""
+    """`sys.exit` in the user's function fails that function. In a signal handler it still exits.
+
+    So does a cancellation that was not meant for the run.
+    """
     try:
         yield
     except SystemExit as exiting:
@@ -56,6 +59,11 @@ def contained() -> Iterator[None]:
         if any(frame.f_code in codes for frame, _ in traceback.walk_tb(exiting.__traceback__)):
             raise
         raise RuntimeError(f"it called sys.exit({exiting.code!r})") from exiting
+    except asyncio.CancelledError as cancelled:
+        with suppress(RuntimeError):  # on a thread, where nobody cancels
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+        raise RuntimeError("it awaited something that was cancelled") from cancelled
 
 
 def call(function: Callable[[], Any]) -> Any:

@@ -4,6 +4,7 @@ import hashlib
 import json
 
 from .._core.values import Json
+from .._support.text import described
 
 try:
     from temporalio.client import Client
@@ -20,10 +21,10 @@ async def connect(address: str) -> Client:
     settings["target_host"] = address
     try:
         return await Client.connect(**settings)
-    except (RuntimeError, ValueError):
+    except (RuntimeError, ValueError) as error:
         raise ValueError(
-            f"Temporal does not answer at {address}. Give its host:port, or start one with "
-            "`temporal server start-dev`."
+            f"Temporal at {address} cannot be used ({described(error)}). Check its host:port and "
+            "the TEMPORAL_* variables, or start one with `temporal server start-dev`."
         ) from None
 
 

@@ -1,10 +1,11 @@
 """The batch's side: start a row's workflow, or find it again, and take its steps into the trace."""
 
+import asyncio
 import math
 import sys
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -25,8 +26,11 @@ from .._core.signals import Failed
 from .._core.values import Fault, Json, evolve
 from .._trace.recorder import Performed
 from .._trace.result import Result, result_of
+from .._user.cells import packed
 from . import connect
 from .workflow import TOO_LARGE, Order, Reflect, fits
+
+_SILENCE = 20  # seconds
 
 
 @asynccontextmanager
@@ -37,18 +41,36 @@ async def on_temporal(address: str, queue: str, batch: Batch) -> AsyncIterator[D
         task_queue=TaskQueue(name=queue),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
+    listening = asyncio.create_task(_listen(client, question))
     try:
-        if not (await client.workflow_service.describe_task_queue(question)).pollers:
-            print(
-                f"Waiting for a worker on {queue}. Start `reflectfsm worker` with the same --agent "
-                "and the same flags as this batch.",
-                file=sys.stderr,
-            )
         yield partial(_drive, client, queue, batch)
     except RPCError as error:
         raise ValueError(
             f"Temporal at {address} failed: {error}. When it is back, run the same command again."
         ) from None
+    finally:
+        listening.cancel()
+
+
+async def _listen(client: Client, question: DescribeTaskQueueRequest) -> None:
+    """Says so, once each time, when no worker has polled for a while.
+
+    Temporal lists a worker for minutes after it has gone, so the list alone does not tell.
+    """
+    said, began = False, time.time()
+    while True:
+        with suppress(RPCError):  # the rows will meet it too, and tell
+            pollers = (await client.workflow_service.describe_task_queue(question)).pollers
+            polled = max((poller.last_access_time.seconds for poller in pollers), default=0)
+            is_silent = not pollers or time.time() - max(polled, began) > _SILENCE
+            if is_silent and not said:
+                print(
+                    f"No worker is heard on {question.task_queue.name}. If none is running, start "
+                    "`reflectfsm worker` with the same --agent and the same flags as this batch.",
+                    file=sys.stderr,
+                )
+            said = is_silent
+        await asyncio.sleep(2)
 
 
 async def _drive(client: Client, queue: str, batch: Batch, job: Job) -> Result[Any]:
@@ -56,10 +78,12 @@ async def _drive(client: Client, queue: str, batch: Batch, job: Job) -> Result[A
     before, trace = recorder.run, recorder.trace
     for watcher in watchers:
         watcher.begin(trace, before)
-    known = len(trace.standing)
+    known, began = len(trace.standing), time.monotonic()
     left = batch.until - time.monotonic()
     deadline = time.time() + left if left < math.inf else None
-    order = Order(dumps(evolve(before, effect=None)), known, dict(job.performer.context), deadline)
+    order = Order(
+        dumps(evolve(before, effect=None)), known, packed(job.performer.context), deadline
+    )
     # A row that is tried again after an error is a new workflow, which starts from its steps.
     tries = len(trace.steps) - known
     name = f"reflectfsm-{trace.run_id}" + (f"-retry-{tries}" if tries else "")
@@ -68,8 +92,8 @@ async def _drive(client: Client, queue: str, batch: Batch, job: Job) -> Result[A
         step = recorder.record(restore(Performed, done), ended)
         for watcher in watchers:
             watcher.step(step, recorder.run)
-    batch.account(before, recorder.run)
-    return result_of(recorder.run, recorder.trace, None)
+    batch.account(before, recorder.run, began)
+    return result_of(recorder.run, recorder.trace, job.performer.output_type)
 
 
 async def _steps(client: Client, queue: str, name: str, order: Order) -> list[Json]:

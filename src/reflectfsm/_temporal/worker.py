@@ -11,24 +11,25 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from .._agent.engine import Engine
-from .._batch.rows import Context
+from .._agent.patience import Patience
+from .._core.pace import MAX_WAIT
 from .._core.plain import adapter, plain
 from .._core.run import Run
 from .._core.signals import Effect, Failed
-from .._models.retry import SharedPace
 from .._runners import aio
 from .._trace.recorder import Performed
+from .._user.cells import unpacked
 from .workflow import HEARTBEAT_TIMEOUT, TOO_LARGE, Errand, Reflect, fits
 
 
 def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Worker:
-    pace, effects = SharedPace(engine.max_retries), adapter(Effect)
+    pace, effects = Patience(engine.max_retries, MAX_WAIT), adapter(Effect)
     for kind in (Run, Performed):  # slow to build, and a workflow must never block
         adapter(kind)
 
     @activity.defn(name="reflectfsm.perform")
     async def perform(errand: Errand) -> Any:
-        performer = engine.performer(Context(errand.context), None)
+        performer = engine.performer(unpacked(errand.context), None)
         performer.retries = pace
         until = time.monotonic() + (errand.deadline or math.inf) - time.time()
         beating = asyncio.create_task(_beat())

@@ -23,6 +23,7 @@ class Performed:
     seconds: float = 0.0
     model: str = ""
     attempts: int = 0
+    adapted: tuple[str, ...] = ()
 
 
 class Recorder:
@@ -63,6 +64,7 @@ class Recorder:
             seconds=round(done.seconds, 6),
             model=done.model,
             attempts=done.attempts,
+            adapted=done.adapted,
             outcome=None if after.effect else outcome(after),
             draft=None if after.drafts is before.drafts else after.drafts[-1],
             round=after.rounds[-1] if len(after.rounds) > len(before.rounds) else None,

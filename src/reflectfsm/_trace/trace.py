@@ -64,6 +64,8 @@ class Step:
     usage: Usage = field(default_factory=Usage)
     charged: int = 0
     """The tokens held against the budget."""
+    adapted: tuple[str, ...] = ()
+    """The changes of form that the model turned out to need, from this call on."""
 
     @property
     def writes(self) -> bool:

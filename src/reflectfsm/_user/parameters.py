@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,12 @@ def unwrapped(fn: Any) -> Any:
 def name_of(fn: Any) -> str:
     fn = unwrapped(fn)
     return str(getattr(fn, "__name__", type(fn).__name__))
+
+
+def names_context(fn: Any) -> bool:
+    with suppress(TypeError, ValueError):  # it is no function, or has no signature
+        return "context" in inspect.signature(fn).parameters
+    return False
 
 
 class Parameters:

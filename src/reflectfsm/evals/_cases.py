@@ -13,13 +13,13 @@ from .._agent.agent import Agent, engine_of
 from .._agent.batch import Batch, Item
 from .._agent.engine import Engine
 from .._agent.options import Prompt
-from .._batch.rows import Row, read_rows
+from .._batch.rows import Row, Source
 from .._core.values import Json
 from .._runners.ops import Plan
 from .._support.files import StrPath
 
 T = TypeVar("T")
-Cases = Iterable[Item] | StrPath
+Cases = Iterable[Item] | StrPath | Source
 
 
 class Case(NamedTuple):
@@ -32,7 +32,9 @@ class Case(NamedTuple):
 def read_cases(given: Cases, template: str | None, columns: Sequence[str] = ()) -> list[Case]:
     """`columns` are what each case must have beside its prompt."""
     if isinstance(given, str | os.PathLike):
-        cases = [_from_row(row, Path(given), columns) for row in read_rows(Path(given), template)]
+        given = Source(Path(given), template, own=columns)
+    if isinstance(given, Source):
+        cases = [_from_row(row, given.path, columns) for row in given.rows()]
     elif isinstance(given, Mapping) or not isinstance(given, Iterable) or template is not None:
         raise TypeError(
             "Give the cases as a list, or as the path of a file. template= is for a file."

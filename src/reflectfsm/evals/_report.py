@@ -35,6 +35,7 @@ class Report:
     ) -> None:
         self._grader, self._cells = grader and Grader(grader), cells or Cells()
         self.skipped: list[str] = []
+        self.superseded = 0
         self._reasons: Counter[str] = Counter()
         self._passes: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._checks: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -49,6 +50,9 @@ class Report:
 
     def add(self, path: Path) -> None:
         """Take in one file. A bad one is noted in `skipped`; a failing grader raises."""
+        if self._cells.is_superseded(path):
+            self.superseded += 1
+            return
         try:
             trace = Trace.load(path)
             run = recall(trace)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .._agent.agent import Agent, engine_of
 from .._agent.spellings import Reflection
 from .._core.run import Run, Spec
+from .._core.spending import most_calls
 from .._core.step import start, step
 from . import _events, _oracle
 from ._compare import offence
@@ -78,7 +79,7 @@ def _walk(spec: Spec) -> Proof:
     for state in TopologicalSorter(ways_in).static_order():
         most[state] = max((most[s] + calls for s, calls in ways_in[state].items()), default=0)
     calls = max(most.values())
-    allowed = spec.max_iterations * (2 + (spec.max_tool_rounds if spec.tools else 0))
+    allowed = most_calls(spec)
     if calls > allowed or passes > spec.max_iterations:
         raise AssertionError(
             f"A run makes {calls} calls in {passes} passes, and may make {allowed}."

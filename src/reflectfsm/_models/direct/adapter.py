@@ -13,11 +13,14 @@ from ..._support.deadline import Deadline
 from ..._support.errors import ModelError
 from ..._support.text import secrets_in
 from .. import wire
+from ..adaptations import adapted
 from ..base import Adapter, AsyncPieces, Pieces
 from ..endpoint import checked_headers, checked_key, checked_url
-from ..faults import MOST_REPLY_CHARACTERS, from_response, too_long
-from ..providers import prefix
-from .http import Head, Post, proxy_for
+from ..failures import from_response
+from ..faults import MOST_REPLY_CHARACTERS, too_long
+from ..providers import PROVIDER_AT, prefix
+from ..truncation import require_whole_prompt
+from .http import Head, Post, proxy_for, require_http
 
 _MOST_BYTES = 8 * MOST_REPLY_CHARACTERS  # room for JSON's escapes
 
@@ -28,8 +31,6 @@ class OpenAICompatible(Adapter):
     `api_key` is `OPENAI_API_KEY` by default, and `""` sends none. `options` go into each request's
     body, apart from `extra_headers`, `input_cost_per_token` and `output_cost_per_token`.
     """
-
-    provider = "openai"
 
     def __init__(
         self,
@@ -54,6 +55,8 @@ class OpenAICompatible(Adapter):
         path = parts.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         self._url = parts._replace(path=path).geturl()
         self._proxy = proxy_for(self._url)
+        self.provider = PROVIDER_AT.get(parts.hostname or "", "openai")
+        self.route = f"directly at {parts._replace(query='', fragment='').geturl()}"
 
     def sibling(self, name: str) -> "OpenAICompatible | str":
         if prefix(name) != prefix(self.name):
@@ -68,7 +71,7 @@ class OpenAICompatible(Adapter):
         with closing(post(self._post(request, stream), Deadline.of(timeout))) as parts:
             for part in parts:
                 yield from response.take(part)
-        yield self._priced(response.reply())
+        yield self._reply(response, request)
 
     async def asend(self, request: Request, timeout: float | Deadline, stream: bool) -> AsyncPieces:
         from .http_async import post
@@ -78,14 +81,22 @@ class OpenAICompatible(Adapter):
             async for part in parts:
                 for text in response.take(part):
                     yield text
-        yield self._priced(response.reply())
+        yield self._reply(response, request)
+
+    def body(self, request: Request, stream: bool) -> Json:
+        body = {"model": self.name, **self._options, **wire.body(request, stream)}
+        return adapted(body, self.adaptations, "")
 
     def _post(self, request: Request, stream: bool) -> Post:
-        body = {"model": self.name, **self._options, **wire.body(request, stream)}
-        encoded = json.dumps(body, separators=(",", ":")).encode()
+        require_http(self._proxy)
+        encoded = json.dumps(self.body(request, stream), separators=(",", ":")).encode()
         return Post(self._url, self._headers, encoded, self._proxy)
 
-    def _priced(self, reply: Reply) -> Reply:
+    def _reply(self, response: "_Response", request: Request) -> Reply:
+        reply = response.reply(request)
+        is_ollama = response.fingerprint == "fp_ollama"
+        if is_ollama or self._url.startswith("http:"):  # hosted providers refuse, and never cut
+            require_whole_prompt(request, reply, is_ollama=is_ollama)
         price_in, price_out = self._prices
         if price_in is None or price_out is None or reply.input_tokens is None:
             return reply
@@ -101,6 +112,7 @@ class _Response:
         self._head = Head(0, {})
         self._chunks: wire.Chunks | None = None
         self._buffer = bytearray()
+        self.fingerprint: object = None
 
     def take(self, part: Head | bytes) -> Iterator[str]:
         if isinstance(part, Head):
@@ -115,7 +127,7 @@ class _Response:
             *lines, self._buffer = self._buffer.split(b"\n")
             yield from filter(None, (_event(self._chunks, line) for line in lines))
 
-    def reply(self) -> Reply:
+    def reply(self, request: Request) -> Reply:
         status, headers = self._head
         if status != 200:
             error = from_response(status, self._buffer.decode(errors="replace"), headers)
@@ -124,12 +136,17 @@ class _Response:
             raise error
         if self._chunks:
             _event(self._chunks, self._buffer)
-            return self._chunks.reply()
-        return wire.reply(_json(self._buffer))
+            self.fingerprint = self._chunks.fingerprint
+            return self._chunks.reply(request)
+        reply = wire.reply(data := _json(self._buffer), request)
+        self.fingerprint = data.get("system_fingerprint")
+        return reply
 
 
 def _event(chunks: wire.Chunks, line: bytearray) -> str:
     field, _, data = line.partition(b":")
+    if field == b"error":  # as llama.cpp once reported one
+        return chunks.add({"error": _json(data)})
     if field != b"data" or not data.strip():
         return ""
     if data.strip() == b"[DONE]":

@@ -9,8 +9,14 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
+from ..._support.errors import ModelError
+
 if TYPE_CHECKING:
     import ssl
+
+STALE_AFTER = 0.25
+"""Seconds of idleness, after which a connection that breaks before any response counts as stale.
+The request then goes out on another, within the same attempt."""
 
 
 class Post(NamedTuple):
@@ -26,9 +32,7 @@ class Head(NamedTuple):
 
 
 def proxy_for(url: str) -> str | None:
-    """The proxy that the environment names for this address, if any."""
-    if not any(name.lower().endswith("_proxy") for name in os.environ):
-        return None
+    """The proxy that the environment or the system's settings name for this address, if any."""
     from urllib.request import getproxies, proxy_bypass
 
     parts, proxies = urlsplit(url), getproxies()
@@ -38,12 +42,28 @@ def proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+def require_http(proxy: str | None) -> None:
+    """aiohttp would speak plain HTTP to any other kind, key and all."""
+    if proxy and (scheme := urlsplit(proxy).scheme) not in ("http", "https"):
+        raise ModelError(
+            f"The proxy is of the kind {scheme}, which is not supported. Set HTTPS_PROXY to an "
+            "http:// proxy, or add the model's host to NO_PROXY.",
+            kind="setup",
+        )
+
+
 @cache
 def tls() -> "ssl.SSLContext":
-    """Trusts the system's certificates (or `SSL_CERT_FILE`), and certifi's where it has none."""
+    """Trusts the system's certificates, or certifi's where it has none.
+
+    `SSL_CERT_FILE` and `SSL_CERT_DIR` count, and so does litellm's `SSL_VERIFY`: a file, or false.
+    """
     import ssl
 
-    context = ssl.create_default_context()
+    verify = os.getenv("SSL_VERIFY", "").strip()
+    context = ssl.create_default_context(cafile=verify if os.path.isfile(verify) else None)
+    if verify.lower() == "false":
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     if not context.cert_store_stats()["x509_ca"]:
         import certifi
 

@@ -3,14 +3,18 @@
 import asyncio
 import atexit
 import os
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any
 
 import aiohttp
 
 from ..._support.errors import ModelError
-from .http import Head, Post, tls
+from .http import STALE_AFTER, Head, Post, tls
 
+_was_idle = ContextVar("reflectfsm_was_idle", default=False)
 _Keeper = AsyncGenerator[aiohttp.ClientSession, None]
 _Closer = Callable[[], Awaitable[None]]
 _closers: dict[asyncio.AbstractEventLoop, set[_Closer]] = {}
@@ -19,18 +23,38 @@ _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, _Keeper]
 
 async def post(request: Post) -> AsyncGenerator[Head | bytes, None]:
     try:
-        async with (await session()).post(
-            request.url,
-            data=request.body,
-            headers=request.headers,
-            proxy=request.proxy,
-            allow_redirects=False,
-        ) as response:
+        async with await _opened(request) as response:
             yield Head(response.status, response.headers)
             while data := await response.content.readany():
                 yield data
     except aiohttp.ClientError as error:
         raise ModelError(str(error) or type(error).__name__, kind="network") from None
+
+
+async def _opened(request: Post) -> aiohttp.ClientResponse:
+    pooled = await session()
+    while True:
+        _was_idle.set(False)
+        try:
+            return await pooled.post(
+                request.url,
+                data=request.body,
+                headers=request.headers,
+                proxy=request.proxy,
+                allow_redirects=False,
+            )
+        except aiohttp.ClientConnectionError:
+            if not _was_idle.get():
+                raise
+
+
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:
+        connection, now = await super().connect(*args, **kwargs), time.monotonic()
+        notes = vars(connection.protocol)
+        _was_idle.set(now - notes.get("idle_since", now) > STALE_AFTER)
+        connection.add_callback(lambda: notes.update(idle_since=time.monotonic()))
+        return connection
 
 
 async def session(also_close: _Closer | None = None) -> aiohttp.ClientSession:
@@ -48,7 +72,7 @@ async def session(also_close: _Closer | None = None) -> aiohttp.ClientSession:
 async def _keep(loop: asyncio.AbstractEventLoop) -> _Keeper:
     """asyncio closes unfinished generators as a loop shuts down: the only hook that it has."""
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, ssl=tls()),
+        connector=_Connector(limit=0, ssl=tls()),
         timeout=aiohttp.ClientTimeout(),  # the runner holds the deadline
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as pooled:

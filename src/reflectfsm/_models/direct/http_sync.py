@@ -6,7 +6,9 @@ import io
 import os
 import queue
 import socket
+import time
 from collections.abc import Generator
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 from urllib.parse import unquote
@@ -17,25 +19,17 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from ..._support.deadline import Deadline, in_force
 from ..._support.errors import ModelError
 from ..chatter import hushed
-from .http import Head, Post, tls
+from .http import STALE_AFTER, Head, Post, tls
 
 _IDLE_CONNECTIONS = 1024
+_was_idle = ContextVar("reflectfsm_was_idle", default=False)
 
 
 def post(request: Post, deadline: Deadline) -> Generator[Head | bytes, None, None]:
     pool = _pool(request.proxy, request.url.startswith("https"))
     try:
         with hushed(), deadline.enforced():
-            response = pool.urlopen(
-                "POST",
-                request.url,
-                body=request.body,
-                headers=request.headers,
-                timeout=urllib3.Timeout(total=deadline.left_or_raise()),
-                retries=False,
-                redirect=False,
-                preload_content=False,
-            )
+            response = _opened(pool, request, deadline)
         try:
             yield Head(response.status, response.headers)
             while data := response.read1(65536, decode_content=True):
@@ -48,6 +42,25 @@ def post(request: Post, deadline: Deadline) -> Generator[Head | bytes, None, Non
         if isinstance(error, urllib3.exceptions.TimeoutError) and not refused:
             raise TimeoutError from None
         raise ModelError(str(error), kind="network") from None
+
+
+def _opened(pool: urllib3.PoolManager, request: Post, deadline: Deadline) -> Any:
+    while True:
+        _was_idle.set(False)
+        try:
+            return pool.urlopen(
+                "POST",
+                request.url,
+                body=request.body,
+                headers=request.headers,
+                timeout=urllib3.Timeout(total=deadline.left_or_raise()),
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+        except (urllib3.exceptions.ProtocolError, urllib3.exceptions.SSLError):
+            if not _was_idle.get():
+                raise
 
 
 class _Reader(io.RawIOBase):
@@ -94,13 +107,17 @@ class _Idle:
         if connection is not None:  # a free place, which a pool that never blocks has no use for
             if len(self._connections) >= self.maxsize:
                 raise queue.Full
+            connection.idle_since = time.monotonic()
             self._connections.append(connection)
 
     def get(self, block: bool = False, timeout: float | None = None) -> Any:
         try:
-            return self._connections.pop()
+            connection = self._connections.pop()
         except IndexError:
             raise queue.Empty from None
+        idle = time.monotonic() - connection.idle_since
+        _was_idle.set(connection.sock is not None and idle > STALE_AFTER)
+        return connection
 
     def qsize(self) -> int:
         return len(self._connections)

@@ -12,20 +12,24 @@ from ..._support.errors import ModelError
 from ..._support.keywords import require
 from ..._support.text import secrets_in
 from .. import wire
+from ..adaptations import adapted
 from ..base import Adapter, AsyncPieces, Pieces
 from ..chatter import hushed
+from ..direct.http import proxy_for, require_http
 from ..endpoint import Endpoint, checked_headers, checked_key, checked_url, connecting
-from ..faults import from_response
-from ..providers import prefix
-from .patches import close_async_clients, litellm
+from ..failures import from_response
+from ..providers import WELL_KNOWN, prefix
+from . import prices
+from .patches import called_stop, close_async_clients, litellm
 
-_PRICES = ("input_cost_per_token", "output_cost_per_token")
+_EDITED = ("messages", "tools", "response_format", "stream_options", "extra_body")
 
 
 class _Raw:
     """The provider's own reply, for when litellm fails to read a sound one (content in parts)."""
 
-    def __init__(self) -> None:
+    def __init__(self, request: Request) -> None:
+        self._request = request
         self._body: Any = None
         self.salvaged: Reply | None = None
 
@@ -39,7 +43,7 @@ class _Raw:
         if isinstance(error, Exception):
             with suppress(Exception):
                 body = json.loads(self._body) if isinstance(self._body, str) else self._body
-                self.salvaged = wire.reply(body)
+                self.salvaged = wire.reply(body, self._request)
         return self.salvaged is not None
 
 
@@ -65,7 +69,8 @@ class LiteLLM(Adapter):
             "extra_headers": checked_headers(endpoint.options.get("extra_headers", {})),
         }
         self.name, self.loaded = name, False
-        self.provider = name.partition("/")[0] if "/" in name else "litellm"
+        self._maker = prefix(name)
+        self.route = "through litellm"
         self._options = {**endpoint.options, **{k: v for k, v in given.items() if v}}
         self.secrets = tuple(secrets_in(self._options.items()))
         self._lender = name
@@ -85,16 +90,26 @@ class LiteLLM(Adapter):
         if self._lender != self.name and _provider_of(self._lender) != _provider_of(self.name):
             lent = connecting(self._options)
             self._options = {k: v for k, v in self._options.items() if k not in lent}
+        self._maker = self._maker or _provider_of(self.name)
         self.loaded = True
+
+    @property
+    def provider(self) -> str:  # type: ignore[override]
+        return WELL_KNOWN.get(self._maker, self._maker or "litellm")
+
+    def body(self, request: Request, stream: bool) -> Json:
+        return adapted(
+            {**self._options, **wire.body(request, stream)}, self.adaptations, self._maker
+        )
 
     def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         exchange = _Exchange(self, request, timeout, stream)
-        with _calling(), timeout.enforced(), exchange.raw:
+        with _calling(exchange), timeout.enforced(), exchange.raw:
             exchange.response = litellm().completion(**exchange.arguments)
         if exchange.streams:
             with closing(exchange.response) as chunks:
                 while exchange.streams:
-                    with _calling(), timeout.enforced():
+                    with _calling(exchange), timeout.enforced():
                         chunk = next(chunks, None)
                     yield exchange.text_in(chunk)
         yield exchange.reply()
@@ -102,18 +117,17 @@ class LiteLLM(Adapter):
     async def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
         from ..direct.http_async import session  # litellm's own is capped, and never closed
 
-        exchange, pool = (
-            _Exchange(self, request, timeout, stream),
-            await session(close_async_clients),
-        )
-        with _calling(), exchange.raw:
+        require_http(proxy_for(self._options.get("api_base") or "https://provider.invalid"))
+        exchange = _Exchange(self, request, timeout, stream)
+        pool = await session(close_async_clients)
+        with _calling(exchange), exchange.raw:
             exchange.response = await litellm().acompletion(
                 **exchange.arguments, shared_session=pool
             )
         if exchange.streams:
             async with aclosing(exchange.response) as chunks:
                 while exchange.streams:
-                    with _calling():
+                    with _calling(exchange):
                         chunk = await anext(chunks, None)
                     yield exchange.text_in(chunk)
         yield exchange.reply()
@@ -130,12 +144,14 @@ class _Exchange:
 
     def __init__(self, model: LiteLLM, request: Request, timeout: Deadline, stream: bool) -> None:
         self._model, self._chunks, self._open = model, wire.Chunks() if stream else None, stream
-        self.raw = _Raw()
+        self._request, self.raw = request, _Raw(request)
         self.response: Any = None
+        self.reasons: list[str] = []
         # litellm edits what it is given, and this copy costs a fraction of a deepcopy.
-        body = json.loads(json.dumps(wire.body(request, stream)))
+        body = model.body(request, stream)
+        body |= json.loads(json.dumps({name: body[name] for name in _EDITED if name in body}))
         ours = {"model": model.name, "timeout": timeout.seconds, "max_retries": 0}
-        self.arguments = {**model._options, **body, **ours, "logger_fn": self.raw.note}
+        self.arguments = {**body, **ours, "logger_fn": self.raw.note}
 
     @property
     def streams(self) -> bool:
@@ -147,40 +163,31 @@ class _Exchange:
         return self._chunks.add(chunk.model_dump()) if self._chunks and self._open else ""
 
     def reply(self) -> Reply:
-        if self.raw.salvaged or not self._chunks:
-            return self.raw.salvaged or _whole(self.response)
-        reply = self._chunks.reply()
-        prices = {side: self._model._options.get(side) for side in _PRICES}
-        with suppress(Exception), hushed():  # litellm raises a bare Exception for an unknown price
-            costs = litellm().cost_per_token(
-                model=self._model.name,
-                prompt_tokens=reply.input_tokens,
-                completion_tokens=reply.output_tokens,
-                custom_cost_per_token=None if None in prices.values() else prices,
-            )
-            return replace(reply, cost=sum(costs))
-        return reply
-
-
-def _whole(response: Any) -> Reply:
-    data = response.model_dump(warnings=False)
-    for choice in data["choices"]:
-        message = choice["message"]
-        message.setdefault(
-            "refusal", (message.get("provider_specific_fields") or {}).get("refusal")
-        )
-    reply = wire.reply(data)
-    cost = response._hidden_params.get("response_cost")
-    return reply if cost is None else replace(reply, cost=cost)
+        if self.raw.salvaged:
+            return self.raw.salvaged
+        if self._chunks:
+            self._chunks.native_reason = next(iter(self.reasons), None)
+            reply, usage, worked_out = self._chunks.reply(self._request), self._chunks.usage, None
+        else:
+            data = self.response.model_dump(warnings=False)
+            reply, usage = wire.reply(data, self._request), data.get("usage")
+            worked_out = self.response._hidden_params.get("response_cost")
+        if reply.cost and not worked_out:  # the provider's own figure
+            return reply
+        cost = prices.cost(self._model.name, self._model._options, usage or {}, worked_out)
+        return replace(reply, cost=cost)
 
 
 @contextmanager
-def _calling() -> Iterator[None]:
+def _calling(exchange: _Exchange) -> Iterator[None]:
+    listening = called_stop.set(exchange.reasons)
     try:
         with hushed():
             yield
     except Exception as error:
         raise _translated(error) from None
+    finally:
+        called_stop.reset(listening)
 
 
 def _translated(error: Exception) -> Exception:
@@ -193,8 +200,16 @@ def _translated(error: Exception) -> Exception:
     if any(isinstance(link, OSError) for link in chain) or "ProtocolError" in names:
         return ModelError(str(chain[-1]), kind="network")
     status = getattr(error, "status_code", None)
-    if not isinstance(status, int):
-        return ModelError(str(error))
+    if not isinstance(status, int):  # it tripped over the provider's error, and may quote it
+        known = from_response(400, str(error))
+        return ModelError(str(error)) if known.kind == "bad_request" else known
     codes = [link.code for link in chain if isinstance(getattr(link, "code", None), str)]  # type: ignore[attr-defined]
     said = " ".join([str(error).partition("\nTraceback")[0], *dict.fromkeys(codes)])
-    return from_response(status, said, getattr(error, "litellm_response_headers", None))
+    headers = getattr(error, "litellm_response_headers", None)
+    for response in (getattr(link, "response", None) for link in reversed(chain)):
+        with suppress(Exception):  # litellm drops the codes and the causes in the provider's body
+            if response is not None and response.status_code >= 400 and response.text:
+                return from_response(
+                    response.status_code, response.text, headers or response.headers
+                )
+    return from_response(status, said, headers)

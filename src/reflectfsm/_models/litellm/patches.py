@@ -1,7 +1,7 @@
 """Imports litellm, and mends what stands between it and our promises.
 
 Each mend reaches into litellm or httpcore, does nothing if its place has moved, and is held by a
-test. The two that wrap a method act only during our own calls.
+test. Those that wrap a method act only during our own calls.
 """
 
 import asyncio
@@ -9,12 +9,15 @@ import atexit
 import os
 import warnings
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache, wraps
 from importlib import import_module
 from typing import Any
 
 from ..._support.deadline import in_force
 from ..chatter import hushed
+
+called_stop: ContextVar[list[str] | None] = ContextVar("reflectfsm_called_stop", default=None)
 
 
 @cache
@@ -32,10 +35,26 @@ def litellm() -> Any:
             _honour_deadline(import_module(f"{core}._backends.sync").SyncStream)
     with suppress(ImportError, AttributeError):
         _start_no_loop(module, import_module("litellm._service_logger").ServiceLogging)
+    with suppress(ImportError, AttributeError):  # it trusts certifi alone, and not the system
+        if not os.getenv("SSL_VERIFY"):
+            handler = import_module("litellm.llms.custom_httpx.http_handler")
+            handler.get_ssl_configuration().load_default_certs()
+    with suppress(ImportError, AttributeError):
+        helpers: Any = import_module("litellm.litellm_core_utils.core_helpers")
+        helpers._FINISH_REASON_MAP = _Overheard(helpers._FINISH_REASON_MAP)
     atexit.register(_close_sync_clients)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_forget_clients)
     return module
+
+
+class _Overheard(dict[str, str]):
+    """In a stream, litellm turns a finish reason such as "error" into "stop", and keeps no note."""
+
+    def get(self, reason: str, default: Any = None) -> Any:
+        if (heard := called_stop.get()) is not None and super().get(reason, "stop") == "stop":
+            heard += [reason] * (reason != "stop")
+        return super().get(reason, default)
 
 
 def _honour_deadline(stream_class: Any) -> None:

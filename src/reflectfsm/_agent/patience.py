@@ -1,0 +1,83 @@
+"""Applies a batch's `Pace`: with the clock, a lock, and a word to the user when it waits."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from .._core.pace import Pace, Trouble
+from .._core.values import Fault
+from .._models.faults import AFFECTS_EVERY_RUN, TRANSIENT
+from .._models.retry import Retries, jittered
+from .._support.errors import ModelError
+
+_WORTH_A_WORD = 10  # seconds
+_TROUBLES: dict[str, Trouble] = {
+    **dict.fromkeys(AFFECTS_EVERY_RUN, "lasting"),
+    **dict.fromkeys(TRANSIENT, "passing"),
+    **dict.fromkeys(("unknown_model", "format"), "misrouted"),
+    "forbidden": "refused",
+}
+
+
+class Patience(Retries):
+    def __init__(
+        self, max_retries: int, max_wait: float, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        super().__init__(max_retries)
+        self.pace, self._clock, self._lock = Pace(max_wait), clock, threading.Lock()
+        self.tell: Callable[[str], object] = logging.getLogger("reflectfsm").warning
+        self.fatal: Fault | None = None
+        self._quiet_until = 0.0
+        self._failed: dict[str, float | None] = {}  # by run: `answered_at` when it first failed
+        self._suspects: set[str] = set()
+        self._again: set[str] = set()
+
+    def succeeded(self) -> None:
+        with self._lock:
+            self.pace = self.pace.after_attempt(limited=False)
+
+    def free_wait(self, error: ModelError, refusals: int) -> float | None:
+        if error.kind != "rate_limit":
+            return None
+        with self._lock:
+            self.pace = self.pace.after_attempt(limited=True)
+            wait, now = self.pace.rate_wait(refusals, error.retry_after), self._clock()
+            if wait and wait >= _WORTH_A_WORD and now >= self._quiet_until:
+                self._quiet_until = now + wait
+                self.tell(f"The model is rate-limited. Waiting {wait:.0f} s, as it asks.")
+        return wait if wait is None or error.retry_after is not None else jittered(wait)
+
+    def run_wait(self) -> float:
+        return self.pace.run_wait(self._clock())
+
+    def failed_before(self, run_id: str) -> None:
+        """In an earlier go. Such a row may well fail for reasons of its own."""
+        self._failed.setdefault(run_id, -1.0)
+
+    def ended(self, run_id: str, fault: Fault | None, began: float) -> None:
+        trouble = _TROUBLES.get(fault.kind) if fault else None
+        with self._lock:
+            before, answered_at = self.pace, self.pace.answered_at
+            is_its_own = trouble and self._failed.setdefault(run_id, answered_at) != answered_at
+            if is_its_own and (
+                trouble in ("passing", "refused") or (trouble == "misrouted" and before.is_patient)
+            ):
+                return
+            self.pace = pace = before.after_run(trouble, began, self._clock())
+            self._suspects = self._suspects | {run_id} if trouble else set()
+            if pace.is_hopeless:
+                self.fatal = self.fatal or fault
+            elif pace.silent_since is not None or trouble == "misrouted":
+                self._again |= self._suspects
+                self._suspects = set()
+        if fault and before.silent_since is None and pace.silent_since is not None:
+            self.tell(f"{fault.message} Waiting for it, for up to {pace.max_wait:g} s.")
+        elif before.silent_since is not None and pace.silent_since is None:
+            self.tell("The model answers again.")
+
+    def again(self) -> set[str]:
+        """The runs that an outage cut short since this was last asked, and that get another go."""
+        with self._lock:
+            runs, self._again = self._again, set()
+        return runs
