@@ -23,11 +23,13 @@ _NAMES_A_MODEL = re.compile(
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, request):
-    """No test finds the developer's keys, or waits out a back-off."""
+    """No test finds the developer's keys, downloads a model, or waits out a back-off."""
     for name in list(os.environ):
         downloads = name.upper().endswith("_PROXY") and request.node.get_closest_marker("live")
         if _NAMES_A_MODEL.fullmatch(name.upper()) and not downloads:
             monkeypatch.delenv(name)
+    if not request.node.get_closest_marker("live"):
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setattr(retry, "_FIRST_WAIT", 0.001)
 
 

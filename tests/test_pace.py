@@ -86,7 +86,14 @@ def test_a_real_limit_is_used_well_and_not_hammered():
 @pytest.mark.parametrize("workers", [1, 16])
 @pytest.mark.parametrize("length", [15, 500])
 @pytest.mark.parametrize(
-    "fault", [error("server"), error("network"), error("unknown_model"), error("rate_limit", 61)]
+    "fault",
+    [
+        error("server"),
+        error("network"),
+        error("unknown_model"),
+        error("rate_limit", 61),
+        error("server", 61),
+    ],
 )
 def test_an_outage_costs_no_row(fault, length, workers):
     calm = simulated(lambda *_: None, 400, workers)[1]
@@ -111,6 +118,15 @@ def test_rows_that_always_fail_are_no_outage(kind):
     assert (answered, seconds < 60) == (1900, True)
 
 
+def test_an_outage_is_seen_when_every_row_is_in_flight():
+    assert (
+        simulated(lambda row, now: error("server") if row > 2 and now < 9 else None, 40, 50, 1e-6)[
+            0
+        ]
+        == 40
+    )
+
+
 @pytest.fixture
 def hurried(monkeypatch):
     monkeypatch.setattr(Pace, "run_wait", lambda self, now: 0.001 * (self.silent_since is not None))
@@ -132,6 +148,24 @@ def test_the_command_says_that_it_waits(provider, hurried, tmp_path):
     done = cli("batch", source, "-o", tmp_path / "out.jsonl", *flags, "--concurrency", 2)
     assert all(said in done.stderr for said in ("for up to 600 s", "answers again", "20 completed"))
     assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 20
+
+
+def test_rows_that_failed_before_are_waited_for_too(provider, hurried, tmp_path):
+    (source := tmp_path / "in.csv").write_text("prompt\n" + "Go.\n" * 15)
+    provider.script = [failure(503)] * 15 + ["ok"] * 3 + [failure(503)] * 20
+    flags = "--model", "m", "--base-url", provider.url, "--no-critic", "--max-words", 9
+    command = (
+        "batch",
+        source,
+        "-o",
+        tmp_path / "o.csv",
+        *flags,
+        "--max-retries",
+        0,
+        "--concurrency",
+        1,
+    )
+    assert [cli(*command).exit_code for _ in "ab"] == [1, 0]
 
 
 def test_rows_that_failed_before_keep_no_other_from_its_turn(provider, tmp_path):

@@ -156,6 +156,9 @@ def test_a_file_is_written_as_it_was_saved(model, encoding):
         "- Run `make` for *3* [good](a.md) minutes.",
         "Run `make` for *3* [good](a.md) \x1b minutes.",
         "Spend *3* [bad](a.md) minutes on `make`.",
+        "Run `make` for *-3* [good](a.md) minutes.",
+        "Run `make` for * 3 * [good](a.md) minutes.",
+        "...",
         "",
     ],
 )
@@ -314,3 +317,41 @@ def test_run_keeps_a_drafts_line_ends(provider, model, tail):
     assert done.stdout_bytes == f"  Good.\r\nYes.{tail}".encode()
     done = cli("run", "Edit.", "--draft", saved(f"Bad.\r\nNo.{tail}"), *BANNED, *model)
     assert done.stdout_bytes.lstrip() == f"Good.\r\nYes.{tail}".encode()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "We log\n\nIn here.",
+        "One line\nbad\nnext line.",
+        "It is **bad**, [bad](u).",
+        "> see [a](\n> bad) and <a\n> href='bad'>",
+        "| a | b |\n|-|-|\n| ` | `bad` |",
+        "<details><pre>\na\n\nbad(1)\n</pre></details>",
+        "<div>\n`bad` [a](bad)\n</div>",
+        "See $a + bad$, [[bad]], /etc/bad/x and docs/bad.md.",
+    ],
+)
+def test_a_replacement_breaks_no_markup(text):
+    page, pins = saved(text), saved("bad==1", "requirements.txt")
+    cli("fix", "--write", "--replace", "log in=login", "--replace", "bad=", "--max-iterations", 1)
+    assert (page.read_text(), pins.read_text()) == (text, "bad==1")
+
+
+@pytest.mark.parametrize("glob", ["vendor", "./docs/vendor/", "docs/vendor/*"])
+def test_a_file_in_an_excluded_folder_is_left_out_when_named(glob):
+    Path("docs").mkdir()
+    assert (
+        cli(
+            "lint", saved("bad", "docs/vendor/a.md").absolute(), *BANNED, "--exclude", glob
+        ).exit_code
+        == 0
+    )
+
+
+def test_a_quote_finds_its_place_through_markup(provider, model):
+    saved("Well, it **was** [all](a.md)\ndone.")
+    provider.script = [
+        '{"criteria": {"a": {"reason": "No.", "quote": "it was all done", "met": false}}}'
+    ]
+    assert cli("lint", "--criterion", "a=Be active.", *model).stdout == "a.md:1:7: a: No.\n"

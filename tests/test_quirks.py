@@ -95,6 +95,16 @@ def test_codes_and_causes_reach_the_message(agent, provider):
         ('{"retryDelay": "34s"}', {}, 34),
         ("Please try again in 1m2.5s.", {}, 62.5),
         ("Try again in 20ms", {}, 0.02),
+        ("Try again in 500 milliseconds", {}, 0.5),
+        (
+            "",
+            {
+                "x-ratelimit-remaining-tokens": "0",
+                "x-ratelimit-reset-tokens": "1s",
+                "x-ratelimit-reset-requests": "2h",
+            },
+            1,
+        ),
         ("Retry after 6 seconds.", {}, 6),
         ("", {"Retry-After-Ms": "250"}, 0.25),
         ("", {"x-ratelimit-remaining-tokens": "0", "x-ratelimit-reset-tokens": "6m0s"}, 360),
@@ -104,6 +114,11 @@ def test_codes_and_causes_reach_the_message(agent, provider):
 )
 def test_a_wait_however_it_is_given(text, headers, wait):
     assert from_response(429, text, headers).retry_after == wait
+
+
+def test_echoed_text_decides_no_kind():
+    error = {"message": "No JSON.", "failed_generation": 'A "card" had an insufficient balance'}
+    assert from_response(400, json.dumps({"error": error})).kind == "bad_request"
 
 
 def roles(body):

@@ -249,3 +249,23 @@ def test_other_encodings_are_read_and_named(tmp_path, capsys, encoding, text):
     assert "is read as" in capsys.readouterr().err
     assert list(Source(path, encoding=encoding).rows())[-1].prompt == text
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("text", ["Price £5", "Niño", "¿Qué?", "½ inch", "naïve", "Così è più"])
+def test_a_few_western_letters_stay_western(tmp_path, text):
+    (path := tmp_path / "in.csv").write_bytes(f"id,prompt\n21,{text}\r\n".encode("cp1252"))
+    assert [row.prompt for row in Source(path).rows()] == [text]
+
+
+def test_a_new_twin_takes_no_answer_from_a_row_that_stays(batch, provider):
+    provider.script = ["one", "two", "three"]
+    for rows in ("A,same\nB,same", "N,same\nA,same\nB,same"):
+        Path("in.csv").write_text(f"id,prompt\n{rows}")
+        batch("in.csv", "out.jsonl", "--concurrency", 1)
+    assert [line["text"] for line in lines()] == ["three", "one", "two"]
+
+
+def test_cells_with_only_a_format_are_no_columns(batch):
+    workbook(["prompt"], ["Go."], formats={"XFD1": "0%", "Z2": "0%"})
+    batch("in.xlsx", "out.xlsx")
+    assert next(openpyxl.load_workbook("out.xlsx").active.values)[:2] == ("prompt", "text")

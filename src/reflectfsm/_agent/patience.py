@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from .._core.pace import Pace, Trouble
+from .._core.pace import LONGEST_SINGLE_WAIT, Pace, Trouble
 from .._core.values import Fault
 from .._models.faults import AFFECTS_EVERY_RUN, TRANSIENT
 from .._models.retry import Retries, jittered
@@ -30,6 +30,7 @@ class Patience(Retries):
         self.fatal: Fault | None = None
         self._quiet_until = 0.0
         self._failed: dict[str, float | None] = {}  # by run: `answered_at` when it first failed
+        self._doubtful: set[str] = set()
         self._suspects: set[str] = set()
         self._again: set[str] = set()
 
@@ -38,31 +39,30 @@ class Patience(Retries):
             self.pace = self.pace.after_attempt(limited=False)
 
     def free_wait(self, error: ModelError, refusals: int) -> float | None:
-        if error.kind != "rate_limit":
+        asks_for_long = error.kind in TRANSIENT and (error.retry_after or 0) > LONGEST_SINGLE_WAIT
+        if error.kind != "rate_limit" and not asks_for_long:
             return None
         with self._lock:
             self.pace = self.pace.after_attempt(limited=True)
             wait, now = self.pace.rate_wait(refusals, error.retry_after), self._clock()
             if wait and wait >= _WORTH_A_WORD and now >= self._quiet_until:
                 self._quiet_until = now + wait
-                self.tell(f"The model is rate-limited. Waiting {wait:.0f} s, as it asks.")
+                self.tell(f"The model is busy. Waiting {wait:.0f} s, as it asks.")
         return wait if wait is None or error.retry_after is not None else jittered(wait)
 
     def run_wait(self) -> float:
         return self.pace.run_wait(self._clock())
 
     def failed_before(self, run_id: str) -> None:
-        """In an earlier go. Such a row may well fail for reasons of its own."""
-        self._failed.setdefault(run_id, -1.0)
+        """In an earlier go. Such a row may fail for reasons of its own, and must stop no batch."""
+        self._doubtful.add(run_id)
 
     def ended(self, run_id: str, fault: Fault | None, began: float) -> None:
         trouble = _TROUBLES.get(fault.kind) if fault else None
         with self._lock:
             before, answered_at = self.pace, self.pace.answered_at
-            is_its_own = trouble and self._failed.setdefault(run_id, answered_at) != answered_at
-            if is_its_own and (
-                trouble in ("passing", "refused") or (trouble == "misrouted" and before.is_patient)
-            ):
+            again = bool(trouble) and self._failed.setdefault(run_id, answered_at) != answered_at
+            if before.passes_over(trouble, amid_answers=again, doubtful=run_id in self._doubtful):
                 return
             self.pace = pace = before.after_run(trouble, began, self._clock())
             self._suspects = self._suspects | {run_id} if trouble else set()

@@ -31,7 +31,8 @@ def shown(value: Any, form: str) -> str:
     if value is None or isinstance(value, str) or _BY_LOCALE.match(form):
         return plain(value, form)
     if isinstance(value, date | time | timedelta):
-        return _moment(value, _sections(form)[0]).strip()
+        is_rare = re.search(r"(?i)s\.0|a/p|mmmmm", form)
+        return plain(value, form) if is_rare else _moment(value, _sections(form)[0]).strip()
     if re.search(r"\[[<>=]|\?/|^@$", form):
         form = "General"
     sections = _sections(form)
@@ -92,9 +93,10 @@ def _number(value: Decimal, tokens: list[str]) -> str:
 
 def _moment(value: date | time | timedelta, tokens: list[str]) -> str:
     if isinstance(value, timedelta):
-        seconds = round(value.total_seconds())
-        return f"{seconds // 3600}:{seconds // 60 % 60:02}" + f":{seconds % 60:02}" * (
-            "ss" in tokens
+        seconds = abs(round(value.total_seconds()))
+        return (
+            f"{'-' * (value.days < 0)}{seconds // 3600}:{seconds // 60 % 60:02}"
+            + f":{seconds % 60:02}" * ("ss" in tokens)
         )
     at = datetime.combine(date(1900, 1, 1), value) if isinstance(value, time) else value
     codes = [token.lower() for token in tokens]

@@ -9,7 +9,7 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +30,7 @@ _ROWS = (
     "CREATE UNIQUE INDEX by_id ON rows (id) WHERE position NOT NULL",
     f"PRAGMA user_version = {VERSION}",
 )
+_MOVE = "UPDATE rows SET key = ?, position = ?, id = ?, row = ? WHERE number = ?"
 _PAGE = 256
 _TRACE_NAME = re.compile(r"([0-9a-f]{16})-(\d+)")
 
@@ -83,8 +84,10 @@ class Ledger:
             self._begin(settings)
         self._db.execute("DELETE FROM rows WHERE key IS NULL")
         self._db.execute("UPDATE rows SET position = NULL")
+        (newest,) = self._db.execute("SELECT ifnull(max(number), 0) FROM rows").fetchone()
         for position, row in enumerate(rows, 1):
             self._place(position, row, depends)
+        self._match_the_rest(newest, depends)
         if not self.count():
             raise ValueError("The input has no rows. Add some under the header.")
         self._db.execute("COMMIT")
@@ -120,16 +123,15 @@ class Ledger:
         return [name for name, value in stored.items() if settings.get(name) != value]
 
     def _place(self, position: int, row: Row, depends: Depends) -> None:
-        cells, name = depends(row.context), dumps(row.id)
-        keys = [None] if row.problem else [_key(cells), _key(cells, plain=True)]
-        stored = position, name, dumps(row._replace(context=Context(packed(row.context))))
+        """In the place of the equal row with the same id, or else as a new one."""
+        keys, name = _keys(row, depends), dumps(row.id)
+        stored = keys[0], position, name, dumps(row._replace(context=Context(packed(row.context))))
         try:
-            if not self.is_new and (number := self._equal(keys, name)):
-                query = "UPDATE rows SET key = ?, position = ?, id = ?, row = ? WHERE number = ?"
-                self._db.execute(query, (keys[0], *stored, number))
+            if not self.is_new and (number := self._equal(keys, "AND id = ?", name)):
+                self._db.execute(_MOVE, (*stored, number))
             else:
                 result = dumps(record_of_bad_row(row)) if row.problem else None
-                values = keys[0], *stored, result, bool(row.problem)
+                values = *stored, result, bool(row.problem)
                 self._db.execute("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
         except sqlite3.IntegrityError:
             query = "SELECT row FROM rows WHERE id = ? AND position NOT NULL"
@@ -138,14 +140,19 @@ class Ledger:
                 f"Lines {first} and {row.line} have the same id, {row.id!r}. Give each row its own."
             ) from None
 
-    def _equal(self, keys: Iterable[str | None], name: str) -> int | None:
-        """A row with such a key that has no place yet, and if possible the same id."""
+    def _match_the_rest(self, newest: int, depends: Depends) -> None:
+        """A new row takes over an equal one that had another id, and has found no place."""
+        query = f"SELECT number, key, position, id, row FROM rows WHERE number > ? LIMIT {_PAGE}"
+        while not self.is_new and (page := self._db.execute(query, (newest,)).fetchall()):
+            for newest, *stored in page:
+                if old := self._equal(_keys(_loaded(stored[-1]), depends), "LIMIT ?", 1):
+                    self._db.execute("DELETE FROM rows WHERE number = ?", (newest,))
+                    self._db.execute(_MOVE, (*stored, old))
+
+    def _equal(self, keys: Iterable[str | None], clause: str, value: object) -> int | None:
         query = "SELECT number FROM rows INDEXED BY by_key WHERE key = ? AND position IS NULL"
-        for key in keys:
-            found = self._db.execute(f"{query} AND id = ?", (key, name)).fetchone()
-            if found := found or self._db.execute(f"{query} LIMIT 1", (key,)).fetchone():
-                return int(found[0])
-        return None
+        found = (self._db.execute(f"{query} {clause}", (key, value)).fetchone() for key in keys)
+        return next((int(row[0]) for row in found if row), None)
 
     def count(self, *, finished_only: bool = False) -> int:
         query = "SELECT count(*) FROM rows WHERE position NOT NULL AND finished >= ?"
@@ -182,6 +189,12 @@ class Ledger:
 def _loaded(text: str) -> Row:
     row = Row(*json.loads(text))
     return row._replace(context=unpacked(row.context))
+
+
+def _keys(row: Row, depends: Depends) -> Sequence[str | None]:
+    """Its key, and the one that it would have in a file of version 1."""
+    cells = depends(row.context)
+    return [None] if row.problem else [_key(cells), _key(cells, plain=True)]
 
 
 def _key(cells: Json, *, plain: bool = False) -> str:

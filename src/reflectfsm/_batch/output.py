@@ -99,7 +99,7 @@ class Output:
             yield append
 
     def _names(self) -> list[str]:
-        theirs = (name or "column" for name, _ in self._places)
+        theirs = (name or f"column_{at}" for at, (name, _) in enumerate(self._places, 1))
         return _distinct([*COLUMNS, *self._fields], theirs, "input_")
 
     def _write(self, file: TextIO, names: list[str], row: Row, record: Json) -> None:
@@ -146,11 +146,12 @@ def _placed(row: Row) -> dict[_Place, Any]:
 
 
 def _distinct(fixed: list[str], others: Iterable[str], prefix: str) -> list[str]:
-    names = list(fixed)
+    names, taken = list(fixed), set(map(column, fixed))
     for name in others:
-        while column(name) in map(column, names):
+        while column(name) in taken:
             name = prefix + name
         names.append(name)
+        taken.add(column(name))
     return names
 
 

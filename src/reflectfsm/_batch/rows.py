@@ -129,6 +129,7 @@ class Source:
                 f"{self.path}, line {header.number}: two columns are named {twice}. Rename one."
             )
         headings = [cell.plain for cell in header.cells]
+        places = {name: at for at, name in reversed(list(enumerate(names))) if name}
         for line in readings[source]():
             cells, problem = line.cells + [Cell()] * (len(names) - len(line.cells)), line.problem
             is_empty = not any(cell.plain.strip() or cell.problem for cell in cells[: len(names)])
@@ -138,7 +139,7 @@ class Source:
                 problem = "it has more cells than the header; quote text that holds the delimiter"
             if is_empty and not problem:
                 continue
-            named = {name: cells[names.index(name)] for name in names if name}
+            named = {name: cells[places[name]] for name in names if name}
             problem = problem or next(
                 (c.problem for n, c in named.items() if c.problem and n in read), ""
             )
@@ -146,6 +147,8 @@ class Source:
             values[""] = {n: c.shown for n, c in named.items() if c.shown not in (None, c.plain)}
             headed = zip(headings + [""] * len(cells), cells, strict=False)
             kept = [(heading, cell.typed or cell.plain) for heading, cell in headed]
+            while kept and kept[-1] == ("", ""):  # as after a closing delimiter
+                kept.pop()
             yield line._replace(cells=values, problem=problem), kept
 
 

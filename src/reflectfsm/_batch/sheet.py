@@ -9,13 +9,15 @@ from typing import Any, BinaryIO
 import xlsxwriter
 
 _LONGEST_CELL = 32_767
-_MOST_ROWS = 1_048_576
+_MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 _CUT = " [cut here: a cell holds no more]"
 _WIDE = ("text", "feedback", "error", "result_text", "result_feedback")
 
 
 def write_sheet(file: BinaryIO, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """A value is text, a number, a bool, `None`, or a number and its format."""
+    if len(header) > _MOST_COLUMNS:
+        raise ValueError(f"A sheet holds {_MOST_COLUMNS:,} columns. Write to .csv instead.")
     with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         sheet, bold, number = book.add_worksheet("Answers"), book.add_format({"bold": True}), 0
         formatted = cache(lambda form: book.add_format({"num_format": form}))

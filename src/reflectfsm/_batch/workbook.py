@@ -116,6 +116,8 @@ def _sheet(path: Path, name: str, survey: _Survey) -> Lines:
         above: dict[int, tuple[int, Cell]] = {}  # a merged cell stands for each of its rows
         for number, row in enumerate(sheet.iter_rows(), 1):
             cells = [_cell(cell, survey) for cell in row]
+            while cells and cells[-1] == Cell():
+                cells.pop()
             above = {at: held for at, held in above.items() if number <= held[0]}
             for at, (_, cell) in above.items() if any(cell.plain for cell in cells) else ():
                 cells += [Cell()] * (at + 1 - len(cells))

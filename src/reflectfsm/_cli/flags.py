@@ -27,6 +27,7 @@ from ..checks._reading import compiled
 from ..config import ReflectionConfig
 from . import fields
 from .loading import load
+from .settings import outranks
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -151,6 +152,9 @@ def _model(engine: Engine, flags: dict[str, Any]) -> tuple[ModelLike | None, End
 
 def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> ReflectionConfig | None:
     base = config or ReflectionConfig()
+    flags = flags | {
+        name: None for name in ("critic_model", "threshold") if outranks("no_critic", name)
+    }
     limits = ("min_iterations", "max_iterations", "threshold", "rewrite", "escalate_after")
     changes = _given(
         flags, *limits, prompt="criteria", llm="critic_model", improve_llm="improve_model"

@@ -34,6 +34,7 @@ from .flags import (
     total_flags,
     with_a_model,
 )
+from .settings import outranks
 
 
 def _prose_flags(command: F) -> F:
@@ -136,7 +137,8 @@ class _Tally:
     def _show(self, paths: Sequence[Path]) -> None:
         faults = [fault for path in paths for fault in self.faults.get(path, ())]
         shows_diff = self.mends and not self.writes
-        form = "json" if self.flags["as_json"] else self.flags["output_format"]
+        is_json = self.flags["as_json"] and not outranks("output_format", "as_json")
+        form = "json" if is_json else self.flags["output_format"]
         if form == "json":
             click.echo(json.dumps(faults, indent=2))
             return

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from .._support.encoding import decoded
 from .._support.text import printable
@@ -78,5 +79,20 @@ def _as_typed(where: str, value: Any, parameter: click.Parameter) -> str | list[
     if any(isinstance(one, dict | list) for one in values) or (values != [value] and not many):
         wanted = "text, or a list of texts" if many else "one value"
         raise click.UsageError(printable(f"{where} takes {wanted}, not {value!r:.80}."))
+    for key in (
+        (key for key in value if "=" in key or not isinstance(value[key], str)) if pairs else ()
+    ):
+        raise click.UsageError(
+            printable(f'{where}: write {key!r} as name = "text", with no = in the name.')
+        )
     texts = [f"{key}={one}" for key, one in value.items()] if pairs else list(map(str, values))
     return texts if many else texts[0]
+
+
+def outranks(flag: str, other: str) -> bool:
+    """The one is on the line, and the other, which it contradicts, only in the file."""
+    source = click.get_current_context().get_parameter_source
+    return (source(flag), source(other)) == (
+        ParameterSource.COMMANDLINE,
+        ParameterSource.DEFAULT_MAP,
+    )

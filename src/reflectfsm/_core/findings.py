@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from .values import Finding, Span, evolve
 
 _MARKS = "'\"`\u2018\u2019\u201c\u201d"
+_BETWEEN_WORDS = r"(?:\]\([^()\s]{0,500}\)|[\s*_>\[\]\x60])+"  # a quote leaves Markdown out
 _LONGEST_LOOSE_QUOTE = 2000
 
 
@@ -34,5 +35,5 @@ def _places(quote: str, text: str) -> list[Span]:
     words = quote.strip().strip(_MARKS).strip(".\u2026").split()
     if not words or len(quote) > _LONGEST_LOOSE_QUOTE:
         return []
-    pattern = re.sub(f"[{_MARKS}]", f"[{_MARKS}]", r"\s+".join(map(re.escape, words)))
+    pattern = re.sub(f"[{_MARKS}]", f"[{_MARKS}]", _BETWEEN_WORDS.join(map(re.escape, words)))
     return [match.span() for match in re.finditer(pattern, text, re.IGNORECASE)]

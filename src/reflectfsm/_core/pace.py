@@ -14,7 +14,7 @@ MAX_WAIT = 600.0
 LONGEST_SINGLE_WAIT = 60.0
 _LONGEST_PAUSE = 15.0
 _FEW_REFUSALS = 8
-_OUTAGE = 3  # runs that began since the last answer, and failed
+_OUTAGE = 3  # runs that failed, with no answer to any that began after them
 _HOPELESS = 20
 
 
@@ -25,9 +25,9 @@ class Pace:
     """The share of recent attempts that a rate limit refused."""
     has_answered: bool = False
     answered_at: float | None = None
-    """When a run last ended without trouble."""
+    """When the latest run to end without trouble began."""
     failures: int = 0
-    """Runs that began since then, and failed."""
+    """Runs that began no earlier, and have failed since."""
     silent_since: float | None = None
     is_hopeless: bool = False
 
@@ -48,7 +48,8 @@ class Pace:
 
     def after_run(self, trouble: Trouble | None, began: float, now: float) -> Self:
         if trouble is None:
-            return replace(self, answered_at=now, failures=0, silent_since=None)
+            latest = max(began, self.answered_at or began)
+            return replace(self, answered_at=latest, failures=0, silent_since=None)
         if trouble == "lasting" or (trouble == "misrouted" and not self.is_patient):
             return replace(self, is_hopeless=True)
         failures = self.failures + (self.answered_at is None or began >= self.answered_at)
@@ -61,6 +62,15 @@ class Pace:
         return replace(
             self, failures=failures, silent_since=since, is_hopeless=self.is_hopeless or too_long
         )
+
+    def passes_over(self, trouble: Trouble | None, *, amid_answers: bool, doubtful: bool) -> bool:
+        """Whether a run's failure says nothing of the model.
+
+        So it is if the run has failed twice with answers in between. One that failed in an earlier
+        go may be waited for, but does not count toward stopping.
+        """
+        would_stop = trouble == "refused" or (trouble == "passing" and not self.is_patient)
+        return trouble not in (None, "lasting") and (amid_answers or (doubtful and would_stop))
 
     @property
     def is_patient(self) -> bool:

@@ -81,6 +81,6 @@ def _is_wrap(text: str, border: re.Match[str]) -> bool:
     line = text[_line_start(text, border.start()) : border.start()]
     if "|" in border[0] or len(line) < _SHORTEST_WRAPPED_LINE or not re.match(r"[\w,]", line[-1]):
         return False
-    rest = re.split(r"\n\s*\n", text[border.end() : border.end() + _REACH])[0].lstrip(" \t")
+    rest = re.split(r"\n\s*\n", text[border.end() : border.end() + _REACH])[0].lstrip(" \t>")
     stops = any(later["stop"] for later in _BORDER.finditer(rest))
     return rest[:1].islower() and stops and not line.startswith("#")

@@ -90,20 +90,24 @@ FAILURES = (
     Failure("bad_request", _ANY),
 )
 
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_SPAN = r"((?:\d{1,9}(?:\.\d+)? ?(?:ms|s|m|h))+)"
+# What a user or the model wrote, which may well speak of quotas and keys.
+_ECHOED = re.compile(
+    r"""["'](?:failed_generation|flagged_input|input)["']: ?(["'])(?:\\.|(?!\1).)*"""
+)
+_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
+_SPAN = r"((?:\d{1,9}(?:\.\d+)? ?(?:ms|milli|s|m|h))+)"
 _WAITS = (
     r"retry-after-ms: (\d{1,12}(?:\.\d+)?)",
     rf"retryDelay\W+{_SPAN}",
     rf"(?:try again|retry) (?:in|after) {_SPAN}",
-    rf"x-ratelimit-remaining-(?:requests|tokens): 0\n(?s:.*?)x-ratelimit-reset-\w+: {_SPAN}",
+    *(rf"(?s)remaining-{what}: 0\n.*?reset-{what}: {_SPAN}" for what in ("requests", "tokens")),
 )
 
 
 def from_response(status: int, text: str, headers: Mapping[str, str] | None = None) -> Refusal:
     named = {name.lower(): str(value) for name, value in (headers or {}).items()}
     told = (f"{name}: {named[name]}\n" for name in sorted(named) if re.match("retry|x-rate", name))
-    seen = "".join([*told, text[:10_000]])
+    seen = "".join([*told, _ECHOED.sub("", text[:100_000])[:10_000]])
     fits = (f for f in FAILURES if status in f.statuses and re.search(f.wording, seen, re.I))
     failure = next(fits, FAILURES[-1])
     wait = _retry_after(named.get("retry-after", ""))
@@ -141,6 +145,6 @@ def _retry_after(value: str) -> float | None:
 
 def _other_wait(seen: str) -> float | None:
     for found in filter(None, (re.search(wait, seen, re.IGNORECASE) for wait in _WAITS)):
-        parts = re.findall(r"([\d.]+) ?(ms|s|m|h|$)", found[1].lower())
+        parts = re.findall(r"([\d.]+) ?(ms|milli|s|m|h|$)", found[1].lower())
         return sum(float(number) * _SECONDS[unit or "ms"] for number, unit in parts)
     return None

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -22,13 +23,13 @@ class Document:
 
         self.text, self.is_markdown = text, is_markdown
         self._blocks, inline, self._structure = (of_markdown if is_markdown else of_text)(text)
-        self._off = list(self._switched_off({start for start, _ in inline}))
+        off = defaultdict[str, list[Span]](list)
+        for rule, stretch in self._switched_off({start for start, _ in inline}):
+            off[rule].append(stretch)
+        self._off = dict(off)
         edges = [0, *(edge for start, end, _ in self._blocks for edge in (start, end)), len(text)]
         between = (gap for gap in zip(edges[::2], edges[1::2], strict=True))
-        self._apart = _merged(
-            [gap for gap in between if text[slice(*gap)].strip()]
-            + [stretch for rule, stretch in self._off if not rule]
-        )
+        self._apart = _merged([gap for gap in between if text[slice(*gap)].strip()] + off[""])
         self.opaque = _merged([*self._apart, *inline])
         """All that is not prose, in order."""
 
@@ -60,6 +61,12 @@ class Document:
         pieces = (self.text[a:b].strip() for a, b in zip(edges[::2], edges[1::2], strict=True))
         return "\n\n".join(filter(None, pieces)).lstrip("\ufeff")
 
+    def stretches(self) -> list[Span]:
+        """The prose in pieces, which end where a block does and wherever something is opaque."""
+        gaps = _merged([*self.opaque, *((end, end) for _, end, _ in self._blocks)])
+        edges = [0, *(edge for gap in gaps for edge in gap), len(self.text)]
+        return list(zip(edges[::2], edges[1::2], strict=True))
+
     def opaque_in(self, span: Span) -> list[str]:
         start, end = span
         return [self.text[max(a, start) : min(b, end)] for a, b in _meeting(self.opaque, span)]
@@ -89,8 +96,7 @@ class Document:
         """It is not about code and the like, nor where its rule is off."""
         start, end = finding.span or (0, len(self.text))
         around = _meeting(self.opaque, (start, end))
-        rule = finding.name.lower()
-        off = [stretch for name, stretch in self._off if name == rule]
+        off = _meeting(self._off.get(finding.name.lower(), []), (start, end))
         return not any(first <= start and end <= last for first, last in (*around, *off))
 
     def place(self, at: int) -> tuple[int, int]:

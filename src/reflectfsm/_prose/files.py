@@ -1,6 +1,7 @@
 """Finding prose files, and writing one back as it was saved."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from .._support.files import replacing
 from .document import Document
 
 _SUFFIXES = (".md", ".markdown", ".txt")
+_LISTS = re.compile(r"(?i)(.*requirements.*|constraints.*|pins|cmakelists|robots)\.txt")
 _NOT_OURS = ("node_modules", "venv", "site-packages", "__pycache__")
 
 
@@ -21,14 +23,21 @@ def found(
     """Each file once. What is named itself is taken, even if it is hidden."""
 
     def is_wanted(path: Path) -> bool:
-        names = path.name, path.as_posix()
-        return not any(fnmatch(name, glob.rstrip("/")) for name in names for glob in excluded)
+        near = Path(os.path.relpath(path))
+        own = [part for part in (near, *near.parents) if part.name not in ("", "..")]
+        names = {name for part in own for name in (part.name, part.as_posix())}
+        globs = (Path(os.path.relpath(glob)).as_posix() for glob in excluded if glob)
+        return not any(fnmatch(name, glob) for glob in globs for name in names)
 
     def within(top: Path) -> Iterator[Path]:
         for folder, folders, files in os.walk(top, onerror=on_error):
             own = (name for name in folders if name[0] != "." and name not in _NOT_OURS)
             folders[:] = sorted(name for name in own if is_wanted(Path(folder, name)))
-            prose = (name for name in files if name.lower().endswith(_SUFFIXES))
+            prose = (
+                name
+                for name in files
+                if name.lower().endswith(_SUFFIXES) and not _LISTS.match(name)
+            )
             yield from (Path(folder, name) for name in sorted(prose))
 
     files: dict[str, Path] = {}

@@ -15,18 +15,23 @@ from .edits import line_starts
 
 _CODE_IN_HTML = r"<(?P<tag>code|pre|kbd|samp|script|style)\b.*?(?:</(?P=tag)\s*>|\Z)"
 _CODE = re.compile(_CODE_IN_HTML, re.DOTALL | re.IGNORECASE)
+_CLOSED_CODE = re.compile(_CODE_IN_HTML.replace(r"|\Z", ""), re.DOTALL | re.IGNORECASE)
 _HTML = re.compile(
     rf"""<!--.*?(?:-->|\Z)|{_CODE_IN_HTML}|<[/!?a-z](?:"[^"<]*+"|'[^'<]*+'|[^<>])*+>""",
     re.DOTALL | re.IGNORECASE,
 )
-# What no parser marks: bare URLs and addresses, entities, and the marks of notes and templates.
+# What no parser marks: bare URLs, addresses and paths, entities, maths, and marks of other tools.
 _BARE = re.compile(
     r"(?:\b(?:https?|ftp|file)://|\bwww\.)(?:[^\s<>()|`]|\([^\s<>()]*+\))*(?<![.,;:!?'\"*_\]])"
     r"|(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++|&#?\w{1,30};|\[[\^!][\w-]{1,50}\]"
-    r"|\{\{[^{}\n]{0,200}\}\}|\{[%#][^{}\n]{0,200}\}|[\ufeff\ufffc]",
+    r"|\{\{[^{}\n]{0,200}\}\}|\{[%#][^{}\n]{0,200}\}|[\ufeff\ufffc]|\[\[[^\[\]\n]{1,200}\]\]"
+    r"|\$\$[^$]{1,2000}\$\$|\$(?![\s\d])[^$\n]{1,200}(?<!\s)\$(?!\d)"
+    r"|(?<![^\s(])(?:[.~]{0,2}(?:/[\w.-]++){2,}|(?:[\w.-]++/)++[\w-]++\.\w++)",
     re.IGNORECASE,
 )
-_MAY_BE_BARE = re.compile(r"[@&{\ufeff\ufffc]|://|[wW]{3}\.|\[[\^!]")
+_MAY_BE_BARE = re.compile(r"[@&{$/\ufeff\ufffc]|[wW]{3}\.|\[[\^!\[]")
+_QUOTE_MARKS = re.compile(r"(?m)^[ \t]*+>[ \t>]*")
+_CELL = re.compile(r"(?:\\.|[^|])+")
 _TOML_MATTER = re.compile(r"\+\+\+[ \t]*\r?\n.*?\n\+\+\+[ \t]*(?=\r?\n|\Z)", re.DOTALL)
 _MARKUP = re.compile(r"[`<\[\\]")
 
@@ -65,19 +70,27 @@ def of_markdown(text: str) -> Layout:
         if token.type in ("paragraph_open", "heading_open", "tr_open", "html_block") and token.map:
             start, end = (starts[min(line, len(starts) - 1)] for line in token.map)
             blocks.append(Block(start, end, token.type == "heading_open"))
-            found = _within(text[start:end], token.type == "html_block", env)
-            inline += [(start + first, start + last) for first, last in found]
+            inline += _within(text, start, end, token.type, env)
     return Layout(blocks, inline, [token.type + token.tag for token in tokens])
 
 
-def _within(source: str, is_html: bool, env: dict[str, Any]) -> Iterator[Span]:
+def _within(text: str, start: int, end: int, kind: str, env: dict[str, Any]) -> Iterator[Span]:
     """The parser gives no places within a block, so its inline rules are run on the source."""
-    found = list(_inline(source.replace("\r", " "), env)) if not is_html else []
-    yield from (match.span() for match in _HTML.finditer(source)) if is_html else found
+    source = text[start:end].replace("\r\n", " \n").replace("\r", "\n")
+    if ">" in source:
+        source = _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), source)
+    cells = _CELL.finditer(source) if kind == "tr_open" else None
+    parts = [(cell.start(), cell[0]) for cell in cells] if cells else [(0, source)]
+    found = [(at + a, at + b) for at, part in parts for a, b in _inline(part, env)]
+    found += [tag.span() for tag in _HTML.finditer(source)] if kind == "html_block" else []
+    for first, last in found:
+        # A <pre> may go on past a blank line, which ends its block.
+        code = kind == "html_block" and _CLOSED_CODE.match(text, start + first)
+        yield start + first, code.end() if code else start + last
     if _MAY_BE_BARE.search(source):
-        for start, end in found:  # a URL in a link's target must not run on past it
-            source = source[:start] + " " * (end - start) + source[end:]
-        yield from (match.span() for match in _BARE.finditer(source))
+        for first, last in found:  # a URL in a link's target must not run on past it
+            source = source[:first] + " " * (last - first) + source[last:]
+        yield from ((start + bare.start(), start + bare.end()) for bare in _BARE.finditer(source))
 
 
 def _inline(source: str, env: dict[str, Any]) -> list[Span]:

@@ -12,10 +12,10 @@ from .edits import Edit, Edits
 UNJUDGED = "unjudged"
 """The name of the fault that a section has for want of a verdict."""
 
-_NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
-_MARKUP = re.compile(r"[*_~`|\[\]<>#\\]")
+_NUMBER = re.compile(r"(?:(?<!\w)[-+$\u00a3\u20ac])?\d+(?:[.,:]\d+)*%?")
+_MARKUP = re.compile(r"(?<=\s)[*_~]+\s|[*_~`|\[\]<>#\\]")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_LONG_SENTENCE = 12  # words. Of more, a wording that keeps under a quarter is a deletion.
+_LEAST_LENGTH = 0.25  # of the old wording's words. With fewer, it is a deletion.
 
 
 class Fault(NamedTuple):
@@ -35,8 +35,8 @@ def objection(document: Document, edit: Edit, encoding: str) -> str:
     old, new = document.text[edit.start : edit.end], edit.wording
     if new == old:
         return "It must change."
-    had, has = len(old.split()), len(new.split())
-    if not has or (had > _LONG_SENTENCE and has < had / 4):
+    had, has = (len(re.findall(r"\w+", text)) for text in (old, new))
+    if not has or has < had * _LEAST_LENGTH:
         return "Keep all that it says."
     for piece, count in Counter(document.opaque_in((edit.start, edit.end))).items():
         if new.count(piece) < count:
@@ -44,10 +44,21 @@ def objection(document: Document, edit: Edit, encoding: str) -> str:
     for what, pattern in (("numbers", _NUMBER), ("markup", _MARKUP), ("characters", _CONTROL)):
         if sorted(pattern.findall(old)) != sorted(pattern.findall(new)):
             return f"Keep its {what} as before, and add none."
-    return "" if fits(new, encoding) else "Use no kind of character that it does not have."
+    return "" if _fits(new, encoding) else "Use no kind of character that it does not have."
 
 
-def fits(wording: str, encoding: str) -> bool:
+def is_sound(document: Document, edit: Edit, encoding: str) -> bool:
+    """For a fix in code, whose words are the user's own choice: it leaves no empty markup."""
+    around = (
+        document.text[max(edit.start - 1, 0) : edit.start],
+        document.text[edit.end : edit.end + 1],
+    )
+    return _fits(edit.wording, encoding) and bool(
+        edit.wording or not all(map(_MARKUP.match, around))
+    )
+
+
+def _fits(wording: str, encoding: str) -> bool:
     return wording.encode(encoding, "replace").decode(encoding) == wording
 
 
@@ -61,7 +72,7 @@ def within_frame(document: Document, edits: Sequence[Edit]) -> list[Edit]:
         half = len(more) // 2
         return added(added(taken, more[:half]), more[half:]) if half else taken
 
-    return added([], edits)
+    return added([], edits) if edits else []
 
 
 def verdicts(

@@ -31,7 +31,8 @@ class Review:
 
     async def fix(self) -> None:
         swaps = dict(await self._runs.fixed(self.original, self.name))
-        writable = [edit for edit in swaps if mending.fits(edit.wording, self._encoding)]
+        sound = [edit for edit in swaps if mending.is_sound(self.document, edit, self._encoding)]
+        writable = mending.within_frame(self.document, sound)
         self._take(taken := Edits(writable), self._with(taken))
         refused = (Fault(swaps[edit]) for edit in swaps.keys() - set(writable))
         self.faults = mending.moved(refused, taken)

@@ -49,17 +49,15 @@ class Runs:
             )
 
     async def fixed(self, document: Document, name: str) -> list[tuple[Edit, Finding]]:
-        """What the fixes in code would change. They see one `MASK` for each opaque thing."""
-        text, found = document.text, []
-        edges = [0, *(edge for span in document.opaque for edge in span), len(text)]
-        stretches = list(zip(edges[::2], edges[1::2], strict=True))
+        """What the fixes in code would change. They see a `MASK` between stretches of prose."""
+        text, stretches, found = document.text, document.stretches(), []
         shown = MASK.join(text[start:end] for start, end in stretches)
         if not (self._config.fixes and shown.strip()):
             return []
 
         def keeps_code(new: str) -> list[str]:
             lost = new.count(MASK) != shown.count(MASK)
-            return ["A fix must keep each U+FFFC, which stands for code or a link."] * lost
+            return ["A fix must keep each U+FFFC, which stands for code or ends a block."] * lost
 
         engine = _with(
             self._batch.engine, critic=False, fixes=self._config.fixes, checks=[keeps_code]

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from typing import Literal
+from itertools import groupby
+from typing import Any, Literal
 
 Change = tuple[Literal["same", "removed", "added"], str]
 
@@ -11,11 +12,26 @@ _MOST_WORDS = 20_000
 
 def unified(old: str, new: str, name: str = "draft") -> str:
     """As `patch` and `git apply` take it: only a line feed ends a line."""
+    from rapidfuzz.distance import Levenshtein
+
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
-    lines = difflib.unified_diff(before, after, f"a/{name}", f"b/{name}")
+    grouper: Any = difflib.SequenceMatcher()  # whose own matching is quadratic
+    grouper.opcodes = list(map(tuple, Levenshtein.opcodes(before, after)))
+    lines = [f"--- a/{name}\n", f"+++ b/{name}\n"] if old != new else []
+    for group in grouper.get_grouped_opcodes() if lines else ():
+        (_, a, _, b, _), (_, _, a_end, _, b_end) = group[0], group[-1]
+        lines.append(f"@@ -{_range(a, a_end)} +{_range(b, b_end)} @@\n")
+        for same, steps in groupby(group, lambda step: step[0] == "equal"):
+            (_, a, _, b, _), *_ = listed = list(steps)
+            lines += [(" " if same else "-") + line for line in before[a : listed[-1][2]]]
+            lines += [] if same else [f"+{line}" for line in after[b : listed[-1][4]]]
     return "".join(
         ln if ln.endswith("\n") else f"{ln}\n\\ No newline at end of file\n" for ln in lines
     )
+
+
+def _range(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
 
 
 def by_words(old: str, new: str) -> list[Change]:

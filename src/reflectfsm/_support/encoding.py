@@ -9,17 +9,14 @@ from itertools import islice
 
 from .text import printable
 
-# Those that spreadsheets and editors save in. Among all that it knows, chardet picks rare ones.
-_SAVED_IN = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("utf-32-le", "utf-32-be", "mac-roman", "cp932", "cp949", "gb18030", "big5hkscs"),
-    *("cp1250", "cp1252", "cp1254", "cp1257"),
+# Those that spreadsheets and editors save in, for among all that it knows chardet picks rare ones.
+_ALWAYS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"),
+    *("utf-32-be", "cp1252", "cp932", "cp949", "gb18030", "big5hkscs"),
 )
-# In these, no letter is ASCII. Without a whole such word, chardet takes "à la" for Russian.
-_OTHER_ALPHABETS, _THEIR_WORD = (
-    ("cp874", "cp1251", "cp1253", "cp1255", "cp1256"),
-    rb"[\x80-\xff]{3}",
-)
+# These need evidence: on a letter or two it takes "£5" for Polish, and "à la" for Russian.
+_OTHER_LATIN = ("cp1250", "cp1254", "cp1257", "mac-roman")
+_OTHER_ALPHABETS = ("cp874", "cp1251", "cp1253", "cp1255", "cp1256")
 _TELLING = re.compile(rb"[^\x01-\x7f]")
 _ENOUGH_LINES = 2000
 
@@ -32,7 +29,9 @@ def encoding_of(lines: Iterable[bytes], name: object, named: str | None = None) 
 
     sample = b"".join(islice(filter(_TELLING.search, lines), _ENOUGH_LINES))
     sample = sample.replace(b"\r", b"\n")  # or a lone one would make it a Mac's
-    candidates = _SAVED_IN + _OTHER_ALPHABETS * bool(re.search(_THEIR_WORD, sample))
+    letters = re.findall(rb"[\x80-\xff]", sample)
+    candidates = _ALWAYS + _OTHER_LATIN * (len(letters) > 3 and len(set(letters)) > 2)
+    candidates += _OTHER_ALPHABETS * bool(re.search(rb"[\x80-\xff]{3}", sample))
     options = {"include_encodings": candidates, "prefer_superset": True, "compat_names": False}
     found = chardet.detect(_without_strays(sample), **options)["encoding"]  # type: ignore[arg-type]
     if found is None:

@@ -172,7 +172,7 @@ class _Exchange:
             data = self.response.model_dump(warnings=False)
             reply, usage = wire.reply(data, self._request), data.get("usage")
             worked_out = self.response._hidden_params.get("response_cost")
-        if reply.cost and not worked_out:  # the provider's own figure
+        if reply.cost is not None and not worked_out:  # the provider's own figure
             return reply
         cost = prices.cost(self._model.name, self._model._options, usage or {}, worked_out)
         return replace(reply, cost=cost)
