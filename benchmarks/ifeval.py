@@ -11,6 +11,8 @@ from importlib.util import find_spec, module_from_spec
 import langdetect
 import public
 
+from reflectfsm import Finding
+
 INSTRUCTIONS = None
 MOST_TOKENS = 400
 NEED_NLTK_DATA = {"length_constraints:number_sentences", "change_case:capital_word_frequency"}
@@ -39,6 +41,10 @@ def cases(half):
 
     rows = public.part(filter(fits, public.rows("ifeval")), half)
     return [{"prompt": row["prompt"], "context": row} for row in rows]
+
+
+def rules(text, context):
+    return [Finding(reason, quote) for reason, quote in faults(text, context)]
 
 
 def faults(text, row):

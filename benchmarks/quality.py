@@ -9,7 +9,7 @@ import peer_arms
 import prose
 from served import PATIENCE, Served
 
-from reflectfsm import Agent, Finding, ReflectionConfig, checks, evals, fixes
+from reflectfsm import Agent, ReflectionConfig, checks, evals, fixes
 
 DRAFTS = 3
 AT_ONCE = {"concurrency": 16, "progress": True}
@@ -23,21 +23,18 @@ def agent(model, instructions=None, **config):
 def instructions(half, count, rivals=("mellea", "pydantic_ai")):
     import ifeval
 
-    def rules(text, context):
-        return [Finding(reason, quote) for reason, quote in ifeval.faults(text, context)]
-
     def feedback(text, context):
-        return "\n".join(dict.fromkeys(finding.reason for finding in rules(text, context)))
+        return "\n".join(dict.fromkeys(finding.reason for finding in ifeval.rules(text, context)))
 
     cases = ifeval.cases(half)[:count]
-    ours = agent(Served(ifeval.MOST_TOKENS), checks=[rules], critic=False)
+    ours = agent(Served(ifeval.MOST_TOKENS), checks=[ifeval.rules], critic=False)
     others = {
         peer: peer_arms.arm(peer, cases, Served(ifeval.MOST_TOKENS), feedback, DRAFTS)
         for peer in rivals
     }
     show(
         evals.compare(
-            ours, cases, lambda text, context: not rules(text, context), others, **AT_ONCE
+            ours, cases, lambda text, context: not ifeval.rules(text, context), others, **AT_ONCE
         )
     )
 
@@ -56,12 +53,31 @@ def code(half, count):
     )
 
 
+def escalation(half, count):
+    """A small model with the large one behind it, against each alone. Cost goes by parameters."""
+    import ifeval
+
+    def ours(model, **config):
+        return agent(model, checks=[ifeval.rules], critic=False, **config)
+
+    small = Served(ifeval.MOST_TOKENS, server="BENCH_SMALL", price=0.36 / 2.5)
+    large = [Served(ifeval.MOST_TOKENS, price=1.0) for _ in range(2)]  # each with its own seeds
+    both, alone = ours(small, improve_llm=large[0]), {"small": ours(small), "large": ours(large[1])}
+    cases = ifeval.cases(half)[:count]
+    show(
+        evals.compare(
+            both, cases, lambda text, context: not ifeval.rules(text, context), alone, **AT_ONCE
+        )
+    )
+
+
 def show(comparison):
     figures = comparison.to_dict()
     first = figures["arms"]["one_shot"]
     print(comparison.conclusion, f"Fixes in code repaired {figures['fixed_in_code']} first drafts.")
     for name, arm in figures["arms"].items():
         line = f"{name}: {arm['right']} of {arm['cases']} right, {arm['tokens']:,} tokens"
+        line += f", cost {arm['cost']:,.0f}" if arm["cost"] else ""
         if name != "one_shot":
             price = (arm["tokens"] - first["tokens"]) / (arm["repaired"] or 1)
             line += f", {arm['repaired']} repairs at {price:,.0f} tokens each"
@@ -109,8 +125,8 @@ def qags(half, count):
     critics("QAGS", judged.qags(half)[:count], ways)
 
 
-# How many cases of the half each row takes: what two cores get through in about two hours.
-ROWS = {instructions: 68, code: 50, editing: 8, llmbar: 30, qags: 16}
+# How many cases of the half each row takes: what two cores get through in an hour and a half.
+ROWS = {instructions: 60, code: 40, editing: 5, llmbar: 20, qags: 10, escalation: 16}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

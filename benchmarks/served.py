@@ -19,8 +19,9 @@ PATIENCE = 7200
 class Served:
     """A `Model`. The nth time that it is asked the same thing, it draws with the nth seed."""
 
-    def __init__(self, most_tokens, *, temperature=TEMPERATURE, server="BENCH"):
+    def __init__(self, most_tokens, *, temperature=TEMPERATURE, server="BENCH", price=0.0):
         self.name = os.environ[f"{server}_MODEL"]
+        self._price = price
         self._url = os.environ[f"{server}_URL"]
         self._options = {"temperature": temperature, "max_tokens": most_tokens}
         self._asked, self._lock = Counter(), threading.Lock()
@@ -30,7 +31,7 @@ class Served:
         choice, usage = data["choices"][0], data["usage"]
         finish = "length" if choice["finish_reason"] == "length" else "stop"
         counts = usage["prompt_tokens"], usage["completion_tokens"]
-        return Reply(choice["message"]["content"], finish, (), *counts, 0.0)
+        return Reply(choice["message"]["content"], finish, (), *counts, self._price * sum(counts))
 
     def completion(self, messages, schema=None):
         messages = [{"role": m["role"], "content": m["content"]} for m in messages]

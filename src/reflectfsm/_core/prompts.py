@@ -102,7 +102,16 @@ def _fresh(run: Run, rewrite: Rewrite) -> Sequence[Message]:
             f"This attempt is wrong:\n{_block('attempt', base)}\n{rewrite.feedback}\n\n"
             f"Do not repeat it{_attempt(run)}. Start again, and solve it in another way."
         )
-    return _opening(run, wish, spec.improve_prompt, _NO_REMARKS if spec.draft else "")
+    *earlier, last = _opening(run, wish, spec.improve_prompt, _NO_REMARKS if spec.draft else "")
+    # On both sides of a short task, short feedback is heeded more often, and no cache is lost.
+    if (
+        _restated(run)
+        and not rewrite.quoting
+        and len(wish) <= SHORT
+        and isinstance(last["content"], str)
+    ):
+        last = {**last, "content": f"{wish}\n\n{last['content']}"}
+    return [*earlier, last]
 
 
 def _edit(run: Run, rewrite: Rewrite) -> Sequence[Message]:
