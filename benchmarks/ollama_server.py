@@ -15,7 +15,7 @@ TEMPLATE """{{{{- range .Messages }}}}<|im_start|>{{{{ .Role }}}}
 {{{{ end }}}}<|im_start|>assistant
 """
 PARAMETER stop <|im_end|>
-PARAMETER num_ctx 8192
+PARAMETER num_ctx 1024
 PARAMETER num_thread 2
 '''
 

@@ -1,11 +1,15 @@
 """A real model, the smallest that serves: in process, and behind a real Ollama."""
 
+import asyncio
+
 import pytest
 from helpers import ROOT, python
 from ollama_server import ollama
 from pydantic import BaseModel
 
 from reflectfsm import Agent, Budget, Delta, ModelError, ReflectionConfig
+from reflectfsm._agent.agent import engine_of
+from reflectfsm._agent.doctor import examined
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "What is the capital of France? Answer in one sentence."
@@ -87,3 +91,20 @@ def test_clear_errors(model, tmp_path):
     missing = "absent" if "base_url" in model else f"local/{tmp_path}"
     with pytest.raises(ModelError, match=r"was not found|could not be loaded"):
         Agent(**model | {"llm": missing}).chat("Hello.")
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("route", ["direct", "litellm"])
+def test_ollama_counts_tokens_and_cuts_no_prompt_in_silence(route):
+    with ollama("tiny", REPOSITORY, ROOT / ".tools" / "models") as url:
+        name, url = (
+            ("tiny", url) if route == "direct" else ("ollama_chat/tiny", url.removesuffix("/v1"))
+        )
+        settings = {"llm": name, "base_url": url, "llm_options": {"max_tokens": 30}}
+        with pytest.raises(ModelError) as caught:
+            Agent(**settings).chat("Count these: " + "one, two. " * 400)
+        assert caught.value.kind == "context"
+        engine = engine_of(Agent(**settings))
+        probes, _ = asyncio.run(examined(engine, engine.models().drafter[0]))
+    states = {probe.name: probe for probe in probes}
+    assert states["tokens"].state == "ok"

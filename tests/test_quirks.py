@@ -255,6 +255,14 @@ def test_tokens_that_are_told_elsewhere(agent, provider):
     assert list(Agent(llm="m", base_url=provider.url).stream("Go."))[-1].usage.tokens == 109
 
 
+def test_groqs_streams_are_counted_through_litellm(provider, runner):
+    usage = {"prompt_tokens": 35, "completion_tokens": 74, "total_tokens": 109}
+    pieces = {"delta": {"content": "Hi"}}, {"delta": {}, "finish_reason": "stop"}
+    provider.script = [streamed(*pieces, x_groq={"usage": usage})]
+    agent = Agent(llm="groq/openai/gpt-oss-20b", base_url=provider.url, api_key="k")
+    assert runner.stream(agent, "Go.")[-1].usage.tokens == 109
+
+
 def test_an_unlisted_model_is_not_free(provider):
     provider.script = [whole({"content": "Hi"}, model="gpt-99")]
     agent = Agent(llm="openai/gpt-99", base_url=provider.url, api_key="k", reflection=True)

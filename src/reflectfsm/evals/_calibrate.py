@@ -2,8 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,24 +12,15 @@ from .._core.values import Json, Usage, native
 from .._runners.ops import Plan
 from .._trace.result import Result
 from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
+from ._figures import Figures
 from ._statistics import LEVEL, by_chance, share
 
 _LABELS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "good"), True)
 _LABELS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "bad"), False)
 
 
-@dataclass(frozen=True, repr=False)
-class Calibration:
+class Calibration(Figures):
     """What `calibrate` found. docs/measuring.md describes the figures."""
-
-    conclusion: str
-    _figures: Json
-
-    def to_dict(self) -> Json:
-        return {"conclusion": self.conclusion, **deepcopy(self._figures)}
-
-    def __repr__(self) -> str:
-        return self.conclusion
 
 
 class _Mark(NamedTuple):

@@ -2,8 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,24 +19,15 @@ from .._trace.outputs import now
 from .._trace.recorder import Performed
 from .._trace.result import Result
 from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
+from ._figures import Figures
 from ._grader import Grader
 from ._statistics import lead, share
 
 _OURS = ("one_shot", "resample", "agent")
 
 
-@dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Figures):
     """What `compare` found. docs/measuring.md describes the figures."""
-
-    conclusion: str
-    _figures: Json
-
-    def to_dict(self) -> Json:
-        return {"conclusion": self.conclusion, **deepcopy(self._figures)}
-
-    def __repr__(self) -> str:
-        return self.conclusion
 
 
 class _Answer(NamedTuple):

@@ -42,6 +42,9 @@ def litellm() -> Any:
     with suppress(ImportError, AttributeError):
         helpers: Any = import_module("litellm.litellm_core_utils.core_helpers")
         helpers._FINISH_REASON_MAP = _Overheard(helpers._FINISH_REASON_MAP)
+    with suppress(ImportError, AttributeError):
+        groq = import_module("litellm.llms.groq.chat.transformation")
+        _keep_groq_usage(groq.GroqChatCompletionStreamingHandler)
     atexit.register(_close_sync_clients)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_forget_clients)
@@ -55,6 +58,17 @@ class _Overheard(dict[str, str]):
         if (heard := called_stop.get()) is not None and super().get(reason, "stop") == "stop":
             heard += [reason] * (reason != "stop")
         return super().get(reason, default)
+
+
+def _keep_groq_usage(handler_class: Any) -> None:
+    """It drops the counts at the end of Groq's streams, and guesses, without the reasoning."""
+    parse = handler_class.chunk_parser
+
+    def with_usage(self: Any, chunk: dict[str, Any]) -> Any:
+        usage = called_stop.get() is not None and (chunk.get("x_groq") or {}).get("usage")
+        return parse(self, chunk | {"usage": usage} if usage else chunk)
+
+    handler_class.chunk_parser = with_usage
 
 
 def _honour_deadline(stream_class: Any) -> None:
