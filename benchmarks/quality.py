@@ -126,7 +126,7 @@ def qags(half, count):
 
 
 # How many cases of the half each row takes: what two cores get through in an hour and a half.
-ROWS = {instructions: 60, code: 40, editing: 5, llmbar: 20, qags: 10, escalation: 16}
+ROWS = {instructions: 48, code: 40, editing: 5, llmbar: 12, qags: 6, escalation: 12}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

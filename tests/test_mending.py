@@ -107,7 +107,7 @@ def test_a_splice_changes_nothing_outside_its_passages(text, data):
     spans = data.draw(st.lists(st.tuples(ends, ends).map(sorted), min_size=1, max_size=4))
 
     def model(messages):
-        count = messages[-1]["content"].count("\nFault: ")
+        count = messages[-1]["content"].count('\n"')
         return json.dumps({str(n + 1): f"<{n}>" for n in range(count)})
 
     def check(draft):

@@ -69,7 +69,7 @@ def saved(text, name="a.md", encoding="utf-8"):
 
 
 def passages_in(body):
-    listed = re.findall(r'(?m)^(\d+): (".*")$', body["messages"][-1]["content"])
+    listed = re.findall(r'(?m)^(\d+)\. .*\n(".*")$', body["messages"][-1]["content"])
     return {number: json.loads(text) for number, text in listed}
 
 

@@ -129,8 +129,8 @@ def _edit(run: Run, rewrite: Rewrite) -> Sequence[Message]:
 
 def _passages(run: Run, rewrite: Rewrite) -> Sequence[Message]:
     base = run.drafts[rewrite.base - 1]
-    listed = [
-        f"{number}: {json.dumps(base.text[slice(*passage)], ensure_ascii=False)}\nFault: {faults}"
+    listed = [  # a model that reads the passage before its fault tends to copy it
+        f"{number}. {faults}\n{json.dumps(base.text[slice(*passage)], ensure_ascii=False)}"
         for number, (passage, faults) in enumerate(complaints(base, rewrite.passages), 1)
     ]
     form = 'Reply with one JSON object from each number to its new passage: {"1": "..."}'
