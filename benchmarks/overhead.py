@@ -10,6 +10,7 @@ from statistics import median
 import peers
 from ollama_server import free_port, serving
 
+RIVALS = ["praisonai", "langgraph", "dspy", "pydantic_ai"]
 OURS = ["reflectfsm", "reflectfsm_litellm", "bare_litellm"]
 
 
@@ -47,7 +48,7 @@ def figures_of(server, system):
 def main():
     table = {}
     with scripted_server() as server:
-        for system in sys.argv[1:] or [*peers.PACKAGES, *OURS]:
+        for system in sys.argv[1:] or [*RIVALS, *OURS]:
             table[system] = figures_of(server, system)
             print(system, {name: round(n, 2) for name, n in table[system].items()}, flush=True)
         calls = run(server, "reflectfsm_checks", "once")["calls"]
@@ -56,7 +57,7 @@ def main():
             ratios = ", ".join(f"{n:.2f}" for n in run(server, "both", mode)["quartiles"])
             print(f"litellm route over bare litellm, CPU {mode}, in turns: quartiles {ratios}")
     for name in () if sys.argv[1:] else ("CPU ms sync", "CPU ms async", "runs/s", "start s"):
-        best = (max if name == "runs/s" else min)(table[peer][name] for peer in peers.PACKAGES)
+        best = (max if name == "runs/s" else min)(table[peer][name] for peer in RIVALS)
         print(f"{name}: direct {table['reflectfsm'][name] / best:.2f}x the best peer")
 
 

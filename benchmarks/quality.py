@@ -1,6 +1,7 @@
 """Right answers for each call, on public tasks and a real model, measured by `reflectfsm.evals`."""
 
 import argparse
+import os
 import sys
 
 import judged
@@ -55,6 +56,8 @@ def code(half, count):
 
 def escalation(half, count):
     """A small model with the large one behind it, against each alone. Cost goes by parameters."""
+    if "BENCH_SMALL_URL" not in os.environ:
+        return print("Not measured: set BENCH_SMALL_URL and BENCH_SMALL_MODEL to a smaller model.")
     import ifeval
 
     def ours(model, **config):
