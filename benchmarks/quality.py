@@ -57,7 +57,8 @@ def code(half, count):
 def escalation(half, count):
     """A small model with the large one behind it, against each alone. Cost goes by parameters."""
     if "BENCH_SMALL_URL" not in os.environ:
-        return print("Not measured: set BENCH_SMALL_URL and BENCH_SMALL_MODEL to a smaller model.")
+        print("Not measured: set BENCH_SMALL_URL and BENCH_SMALL_MODEL to a smaller model.")
+        return
     import ifeval
 
     def ours(model, **config):

@@ -93,7 +93,7 @@ def test_a_passage_is_the_sentence_without_its_marker_or_label(before, passage, 
     new = passage.replace("utilize", "use")
     agent, model = scripted(json.dumps({"1": new.replace("\n", " ")}), **PLAIN)
     result = agent.invoke("Go.", draft=f"{FILLER}\n\n{before}{passage}{after}")
-    assert f"1: {json.dumps(passage, ensure_ascii=False)}\n" in said(model.requests[0])
+    assert f"\n{json.dumps(passage, ensure_ascii=False)}\n" in said(model.requests[0])
     assert result.text == f"{FILLER}\n\n{before}{new}{after}"
 
 

@@ -235,7 +235,8 @@ def test_the_turns_of_an_edit_alternate(roles, criteria):
 
 def test_a_fresh_start_does_not_bring_back_a_mended_fault():
     def obedient(messages):
-        return " ".join(["Fresh", *re.findall(r"Say (\w+)", messages[-1]["content"])])
+        asked_for = dict.fromkeys(re.findall(r"Say (\w+)", messages[-1]["content"]))
+        return " ".join(["Fresh", *asked_for])
 
     def first_missing(text):
         return [f"Say {word}." for word in ("bread", "Sunday", "noon") if word not in text][:1]
@@ -245,8 +246,9 @@ def test_a_fresh_start_does_not_bring_back_a_mended_fault():
     assert (result.text, result.approved) == ("Fresh bread Sunday noon", True)
 
 
-@pytest.mark.parametrize(("padding", "carried"), [("", "4567"), ("." * 2000, "7")])
+@pytest.mark.parametrize(("padding", "carried"), [("", "4567" * 2), ("." * 2000, "7")])
 def test_only_a_fresh_start_carries_earlier_reasons_and_only_recent_ones(padding, carried):
+    """They stand before a short task, and again after it."""
     drafts = [f"{number}{padding}" for number in range(9)]
     checks = [lambda text: [f"fault-{text[0]}"]]
     agent, model = scripted(*drafts, max_iterations=9, checks=checks, critic=False)
