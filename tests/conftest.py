@@ -1,6 +1,7 @@
 import asyncio
 import os
 import re
+import signal
 import sys
 
 import pytest
@@ -15,6 +16,9 @@ settings.register_profile(
 )
 settings.register_profile("deep", max_examples=3000, stateful_step_count=40, **_common)
 settings.load_profile(os.getenv("HYPOTHESIS_PROFILE", "quick"))
+
+# A shell's background job ignores SIGINT, and so would the programs that the Ctrl-C tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _NAMES_A_MODEL = re.compile(
     r"REFLECTFSM_.*|(OPENAI|ANTHROPIC|OLLAMA|TEMPORAL|OTEL)_.*|.*_API_KEY|(HTTPS?|ALL|NO)_PROXY"
