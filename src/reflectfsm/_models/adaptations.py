@@ -176,7 +176,7 @@ SAYS = {adaptation.name: adaptation.says for adaptation in ADAPTATIONS}
 
 
 def adapted(body: Json, names: Collection[str], provider: str) -> Json:
-    for adaptation in ADAPTATIONS:
+    for adaptation in ADAPTATIONS if names or provider else ():
         if adaptation.name in names or provider in adaptation.providers:
             body = adaptation.change(body)
     return body

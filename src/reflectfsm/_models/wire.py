@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 from .._core.values import Finish, Json, Reply, Request, ToolCall, is_number
@@ -32,7 +33,8 @@ _CALL_ECHO = ("extra_content", "provider_specific_fields")
 def body(request: Request, stream: bool) -> Json:
     fields: Json = {"messages": list(request.messages)}
     if request.schema:
-        schema = {"name": "answer", "schema": request.schema, "strict": _is_strict(request.schema)}
+        strict = _is_strict(json.dumps(request.schema))
+        schema = {"name": "answer", "schema": request.schema, "strict": strict}
         fields["response_format"] = {"type": "json_schema", "json_schema": schema}
     if request.tools:
         fields["tools"] = list(request.tools)
@@ -43,18 +45,26 @@ def body(request: Request, stream: bool) -> Json:
     return fields
 
 
-def _is_strict(schema: Any) -> bool:
+@lru_cache(maxsize=64)
+def _is_strict(schema: str) -> bool:
     """OpenAI's strict mode takes only closed objects with every field required, and a bare $ref."""
-    if isinstance(schema, list):
-        return all(map(_is_strict, schema))
-    if not isinstance(schema, dict):
+    parts: list[Json] = []
+
+    def noted(part: Json) -> Json:
+        parts.append(part)
+        return part
+
+    json.loads(schema, object_hook=noted)
+    return not any(map(_is_loose, parts))
+
+
+def _is_loose(part: Json) -> bool:
+    if "default" in part or ("$ref" in part and len(part) > 1):
         return True
-    if schema.get("type") == "object":
-        closed = schema.get("additionalProperties") is False
-        if not closed or set(schema.get("required", ())) != set(schema.get("properties", ())):
-            return False
-    crowded = "$ref" in schema and len(schema) > 1
-    return not crowded and "default" not in schema and all(map(_is_strict, schema.values()))
+    return part.get("type") == "object" and (
+        part.get("additionalProperties") is not False
+        or set(part.get("required", ())) != set(part.get("properties", ()))
+    )
 
 
 @contextmanager
