@@ -130,7 +130,7 @@ def qags(half, count):
 
 
 # How many cases of the half each row takes: what two cores get through in an hour and a half.
-ROWS = {instructions: 40, code: 40, editing: 5, llmbar: 16, qags: 4, escalation: 10}
+ROWS = {instructions: 20, code: 40, editing: 5, llmbar: 16, qags: 4, escalation: 10}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
