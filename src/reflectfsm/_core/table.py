@@ -12,6 +12,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from transitions import Machine
@@ -123,9 +124,18 @@ def remaining(run: "Run") -> tuple[int, int]:
     return spec.max_iterations - run.passes, effects
 
 
+_GUARDS = {row.guard for row in TABLE if row.guard}
+
+
 def row_for(run: "Run", trigger: str) -> Row:
-    """The row that `trigger` takes. The shared machine moves a throwaway cursor, never itself."""
-    cursor = _Cursor(run.state, run)
+    """The row that `trigger` takes."""
+    return _picked(run.state, trigger, frozenset([guard for guard in _GUARDS if guard(run)]))
+
+
+@cache
+def _picked(state: State, trigger: str, true_guards: frozenset[object]) -> Row:
+    """The shared machine moves a throwaway cursor, never itself, so once for each case will do."""
+    cursor = _Cursor(state, true_guards)
     _MACHINE.events[trigger].trigger(cursor, cursor)
     assert cursor.tried is not None
     return cursor.tried
@@ -134,14 +144,14 @@ def row_for(run: "Run", trigger: str) -> Row:
 @dataclass
 class _Cursor:
     state: State
-    run: "Run"
+    true_guards: frozenset[object]
     tried: Row | None = None
 
 
 def _holds(row: Row) -> Callable[[_Cursor], bool]:
     def holds(cursor: _Cursor) -> bool:
         cursor.tried = row
-        return row.guard is None or row.guard(cursor.run)
+        return row.guard is None or row.guard in cursor.true_guards
 
     return holds
 

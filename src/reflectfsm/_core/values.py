@@ -12,6 +12,8 @@ Finish = Literal["stop", "length", "refusal", "filtered"]
 Role = Literal["drafter", "critic"]
 Span = tuple[int, int]
 
+_FINISHES = get_args(Finish)
+
 
 class Misuse(ValueError):
     """A wrong argument to this library. Unlike another `ValueError`, it is no check's reason."""
@@ -89,8 +91,8 @@ class Reply:
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise TypeError(f'Reply.text must be a str, not {self.text!r}. For no text, pass "".')
-        if self.finish not in get_args(Finish):
-            raise Misuse(f"Reply.finish must be in {get_args(Finish)}, not {self.finish!r}.")
+        if self.finish not in _FINISHES:
+            raise Misuse(f"Reply.finish must be in {_FINISHES}, not {self.finish!r}.")
         calls = tuple(self.tool_calls or ())
         if not all(isinstance(call, ToolCall) for call in calls):
             raise TypeError(f"Reply.tool_calls must be ToolCalls, not {self.tool_calls!r:.80}.")

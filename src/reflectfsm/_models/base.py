@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator
-from copy import copy
 from typing import Any, Protocol, Self
 
-from .._core.values import Json, Reply, Request
+from .._core.values import Json, Reply, Request, evolve
 from .._support.deadline import Deadline
 from .adaptations import CUT, SCHEMA
 
@@ -56,7 +55,7 @@ class Adapter(ABC):
 
     def for_one_call(self, context: Any) -> Self:
         """What makes the attempts of one call, which may have to know of it or of each other."""
-        return copy(self)
+        return evolve(self)
 
     def sibling(self, name: str) -> "Adapter | str":
         """Another model, with this one's endpoint and key if it is of the same provider."""

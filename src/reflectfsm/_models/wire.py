@@ -83,13 +83,13 @@ def reply(data: Json, request: Request) -> Reply:
             raise ModelError("its reply had no choices", kind="server")
         choice, usage = data["choices"][0], data.get("usage") or {}
         message = choice.get("message") or {}
-        message = {**message, **_picked(_own(message), (*_MESSAGE_ECHO, "refusal"))}
+        if aside := _own(message):
+            message = {**message, **_picked(aside, (*_MESSAGE_ECHO, "refusal"))}
         finish = _finish(choice.get("finish_reason"), _own(choice).get("native_finish_reason"))
         calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
         refusal = message.get("refusal")
-        read, written, total = (
-            _count(usage.get(f"{n}_tokens")) for n in ("prompt", "completion", "total")
-        )
+        read, written = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+        total = _count(usage.get("total_tokens"))
         text = refusal or _text(message.get("content"))
         return Reply(
             text=text or (_misplaced(message) if request.schema and not calls else ""),

@@ -22,6 +22,7 @@ from ..providers import PROVIDER_AT, prefix
 from ..truncation import require_whole_prompt
 from .http import Head, Post, proxy_for, require_http
 
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 _MOST_BYTES = 8 * MOST_REPLY_CHARACTERS  # room for JSON's escapes
 
 
@@ -89,7 +90,7 @@ class OpenAICompatible(Adapter):
 
     def _post(self, request: Request, stream: bool) -> Post:
         require_http(self._proxy)
-        encoded = json.dumps(self.body(request, stream), separators=(",", ":")).encode()
+        encoded = _COMPACT.encode(self.body(request, stream)).encode()
         return Post(self._url, self._headers, encoded, self._proxy)
 
     def _reply(self, response: "_Response", request: Request) -> Reply:
@@ -156,7 +157,7 @@ def _event(chunks: wire.Chunks, line: bytearray) -> str:
 
 
 def _json(data: bytearray) -> Json:
-    text = data.decode("utf-8-sig", errors="replace")
+    text = data.decode(errors="replace").removeprefix("\ufeff")
     try:
         parsed: Json = json.loads(text)
     except (ValueError, RecursionError):
