@@ -129,8 +129,8 @@ def qags(half, count):
     critics("QAGS", judged.qags(half)[:count], ways)
 
 
-# How many cases of the half each row takes: what two cores get through in an hour and a half.
-ROWS = {instructions: 20, code: 40, editing: 5, llmbar: 16, qags: 4, escalation: 10}
+# How many cases of the half each row takes, kept small for two cores.
+ROWS = {instructions: 20, code: 40, editing: 5, llmbar: 16, qags: 8, escalation: 12}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
