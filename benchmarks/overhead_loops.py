@@ -39,7 +39,13 @@ def reflectfsm_litellm(url, cap):
 
 
 def reflectfsm_checks(url, cap):
-    return reflectfsm(url, cap, checks=[lambda text: "DRAFT-3" in text])
+    def is_third(text):
+        """The reason carries the draft's number to the server, as a critic's note does."""
+        if "DRAFT-3" not in text:
+            raise ValueError(text.split()[0].replace("DRAFT", "NOTE"))
+        return True
+
+    return reflectfsm(url, cap, checks=[is_third])
 
 
 def by_hand(cap, draft, judge, adraft, ajudge):
@@ -72,7 +78,7 @@ def bare_litellm(url, cap):
 
     import litellm
 
-    from reflectfsm._core.reading.verdict import VERDICT_SCHEMA
+    from reflectfsm._core.prompts import VERDICT_SCHEMA
 
     schema = {"name": "answer", "schema": VERDICT_SCHEMA, "strict": True}
     judging = {"response_format": {"type": "json_schema", "json_schema": schema}}
