@@ -19,7 +19,7 @@ endif
 # Exit code 3 is an answer that was not approved, which the command has then said itself.
 demo: $(VENV)/.local
 	@$(BIN)/reflectfsm run "Write a one-sentence advert for a bakery." --require sourdough \
-		--forbid fresh --forbid freshly --forbid delicious --forbid bakery --max-words 40 \
+		--forbid freshly --forbid delicious --forbid perfect --max-words 40 \
 		--no-critic --max-iterations 5 || test $$? -eq 3
 
 test: $(VENV)/.dev
