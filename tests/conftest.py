@@ -1,5 +1,6 @@
 import asyncio
 import os
+import random
 import re
 import signal
 import sys
@@ -27,7 +28,7 @@ _NAMES_A_MODEL = re.compile(
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, request):
-    """No test finds the developer's keys, downloads a model, or waits out a back-off."""
+    """No test finds the developer's keys, downloads a model, waits out a back-off or needs luck."""
     for name in list(os.environ):
         downloads = name.upper().endswith("_PROXY") and request.node.get_closest_marker("live")
         if _NAMES_A_MODEL.fullmatch(name.upper()) and not downloads:
@@ -35,6 +36,7 @@ def isolated(monkeypatch, request):
     if not request.node.get_closest_marker("live"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setattr(retry, "_FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retry, "_jitter", random.Random(0).uniform)
 
 
 @pytest.fixture

@@ -64,12 +64,14 @@ def error(kind, retry_after=None):
 
 @pytest.mark.parametrize(("latency", "asked"), [(0.5, None), (0.05, None), (0.5, 1)])
 def test_stray_refusals_leave_two_thirds_of_the_rate(latency, asked):
+    def stray(*_):
+        return error("rate_limit", asked) if dice.random() < 0.15 else None
+
     dice = random.Random(1)
     calm = simulated(lambda *_: None, latency=latency)[1]
-    busy = simulated(
-        lambda *_: error("rate_limit", asked) if dice.random() < 0.15 else None, latency=latency
-    )
-    assert (busy[0], calm / busy[1] > 2 / 3) == (2000, True)
+    answered, seconds, _ = zip(*(simulated(stray, latency=latency) for _ in range(40)), strict=True)
+    assert set(answered) == {2000}
+    assert calm / max(seconds) > 2 / 3
 
 
 def test_a_real_limit_is_used_well_and_not_hammered():
