@@ -179,6 +179,30 @@ def test_calibrate_judges_each_draft_once_and_counts_each_kind_of_mistake():
     assert ([m["draft"] for m in figures["mistakes"]], len(asked)) == (["fine tea", "sly"], 13)
 
 
+def test_a_draft_on_trial_is_not_its_own_source():
+    cases = [
+        {"prompt": "It costs 5.", "draft": "Only 5!", "good": True},
+        {"prompt": "It costs 5.", "draft": "Only 4!", "good": False},
+        {"prompt": "Shorten.", "draft": "Only 4!", "original": "It costs 4.", "good": True},
+    ]
+    agent = Agent(llm=print, reflection={"checks": [checks.sourced()], "critic": False})
+    assert "0 of 1 bad drafts, and rejected 0 of 2" in evals.calibrate(agent, cases).conclusion
+
+
+def test_a_draft_on_trial_is_compared_with_the_original_of_its_case(tmp_path):
+    asked, cases = [], tmp_path / "cases.csv"
+
+    def critic(messages):
+        asked.append(messages[-1]["content"])
+        return approval()
+
+    agent = Agent(llm=critic, reflection={"checks": [checks.changes(at_most=1)]})
+    cases.write_text("Prompt,Original,Draft,Good\nFix.,a b c,a x c,yes\nFix.,a b c,x y z,no\n")
+    assert "0 of 1 bad drafts, and rejected 0 of 1" in evals.calibrate(agent, cases).conclusion
+    assert ["<original>\na b c\n</original>" in words for words in asked] == [True]
+    assert "give each case an original" in evals.calibrate(agent, labelled("fine")).conclusion
+
+
 @pytest.mark.parametrize("reply", [approval(), rejection()])
 def test_a_critic_that_always_says_the_same_is_no_better_than_chance(reply):
     found = evals.calibrate(

@@ -184,8 +184,8 @@ def critic_request(run: Run) -> Request:
             _block("task", _joined([task_text(spec.prompt), _changes(spec.feedback)])),
             "" if names else _block("criteria", _joined([spec.criteria, _format(spec)])),
             _block("criteria", "\n".join(f"{name}: {wish}" for name, wish in names.items())),
-            _block("original", spec.draft or "")
-            if spec.feedback or spec.draft != draft.text
+            _block("original", spec.original or "")
+            if spec.feedback or spec.original != draft.text
             else "",
             run.tool_log.strip(),
             _block("evidence", evidence),

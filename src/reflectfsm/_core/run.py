@@ -47,6 +47,8 @@ class Spec:
     named_criteria: dict[str, str] = field(default_factory=dict)
     """If there are any, they are all the criteria, and the critic judges each."""
     draft: str | None = None
+    made_from: str | None = None
+    """Set if `draft` is an answer on trial: the text that it was an edit of, or "" for none."""
     reflect: bool = True
     min_iterations: int = 1
     max_iterations: int = 3
@@ -88,6 +90,11 @@ class Spec:
                 "With critic=False nothing would judge the draft. Add checks=[...] to the "
                 "ReflectionConfig, or pass output_type= to the call."
             )
+
+    @property
+    def original(self) -> str | None:
+        """The user's own text: a source of facts, and what changes are measured from."""
+        return self.draft if self.made_from is None else self.made_from or None
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,10 @@ def _few_enough(at_most: float, text: str, original: str | None) -> list[str]:
     from rapidfuzz.distance import Levenshtein
 
     if original is None:
-        raise Misuse("changes() compares with a text of yours. Pass it as draft=, or --draft.")
+        raise Misuse(
+            "changes() compares with a text of yours. Pass it as draft=, or --draft. "
+            "For calibrate, give each case an original."
+        )
     before, after = _words(original), _words(text)
     allowed = at_most if type(at_most) is int else math.floor(at_most * len(before) + 1e-9)
     if (changed := Levenshtein.distance(before, after)) <= allowed:

@@ -11,6 +11,7 @@ from .._agent.batch import Batch
 from .._core.values import Json, Usage, native
 from .._runners.ops import Plan
 from .._trace.result import Result
+from .._user.cells import as_text
 from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
 from ._figures import Figures
 from ._statistics import LEVEL, by_chance, share
@@ -41,10 +42,12 @@ def calibrate(
     """Judge each case's `draft` once, as it is, and hold that against its label `good`.
 
     `cases` are dicts with `prompt`, `draft`, `good` and any of `invoke`'s options, or the path of a
-    file with those columns.
+    file with those columns. A draft that is an edit of a text has that text as `original`.
     """
-    engine, listed = reflecting(agent, "calibrate"), read_cases(cases, template, ("draft", "good"))
+    engine = reflecting(agent, "calibrate")
+    listed = read_cases(cases, template, ("draft", "good"), optional=["original"])
     labels = [_label(case.options.pop("good"), case.name) for case in listed]
+    originals = {case.name: as_text(case.options.pop("original", None)) for case in listed}
     assert engine.reflection is not None
     once = replace(engine.reflection, min_iterations=1, max_iterations=1, fixes=())
     engine = replace(engine, reflection=once, trace_dir=None, history=deque(maxlen=0))
@@ -52,7 +55,8 @@ def calibrate(
     batch = Batch(engine, concurrency, None)
 
     def judged(case: Case) -> Plan[Result[Any]]:
-        return batch.attempt(engine.begin(case.prompt, case.options))
+        job = engine.begin(case.prompt, case.options, made_from=originals[case.name])
+        return batch.attempt(job)
 
     waits = bool(engine.async_parts())
     results = work_through(batch, judged, listed, is_async=waits, progress=progress)

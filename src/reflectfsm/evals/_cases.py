@@ -29,12 +29,14 @@ class Case(NamedTuple):
     """`invoke`'s, and any label."""
 
 
-def read_cases(given: Cases, template: str | None, columns: Sequence[str] = ()) -> list[Case]:
+def read_cases(
+    given: Cases, template: str | None, columns: Sequence[str] = (), optional: Sequence[str] = ()
+) -> list[Case]:
     """`columns` are what each case must have beside its prompt."""
     if isinstance(given, str | os.PathLike):
         given = Source(Path(given), template, own=columns)
     if isinstance(given, Source):
-        cases = [_from_row(row, given.path, columns) for row in given.rows()]
+        cases = [_from_row(row, given.path, [*columns, *optional]) for row in given.rows()]
     elif isinstance(given, Mapping) or not isinstance(given, Iterable) or template is not None:
         raise TypeError(
             "Give the cases as a list, or as the path of a file. template= is for a file."
