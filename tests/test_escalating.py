@@ -21,6 +21,7 @@ from reflectfsm import (
     ReflectionConfig,
     Reply,
     Trace,
+    checks,
     replay,
 )
 from reflectfsm._agent.agent import engine_of
@@ -196,6 +197,18 @@ def test_a_revision_keeps_the_task_and_runs_no_tool_again(runner, tmp_path, crit
     told = "Refund me.", "Be kind.", "In Dutch.", "R-9", "Name the amount.", "Sign it.", "good 2"
     assert [said(model.requests[-1]).count(words) for words in told] == [1] * len(told)
     assert (third.trace.metadata, path.read_bytes()) == ({"ticket": 7}, stored)
+
+
+def test_a_revision_has_the_sources_of_its_task_and_not_the_old_answer(runner):
+    judges = {"checks": [checks.sourced()], "critic": False, "max_iterations": 2}
+    agent, _ = scripted("Only 4.", "Just 4.", "Hi! It is 4.", "Hi! It is 5.", **judges)
+    invented = agent.invoke("It costs 5.")
+    revised = runner.revise(agent, invented, "Greet them.")
+    assert [draft.approved for draft in revised.drafts[-2:]] == [False, True]
+
+    agent, _ = scripted("Cheap.", "Very cheap.", "It costs 5.", **judges)
+    vague = runner.revise(agent, agent.invoke("Shorten.", draft="At 5.", feedback="Cut."), "Puff.")
+    assert runner.revise(agent, Trace.loads(vague.trace.dumps()), "Name the price.").approved
 
 
 def test_a_revision_needs_a_draft_and_the_output_type():

@@ -121,7 +121,8 @@ class Engine:
         criteria = beyond(self._config.prompt, old.spec.named_criteria or old.spec.criteria)
         task = {"draft": run.drafts[kept].text, "criteria": criteria}
         spec = self._spec(old.spec.prompt, task, performer, os.urandom(16).hex())
-        spec = replace(spec, feedback=(*old.spec.feedback, feedback), **tools_so_far(run))
+        wishes = (*old.spec.feedback, feedback)
+        spec = replace(spec, feedback=wishes, made_from=old.spec.own_text, **tools_so_far(run))
         return self._job(spec, performer, dict(old.metadata), old.run_id)
 
     def _job(

@@ -27,7 +27,7 @@ def awaited(run: Run) -> Effect:
 def _given(run: Run, name: Given) -> str | None:
     spec = run.spec
     if name == "sources":
-        told = spec.instructions, *map(text_of, spec.prompt), spec.original or "", *spec.feedback
+        told = spec.instructions, *map(text_of, spec.prompt), spec.own_text, *spec.feedback
         return "\n".join([*told, *run.tool_results])
     return task_text(spec.prompt) if name == "prompt" else spec.original
 

@@ -48,7 +48,7 @@ class Spec:
     """If there are any, they are all the criteria, and the critic judges each."""
     draft: str | None = None
     made_from: str | None = None
-    """Set if `draft` is an answer on trial: the text that it was an edit of, or "" for none."""
+    """Set if a model wrote `draft`: the user's text that it is an edit of, or "" for none."""
     reflect: bool = True
     min_iterations: int = 1
     max_iterations: int = 3
@@ -92,9 +92,14 @@ class Spec:
             )
 
     @property
+    def own_text(self) -> str:
+        """What the user gave to be edited. It is a source of facts, as a model's answer is not."""
+        return (self.draft if self.made_from is None else self.made_from) or ""
+
+    @property
     def original(self) -> str | None:
-        """The user's own text: a source of facts, and what changes are measured from."""
-        return self.draft if self.made_from is None else self.made_from or None
+        """What changes are measured from."""
+        return self.draft if self.feedback else self.own_text or None
 
 
 @dataclass(frozen=True)
