@@ -17,6 +17,7 @@ from typing import NamedTuple
 from .._core.identity import identity
 from .._core.plain import dumps
 from .._core.values import Json
+from .._trace.trace import Trace
 from .._user.cells import Context, packed, unpacked
 from .output import record_of_bad_row
 from .rows import Row
@@ -219,6 +220,12 @@ class Cells(ExitStack):
         self._ledgers: dict[Path, sqlite3.Connection] = {}
 
     def of(self, trace: Path) -> Context | None:
+        """A revision is about the row of the run that it revises, if that trace is beside it."""
+        seen = set()
+        while not _TRACE_NAME.match(trace.name) and trace.is_file() and trace not in seen:
+            seen.add(trace)
+            if parent := Trace.load(trace).parent:
+                trace = trace.parent / Path(f"{parent}.jsonl").name
         found = self._row(trace, self._output)
         return _loaded(found[0]).context if found else None
 

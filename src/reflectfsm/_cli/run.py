@@ -14,6 +14,7 @@ import click
 from .._agent.agent import engine_of
 from .._agent.calls import Item
 from .._agent.engine import Engine, Job
+from .._batch.ledger import Cells
 from .._core.run import Transition
 from .._runners import aio, sync
 from .._runners.model_call import Stream
@@ -23,6 +24,7 @@ from .._support.encoding import decoded
 from .._support.text import printable
 from .._trace.result import Result
 from .._trace.trace import Trace
+from .._user.cells import Context, named_in
 from .._views.timeline import quoted, shares, summary
 from .flags import ENCODING, EXIT_CODES, agent_flags, build_agent, with_a_model
 
@@ -57,9 +59,17 @@ def run(prompt: str | None, draft: Path | None, diff: bool, as_json: bool, **fla
 @click.argument("trace", type=click.Path(dir_okay=False, path_type=Path))
 @click.argument("feedback")
 @agent_flags
+@click.option(
+    "--batch",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="OUTPUT",
+    help="The batch that wrote TRACE, if that is not beside it. Its row is the context.",
+)
 @click.option("--diff", is_flag=True, help="Print what changed, as a diff.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
-def revise(trace: Path, feedback: str, diff: bool, as_json: bool, **flags: Any) -> None:
+def revise(
+    trace: Path, feedback: str, batch: Path | None, diff: bool, as_json: bool, **flags: Any
+) -> None:
     """Rewrite the answer in TRACE after FEEDBACK, in a new run whose trace is saved beside it.
 
     A trace holds no code and no key, so name the model and the checks again, or the --agent.
@@ -69,15 +79,28 @@ def revise(trace: Path, feedback: str, diff: bool, as_json: bool, **flags: Any) 
         flags["instructions"] = old.spec.instructions
     with redirect_stdout(sys.stderr):
         engine = engine_of(with_a_model(build_agent(flags)))
-        job = replace(engine, trace_dir=engine.trace_dir or trace.parent).revision(
-            old, feedback, None, None
-        )
+        engine = replace(engine, trace_dir=engine.trace_dir or trace.parent)
+        job = engine.revision(old, feedback, _row_of(trace, batch, engine), None)
         ours = {check.name for check in job.recorder.run.spec.checks}
         for name in (check.name for check in old.spec.checks if check.name not in ours):
             click.echo(printable(f"Warning: that run had the check {name}, and this has not."))
         result = _watch(engine, job)
         click.echo(printable(f"Trace: {job.path}"))
     show_result(result, as_json, diff)
+
+
+def _row_of(trace: Path, batch: Path | None, engine: Engine) -> Context | None:
+    """Without its row, a rule such as --forbid "{rival}" could not fail."""
+    names = [name for rule in engine.rules() for name in named_in(rule)]
+    if not (names or engine.takes_context()):
+        return None
+    with Cells(batch) as cells:
+        row = cells.of(trace)
+    if row is None:
+        lost = f"{{{names[0]}}} stays as it is written" if names else "the context is None"
+        hint = "If a batch wrote it, name that batch's output with --batch."
+        click.echo(printable(f"Warning: no batch has a row for this trace, so {lost}. {hint}"))
+    return row
 
 
 def show_result(

@@ -32,7 +32,7 @@ def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
     """Each number, URL and e-mail address in the draft is also in the sources.
 
     They are what `sources(context)` gives (a text, or texts in a list or a dict), or else the
-    instructions, the prompt, the `draft=` and the tools' results.
+    instructions, the prompt, the `draft=`, any `feedback=` and the tools' results.
     """
     wanted = "a function of the call's context, such as lambda context: context['passages']"
     require("sources", sources, sources is None or callable(sources), wanted)
