@@ -2,13 +2,27 @@
 
 import json
 import random
+import time
 from itertools import product
 
 import pytest
+import xlsxwriter
 from helpers import cli, says_good
+from loopback import failure
 from scipy import stats
 
-from reflectfsm import Agent, ModelError, Reply, Verdict, checks, evals, fixes
+from reflectfsm import (
+    Agent,
+    Budget,
+    Fallback,
+    ModelError,
+    OpenAICompatible,
+    Reply,
+    Verdict,
+    checks,
+    evals,
+    fixes,
+)
 from reflectfsm.evals._statistics import by_chance, share
 from reflectfsm.testing import approval, assessment, rejection
 
@@ -88,6 +102,54 @@ def test_a_run_that_ends_in_an_error_is_graded_on_the_draft_that_it_kept():
     arms = found.to_dict()["arms"]
     assert [(arm["right"], arm["errors"]) for arm in arms.values()] == [(2, 1), (2, 3), (2, 3)]
     assert "down" in found.conclusion
+
+
+def test_equal_fallbacks_share_the_first_reply():
+    first, second = Simulated(1, 1), Simulated(1, 1)
+    agent, twin = (checking(Fallback(first, second)) for _ in range(2))
+    evals.compare(agent, prompts(4), is_good, {"twin": twin})
+    assert first.calls == 4
+
+
+def test_a_more_patient_arm_does_not_inherit_a_failure(provider):
+    provider.script = [failure(503), failure(503), "good"]
+    model = OpenAICompatible("m", base_url=provider.url)
+    judges = {"checks": [says_good], "critic": False}
+    hasty, patient = (Agent(llm=model, reflection=judges, max_retries=n) for n in (0, 2))
+    arms = evals.compare(hasty, ["Go."], is_good, {"patient": patient}).to_dict()["arms"]
+    assert [arm["right"] for arm in arms.values()] == [0, 0, 0, 1]
+
+
+def test_the_shared_reply_counts_against_each_arms_deadline():
+    timeouts = []
+
+    class Slow:
+        def complete(self, request, timeout):
+            time.sleep(0 if timeouts else 0.2)
+            timeouts.append(timeout)
+            return Reply("bad")
+
+    evals.compare(checking(Slow(), max_iterations=2, budget=Budget(seconds=30)), ["Go."])
+    _, ours, resampled = timeouts
+    assert max(ours, resampled) <= 29.8
+
+
+def test_the_one_shot_at_a_text_that_was_sent_back_is_its_first_rewrite(tmp_path, module):
+    module("def grade(text): return 'good' in text")
+    judges = {"checks": [says_good], "critic": False}
+    agent = Agent(llm=Simulated(1, 1), reflection=judges, trace_dir="t")
+    cases = [{"prompt": "Go.", "draft": "bad", "feedback": "Better."}] * 3
+    first = evals.compare(agent, cases, is_good).to_dict()["arms"]["one_shot"]
+    graded = json.loads(cli("report", "t", "--grader", "mine:grade", "--json").stdout)["graded"]
+    assert (first["right"], first["calls"], graded["fixed"]) == (3, 3, 0)
+
+
+def test_the_report_grades_a_run_with_no_answer_as_wrong(module):
+    module("def grade(text): return True")
+    agent = Agent(llm=lambda messages: "good" * ("0" in str(messages)), trace_dir="t")
+    agent.batch(prompts(2))
+    graded = json.loads(cli("report", "t", "--grader", "mine:grade", "--json").stdout)["graded"]
+    assert (graded["answers_right"], graded["runs"]) == (1, 2)
 
 
 def test_a_repair_in_code_is_counted_apart_and_async_parts_work():
@@ -179,6 +241,27 @@ def test_calibrate_judges_each_draft_once_and_counts_each_kind_of_mistake():
     assert ([m["draft"] for m in figures["mistakes"]], len(asked)) == (["fine tea", "sly"], 13)
 
 
+def test_each_check_is_counted_by_itself_whatever_becomes_of_the_verdict():
+    config = {"checks": [lambda text: "a" not in text, lambda text: "b" not in text]}
+    agent = Agent(llm=lambda _: "Hm.", reflection=config)
+    parts = evals.calibrate(agent, labelled("a", "a", "b", "c")).to_dict()["breakdown"]
+    assert [(p["name"], p["bad_approved"], p["rates"]["bad_approved"]["of"]) for p in parts] == [
+        ("<lambda>", 2, 4),
+        ("<lambda> #2", 3, 4),
+    ]
+
+
+def test_a_draft_in_a_workbook_is_judged_as_it_is_shown(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "cases.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["prompt", "good", "draft"])
+        sheet.write_row(1, 0, ["How much?", False])
+        sheet.write(1, 2, 0.15, book.add_format({"num_format": "0%"}))
+    agent = Agent(llm=lambda _: approval(), reflection=True)
+    [mistake] = evals.calibrate(agent, tmp_path / "cases.xlsx").to_dict()["mistakes"]
+    assert mistake["draft"] == "15%"
+
+
 def test_a_draft_on_trial_is_not_its_own_source():
     cases = [
         {"prompt": "It costs 5.", "draft": "Only 5!", "good": True},
@@ -223,8 +306,8 @@ def test_a_threshold_is_suggested_where_it_helps_on_cases_that_it_was_not_fitted
 
     assert 0.3 < suggestion(0.6, 0)["threshold"] < 0.6
     assert (
-        suggestion(0.6, 0)["threshold_trial"].items()
-        >= {"cases": 20, "wrong_now": 10, "wrong_with_it": 0}.items()
+        "on 20 cases that it was not fitted to, it approves 0 bad drafts in place of 10, and "
+        "rejects 0 good ones in place of 0." in suggestion(0.6, 0)["conclusion"]
     )
     assert sum(suggestion(0, seed)["threshold"] is not None for seed in range(40)) <= 3
 
@@ -291,3 +374,22 @@ def test_after_a_batch_the_reports_grader_gets_the_rows_cells(module, tmp_path, 
         figures["lead"]["low"] < figures["lead"]["difference"] == -1 / 3 < figures["lead"]["high"]
     )
     assert not elsewhere or "--batch" in cli("report", "t", "--grader", "mine:grade").stderr
+
+
+def test_a_revision_of_a_batchs_row_is_checked_and_graded_with_its_cells(
+    module, provider, tmp_path
+):
+    module("def grade(text, context): return context.rival not in text")
+    (tmp_path / "in.csv").write_text("prompt,rival\nSell.,Acme\n")
+    provider.script = ["Buy.", "Beats Acme.", "Beats all.", "Acme!", "Beats them.", "Go."]
+    flags = "--base-url", provider.url, "--model", "m", "--forbid", "{rival}", "--no-critic"
+    cli("batch", "in.csv", "-o", "out.csv", *flags)
+    folder, seen = tmp_path / "out.csv.traces", set()
+    for answer in ("Beats all.\n", "Beats them.\n"):
+        [latest] = set(folder.glob("*.jsonl")) - seen
+        seen.add(latest)
+        assert cli("revise", latest, "Boast.", *flags).stdout == answer
+    graded = json.loads(cli("report", folder, "--grader", "mine:grade", "--json").stdout)["graded"]
+    assert (graded["answers_right"], graded["fixed"]) == (3, 2)
+    alone = latest.rename(tmp_path / latest.name)
+    assert "{rival} stays as it is written" in cli("revise", alone, "More.", *flags).stderr

@@ -53,6 +53,8 @@ class Job(NamedTuple):
     recorder: Recorder
     performer: Performer
     path: Path | None
+    seconds_spent: float = 0.0
+    """Of its budget, on a step that it took over from another run."""
 
 
 @dataclass(kw_only=True, repr=False)
@@ -257,7 +259,8 @@ class Engine:
         recorder, performer, watchers = job.recorder, job.performer, self.watchers(job)
         if otel.is_set_up():
             watchers.append(otel.Spans(performer.models.all))
-        perform = partial(performer.perform, until=deadline(recorder, _CLOCK, until))
+        until = min(until, deadline(recorder, _CLOCK) - job.seconds_spent)
+        perform = partial(performer.perform, until=until)
         yield from conduct(recorder, perform, _CLOCK, watchers, performer.announce)
         result = result_of(recorder.run, recorder.trace, performer.output_type, performer.cause)
         self.history.extend(result.reflections)

@@ -156,12 +156,6 @@ class Trace:
         return shares
 
     @property
-    def steps_to_first_draft(self) -> tuple[Step, ...]:
-        """What a run without reflection would have done too. A supplied draft takes none."""
-        written = (n for n, step in enumerate(self.steps, 1) if step.draft and not step.set_aside)
-        return self.steps[: next(written, None) if self.spec.draft is None else 0]
-
-    @property
     def was_cut_short(self) -> bool:
         """It ended in a way that `resume` takes back."""
         return self.outcome is not None and can_be_taken_back(self.outcome, self.steps[-1].event)

@@ -13,11 +13,16 @@ from .._runners.ops import Plan
 from .._trace.result import Result
 from .._user.cells import as_text
 from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
-from ._figures import Figures
+from ._figures import Figures, check_names
 from ._statistics import LEVEL, by_chance, share
 
 _LABELS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "good"), True)
 _LABELS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "bad"), False)
+_SUGGESTION = (
+    "Try threshold={threshold:g}: on {cases:,} cases that it was not fitted to, it approves "
+    "{with_it[bad_approved]:,} bad drafts in place of {now[bad_approved]:,}, and rejects "
+    "{with_it[good_rejected]:,} good ones in place of {now[good_rejected]:,}."
+)
 
 
 class Calibration(Figures):
@@ -75,12 +80,12 @@ def _figures(cases: list[Case], labels: list[bool], results: list[Result[Any]]) 
     marks, mistakes = [], []
     parts: defaultdict[tuple[str, str], list[_Mark]] = defaultdict(list)
     for case, good, result in zip(cases, labels, results, strict=True):
+        for kind, name, passed in _opinions(result):
+            parts[kind, name].append(_Mark(good, passed))
         if (draft := result.drafts[0]).iteration is None:
             continue
         score = draft.verdict.score if draft.verdict and draft.verdict.satisfactory else None
         marks.append(_Mark(good, draft.approved, score))
-        for kind, name, passed in _opinions(result):
-            parts[kind, name].append(_Mark(good, passed))
         if good != draft.approved:
             said = {"draft": draft.text, "good": good, "feedback": draft.feedback}
             mistakes.append({"case": case.name, **said})
@@ -105,8 +110,8 @@ def _figures(cases: list[Case], labels: list[bool], results: list[Result[Any]]) 
 
 def _opinions(result: Result[Any]) -> Iterator[tuple[str, str, bool]]:
     spec, draft = result.trace.spec, result.drafts[0]
-    for check, answer in zip(spec.checks, draft.checks, strict=False):
-        yield "check", check.name, not answer.reasons
+    for name, answer in zip(check_names(spec), draft.checks, strict=False):
+        yield "check", name, not answer.reasons
     if draft.verdict:
         yield "critic", "critic", draft.approved
         if spec.critic == "model":
@@ -135,13 +140,9 @@ def _threshold(marks: list[_Mark]) -> tuple[float | None, Json | None]:
         return None, None
     best = min([0.0, *between], key=lambda threshold: _error(_under(threshold, fitting)))
     changed = _under(best, held_out)
-    trial = {
-        "threshold": best,
-        "cases": len(held_out),
-        "wrong_now": sum(mark.good != mark.approved for mark in held_out),
-        "wrong_with_it": sum(mark.good != mark.approved for mark in changed),
-    }
-    helps = _error(changed) < _error(held_out) and _tally(changed)["better_than_chance"]
+    now, with_it = _tally(held_out), _tally(changed)
+    trial = {"threshold": best, "cases": len(held_out), "now": now, "with_it": with_it}
+    helps = _error(changed) < _error(held_out) and with_it["better_than_chance"]
     return best if helps else None, trial
 
 
@@ -168,10 +169,5 @@ def _conclusion(figures: Json) -> str:
     if figures["unreadable"]:
         said.append(f"Unreadable verdicts, which count as neither: {figures['unreadable']:,}.")
     if figures["threshold"] is not None:
-        said.append(
-            "Try threshold={threshold:g}: on {cases:,} cases that it was not fitted to, it makes "
-            "{wrong_with_it:,} mistakes in place of {wrong_now:,}.".format_map(
-                figures["threshold_trial"]
-            )
-        )
+        said.append(_SUGGESTION.format_map(figures["threshold_trial"]))
     return " ".join(said)

@@ -17,6 +17,7 @@ from .._batch.rows import Row, Source
 from .._core.values import Json
 from .._runners.ops import Plan
 from .._support.files import StrPath
+from .._user.cells import shown
 
 T = TypeVar("T")
 Cases = Iterable[Item] | StrPath | Source
@@ -54,7 +55,7 @@ def read_cases(
 def _from_row(row: Row, path: Path, columns: Sequence[str]) -> Case:
     if row.problem:
         raise ValueError(f"{path}: {row.problem} Mend or delete it: every case must count.")
-    options = {column: row.context.get(column) for column in columns}
+    options: Json = {name: shown(row.context, name) for name in columns if name in row.context}
     options |= {"context": row.context, "metadata": {"id": row.id}}
     return Case(f"line {row.line}", row.prompt, options)
 

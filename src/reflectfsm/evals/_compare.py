@@ -1,5 +1,6 @@
 """`compare`: an agent against its own first drafts, blind resampling and other agents."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,9 +11,9 @@ from .._agent.agent import Agent, engine_of
 from .._agent.batch import Batch
 from .._agent.engine import Engine
 from .._core.messages import task_text
-from .._core.run import Draft
-from .._core.signals import CallModel, Expired
+from .._core.signals import CallModel, Failed, Replied
 from .._core.values import Json, Usage
+from .._models.fallback import members
 from .._runners.ops import Plan
 from .._support.threads import is_async
 from .._trace.outputs import now
@@ -21,6 +22,7 @@ from .._trace.result import Result
 from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
 from ._figures import Figures
 from ._grader import Grader
+from ._one_shot import one_shot
 from ._statistics import lead, share
 
 _OURS = ("one_shot", "resample", "agent")
@@ -36,6 +38,21 @@ class _Answer(NamedTuple):
     error: str
     usage: Usage
     seconds: float
+
+
+class _Heard(NamedTuple):
+    """An arm's first call."""
+
+    asked: object
+    patience: object
+    done: Performed
+
+    def serves(self, asked: object, patience: object, seconds: float) -> bool:
+        """Another arm would have had this reply in time, or would have given up just the same."""
+        event = self.done.event
+        gave_up = isinstance(event, Failed) and event.begun and patience == self.patience
+        fits = asked == self.asked and self.done.seconds < seconds
+        return fits and (isinstance(event, Replied) or gave_up)
 
 
 class _Trial(NamedTuple):
@@ -91,30 +108,32 @@ def _arms(agent: Agent, against: Mapping[str, Agent]) -> dict[str, Engine]:
 
 def _trial(arms: Mapping[str, Batch], grader: Grader | None, case: Case) -> Plan[_Trial]:
     results: dict[str, Result[Any]] = {}
-    heard: list[tuple[object, Performed]] = []
+    heard: list[_Heard] = []
     for name, batch in arms.items():
-        job = batch.engine.begin(case.prompt, case.options)
-        effect, engine = job.recorder.run.effect, batch.engine
-        asked = effect, engine.llm, engine.endpoint
-        if shared := next((done for earlier, done in heard if earlier == asked), None):
+        engine = batch.engine
+        job = engine.begin(case.prompt, case.options)
+        run, patience = job.recorder.run, (engine.timeout, engine.max_retries)
+        asked = run.effect, members(engine.llm), engine.endpoint
+        limit = run.spec.budget.seconds or math.inf
+        if shared := next((h.done for h in heard if h.serves(asked, patience, limit)), None):
             job.recorder.record(shared, now())
+            job = job._replace(seconds_spent=shared.seconds)
         results[name] = yield from batch.attempt(job)
         first = results[name].trace.steps[0]
-        if isinstance(effect, CallModel) and first.writes and not isinstance(first.event, Expired):
-            heard.append(
-                (asked, Performed(first.event, first.seconds, first.model, first.attempts))
-            )
+        if isinstance(run.effect, CallModel) and first.writes:
+            done = Performed(first.event, first.seconds, first.model, first.attempts)
+            heard.append(_Heard(asked, patience, done))
     ours = results["agent"]
-    answers = {"one_shot": _first_draft(ours)} | {
-        n: _answer(results[n]) for n in ("resample", *arms)
-    }
+    draft, usage, seconds = one_shot(ours.trace, ours.drafts)
+    error = "" if ours.drafts else str(ours.error)
+    answers = {"one_shot": _Answer(draft.text, draft.approved, error, usage, seconds)}
+    answers |= {name: _answer(results[name]) for name in ("resample", *arms)}
     right, fixed = {name: answer.approved for name, answer in answers.items()}, False
     if grader:
-        raw = ours.drafts[0].raw if ours.drafts else ""
-        texts = [raw, *(answer.text for answer in answers.values())]
+        texts = [draft.raw, *(answer.text for answer in answers.values())]
         grades = yield from grader.grades(texts, ours.trace, case.options.get("context"), case.name)
         right = {name: grades[answer.text] for name, answer in answers.items()}
-        fixed = right["one_shot"] and not grades[raw]
+        fixed = right["one_shot"] and not grades[draft.raw]
     return _Trial(case.name, task_text(ours.trace.spec.prompt), answers, right, fixed)
 
 
@@ -122,14 +141,6 @@ def _answer(result: Result[Any]) -> _Answer:
     seconds = sum(step.seconds for step in result.trace.steps)
     approved = result.status == "completed" and (result.approved or not result.trace.spec.reflect)
     return _Answer(result.text, approved, str(result.error or ""), result.usage, seconds)
-
-
-def _first_draft(result: Result[Any]) -> _Answer:
-    """With the fixes, which cost nothing, and without what it cost to judge."""
-    steps = result.trace.steps_to_first_draft
-    draft, error = (result.drafts[0], "") if result.drafts else (Draft(""), str(result.error))
-    usage = sum((step.usage for step in steps), Usage())
-    return _Answer(draft.text, draft.approved, error, usage, sum(step.seconds for step in steps))
 
 
 def _figures(trials: list[_Trial], *, graded: bool) -> Json:

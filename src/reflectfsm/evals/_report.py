@@ -16,7 +16,9 @@ from .._support.errors import TraceError
 from .._trace.recall import recall
 from .._trace.trace import Trace
 from ._escalation import Escalation
+from ._figures import check_names
 from ._grader import Grader
+from ._one_shot import one_shot
 from ._statistics import lead, share
 
 _GOING_ON = (State.IMPROVE, State.EVALUATE)
@@ -65,20 +67,22 @@ class Report:
         self._escalation.add(trace)
         for model, usage in trace.usage_by_model.items():
             self._models[model] += usage
-        if not ended or ended.kept is None:
+        if not ended:
             return
-        kept, stops = run.drafts[ended.kept], list(_earlier_stops(trace))
-        texts = [run.drafts[0].text, kept.text, *(stop.kept.text for stop in stops)]
+        kept = Draft("") if ended.kept is None else run.drafts[ended.kept]
+        first, stops = one_shot(trace, run.drafts), list(_earlier_stops(trace))
+        texts = [first.draft.text, kept.text, *(stop.kept.text for stop in stops)]
         right = self._grades(texts, trace, path)
         for cap, stop in enumerate(stops, 1):
             self._saved[cap] += run.usage - stop.spent
             self._lost[cap]["approvals"] += kept.approved - stop.kept.approved
             self._lost[cap]["right"] += right[kept.text] - right[stop.kept.text] if right else 0
         if right:
-            self._compare(right[run.drafts[0].text], right[kept.text], kept.approved)
-            self._extra += run.usage - sum((s.usage for s in trace.steps_to_first_draft), Usage())
+            self._compare(right[first.draft.text], right[kept.text], kept.approved)
+            self._extra += run.usage - first.usage
 
     def _tally(self, trace: Trace, run: Run) -> None:
+        names = check_names(trace.spec)
         for step in trace.steps:
             effect, event = step.effect, step.event
             if isinstance(effect, CallModel):
@@ -87,7 +91,7 @@ class Report:
             elif step.usage != Usage():
                 self._roles["checks" if isinstance(effect, RunCheck) else "critic"] += step.usage
             if isinstance(effect, RunCheck) and isinstance(event, Checked) and not step.set_aside:
-                name = trace.spec.checks[effect.index].name
+                name = names[effect.index]
                 self._checks[name]["ran"] += 1
                 self._checks[name]["failed"] += bool(event.reasons)
         self._verdicts["unreadable"] += trace.states.count(State.PARSE_ERROR)
