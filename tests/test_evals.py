@@ -104,6 +104,13 @@ def test_a_run_that_ends_in_an_error_is_graded_on_the_draft_that_it_kept():
     assert "down" in found.conclusion
 
 
+def test_no_conclusion_is_drawn_from_an_arm_that_never_worked():
+    works, down = checking(Simulated(1, 1)), checking(lambda _: 1 / 0)
+    assert evals.compare(down, prompts(9), is_good).conclusion.startswith("Nothing is shown")
+    against = evals.compare(works, prompts(9), is_good, {"old": down}).conclusion
+    assert ("Nothing is shown against old" in against, "is better" in against) == (True, False)
+
+
 def test_equal_fallbacks_share_the_first_reply():
     first, second = Simulated(1, 1), Simulated(1, 1)
     agent, twin = (checking(Fallback(first, second)) for _ in range(2))

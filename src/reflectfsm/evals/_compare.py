@@ -189,6 +189,9 @@ def _difference(trial: _Trial) -> Json:
 
 def _conclusion(figures: Json) -> str:
     ours = figures["arms"]["agent"]
+    failed = [name for name, arm in figures["arms"].items() if arm["errors"] == arm["cases"]]
+    if "agent" in failed:
+        return "Nothing is shown, since every run of the agent ended in an error."
     if not figures["graded"]:
         return (
             f"The agent's judges approved {ours['right']:,} of {ours['cases']:,} answers. "
@@ -196,7 +199,12 @@ def _conclusion(figures: Json) -> str:
         )
     rivals = {"resample": "asking again", "one_shot": "its first drafts"}
     rivals |= {name: name for name in figures["leads"] if name not in rivals}
-    verdicts = (_against(words, figures["leads"][name]) for name, words in rivals.items())
+    verdicts = (
+        f"Nothing is shown against {words}, whose every run ended in an error."
+        if name in failed
+        else _against(words, figures["leads"][name])
+        for name, words in rivals.items()
+    )
     return " ".join([*verdicts, f"It got {ours['right']:,} of {ours['cases']:,} right."])
 
 
