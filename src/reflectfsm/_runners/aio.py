@@ -52,11 +52,12 @@ async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:
         async with aclosing(op.adapter.asend(op.request, op.deadline, bool(op.deltas))) as pieces:
             while True:
                 async with asyncio.timeout(op.deadline.left()):
-                    following = await anext(pieces, None)
-                if following is None:
-                    break
-                piece = following
-                for delta in op.deltas(piece) if op.deltas and isinstance(piece, str) else ():
+                    async for piece in pieces:
+                        if isinstance(piece, str):
+                            break
+                    else:
+                        break
+                for delta in op.deltas(piece) if op.deltas else ():
                     with op.deadline.paused():
                         yield delta
     except Exception as error:
