@@ -127,10 +127,12 @@ def qags(half, count):
     ways = {"one text": {"criteria": " ".join(named.values())}, "named": {"criteria": named}}
     ways["named, after sourced()"] = {"criteria": named, "checks": [checks.sourced()]}
     critics("QAGS", judged.qags(half)[:count], ways)
+    no_critic = {"checks": [checks.sourced()], "critic": False}  # it is free, so it takes them all
+    critics("QAGS", judged.qags(half), {"sourced() alone": no_critic})
 
 
 # How many cases of the half each row takes, kept small for two cores.
-ROWS = {instructions: 20, code: 40, editing: 5, llmbar: 16, qags: 8, escalation: 12}
+ROWS = {instructions: 68, code: 40, editing: 9, llmbar: 16, qags: 16, escalation: 12}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
