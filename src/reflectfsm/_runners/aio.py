@@ -54,9 +54,9 @@ async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:
                 async with asyncio.timeout(op.deadline.left()):
                     async for piece in pieces:
                         if isinstance(piece, str):
-                            break
+                            break  # text is yielded outside the timeout
                     else:
-                        break
+                        break  # the last piece was the whole reply
                 for delta in op.deltas(piece) if op.deltas else ():
                     with op.deadline.paused():
                         yield delta
