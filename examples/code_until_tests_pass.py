@@ -1,4 +1,4 @@
-"""Code until the tests pass. It runs what the model wrote, with your rights: it is no sandbox."""
+"""Code until the tests pass. What the model wrote runs confined to a scratch folder."""
 
 from pathlib import Path
 
@@ -8,4 +8,4 @@ tests = Path(__file__).with_name("cart_tests.py")
 passes = checks.command(["pytest", "-q", tests.name], filename="cart.py", files=[tests])
 config = ReflectionConfig(fixes=[fixes.code_block("python")], checks=[passes], critic=False)
 result = Agent(reflection=config).invoke("Write total(prices): the sum, less 10% from 100 on.")
-print(result.text if result.approved else result.feedback)
+print(result.reply or result.feedback)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from reflectfsm import Agent, Delta
+from reflectfsm import Agent, Delta, Transition
 
 agent = Agent(instructions="Explain in one sentence.", reflection=True)
 
@@ -12,7 +12,10 @@ async def main():
         print(answer)
 
     async for item in agent.astream("Why do leaves turn red?"):
-        print(item.text if isinstance(item, Delta) else f"\n{item}", end="", flush=True)
+        if isinstance(item, Transition):
+            print(item)
+        elif isinstance(item, Delta):  # of the reply, once it is judged
+            print(item.text)
 
 
 asyncio.run(main())

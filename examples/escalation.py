@@ -20,7 +20,7 @@ if sys.argv[1:]:
 else:
     result = agent.invoke("Can I return order 1042?", metadata={"ticket": "T-77"})
 
-print(result.text)
+print(result.reply)
 for model, usage in result.trace.usage_by_model.items():
     print(f"{model}: {usage}")
 print(f"traces/{result.run_id}.jsonl")

@@ -8,5 +8,5 @@ agent = Agent(
 )
 result = agent.invoke("Announce that we now open on Sundays.")
 
-print(result.text)
+print(result.reply)
 print(result.status, "after", " -> ".join(result.trace.states))

@@ -30,7 +30,11 @@ def amounts_agree(text, context):
 app = FastAPI()
 agent = Agent(
     instructions="You answer a shop's customers, briefly, from their order record alone.",
-    reflection=ReflectionConfig(checks=[cites_the_order, amounts_agree], budget=Budget(seconds=8)),
+    reflection=ReflectionConfig(
+        checks=[cites_the_order, amounts_agree],
+        budget=Budget(seconds=8),
+        otherwise="A colleague will write to you shortly.",
+    ),
 )
 
 
@@ -40,4 +44,4 @@ async def reply(ticket: Ticket):
         result = await agent.ainvoke(ticket.model_dump_json(), context=ticket)
     except ReflectionError as error:
         raise HTTPException(503, "No reply could be drafted.") from error
-    return {"reply": result.text, "needs_a_person": not result.approved, "run": result.run_id}
+    return {"reply": result.reply, "needs_a_person": not result.approved, "run": result.run_id}

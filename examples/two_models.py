@@ -8,6 +8,6 @@ agent = Agent(
 )
 result = agent.invoke("Explain compound interest to a twelve-year-old.")
 
-print(result.text)
+print(result.reply)
 for call in result.trace.calls:
     print(f"{call.role}: {call.model}, {call.usage}")

@@ -4,11 +4,13 @@ import random
 import re
 import signal
 import sys
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
 from loopback import Provider
 
+from reflectfsm._agent import engine
 from reflectfsm._models import retry
 
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -43,6 +45,15 @@ def isolated(monkeypatch, request):
 def provider():
     with Provider() as server:
         yield server
+
+
+@pytest.fixture
+def skip_ahead(monkeypatch):
+    """Moves the clock, so that a limit can be too long to run out by itself."""
+    real, skipped = time.monotonic, []
+    monkeypatch.setattr(time, "monotonic", lambda: real() + sum(skipped))
+    monkeypatch.setattr(engine, "_CLOCK", engine._CLOCK._replace(seconds=time.monotonic))
+    return skipped.append
 
 
 @pytest.fixture

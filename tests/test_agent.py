@@ -22,7 +22,7 @@ from reflectfsm import (
     Transition,
     Verdict,
 )
-from reflectfsm.testing import ScriptedModel, approval, error, rejection, truncation
+from reflectfsm.testing import ScriptedModel, approval, error, rejection
 
 
 @pytest.mark.parametrize(
@@ -160,12 +160,6 @@ def test_chat_raises_on_an_error_unless_the_draft_is_approved(runner):
     assert runner.chat(scripted("a", approval(), error(), min_iterations=2)[0], "Go.") == "a"
 
 
-@pytest.mark.parametrize(("reply", "name"), [("bad", "says_good"), (truncation(), "cut_off")])
-def test_chat_warns_when_its_text_fails_a_check(caplog, reply, name):
-    scripted(reply, checks=[says_good], max_iterations=1)[0].chat("Go.")
-    assert [(r.levelname, r.checks) for r in caplog.records] == [("WARNING", [name])]
-
-
 def test_raise_for_status_and_to_dict():
     result = scripted("a", rejection("Too vague."), max_iterations=1)[0].invoke("Go.")
     with pytest.raises(ReflectionError, match=r"max_iterations.*Too vague"):
@@ -219,8 +213,9 @@ def test_verbose_writes_to_stderr_only(capsys):
     )
 
 
-def test_a_stream_yields_deltas_and_transitions_then_the_result(runner):
-    *items, result = runner.stream(scripted("a b", rejection(), "c", approval())[0], "Go.")
+def test_a_provisional_stream_yields_every_draft_and_transition_then_the_result(runner):
+    agent, _ = scripted("a b", rejection(), "c", approval())
+    *items, result = runner.stream(agent, "Go.", provisional=True)
     assert [i for i in items if isinstance(i, Transition)] == result.trace.transitions
     assert items[:2] == [Delta("a ", 1), Delta("b", 1)]
     assert items[4] == Delta("c", 2)

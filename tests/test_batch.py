@@ -5,7 +5,6 @@ import json
 import shutil
 import subprocess
 import threading
-import time
 from collections import Counter
 from itertools import repeat
 
@@ -53,20 +52,12 @@ def test_a_fault_that_will_hit_every_row_stops_it_early(runner, kind, requests):
 
 
 def test_a_rate_limit_slows_the_batch_and_fails_no_row(runner, provider):
-    lock, allowed_at = threading.Lock(), [0.0]
-
-    def one_each_5_ms(body):
-        with lock:
-            if time.monotonic() < allowed_at[0]:
-                return failure(429)
-            allowed_at[0] = time.monotonic() + 0.005
-        return "ok"
-
-    provider.respond = one_each_5_ms
+    provider.script = ["ok", "ok", failure(429)] * 10
+    provider.respond = lambda body: "ok"
     agent = Agent(llm="m", base_url=provider.url, max_retries=0)
     results = runner.batch(agent, ["Go."] * 60, concurrency=16)
     assert {result.text for result in results} == {"ok"}
-    assert len(provider.bodies) > 60
+    assert len(provider.bodies) == 70
 
 
 @pytest.fixture

@@ -155,7 +155,7 @@ def test_a_key_goes_to_its_own_provider_alone(own, other, lent):
 
 
 def test_feedback_is_acted_on_before_anything_is_judged(runner):
-    agent, model = scripted("Mine.", rejection(), "Shorter.", approval())
+    agent, model = scripted("Mine!", rejection(), "Shorter.", approval())
     result = runner.invoke(agent, "Greet.", draft="Mine.", feedback="Cut it.")
     assert result.trace.states[:3] == ["Draft", "Improve", "Evaluate"]
     assert [(draft.iteration, draft.repeat) for draft in result.drafts[:2]] == [

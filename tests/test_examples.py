@@ -43,7 +43,7 @@ def example(name):
 
 PRINTS = {
     "quickstart": ([], "completed after Draft -> Evaluate -> Done"),
-    "concurrent_calls": ([], "An answer.\nAn answer.\nAn answer.\nDraft -> Evaluate"),
+    "concurrent_calls": ([], "(approved, pass 1)\nAn answer.\n"),
     "two_models": ([], "critic: anthropic/claude-haiku-4-5"),
     "tasks_and_outputs": ([], "Status: completed"),
     "read_a_trace": ([], "Replayed with no model: An answer."),
@@ -79,7 +79,10 @@ def test_support_api(provider):
         assert budget.seconds == 8
         vars(budget)["seconds"] = 0.5  # so as not to wait
         answer = client.post("/reply", json=ticket).json()
-        assert (answer["reply"], answer["needs_a_person"]) == ("Order A7.", True)
+        assert (answer["reply"], answer["needs_a_person"]) == (
+            names["agent"].reflection.otherwise,
+            True,
+        )
 
 
 @pytest.mark.parametrize(

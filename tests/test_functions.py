@@ -152,14 +152,23 @@ def test_sync_functions_run_on_the_callers_thread_or_off_the_loop(runner):
     assert (threads == [threading.main_thread()]) != runner.is_async
 
 
-def test_the_deadline_leaves_a_hung_check_behind_but_the_sync_runner_lets_it_finish(runner):
-    release = threading.Event()
+def test_the_deadline_leaves_a_hung_check_behind_but_the_sync_runner_lets_it_finish(
+    runner, skip_ahead
+):
+    release, loops = threading.Event(), []
+
+    def note_the_loop(_):
+        loops.append(runner.is_async and asyncio.get_running_loop())
 
     def slow(text):
-        return not release.wait(60 if runner.is_async else 0.3)
+        skip_ahead(2000)
+        if runner.is_async:
+            loops[0].call_soon_threadsafe(int)  # which makes it look at the clock
+            release.wait()
+        return True
 
-    agent, model = scripted("a", checks=[slow])
-    result = runner.invoke(agent, "Go.", budget=Budget(seconds=0.2))
+    agent, model = scripted("a", checks=[slow], agent={"on_event": note_the_loop})
+    result = runner.invoke(agent, "Go.", budget=Budget(seconds=1000))
     release.set()
     assert (result.text, result.stop_reason, result.usage.calls) == ("a", "budget", 1)
     assert len(result.drafts[0].checks) == (not runner.is_async)

@@ -1,6 +1,7 @@
 """Fixes in code, the choice of rewrite, and passages."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -101,8 +102,29 @@ pieces = st.sampled_from(["a", "Bc", " ", ". ", "\n", "\r\n", "\r", "- ", "A: ",
 texts = st.lists(pieces | st.characters(), max_size=60).map("".join)
 
 
+words = st.lists(st.sampled_from(["tea", "Caf\u00e9", "42", "a,"]), max_size=5)
+sentences = words.map(lambda words: " ".join(["We", *words, "sell"]))
+gaps = st.sampled_from([" ", "  ", "\n", "\r\n", "\n\n- ", "\n1. ", "\n> ", "\nAnn: "])
+
+
+@given(st.lists(st.tuples(sentences, st.booleans(), st.sampled_from(".!?"), gaps), min_size=1))
+def test_a_splice_changes_nothing_outside_its_passages(parts):
+    """The text is built from sentences, so that it is known here which ones may change."""
+    text = "".join(f"{words}{' junk' * bad}{stop}{gap}" for words, bad, stop, gap in parts)
+    expected = "".join(f"{words}{' gold' * bad}{stop}{gap}" for words, bad, stop, gap in parts)
+
+    def careless(messages):
+        listed = re.findall(r'(?m)^(\d+)\. .*\n(".*")$', messages[-1]["content"])
+        new = {number: json.loads(passage).replace("junk", "gold") for number, passage in listed}
+        return json.dumps({number: passage.replace("We", "Us") for number, passage in new.items()})
+
+    config = {"checks": [checks.forbids("junk")], "critic": False, "rewrite": "passages"}
+    result = Agent(llm=careless, reflection=config).invoke("Go.", draft=text)
+    assert result.text == re.sub(r"We([^.!?]*gold)", r"Us\1", expected)
+
+
 @given(texts.filter(str.strip), st.data())
-def test_a_splice_changes_nothing_outside_its_passages(text, data):
+def test_passages_cover_any_findings_in_any_text(text, data):
     ends = st.integers(0, len(text))
     spans = data.draw(st.lists(st.tuples(ends, ends).map(sorted), min_size=1, max_size=4))
 

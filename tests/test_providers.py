@@ -13,6 +13,8 @@ from reflectfsm import Agent, Budget, Delta, ModelError, Usage
 from reflectfsm._models import failures
 from reflectfsm._models.litellm import patches
 from reflectfsm._models.providers import DEFAULT_MODELS, LITELLM_PREFIXES
+from reflectfsm._runners import model_call
+from reflectfsm._runners.ops import Sleep
 from reflectfsm.testing import approval, rejection
 
 pytestmark = pytest.mark.xdist_group("litellm")
@@ -76,7 +78,7 @@ def test_parallel_tools(make, provider, runner, streaming):
 
 def test_streaming(make, runner, route):
     agent = make("<think>Hmm.</think>A first one.", rejection(), "The second.", approval())
-    *items, result = runner.stream(agent, "Go.")
+    *items, result = runner.stream(agent, "Go.", provisional=True)
     deltas = [item for item in items if isinstance(item, Delta)]
     assert len(deltas) > 4
     texts = ["".join(d.text for d in deltas if d.draft == n) for n in (1, 2)]
@@ -92,7 +94,7 @@ def test_a_cut_stream_is_retried_and_says_so(make, runner):
 
 
 def test_leaving_a_stream_hangs_up(make, provider, runner):
-    agent = make(Say("Never ending", then="hang"))
+    agent = make(Say("Never ending", then="hang"), reflection=False)
 
     async def leave():
         async for item in agent.astream("Go."):
@@ -259,7 +261,14 @@ def test_timeout_is_a_total_deadline(make, provider, runner, slow):
 
 
 @pytest.mark.parametrize("slow", [DRIP, failure(429, retry_after=50)], ids=["call", "back-off"])
-def test_seconds_cuts_calls_and_back_offs_short(make, runner, slow):
+def test_seconds_cuts_calls_and_back_offs_short(make, runner, slow, monkeypatch):
+    make("Warm.", reflection=False).invoke("Go.")
+
+    def sleep(seconds):
+        assert seconds <= 0.25, "a back-off outlasts the budget"
+        return Sleep(seconds)
+
+    monkeypatch.setattr(model_call, "Sleep", sleep)
     result = runner.invoke(make(slow), "Go.", draft="One.", budget=Budget(seconds=0.25))
     assert (result.text, result.stop_reason, result.error) == ("One.", "budget", None)
 

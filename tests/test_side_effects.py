@@ -4,7 +4,6 @@ import asyncio
 import os
 import sys
 import threading
-import time
 from decimal import Decimal
 
 import pytest
@@ -62,7 +61,10 @@ def test_a_slow_function_as_the_model_never_runs_beside_itself():
 
     with pytest.raises(ModelError, match="3 attempts"):
         asyncio.run(Agent(llm=slow, timeout=0.05).achat("Go."))
+    started = [thread for thread in threading.enumerate() if thread.name == "reflectfsm"]
     release.set()
+    for thread in started:
+        thread.join()
     assert refunds == [1]
 
 
@@ -129,9 +131,9 @@ def test_a_reply_may_hold_the_numbers_of_other_libraries():
     assert Trace.loads(result.trace.dumps()) == result.trace
 
 
-def test_a_slow_reader_of_a_stream_is_not_the_models_fault(provider):
+def test_a_slow_reader_of_a_stream_is_not_the_models_fault(provider, skip_ahead):
     provider.script = ["One two three."]
-    for item in Agent(llm="m", base_url=provider.url, timeout=1).stream("Go."):
-        time.sleep(0 if isinstance(item, Result) else 0.6)
+    for item in Agent(llm="m", base_url=provider.url, timeout=100).stream("Go."):
+        skip_ahead(0 if isinstance(item, Result) else 200)
     assert (item.text, len(provider.bodies)) == ("One two three.", 1)
     assert eventually(lambda: not provider.busy)

@@ -112,10 +112,13 @@ def test_resume_sets_an_error_aside_and_keeps_it_on_record(tmp_path):
     assert agent.resume(path) == replay(path) == result
 
 
-def test_seconds_start_again_on_resume(tmp_path):
-    limited = ModelError("busy", kind="rate_limit", retry_after=30)
-    agent, _ = scripted("a", limited, approval(), agent={"trace_dir": tmp_path})
-    first = agent.invoke("Go.", budget=Budget(seconds=0.3))
+def test_seconds_start_again_on_resume(tmp_path, skip_ahead):
+    def slow(text):
+        skip_ahead(2000)
+        return True
+
+    agent, _ = scripted("a", approval(), checks=[slow], agent={"trace_dir": tmp_path})
+    first = agent.invoke("Go.", budget=Budget(seconds=1000))
     assert first.stop_reason == "budget"
     assert agent.resume(tmp_path / f"{first.run_id}.jsonl").approved
 

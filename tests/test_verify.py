@@ -16,6 +16,7 @@ from reflectfsm._core import (
     spending,
     splicing,
     table,
+    tool_rounds,
 )
 from reflectfsm._core import step as stepping
 from reflectfsm._core.reading import answer, verdict
@@ -130,16 +131,28 @@ PLANTED = {
     ),
     "a splice loses the end": (splicing._replaced, "text[at:]", '""'),
     "a rule is not told": (prompts._opening, "check.rule for", '"" for'),
+    "the critic is not told the criteria": (prompts.critic_request, "{name}: {wish}", "{name}"),
+    "the drafter is not told the criteria": (prompts._opening, "_criteria(spec), ", ""),
+    "the critic is not told the task": (prompts.critic_request, "task_text(spec.prompt), ", ""),
+    "the critic sees no tool's result": (prompts.critic_request, "run.tool_log.strip(),", ""),
+    "a text that fails a check is shown": (outcome.is_sound, " and not draft.reasons", ""),
+    "an unchecked text is shown": (outcome.is_sound, " and is_checked(spec, draft)", ""),
+    "an error goes unnoticed": (outcome.may_show, "ended.fault or ", ""),
+    "a text that was sent back is approved": (judging.advanced, "len(run.drafts) > 1", "False"),
+    "a rewrite repeats a tool call": (tool_rounds.begun, "if key in run.tool_memo", "if False"),
+    "a tool's error is reused": (tool_rounds.so_far, "call.id not in round_.failed", "True"),
 }
 
 
-@pytest.mark.parametrize("fault", PLANTED)
-def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
-    function, sound, planted = PLANTED[fault]
+def plant(monkeypatch, function, sound, planted):
     source, scope = inspect.getsource(function), dict(function.__globals__)
     assert sound in source
     exec(source.replace(sound, planted, 1), scope)
     monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
+
+
+@pytest.mark.parametrize("fault", [None, *PLANTED])
+def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
     config = {
         "min_iterations": 2,
         "threshold": 0.8,
@@ -149,7 +162,27 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
         "budget": Budget(tokens=100, cost=1),
         "improve_llm": ScriptedModel([]),
     }
+    agent = Agent(llm=ScriptedModel([]), reflection=config, tools=[says_good], max_tool_rounds=1)
+    if fault is None:
+        assert verify(agent).passes == 3
+        return
+    plant(monkeypatch, *PLANTED[fault])
     with pytest.raises(AssertionError, match="The shortest path to that"):
-        verify(
-            Agent(llm=ScriptedModel([]), reflection=config, tools=[says_good], max_tool_rounds=1)
-        )
+        verify(agent)
+
+
+@pytest.mark.parametrize(
+    ("config", "function", "sound", "planted"),
+    [
+        ({}, outcome.is_sound, "not draft.flaw and ", ""),
+        ({}, prompts.critic_request, "spec.criteria, ", ""),
+        (JUDGES["function"], prompts.task_with_criteria, "_criteria(spec)", '""'),
+        ({}, verdict.require_consistent, "verdict.improvements", "False"),
+        ({"otherwise": "Sorry."}, outcome.may_show, "run.spec.has_otherwise", "False"),
+    ],
+)
+def test_a_fault_under_other_settings_is_found(monkeypatch, config, function, sound, planted):
+    verify(config)
+    plant(monkeypatch, function, sound, planted)
+    with pytest.raises(AssertionError, match="The shortest path to that"):
+        verify(config)

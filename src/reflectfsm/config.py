@@ -11,6 +11,7 @@ from ._core.values import Budget, Json, Misuse, Verdict, is_fraction
 from ._models.fallback import ModelLike, require_model
 from ._models.resolve import model_name
 from ._support.keywords import agreed, refuse_unknown, require, require_text
+from ._trace.result import Result
 from ._user.check import Check
 from ._user.criteria import Criteria, checked
 from ._user.fix import Fix
@@ -19,6 +20,7 @@ from ._user.parameters import Parameters, name_of
 __all__ = ["ReflectionConfig"]
 
 _Critic = bool | Callable[..., Verdict | Awaitable[Verdict]]
+_Otherwise = str | Callable[[Result[Any]], str | Awaitable[str]]
 _ALIASES = {"min_reflect": "min_iterations", "max_reflect": "max_iterations", "criteria": "prompt"}
 
 
@@ -29,7 +31,8 @@ class ReflectionConfig:
     A pass runs the `fixes`, then the `checks` and, if they all pass, asks the `critic`: the model
     `llm` (by default the agent's), a function, or nobody. `prompt` holds the criteria, and
     `rewrite` says how a draft is improved. After `escalate_after` drafts, `improve_llm` writes the
-    rest. See docs/configuration.md.
+    rest. `otherwise` is shown in the place of an answer that is not approved. See
+    docs/configuration.md.
     """
 
     min_iterations: int = 1
@@ -46,6 +49,7 @@ class ReflectionConfig:
     rewrite: Mode | Literal["auto"] = "auto"
     improve_llm: ModelLike | None = None
     escalate_after: int = 1
+    otherwise: _Otherwise | None = None
 
     def __init__(
         self,
@@ -63,6 +67,7 @@ class ReflectionConfig:
         rewrite: Mode | Literal["auto"] | None = None,
         improve_llm: ModelLike | None = None,
         escalate_after: int | None = None,
+        otherwise: _Otherwise | None = None,
         min_reflect: int | None = None,
         max_reflect: int | None = None,
         criteria: Criteria | None = None,
@@ -89,6 +94,7 @@ class ReflectionConfig:
             "rewrite": rewrite,
             "improve_llm": improve_llm,
             "escalate_after": escalate_after,
+            "otherwise": otherwise,
         }
         # What was not given stays on the class, so `vars` tells a choice from a default.
         vars(self).update({name: value for name, value in given.items() if value is not None})
@@ -114,6 +120,10 @@ class ReflectionConfig:
         require("budget", budget, isinstance(budget, Budget | None), "a Budget(tokens=...)")
         if callable(critic):
             Parameters(critic, "The critic", ("task", "draft"), ("context",))
+        is_text_or_function = isinstance(self.otherwise, str | None) or callable(self.otherwise)
+        require("otherwise", self.otherwise, is_text_or_function, "a text, or a function")
+        if callable(self.otherwise):
+            Parameters(self.otherwise, "otherwise", ("result",), ("context",))
         if critic is not True and self.llm is not None:
             raise Misuse("llm= names a critic model, which critic= turns off. Keep one.")
         if critic is False and threshold is not None:
@@ -137,5 +147,5 @@ class ReflectionConfig:
         data["checks"] = [check.name for check in self.checks]
         data["fixes"] = [fix.name for fix in self.fixes]
         data["llm"], data["improve_llm"] = model_name(self.llm), model_name(self.improve_llm)
-        data["critic"] = name_of(self.critic) if callable(self.critic) else self.critic
+        data |= {n: name_of(data[n]) for n in ("critic", "otherwise") if callable(data[n])}
         return dict(plain(data))

@@ -8,16 +8,12 @@ from functools import partial
 
 from ._core.reading.loose_json import Malformed, sole_source
 from ._support.keywords import require, require_text
+from ._support.literals import Literals, fenced_blocks
 from ._support.words import Plain, Term
 from ._user.fix import Fix
 
 __all__ = ["code_block", "json", "replace"]
 
-_FENCED = re.compile(
-    r"^(?P<indent>[ \t]*+)(?P<fence>`{3,}+|~{3,}+)[ \t]*+(?P<language>[\w+#-]*+)[^\n`]*+\n"
-    r"(?P<code>.*?)(?:^(?P=indent)[ ]{0,3}(?P=fence)[`~]*+[ \t\r]*+$|(?:```)?\s*+\Z)",
-    re.MULTILINE | re.DOTALL,
-)
 _LANGUAGES = {
     **dict.fromkeys(("py", "python3"), "python"),
     **dict.fromkeys(("sh", "shell", "zsh"), "bash"),
@@ -31,7 +27,10 @@ _LANGUAGES = {
 
 
 def replace(mapping: Mapping[str, str]) -> Fix:
-    """Replaces whole words and phrases in any case, and keeps a capital. The longest match wins."""
+    """Replaces whole words and phrases in any case, and keeps a capital. The longest match wins.
+
+    Links, addresses, file names, code and the keys of JSON stay as they are.
+    """
     pairs = list(mapping.items()) if isinstance(mapping, Mapping) else []
     texts = all(isinstance(old, str) and old.strip() and isinstance(new, str) for old, new in pairs)
     require("replace()'s argument", mapping, bool(pairs) and texts, 'like {"utilize": "use"}')
@@ -45,8 +44,10 @@ def replace(mapping: Mapping[str, str]) -> Fix:
 def _replaced(terms: list[tuple[Term, str, str]], text: str) -> str:
     plain, pieces, at = Plain(text), [], 0
     hits = [(span, old, new) for term, old, new in terms for span in term.places(plain)]
+    literals = Literals(text) if hits else None
     for (start, end), old, new in sorted(hits, key=lambda hit: (hit[0][0], -hit[0][1])):
-        if start < at:
+        is_name = re.search(r"\w[./@_]\w", old)  # which is meant wherever it stands
+        if start < at or (literals and not is_name and literals.cut_by(start, end)):
             continue
         found, before = text[start:end], text[at:start]
         if not new and text[end : end + 1] == " ":  # a deleted word takes a space along
@@ -78,16 +79,14 @@ def code_block(language: str | None = None) -> Fix:
 
 
 def _code(language: str | None, text: str) -> str:
-    # A fence within a docstring is a part of the code.
-    blocks = [b for b in _FENCED.finditer(text) if not text.count('"""', 0, b.start()) % 2]
-    blocks = [block for block in blocks if block["code"].strip()]
+    blocks = [block for block in fenced_blocks(text) if block.code.strip()]
     if language:
-        named = [block for block in blocks if _language(block["language"]) == _language(language)]
-        blocks = named or [block for block in blocks if not block["language"]]
+        named = [block for block in blocks if _language(block.language) == _language(language)]
+        blocks = named or [block for block in blocks if not block.language]
     if not blocks:
         return text
-    block = max(reversed(blocks), key=lambda block: len(block["code"]))
-    return (textwrap.dedent(block["code"]) if block["indent"] else block["code"]).strip("\r\n")
+    block = max(reversed(blocks), key=lambda block: len(block.code))
+    return (textwrap.dedent(block.code) if block.is_indented else block.code).strip("\r\n")
 
 
 def _language(name: str) -> str:

@@ -2,15 +2,17 @@
 
 import asyncio
 import math
+import os
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, wait
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from .._core.feedback import UNPRICED
 from .._core.run import Run, Spec
-from .._core.signals import Event, Expired, Failed
+from .._core.signals import CallModel, Event, Expired, Failed
 from .._core.values import Budget, Fault, Usage, is_number, is_spent
 from .._runners import aio, sync
 from .._runners.ops import Plan, Sleep
@@ -18,7 +20,8 @@ from .._support.keywords import require
 from .._support.threads import spawn
 from .._trace.outputs import now
 from .._trace.recorder import Performed, Recorder
-from .._trace.result import Result, result_of
+from .._trace.result import Result
+from .._user.cells import Context
 from .engine import Engine, Job
 from .options import Prompt
 from .patience import Patience
@@ -45,6 +48,7 @@ class Batch:
         self.patience = Patience(engine.max_retries, max_wait)
         self._lock = threading.Lock()
         self._tokens = 0
+        self._failed_call: CallModel | None = None
 
     def refusal(self) -> Event | None:
         """Why no further run may begin, if none may. Runs that have begun go on."""
@@ -60,15 +64,34 @@ class Batch:
         """Seconds before the next run begins."""
         return max(min(self.patience.run_wait(), self.until - time.monotonic()), 0)
 
+    def probe(self) -> Job | None:
+        """When one is due: a run of one tiny call, to the model that seems to be away."""
+        if (failed := self._failed_call) is None or not self.patience.takes_probe():
+            return None
+        to_critic = failed.role == "critic"
+        spec = Spec(
+            prompt=({"role": "user", "content": "Say OK."},),
+            draft="OK" if to_critic else None,
+            reflect=to_critic,
+            max_iterations=1,
+            escalate_after=0 if failed.escalated else None,
+            run_id=os.urandom(16).hex(),
+        )
+        performer = replace(self.engine.performer(Context(), None), output_type=None)
+        return Job(Recorder.begin(spec, self.engine.name, now(), {"probe": True}), performer, None)
+
     def plan(self, job: Job) -> Plan[Result[Any]]:
         job.performer.retries = self.patience
         before, began = job.recorder.run, time.monotonic()
         result = yield from self.engine.plan(job, self.until)
-        self.account(before, job.recorder.run, began)
+        self.account(before, job.recorder, began)
         return result
 
-    def account(self, before: Run, after: Run, began: float) -> None:
+    def account(self, before: Run, recorder: Recorder, began: float) -> None:
         """Count what a run spent (here, if it was resumed), and learn from how it ended."""
+        after = recorder.run
+        if after.fault and isinstance(last := recorder.trace.steps[-1].effect, CallModel):
+            self._failed_call = last
         with self._lock:
             self.usage += after.usage - before.usage
             self._tokens += after.tokens_charged - before.tokens_charged
@@ -79,8 +102,10 @@ class Batch:
         """The job's run, or else why it may not go on."""
         if not self.refusal() and (wait := self.wait()):
             yield Sleep(wait)
+            if probe := self.probe():
+                yield from self.plan(probe)
         if job.recorder.run.effect and (refusal := self.refusal()):
-            return _unbegun(job, refusal)
+            return (yield from _unbegun(job, refusal))
         return (yield from self.plan(job))
 
     def run(self, items: Iterable[Item]) -> list[Result[Any]]:
@@ -168,7 +193,7 @@ class _Results:
             job = Job(
                 Recorder.begin(spec, engine.name, now(), {}), engine.performer(None, None), None
             )
-            return _unbegun(job, Failed(Fault("input", str(error)), begun=False))
+            return (yield from _unbegun(job, Failed(Fault("input", str(error)), begun=False)))
         job = job._replace(recorder=Recorder.reopen(earlier)) if earlier else job
         return (yield from self._batch.attempt(job))
 
@@ -177,6 +202,6 @@ def _numbered(items: list[T]) -> tuple[Iterator[tuple[int, T]], list[Any]]:
     return iter(list(enumerate(items))), [None] * len(items)  # threads may share a list's iterator
 
 
-def _unbegun(job: Job, event: Event) -> Result[Any]:
+def _unbegun(job: Job, event: Event) -> Plan[Result[Any]]:
     job.recorder.record(Performed(event), now())
-    return result_of(job.recorder.run, job.recorder.trace, None)
+    return job.result()

@@ -4,18 +4,21 @@ from collections.abc import AsyncGenerator, Generator, Mapping
 from contextlib import aclosing, closing
 from typing import Any, TypeVar, Unpack, overload
 
+from .._core.feedback import withheld
+from .._core.outcome import may_show_at_once
 from .._core.run import Transition
 from .._core.values import Message
 from .._observe import log
 from .._runners import aio, sync
-from .._runners.model_call import Stream
 from .._runners.ops import Delta, Plan
+from .._runners.stream import Stream
+from .._support.errors import ReflectionError
 from .._trace.result import Result
-from .engine import Engine
+from .engine import Engine, Job
 from .options import Options, Prompt, TypedOptions, messages_of
 
 T = TypeVar("T")
-Item = Transition | Delta | Result[Any]
+StreamItem = Transition | Delta | Result[Any]
 
 
 class Calls:
@@ -29,7 +32,8 @@ class Calls:
     def invoke(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> Result[Any]: ...
     def invoke(self, prompt: Prompt, **options: Any) -> Result[Any]:
         """Draft, judge and improve. Raises only when there is no draft; else see `.error`."""
-        return self._result(sync.finish(self._sync_plan(prompt, options)))
+        self._engine.refuse_async()
+        return self._result(sync.finish(self._engine.plan(self._begin(prompt, options))))
 
     @overload
     async def ainvoke(
@@ -39,88 +43,96 @@ class Calls:
     async def ainvoke(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> Result[Any]: ...
     async def ainvoke(self, prompt: Prompt, **options: Any) -> Result[Any]:
         """`invoke` on asyncio."""
-        return self._result(await aio.finish(self._plan(prompt, options)))
+        return self._result(await aio.finish(self._engine.plan(self._begin(prompt, options))))
 
     def chat(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> str:
-        """The kept draft's text. Raises on an error, unless that draft is approved."""
-        return self._text(sync.finish(self._sync_plan(prompt, options)))
+        """The result's `reply`. Where there is none, it raises an error that holds the result."""
+        return _reply(self.invoke(prompt, **options))
 
     async def achat(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> str:
         """`chat` on asyncio."""
-        return self._text(await aio.finish(self._plan(prompt, options)))
+        return _reply(await self.ainvoke(prompt, **options))
 
     run = start = chat
     arun = astart = achat
 
     def stream(
-        self, prompt: Prompt, **options: Unpack[TypedOptions]
-    ) -> Generator[Item, None, None]:
-        """Each `Transition` and `Delta`, then the `Result`. Leaving early cancels the run."""
-        with closing(sync.drive(self._sync_plan(prompt, options, streaming=True))) as items:
-            for item in items:
-                yield self._result(item) if isinstance(item, Result) else item
+        self, prompt: Prompt, *, provisional: bool = False, **options: Unpack[TypedOptions]
+    ) -> Generator[StreamItem, None, None]:
+        """Each `Transition`, the reply as `Delta`s, and the `Result`. Leaving cancels the run.
+
+        With `provisional`, the deltas are of every draft as it is written, before any check.
+        """
+        self._engine.refuse_async()
+        with closing(sync.drive(self._streamed(prompt, options, provisional))) as items:
+            yield from items
 
     async def astream(
-        self, prompt: Prompt, **options: Unpack[TypedOptions]
-    ) -> AsyncGenerator[Item, None]:
+        self, prompt: Prompt, *, provisional: bool = False, **options: Unpack[TypedOptions]
+    ) -> AsyncGenerator[StreamItem, None]:
         """`stream` on asyncio."""
-        async with aclosing(aio.drive(self._plan(prompt, options, streaming=True))) as items:
+        async with aclosing(aio.drive(self._streamed(prompt, options, provisional))) as items:
             async for item in items:
-                yield self._result(item) if isinstance(item, Result) else item
+                yield item
 
-    def _plan(
-        self, prompt: Prompt, options: Mapping[str, Any], streaming: bool = False
+    def _streamed(
+        self, prompt: Prompt, options: Mapping[str, Any], provisional: bool
     ) -> Plan[Result[Any]]:
-        job = self._engine.begin(self._whole_prompt(prompt), options)
-        job.performer.stream = Stream() if streaming else None
-        return self._engine.plan(job)
+        job, stream = self._begin(prompt, options), Stream()
+        if provisional or may_show_at_once(job.recorder.run.spec):
+            job.performer.stream = stream
+        result = self._result((yield from self._engine.plan(job)))
+        if not provisional:
+            _warn_unless_approved(result)
+            yield from stream.settle(_kept(result) + 1, result.reply or "")
+        return result
 
-    def _sync_plan(
-        self, prompt: Prompt, options: Mapping[str, Any], streaming: bool = False
-    ) -> Plan[Result[Any]]:
-        self._engine.refuse_async()
-        return self._plan(prompt, options, streaming)
+    def _begin(self, prompt: Prompt, options: Mapping[str, Any]) -> Job:
+        return self._engine.begin(prompt, options)
 
     def _result(self, result: Result[Any]) -> Result[Any]:
         if result.status == "failed":
             result.raise_for_status()
-        self._answered(result)
         return result
 
-    def _text(self, result: Result[Any]) -> str:
-        if result.error and not result.approved:
-            raise result.error
-        if failed := _failed_checks(result):
-            log.warning("reflection.check_failed", result.trace, checks=failed)
-        self._answered(result)
-        return result.text
 
-    def _whole_prompt(self, prompt: Prompt) -> Prompt:
-        return prompt
-
-    def _answered(self, result: Result[Any]) -> None:
-        """The caller is about to get this answer."""
+def _reply(result: Result[Any]) -> str:
+    if result.reply is None:
+        why = withheld(result.trace.spec, result.drafts[_kept(result)])
+        error = result.error or ReflectionError(why)
+        error.result = result
+        raise error
+    _warn_unless_approved(result)
+    return result.reply
 
 
-def _failed_checks(result: Result[Any]) -> list[str]:
+def _warn_unless_approved(result: Result[Any]) -> None:
+    """For callers that get a text, and may never look at the result."""
+    ended = result.trace.outcome
+    if ended and ended.status != "completed":
+        fields = {"shown": ended.shown, "stop_reason": ended.stop_reason}
+        log.warning("reflection.not_approved", result.trace, **fields)
+
+
+def _kept(result: Result[Any]) -> int:
     ended = result.trace.outcome
     assert ended is not None and ended.kept is not None
-    draft = result.drafts[ended.kept]
-    ran = zip(result.trace.spec.checks, draft.checks, strict=False)
-    return [draft.flaw] if draft.flaw else [spec.name for spec, check in ran if check.reasons]
+    return ended.kept
 
 
 class Conversation(Calls):
-    """Several turns with one agent, one at a time. It keeps user turns and final answers only."""
+    """Several turns with one agent, one at a time. It keeps the turns that got a reply."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.messages: list[Message] = []
 
-    def _whole_prompt(self, prompt: Prompt) -> Prompt:
+    def _begin(self, prompt: Prompt, options: Mapping[str, Any]) -> Job:
         turn = messages_of(prompt)
-        return [*self.messages, *turn] if turn else prompt
+        return super()._begin([*self.messages, *turn] if turn else prompt, options)
 
-    def _answered(self, result: Result[Any]) -> None:
-        answer = {"role": "assistant", "content": result.text}
-        self.messages = list(messages_of([*result.trace.spec.prompt, answer]))
+    def _result(self, result: Result[Any]) -> Result[Any]:
+        if result.reply is not None:
+            answer = {"role": "assistant", "content": result.reply}
+            self.messages = list(messages_of([*result.trace.spec.prompt, answer]))
+        return super()._result(result)

@@ -10,8 +10,8 @@ from .._models.adaptations import SAYS
 from .._models.base import Adapter
 from .._models.endpoint import Endpoint
 from .._runners import aio
-from .._runners.model_call import Stream
 from .._runners.ops import Delta, Plan
+from .._runners.stream import Stream
 from .._support.text import clipped, redacted
 from .._trace.result import Result
 from .._user.tool import Tool

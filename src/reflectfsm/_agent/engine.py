@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._core.drafting import tools_so_far
-from .._core.identity import identity
+from .._core import tool_rounds
+from .._core.identity import differences, identity
 from .._core.outcome import outcome
 from .._core.plain import plain
 from .._core.run import Spec, Transition
@@ -56,6 +56,14 @@ class Job(NamedTuple):
     seconds_spent: float = 0.0
     """Of its budget, on a step that it took over from another run."""
 
+    def result(self) -> Plan[Result[Any]]:
+        """Of the run, which has ended."""
+        run, trace, performer = self.recorder.run, self.recorder.trace, self.performer
+        result = result_of(run, trace, performer.output_type, performer.cause)
+        if performer.otherwise and trace.outcome and trace.outcome.shown == "otherwise":
+            return (yield from performer.replacement(result))
+        return result
+
 
 @dataclass(kw_only=True, repr=False)
 class Engine:
@@ -80,7 +88,9 @@ class Engine:
     def __post_init__(self) -> None:
         self._config = self.reflection or ReflectionConfig()
         critic = self._config.critic
-        self._judge = None
+        self._judge = self._otherwise = None
+        if callable(otherwise := self._config.otherwise):
+            self._otherwise = Parameters(otherwise, "otherwise", ("result",), ("context",))
         if callable(critic):
             self._judge = Parameters(critic, "The critic", ("task", "draft"), ("context",))
         self._models: Models | None = None
@@ -124,7 +134,9 @@ class Engine:
         task = {"draft": run.drafts[kept].text, "criteria": criteria}
         spec = self._spec(old.spec.prompt, task, performer, os.urandom(16).hex())
         wishes = (*old.spec.feedback, feedback)
-        spec = replace(spec, feedback=wishes, made_from=old.spec.own_text, **tools_so_far(run))
+        spec = replace(
+            spec, feedback=wishes, made_from=old.spec.own_text, **tool_rounds.so_far(run)
+        )
         return self._job(spec, performer, dict(old.metadata), old.run_id)
 
     def _job(
@@ -136,12 +148,17 @@ class Engine:
     def reopen(self, path: StrPath, context: Any, output_type: Any) -> Job:
         trace, performer = Trace.load(path), self.performer(context, output_type)
         self.require_match(trace.spec, performer)
+        if trace.outcome is None or trace.was_cut_short:  # it ends under today's `otherwise`
+            ours = self._settings(performer)
+            spec = evolve(trace.spec, **{n: ours[n] for n in ("has_otherwise", "otherwise")})
+            trace = evolve(trace, spec=spec)
         return Job(Recorder.reopen(trace), performer, Path(path))
 
     def require_match(self, spec: Spec, performer: Performer) -> None:
         """Refuse to go on with a run whose limits, checks or schema are not this agent's."""
         ours, theirs = identity(plain(self._settings(performer))), identity(plain(spec))
-        for name in (name for name in ours if ours[name] != theirs[name]):
+        if differing := differences(theirs, ours):
+            name = differing[0]
             raise TraceError(
                 f"This agent cannot go on with that run, because they differ in {name}: "
                 f"{ours[name]!r:.120} here, {theirs[name]!r:.120} there. "
@@ -168,6 +185,7 @@ class Engine:
         return Performer(
             models=self.models(),
             judge=self._judge,
+            otherwise=self._otherwise,
             fixes=self._config.fixes,
             checks=typed.before(self._config.checks) if typed else self._config.checks,
             tools=self.tools,
@@ -196,6 +214,8 @@ class Engine:
             "tools": tuple(tool.schema for tool in self.tools.values()),
             "max_tool_rounds": self.max_tool_rounds,
             "escalate_after": None if config.improve_llm is None else config.escalate_after,
+            "has_otherwise": config.otherwise is not None,
+            "otherwise": config.otherwise if isinstance(config.otherwise, str) else None,
         }
 
     def _spec(
@@ -240,7 +260,8 @@ class Engine:
 
     def async_parts(self) -> list[str]:
         """The names of the functions and models that only the asyncio runner can call."""
-        functions = [tool.fn for tool in self.tools.values()] + [self._config.critic]
+        functions: list[Any] = [tool.fn for tool in self.tools.values()]
+        functions += [self._config.critic, self._config.otherwise]
         names = [fix.name for fix in self._config.fixes if is_async(fix.fn)]
         names += [check.name for check in self._config.checks if is_async(check.fn)]
         names += [name_of(function) for function in functions if is_async(function)]
@@ -260,10 +281,10 @@ class Engine:
         if otel.is_set_up():
             watchers.append(otel.Spans(performer.models.all))
         until = min(until, deadline(recorder, _CLOCK) - job.seconds_spent)
-        perform = partial(performer.perform, until=until)
+        perform, passes = partial(performer.perform, until=until), recorder.run.passes
         yield from conduct(recorder, perform, _CLOCK, watchers, performer.announce)
-        result = result_of(recorder.run, recorder.trace, performer.output_type, performer.cause)
-        self.history.extend(result.reflections)
+        result = yield from job.result()
+        self.history.extend(r for r in result.reflections if r.metadata["iteration"] > passes)
         return result
 
     def watchers(self, job: Job) -> list[Watcher]:

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from .._core.pace import LONGEST_SINGLE_WAIT, Pace, Trouble
 from .._core.values import Fault
@@ -52,6 +53,13 @@ class Patience(Retries):
 
     def run_wait(self) -> float:
         return self.pace.run_wait(self._clock())
+
+    def takes_probe(self) -> bool:
+        """Whether a probe is due. If so, it is the caller's to make."""
+        with self._lock:
+            if is_due := self.pace.wants_probe(now := self._clock()):
+                self.pace = replace(self.pace, probed_at=now)
+        return is_due
 
     def failed_before(self, run_id: str) -> None:
         """In an earlier go. Such a row may fail for reasons of its own, and must stop no batch."""

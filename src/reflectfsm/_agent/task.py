@@ -59,11 +59,12 @@ class Task:
         expected = self.expected_output and f"Expected output: {self.expected_output}"
         options["criteria"] = combined(expected, options.get("criteria"))
         result = yield from engine.plan(engine.begin(self.description, options))
-        answer = result.text if result.output is None else result.output
+        is_draft = result.reply == result.text
+        answer = result.output if is_draft and result.output is not None else result.reply
         why = str(result.error or f"Stopped on {result.stop_reason}: {result.feedback}")
         return TaskOutput(
             self.description,
-            None if result.status == "failed" else answer,
+            answer,
             engine.name,
             self.id,
             result.status,
@@ -72,6 +73,7 @@ class Task:
                 "iterations": result.iterations,
                 "usage": plain(result.usage),
                 "run_id": result.run_id,
+                **({} if is_draft or not result.drafts else {"draft": result.text}),
             },
             time.monotonic() - began,
             None if result.status == "completed" else why,

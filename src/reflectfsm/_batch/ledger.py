@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .._core.identity import identity
+from .._core.identity import differences, identity
 from .._core.plain import dumps
 from .._core.values import Json
 from .._trace.trace import Trace
@@ -32,6 +32,7 @@ _ROWS = (
     f"PRAGMA user_version = {VERSION}",
 )
 _MOVE = "UPDATE rows SET key = ?, position = ?, id = ?, row = ? WHERE number = ?"
+_ANSWERED = "position NOT NULL AND json_extract(result, '$.text') != ''"
 _PAGE = 256
 _TRACE_NAME = re.compile(r"([0-9a-f]{16})-(\d+)")
 
@@ -67,11 +68,15 @@ class Ledger:
         if self._version > VERSION:
             self._db.close()
             raise ValueError(f"{path} has format version {self._version}. Upgrade reflectfsm.")
+        self._db.execute("CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value TEXT)")
         self.is_new = self._version == 0
         self._filled = not self.is_new
 
     def open(self, rows: Iterable[Row], settings: Json, depends: Depends) -> str:
-        """Take in today's rows, each with the result of an equal one. Gives the batch's id."""
+        """Take in today's rows, each with the result of an equal one. Gives the batch's id.
+
+        Nothing is stored before `commit`.
+        """
         if self._version == 1:
             self._upgrade(depends)
         changed = [] if self.is_new else self._changes(settings)
@@ -84,6 +89,7 @@ class Ledger:
         if changed or self.is_new:  # with no answer yet, as after a misspelt model, none is lost
             self._begin(settings)
         self._db.execute("DELETE FROM rows WHERE key IS NULL")
+        self._db.execute(f"CREATE TEMP TABLE answered AS SELECT number FROM rows WHERE {_ANSWERED}")
         self._db.execute("UPDATE rows SET position = NULL")
         (newest,) = self._db.execute("SELECT ifnull(max(number), 0) FROM rows").fetchone()
         for position, row in enumerate(rows, 1):
@@ -91,9 +97,26 @@ class Ledger:
         self._match_the_rest(newest, depends)
         if not self.count():
             raise ValueError("The input has no rows. Add some under the header.")
+        return str(self._db.execute("SELECT id FROM batch").fetchone()[0])
+
+    def commit(self) -> None:
         self._db.execute("COMMIT")
         self._filled = True
-        return str(self._db.execute("SELECT id FROM batch").fetchone()[0])
+
+    def answers_left_out(self) -> tuple[int, int]:
+        """Of the rows that had an answer before `open`: how many the input now lacks, and all."""
+        query = """SELECT count(*) - count(position), count(*)
+            FROM answered JOIN rows ON rows.number = answered.number"""
+        lacking, answered = self._db.execute(query).fetchone()
+        return lacking, answered
+
+    def note(self, name: str) -> str | None:
+        """A fact about the latest go, if it was noted."""
+        found = self._db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
+        return str(found[0]) if found else None
+
+    def keep_notes(self, **notes: str) -> None:
+        self._db.executemany("REPLACE INTO notes VALUES (?, ?)", notes.items())
 
     def _begin(self, settings: Json) -> None:
         fresh = "DROP TABLE IF EXISTS batch", "DROP TABLE IF EXISTS rows"
@@ -121,7 +144,7 @@ class Ledger:
         stored |= identity(stored)
         if _same_models(stored["models"], settings["models"]):
             del stored["models"]
-        return [name for name, value in stored.items() if settings.get(name) != value]
+        return differences(stored, settings)
 
     def _place(self, position: int, row: Row, depends: Depends) -> None:
         """In the place of the equal row with the same id, or else as a new one."""
@@ -170,9 +193,15 @@ class Ledger:
             position = page[-1][0]
             yield from (Due(number, _loaded(text), failed) for _, number, text, failed in page)
 
-    def save(self, number: int, record: Json, *, finished: bool) -> None:
+    def save(self, number: int, record: Json, *, finished: bool) -> bool:
+        """A go that ends without a draft does not take the place of one that had a draft."""
         query = "UPDATE rows SET result = ?, finished = ? WHERE number = ?"
-        self._db.execute(query, (dumps(record), finished, number))
+        query += "" if record["text"] else f" AND NOT ifnull({_ANSWERED}, 0)"
+        return self._db.execute(query, (dumps(record), finished, number)).rowcount > 0
+
+    def rows(self) -> Iterator[Row]:
+        query = "SELECT row FROM rows WHERE position NOT NULL ORDER BY position"
+        return (_loaded(stored) for (stored,) in self._db.execute(query))
 
     def records(self, *, finished_only: bool = False) -> Iterator[tuple[Row, Json]]:
         query = """SELECT row, result FROM rows

@@ -1,16 +1,19 @@
 """A batch's output, as JSON Lines, CSV or xlsx. It is a view of the ledger, and is made anew."""
 
 import csv
+import hashlib
+import io
 import json
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Literal
 
 from .._core.values import Json, Usage
-from .._support.files import replacing, text_file
+from .._support.files import has_content, replacing
 from .._trace.result import Result
 from .._user.cells import column
 from .formats import as_written
@@ -30,6 +33,7 @@ COLUMNS = (
 )
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
+Entry = tuple[Row, Json]
 _Place = tuple[str, int]
 """A heading of the input, and how many before it are the same."""
 
@@ -60,6 +64,7 @@ class Output:
         self._keeps = keeps_columns or self.is_workbook
         self._places: dict[_Place, None] = {}
         self._headings: list[str] = []
+        self._written = hashlib.sha256()
 
     def noting(self, rows: Iterable[Row]) -> Iterator[Row]:
         """The rows, once their headings are noted. JSON Lines may bring a new one in any row."""
@@ -69,20 +74,72 @@ class Output:
                 self._places |= dict.fromkeys(_placed(row))
             yield row
 
-    def rewrite(self, records: Iterable[tuple[Row, Json]]) -> None:
+    def require_room(self, rows: int) -> None:
+        if self.is_workbook:
+            from .sheet import require_room
+
+            require_room(rows, len(self._as_sheet(())[0]))
+
+    @property
+    def digest(self) -> str:
+        """Of the file as it was last read or written here."""
+        return self._written.hexdigest()
+
+    def read(self) -> None:
+        self._written = self._on_disk()
+
+    def is_changed(self) -> bool:
+        """By another program, since it was last read or written here."""
+        return has_content(self.path) and self._on_disk().hexdigest() != self.digest
+
+    def _on_disk(self) -> "hashlib._Hash":
+        with self.path.open("rb") if self.path.is_file() else io.BytesIO() as file:
+            return hashlib.file_digest(file, "sha256")
+
+    def holds_only(self, rows: Iterable[Row], records: Callable[[], Iterable[Entry]]) -> bool:
+        """Whether all that is in the file was written from these, whichever columns were kept."""
+        if self.is_workbook:
+            from .sheet import is_as_written
+
+            return is_as_written(self.path)
+        widest = Output(self.path, self._fields, keeps_columns=True)
+        deque(widest.noting(rows), maxlen=0)
+        names = widest._names()
+
+        def ours() -> Iterator[str]:
+            yield widest._header(names)
+            yield from (widest._line(names, *entry) for entry in records())
+
+        def is_torn(line: str) -> bool:
+            return not line.endswith("\n") and any(whole.startswith(line) for whole in ours())
+
+        with self.path.open(encoding="utf-8", errors="replace", newline="") as file:
+            try:
+                found = self._parsed(line for line in file if not is_torn(line))
+                first = next(found, {})
+                expected = ({name: row.get(name) for name in first} for row in self._parsed(ours()))
+                known = {hash(repr(row)) for row in expected}
+                is_known = (hash(repr(row)) in known for row in chain([first], found) if row)
+                return first.keys() <= {*names, *map(_inert, names)} and all(is_known)
+            except (ValueError, AttributeError, TypeError, csv.Error):
+                return False
+
+    def _parsed(self, lines: Iterable[str]) -> Iterator[Json]:
+        if self._kind == ".csv":
+            return csv.DictReader(line.removeprefix("\ufeff") for line in lines)
+        return (json.loads(line) for line in lines if line.strip())
+
+    def rewrite(self, records: Iterable[Entry]) -> None:
         """Replace the file in one move."""
         with replacing(self.path) as file:
             if self.is_workbook:
                 from .sheet import write_sheet
 
                 write_sheet(file.buffer, *self._as_sheet(records))
-                return
-            names = self._names()
-            if self._kind == ".csv":  # without the mark, Excel misreads every accent
-                file.write("\ufeff")
-                csv.writer(file).writerow(map(_inert, names))
-            for row, record in records:
-                self._write(file, names, row, record)
+            else:
+                file.write(self._header(names := self._names()))
+                file.writelines(self._line(names, row, record) for row, record in records)
+        self.read()
 
     @contextmanager
     def appending(self) -> Iterator[Callable[[Row, Json], None]]:
@@ -90,11 +147,14 @@ class Output:
             yield lambda row, record: None
             return
         names = self._names()
-        with text_file(self.path, "a") as file:
+        with self.path.open("ab", buffering=0) as file:
 
             def append(row: Row, record: Json) -> None:
-                self._write(file, names, row, record)
-                file.flush()
+                data = self._line(names, row, record).encode()
+                while data:  # a full disk takes a part, and the digest must know which
+                    taken = file.write(data)
+                    self._written.update(data[:taken])
+                    data = data[taken:]
 
             yield append
 
@@ -102,19 +162,22 @@ class Output:
         theirs = (name or f"column_{at}" for at, (name, _) in enumerate(self._places, 1))
         return _distinct([*COLUMNS, *self._fields], theirs, "input_")
 
-    def _write(self, file: TextIO, names: list[str], row: Row, record: Json) -> None:
+    def _header(self, names: list[str]) -> str:
+        """Without the mark, Excel misreads every accent."""
+        return "\ufeff" + _csv_line(names, csv.QUOTE_MINIMAL) if self._kind == ".csv" else ""
+
+    def _line(self, names: list[str], row: Row, record: Json) -> str:
         cells = map(as_written, self._cells(row))
         values = *(record.get(name, "") for name in COLUMNS), *self._typed(record), *cells
         if self._kind == ".csv":
             # Quoted, so that a spreadsheet that splits at semicolons finds no formula within.
-            csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_inert, values))
+            line = _csv_line(values, csv.QUOTE_NONNUMERIC)
         else:
             line = json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False)
-            file.write(re.sub("[\x85\u2028\u2029]", lambda m: json.dumps(m[0])[1:-1], line) + "\n")
+            line = re.sub("[\x85\u2028\u2029]", lambda m: json.dumps(m[0])[1:-1], line) + "\n"
+        return line.encode(errors="backslashreplace").decode()
 
-    def _as_sheet(
-        self, records: Iterable[tuple[Row, Json]]
-    ) -> tuple[list[str], Iterator[list[Any]]]:
+    def _as_sheet(self, records: Iterable[Entry]) -> tuple[list[str], Iterator[list[Any]]]:
         theirs, first = [name for name, _ in self._places], ("text", "status", "feedback")
         has_id = "id" in map(column, theirs)
         rest = [name for name in COLUMNS[has_id:] if name not in first]
@@ -153,6 +216,11 @@ def _distinct(fixed: list[str], others: Iterable[str], prefix: str) -> list[str]
         names.append(name)
         taken.add(column(name))
     return names
+
+
+def _csv_line(values: Iterable[object], quoting: Literal[0, 2]) -> str:
+    csv.writer(line := io.StringIO(), quoting=quoting).writerow(map(_inert, values))
+    return line.getvalue()
 
 
 def _inert(value: object) -> object:

@@ -19,6 +19,7 @@ from .._agent.engine import Job
 from .._core.signals import Failed
 from .._core.values import Json, Usage
 from .._support.errors import TraceError
+from .._support.files import has_content
 from .._support.text import printable
 from .._trace.result import Result
 from .._trace.trace import LaterFormat
@@ -28,6 +29,12 @@ from .output import Output, record_of, record_of_bad_row
 from .rows import Row, Source
 
 Driver = Callable[[Job], Awaitable[Result[Any]]]
+
+_MOSTLY = 0.8
+_MOVE_IT = (
+    "It is left as it is. Rename it to keep your changes, or delete it, and run the same command "
+    "again: the answers so far are safe in the progress file."
+)
 
 
 @dataclass
@@ -58,14 +65,24 @@ class FileBatch:
         output.path.parent.mkdir(parents=True, exist_ok=True)
         with closing(Ledger(Path(f"{output.path}.progress"))) as ledger:
             name = self._open(ledger)
+            ledger.keep_notes(input=self.source.path.stem, digest=output.digest, state="open")
+            ledger.commit()
             try:
                 if not output.is_workbook:
-                    output.rewrite(ledger.records(finished_only=True))
+                    self._write(ledger, finished_only=True)
                 async with driver as drive:
                     await self._work(ledger, name, drive)
             finally:
-                output.rewrite(ledger.records())  # in the input's order
+                self._write(ledger)  # in the input's order
+                ledger.keep_notes(state="closed")
             return self._summary(ledger)
+
+    def _write(self, ledger: Ledger, *, finished_only: bool = False) -> None:
+        if self.output.is_changed():
+            ledger.keep_notes(state="closed")
+            raise ValueError(f"{self.output.path} was changed while the batch ran. {_MOVE_IT}")
+        self.output.rewrite(ledger.records(finished_only=finished_only))
+        ledger.keep_notes(digest=self.output.digest)
 
     def rehearse(self) -> Iterator[tuple[Row, Job]]:
         """The runs that `run` would begin, by a copy of the progress. It calls nothing."""
@@ -79,13 +96,10 @@ class FileBatch:
                     yield row, self._begin(row, "")
 
     def _open(self, ledger: Ledger) -> str:
-        target, source = self.output.path, self.source
-        if ledger.is_new and target.exists() and target.stat().st_size:
-            raise ValueError(
-                f"{target} exists, and no {target.name}.progress says that a batch wrote it. "
-                "Move it away, or choose another output."
-            )
-        sees_all = self.batch.engine.takes_context()
+        """Whatever would cost the user something is refused here, before any call."""
+        source, sees_all = self.source, self.batch.engine.takes_context()
+        self.output.read()
+        is_ours = not has_content(self.output.path) or self._wrote_the_output(ledger)
 
         def depends(row: Context) -> Json:
             cells = packed(row)
@@ -93,7 +107,40 @@ class FileBatch:
             return {n: v for n, v in cells.items() if sees_all or n in source.read} | {"": shown}
 
         settings = self.settings | {"template": source.template, "draft": source.draft}
-        return ledger.open(_telling(self.output.noting(source.rows())), settings, depends)
+        name = ledger.open(_telling(self.output.noting(source.rows())), settings, depends)
+        if not is_ours:
+            raise ValueError(
+                f"{self.output.path} was changed since this batch wrote it. {_MOVE_IT}"
+            )
+        if has_content(self.output.path):
+            self._require_same_input(ledger)
+        self.output.require_room(ledger.count())
+        return name
+
+    def _wrote_the_output(self, ledger: Ledger) -> bool:
+        output = self.output
+        if ledger.is_new:
+            raise ValueError(
+                f"{output.path} exists, and no {output.path.name}.progress says that a batch wrote "
+                "it. Move it away, or choose another output."
+            )
+        if ledger.note("digest") == output.digest:
+            return True
+        # A go that was killed has noted no digest of its end, and nor has an earlier release.
+        return ledger.note("state") != "closed" and output.holds_only(ledger.rows(), ledger.records)
+
+    def _require_same_input(self, ledger: Ledger) -> None:
+        """Rows may be corrected and removed. Another input's would drive out the answers."""
+        lacking, answered = ledger.answers_left_out()
+        earlier, mostly = ledger.note("input"), lacking > _MOSTLY * answered
+        is_renamed = earlier not in (None, self.source.path.stem)
+        is_one_correction = lacking == 1 and earlier == self.source.path.stem
+        if lacking and (is_renamed or mostly) and not is_one_correction:
+            raise ValueError(
+                f"{self.output.path} holds {lacking:,} answers to rows that {self.source.path} "
+                "lacks, and would lose them. For another input, choose another output. To go on "
+                "without those rows, move the output away first."
+            )
 
     def _left(self, ledger: Ledger) -> int:
         return sum(1 for _ in ledger.unfinished(self.limit))
@@ -112,6 +159,8 @@ class FileBatch:
             nonlocal approved
             number, row, has_failed = due
             await asyncio.sleep(batch.wait())
+            if probe := batch.probe():
+                await drive(probe)
             try:
                 job = self._job(f"{name}-{number}", row)
             except ValueError as error:
@@ -124,9 +173,8 @@ class FileBatch:
                 record, finished = record_of(row, result), not result.trace.was_cut_short
                 cut_short.update({} if finished else {result.run_id: number})
                 approved += result.approved
-            ledger.save(number, record, finished=finished)
-            if finished:  # any other may get another go, and is in the output by the end
-                append(row, record)
+            if ledger.save(number, record, finished=finished) and finished:
+                append(row, record)  # any other may get another go, and is there by the end
             bar.set_postfix_str(f"{approved:,} approved, {batch.usage}", refresh=False)
             bar.update(finished)
 

@@ -1,57 +1,91 @@
-"""Writes a workbook of one sheet, a row at a time. No text is ever a formula."""
+"""Writes a workbook, a row at a time. No text is ever a formula, and none is cut."""
 
 import math
-import sys
+import shutil
+import tempfile
+import zipfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import count
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
+from xlsxwriter.utility import xl_rowcol_to_cell
 
 _LONGEST_CELL = 32_767
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
-_CUT = " [cut here: a cell holds no more]"
+_CONTINUED = ' [continued on the sheet "Long texts"]'
+_PIECE = _LONGEST_CELL - len(_CONTINUED)
 _WIDE = ("text", "feedback", "error", "result_text", "result_feedback")
+
+
+def require_room(rows: int, columns: int) -> None:
+    for needed, most, what in ((rows + 1, _MOST_ROWS, "rows"), (columns, _MOST_COLUMNS, "columns")):
+        if needed > most:
+            raise ValueError(
+                f"A sheet holds {most:,} {what}, and this needs {needed:,}. Write to .csv instead."
+            )
 
 
 def write_sheet(file: BinaryIO, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """A value is text, a number, a bool, `None`, or a number and its format."""
-    if len(header) > _MOST_COLUMNS:
-        raise ValueError(f"A sheet holds {_MOST_COLUMNS:,} columns. Write to .csv instead.")
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
-        sheet, bold, number = book.add_worksheet("Answers"), book.add_format({"bold": True}), 0
-        formatted = cache(lambda form: book.add_format({"num_format": form}))
-        for at, name in enumerate(header):
-            sheet.set_column(at, at, 60 if name in _WIDE else 16)
-            sheet.write_string(0, at, _fitting(name, 0), bold)
-        for number, row in enumerate(rows, 1):
-            if number == _MOST_ROWS:
-                raise ValueError(f"A sheet holds {_MOST_ROWS:,} rows. Write to .csv instead.")
-            for at, value in enumerate(row):
-                match value:
-                    case None | "":
-                        pass
-                    case bool():
-                        sheet.write_boolean(number, at, value)
-                    case [bool(flag), _]:
-                        sheet.write_boolean(number, at, flag)
-                    case [amount, form]:
-                        sheet.write_number(number, at, amount, formatted(form))
-                    case int() | float() if abs(value) < 1e15 and math.isfinite(value):
-                        sheet.write_number(number, at, value)
-                    case _:
-                        sheet.write_string(number, at, _fitting(str(value), number))
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, number, len(header) - 1)
+    with tempfile.TemporaryDirectory() as scratch:  # where a failure leaves nothing behind
+        options = {"constant_memory": True, "use_zip64": True, "tmpdir": scratch}
+        book = xlsxwriter.Workbook(made := Path(scratch, "book.xlsx"), options)
+        _fill(book, header, rows)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+        with made.open("rb") as whole:
+            shutil.copyfileobj(whole, file)
 
 
-def _fitting(text: str, row: int) -> str:
-    text = text if text.isascii() else text.encode(errors="backslashreplace").decode()
-    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own XML
-        text += " "
-    if len(text) <= _LONGEST_CELL:
-        return text
-    print(
-        f"Warning: a text in row {row + 1} is cut. The row's trace has it whole.", file=sys.stderr
-    )
-    return text[: _LONGEST_CELL - len(_CUT)] + _CUT
+def _fill(book: Any, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    sheet, bold, number = book.add_worksheet("Answers"), book.add_format({"bold": True}), 0
+    formatted = cache(lambda form: book.add_format({"num_format": form}))
+    overflow, overflow_rows = cache(lambda: book.add_worksheet("Long texts")), count()
+
+    def write_text(row: int, at: int, text: str, *style: Any) -> None:
+        text = text if text.isascii() else text.encode(errors="backslashreplace").decode()
+        if len(text) > _LONGEST_CELL:
+            for start in range(_PIECE, len(text), _PIECE):
+                overflow().write_string(line := next(overflow_rows), 0, xl_rowcol_to_cell(row, at))
+                overflow().write_string(line, 1, _as_text(text[start : start + _PIECE]))
+            text = text[:_PIECE] + _CONTINUED
+        sheet.write_string(row, at, _as_text(text), *style)
+
+    for at, name in enumerate(header):
+        sheet.set_column(at, at, 60 if name in _WIDE else 16)
+        write_text(0, at, name, bold)
+    for number, row in enumerate(rows, 1):
+        for at, value in enumerate(row):
+            match value:
+                case None | "":
+                    pass
+                case bool(flag) | [bool(flag), _]:
+                    sheet.write_boolean(number, at, flag)
+                case [amount, form]:
+                    sheet.write_number(number, at, amount, formatted(form))
+                case int() | float() if abs(value) < 1e15 and math.isfinite(value):
+                    sheet.write_number(number, at, value)
+                case _:
+                    write_text(number, at, str(value))
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, number, len(header) - 1)
+
+
+def _as_text(text: str) -> str:
+    """XlsxWriter would take this for its own XML."""
+    return f"{text} " if text.startswith("<r>") and text.endswith("</r>") else text
+
+
+def is_as_written(path: Path) -> bool:
+    """A program that saves a workbook puts its own version in it, and a table of its strings."""
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as book:
+        is_xlsxwriters = b"<AppVersion>12.0000<" in book.read("docProps/app.xml")
+        return is_xlsxwriters and "xl/sharedStrings.xml" not in book.namelist()
+    return False

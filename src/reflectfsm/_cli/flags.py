@@ -77,9 +77,12 @@ _FLAGS = [
     option("--valid-json", is_flag=True, help="Check: the answer is JSON."),
     option("--sourced", is_flag=True, help="Check: no invented number, link or address."),
     option("--max-changes", metavar="N|N%", help="Check: words of --draft that may change."),
-    option("--command", help="Check: it exits with 0 beside the draft. No shell, and no sandbox."),
+    option("--command", help="Check: it exits with 0 beside the draft. No shell."),
     option("--filename", metavar="NAME", help="The draft's name there, and {file} in --command."),
     option("--file", multiple=True, metavar="PATH", help="Copied there too. Repeatable."),
+    option("--read", multiple=True, metavar="PATH", help="What else it may read. Repeatable."),
+    option("--env", multiple=True, metavar="NAME=TEXT", help="A variable for it. Repeatable."),
+    option("--no-confine", is_flag=True, help="Run it with your own rights, and the network."),
     option("--check", multiple=True, metavar="MODULE:FUNCTION", help="Your check. Repeatable."),
     option("--code-block", is_flag=True, help="Fix: take the code out of its fence and chat."),
     option("--extract-json", is_flag=True, help="Fix: take the JSON out of its fence and chat."),
@@ -184,10 +187,16 @@ def _checks(flags: dict[str, Any]) -> list[Callable[..., Any]]:
     found += [checks.sourced()] if flags["sourced"] else []
     found += [checks.changes(at_most=_share(flags["max_changes"]))] if flags["max_changes"] else []
     if flags["command"]:
-        beside_it = _given(flags, "filename", files="file")
+        beside_it = _given(flags, "filename", files="file", read="read")
+        beside_it |= {
+            "env": dict(pairs(flags, "env", "NAME=TEXT")),
+            "confine": not flags["no_confine"],
+        }
         found.append(checks.command(shlex.split(flags["command"]), **beside_it))
-    elif flags["filename"] or flags["file"]:
-        raise ValueError("--filename and --file are for --command. Give that too.")
+    elif any(flags[name] for name in ("filename", "file", "read", "env", "no_confine")):
+        raise ValueError(
+            "--filename, --file, --read, --env and --no-confine are for --command. Give that too."
+        )
     return [*found, *map(load, flags["check"])]
 
 

@@ -12,13 +12,15 @@ from typing import Any
 import click
 
 from .._agent.agent import engine_of
-from .._agent.calls import Item
+from .._agent.calls import StreamItem
 from .._agent.engine import Engine, Job
 from .._batch.ledger import Cells
+from .._core.identity import identity, is_same_check
+from .._core.plain import plain
 from .._core.run import Transition
 from .._runners import aio, sync
-from .._runners.model_call import Stream
 from .._runners.ops import Delta
+from .._runners.stream import Stream
 from .._support.diffs import unified
 from .._support.encoding import decoded
 from .._support.text import printable
@@ -81,9 +83,11 @@ def revise(
         engine = engine_of(with_a_model(build_agent(flags)))
         engine = replace(engine, trace_dir=engine.trace_dir or trace.parent)
         job = engine.revision(old, feedback, _row_of(trace, batch, engine), None)
-        ours = {check.name for check in job.recorder.run.spec.checks}
-        for name in (check.name for check in old.spec.checks if check.name not in ours):
-            click.echo(printable(f"Warning: that run had the check {name}, and this has not."))
+        ours = identity(plain(job.recorder.run.spec))["checks"]
+        for check in identity(plain(old.spec))["checks"]:
+            if not any(is_same_check(check, other) for other in ours):
+                lacks = f"that run had the check {check['name']}, and this has not"
+                click.echo(printable(f"Warning: {lacks}."))
         result = _watch(engine, job)
         click.echo(printable(f"Trace: {job.path}"))
     show_result(result, as_json, diff)
@@ -118,7 +122,8 @@ def show_result(
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))
     elif result.status != "failed":
-        text = _saved_like(file, result.text) if file else result.text
+        text = result.text if result.reply is None or diff else result.reply
+        text = _saved_like(file, text) if file else text
         if diff:
             text = unified(file, text) if file else result.diff()
         elif not (file and file.endswith(("\n", "\r"))):
@@ -164,7 +169,7 @@ class _Progress:
     def __init__(self) -> None:
         self._writing = False
 
-    def show(self, item: Item) -> None:
+    def show(self, item: StreamItem) -> None:
         if self._writing and (not isinstance(item, Delta) or item.restart):
             click.echo(err=True)
             self._writing = False

@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
-from .._support.files import write_private
+from .._core.identity import digest
+from .._support.files import has_content, write_private
+from .._support.text import printable
 from .._trace.result import replay as replayed
 from .._trace.trace import Trace
 from .._views import diagram, timeline
@@ -16,6 +18,9 @@ class _Page(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if Path(value).suffix.lower() in (".jsonl", ".csv", ".tsv", ".xlsx"):
             self.fail(f"{value} is the name of a trace or of data. End the page's in .html.", param)
+        if has_content(value) and not _is_our_page(Path(value).read_bytes()):
+            fix = "Delete it, or choose another name."
+            self.fail(printable(f"{value} exists, and is not a page as we wrote it. {fix}"), param)
         return super().convert(value, param, ctx)
 
 
@@ -72,5 +77,16 @@ def html(file: Path, output: Path) -> None:
 
 
 def write_page(path: Path, page: str) -> None:
-    write_private(path, page)
+    page = page.encode(errors="backslashreplace").decode()
+    write_private(path, page + _seal(page))
     click.echo(f"Wrote {path}", err=True)
+
+
+def _seal(page: str) -> str:
+    """The last line, by which we know a page that nobody has changed."""
+    return f"<!-- reflectfsm {digest(page)} -->\n"
+
+
+def _is_our_page(data: bytes) -> bool:
+    text, length = data.decode(errors="replace"), len(_seal(""))
+    return text[-length:] == _seal(text[:-length])

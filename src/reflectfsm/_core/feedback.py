@@ -1,6 +1,6 @@
 """The words for a judgement, which a rewrite acts on, and for the faults that the core finds."""
 
-from .run import Draft, Flaw, Run
+from .run import Draft, Flaw, Run, Spec
 from .values import Fault, Reply, Verdict, evolve
 
 _RAISE_LIMIT = 'Raise the limit, as in llm_options={"max_tokens": 4096}.'
@@ -25,6 +25,7 @@ _FLAWS: dict[Flaw, tuple[str, str, str]] = {
         "Switch on the server's parser for this model's tool calls, or use another model.",
     ),
     "fragment": ("was neither the passages as JSON nor the whole text", "Keep to the form.", ""),
+    "unchanged": ("was the text that was sent back", "Make the change that was asked for.", ""),
 }
 
 _NAMELESS = ("", "critic")
@@ -77,6 +78,22 @@ def no_draft(draft: Draft, reply: Reply) -> Fault:
         happened, fix = f"{happened} when it reached the token limit", _RAISE_LIMIT
     said = f" It said: {draft.text[:200]!r}." if draft.text else ""
     return Fault("model", f"The first reply {happened}.{said} {fix}", draft.flaw)
+
+
+def withheld(spec: Spec, draft: Draft) -> str:
+    """Why the kept draft may not be shown. It quotes nothing, since errors end up in logs."""
+    ran = zip(spec.checks, draft.checks, strict=False)
+    if draft.flaw:
+        why = _FLAWS[draft.flaw][0]
+    elif failed := [check.name for check, result in ran if result.reasons]:
+        why = f"fails {' and '.join(failed)}"
+    elif spec.feedback and draft.iteration is None and draft.raw == spec.draft:
+        why = _FLAWS["unchanged"][0]
+    else:
+        why = "was not seen by every check before the run ended"
+    fix = "To answer with another text instead, set ReflectionConfig(otherwise=...)."
+    fix = _RAISE_LIMIT if draft.flaw == "cut_off" else fix
+    return f"The answer is withheld: it {why}. The error's .result has it, and the feedback. {fix}"
 
 
 def no_text(fix: str) -> Fault:

@@ -3,9 +3,12 @@
 It holds what decides the path of a run, and no wording: no rule, prompt or description.
 """
 
+import hashlib
 from typing import Any
 
-from .values import Json
+from .values import Json, paired
+
+FORBIDS = "forbids(...)"
 
 # With what a record means if it is older than the setting.
 _SETTINGS: Json = {
@@ -27,8 +30,38 @@ _SETTINGS: Json = {
 def identity(spec: Json) -> Json:
     """Of a `Spec` as plain data, today's or one that an earlier release stored."""
     found: Json = {name: spec.get(name, default) for name, default in _SETTINGS.items()}
-    found["checks"] = [{"name": c["name"], "gate": c["gate"]} for c in found["checks"]]
+    found["checks"] = list(map(check_identity, found["checks"]))
     return found | {name: _unworded(found[name]) for name in ("output_schema", "tools")}
+
+
+def differences(stored: Json, ours: Json) -> list[str]:
+    """The names of the settings in one identity that another, today's, does not share."""
+
+    def is_same(name: str) -> bool:
+        if name != "checks":
+            return bool(stored[name] == ours.get(name))
+        return len(stored[name]) == len(ours[name]) and all(
+            map(is_same_check, stored[name], ours[name])
+        )
+
+    return [name for name in stored if not is_same(name)]
+
+
+def is_same_check(stored: Json, ours: Json) -> bool:
+    """A record without a digest can be held only to the name."""
+    return stored.items() <= ours.items()
+
+
+def check_identity(check: Json) -> Json:
+    name, hidden = check["name"], check.get("digest")
+    if name.startswith("forbids(") and name != FORBIDS and not hidden:  # stored with its terms
+        name, hidden = FORBIDS, digest(name)
+    return {"name": name, "gate": check["gate"]} | ({"digest": hidden} if hidden else {})
+
+
+def digest(text: str) -> str:
+    """Stands for a text in a record."""
+    return hashlib.sha256(paired(text).encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 def _unworded(schema: Any) -> Any:

@@ -3,8 +3,8 @@
 from . import feedback, prompts
 from .findings import located
 from .messages import task_text, text_of
-from .outcome import is_checked
-from .reading.verdict import Reading, Unreadable, read_verdict
+from .outcome import is_checked, is_sent_back
+from .reading.verdict import Reading, Unreadable, read_verdict, require_consistent
 from .run import Draft, Given, Run, amended
 from .signals import AskCritic, CallModel, Checked, Effect, RunCheck, RunFix
 from .values import Finding, Json, Reply, Verdict, evolve
@@ -40,6 +40,8 @@ def advanced(run: Run) -> Handled:
     if not draft.flaw:
         if draft.fixes_run < len(spec.fixes):
             return run, None
+        if len(run.drafts) > 1 and is_sent_back(spec, draft.text):
+            return advanced(amended(run, flaw="unchanged"))
         if earlier := _earlier_twin(run):
             return _finished(run, evolve(earlier, raw=draft.raw, repeat=True))
         if not is_checked(spec, draft):
@@ -81,8 +83,8 @@ def critic_replied(run: Run, reply: Reply) -> Handled:
         verdict = reading.verdict
         if _lacks_score(run, verdict):
             raise Unreadable("it approves without a score between 0 and 1")
-        if verdict.satisfactory and run.spec.threshold is None and reading.worthless:
-            raise Unreadable("it approves with a score of 0")
+        if run.spec.threshold is None:  # which would say itself what score is enough
+            require_consistent(reading)
     except Unreadable as problem:
         return evolve(run, passes=run.passes + 1, unreadable=str(problem)), "unreadable"
     return _concluded(run, reading)

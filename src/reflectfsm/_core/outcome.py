@@ -1,13 +1,18 @@
-"""What a run amounts to: the draft that it keeps, and its status."""
+"""What a run amounts to: the draft that it keeps, its status, and what a user may be shown."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from . import feedback
+from .reading.loose_json import Malformed, sole_value
+from .reading.verdict import grade
 from .run import Draft, Run, Spec, Status
 from .signals import Event, Expired
 from .table import StopReason
-from .values import Fault
+from .values import Fault, evolve
+
+Shown = Literal["draft", "unapproved_draft", "otherwise", "nothing"]
 
 
 @dataclass(frozen=True)
@@ -19,22 +24,43 @@ class Outcome:
     """The index of the kept draft, or `None` when there is no draft."""
     feedback: str = ""
     fault: Fault | None = None
+    shown: Shown | None = None
+    """What may be shown. It is `None` in a trace that does not record it."""
 
 
 def outcome(run: Run) -> Outcome:
     """What the caller gets from a run that is Done, or would get if it stopped here."""
     reason = run.moves[-1].stop_reason if run.moves else None
     if not run.drafts:
-        return Outcome(
-            reason, "failed", None, fault=feedback.without_draft(run) if reason else None
-        )
+        fault = feedback.without_draft(run) if reason else None
+        return Outcome(reason, "failed", None, fault=fault, shown="nothing")
     index = kept(run)
     draft = run.drafts[index]
-    valid = not draft.flaw and is_checked(run.spec, draft) and not draft.reasons
-    if draft.approved or (valid and not run.spec.reflect):
-        return Outcome(reason, "completed", index, fault=run.fault)
-    why = draft.feedback or feedback.on_draft(draft) or feedback.unjudged(run)
-    return Outcome(reason, "partial", index, why, run.fault)
+    if draft.approved or (is_sound(run.spec, draft) and not run.spec.reflect):
+        ended = Outcome(reason, "completed", index, fault=run.fault)
+    else:
+        why = draft.feedback or feedback.on_draft(draft) or feedback.unjudged(run)
+        ended = Outcome(reason, "partial", index, why, run.fault)
+    return evolve(ended, shown=may_show(run, ended))
+
+
+def may_show(run: Run, ended: Outcome) -> Shown:
+    """The one rule for what gets out. A check is a hard rule, and a critic's doubt is not."""
+    if ended.kept is None:
+        return "nothing"
+    if ended.status == "completed":
+        return "draft"
+    if run.spec.has_otherwise:
+        return "otherwise"
+    draft = run.drafts[ended.kept]
+    if ended.fault or not is_sound(run.spec, draft) or is_sent_back(run.spec, draft.text):
+        return "nothing"
+    return "unapproved_draft"
+
+
+def may_show_at_once(spec: Spec) -> bool:
+    """Nothing will judge the draft, so a stream need not wait for its end."""
+    return not (spec.reflect or spec.checks)
 
 
 def can_be_taken_back(ended: Outcome, last: Event) -> bool:
@@ -75,6 +101,21 @@ def is_checked(spec: Spec, draft: Draft) -> bool:
     return ran > 0 and spec.checks[ran - 1].gate and bool(draft.checks[-1].reasons)
 
 
+def is_sound(spec: Spec, draft: Draft) -> bool:
+    """It is whole, and has passed every check."""
+    return not draft.flaw and is_checked(spec, draft) and not draft.reasons
+
+
+def is_sent_back(spec: Spec, text: str) -> bool:
+    """It is the very text that a person asked to have changed."""
+    if not spec.feedback or spec.draft is None:
+        return False
+    if spec.output_schema is not None:
+        with suppress(Malformed):
+            return bool(sole_value(text) == sole_value(spec.draft))
+    return text.strip().splitlines() == spec.draft.strip().splitlines()
+
+
 def _rank(spec: Spec, draft: Draft) -> tuple[float, ...]:
     passed = [not check.reasons for check in draft.checks]
     scores = (
@@ -93,5 +134,4 @@ def _rank(spec: Spec, draft: Draft) -> tuple[float, ...]:
 
 
 def _score(draft: Draft) -> float | None:
-    score = draft.verdict.score if draft.verdict else None
-    return draft.points if score is None else score
+    return grade(draft.verdict.score, draft.points) if draft.verdict else None

@@ -16,6 +16,7 @@ _LONGEST_PAUSE = 15.0
 _FEW_REFUSALS = 8
 _OUTAGE = 3  # runs that failed, with no answer to any that began after them
 _HOPELESS = 20
+_PROBE_AFTER = 5.0  # seconds of silence
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Pace:
     failures: int = 0
     """Runs that began no earlier, and have failed since."""
     silent_since: float | None = None
+    probed_at: float = 0.0
     is_hopeless: bool = False
 
     def after_attempt(self, *, limited: bool) -> Self:
@@ -77,7 +79,12 @@ class Pace:
         return self.answered_at is not None and self.max_wait > 0
 
     def run_wait(self, now: float) -> float:
-        """Before a run begins. In an outage each run is a probe, and they come ever more rarely."""
+        """Before a run begins. In an outage they begin ever more rarely."""
         if self.silent_since is None:
             return 0.0
         return min(max((now - self.silent_since) / 4, 1.0), _LONGEST_PAUSE)
+
+    def wants_probe(self, now: float) -> bool:
+        """Only a request that cannot be at fault tells a few bad rows from an outage."""
+        since = self.silent_since
+        return since is not None and now - max(since, self.probed_at) >= _PROBE_AFTER

@@ -1,7 +1,7 @@
 """The core's values as plain JSON data, and back."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import is_dataclass
 from datetime import date
 from functools import cache
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def _fallback(value: Any) -> Any:
+def fallback(value: Any) -> Any:
     if is_dataclass(value) and hasattr(value, "__dict__"):
         return vars(value)
     if isinstance(value, date):
@@ -25,18 +25,18 @@ def _fallback(value: Any) -> Any:
 
 def dumps(value: Any) -> str:
     """One line of ASCII JSON. What JSON has no form for is written as its `str()`."""
-    return json.dumps(value, default=_fallback, separators=(",", ":"))
+    return json.dumps(value, default=fallback, separators=(",", ":"))
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, convert: Callable[[Any], Any] = fallback) -> Any:
     """A copy made of dicts, lists, strings and numbers only."""
     if isinstance(value, dict):  # JSON has only strings as keys
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): plain(item, convert) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [plain(item, convert) for item in value]
     if value is None or type(value) in (str, int, float, bool):
         return value
-    return str(value) if isinstance(value, str) else plain(_fallback(value))
+    return str(value) if isinstance(value, str) else plain(convert(value), convert)
 
 
 class ByType:

@@ -53,7 +53,7 @@ def _mode(spec: Spec, base: Draft, latest: Draft) -> Mode:
     # A model that sees its draft tends to repeat it, and pays to read it. But a long one, or the
     # user's, is too much to throw away, and a critic's words need their subject.
     long = len(base.text) > (SHORT if supplied or _is_needed(base) else LONG)
-    valued = long or base.raw == spec.draft or base.verdict is not None
+    valued = long or base.approved or base.raw == spec.draft or base.verdict is not None
     return "edit" if valued and not latest.repeat else "fresh"
 
 

@@ -5,13 +5,25 @@ from typing import Any, Literal
 
 from .signals import Checked, Effect, Mode
 from .table import State, StopReason
-from .values import Budget, Fault, Finding, Json, Message, Misuse, Reply, Usage, Verdict, evolve
+from .values import (
+    Budget,
+    Fault,
+    Finding,
+    Json,
+    Message,
+    Misuse,
+    Reply,
+    ToolCall,
+    Usage,
+    Verdict,
+    evolve,
+)
 
 MOST_ITERATIONS = 100
 
 Status = Literal["completed", "partial", "failed"]
 Flaw = Literal[
-    "cut_off", "empty", "only_reasoning", "refused", "filtered", "fragment",
+    "cut_off", "empty", "only_reasoning", "refused", "filtered", "fragment", "unchanged",
     "tool_call", "cut_off_call", "call_as_text",
 ]  # fmt: skip
 Given = Literal["prompt", "original", "sources"]
@@ -35,6 +47,8 @@ class CheckSpec:
     rule: str = ""
     """What the drafter is told of it, from the first request on."""
     takes: tuple[Given, ...] = ()
+    digest: str = ""
+    """Of settings that its name leaves out, so that a run does not go on under other ones."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +85,12 @@ class Spec:
     """Faults of `draft` that are known already."""
     tool_log: str = ""
     tool_results: tuple[str, ...] = ()
-    """These two are those of the run that this one revises."""
+    tool_memo: dict[str, str] = field(default_factory=dict)
+    """These three are inherited from the run that this one revises. `Run` describes them."""
+    has_otherwise: bool = False
+    """Something else is shown in the place of an answer that is not approved."""
+    otherwise: str | None = None
+    """That text, unless a function gives it."""
 
     def __post_init__(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)
@@ -146,6 +165,14 @@ class Round:
 
     reply: Reply
     results: tuple[str, ...] = ()
+    reused: dict[str, str] = field(default_factory=dict)
+    """By the call's id, the results that an earlier draft got. These calls do not run."""
+    failed: tuple[str, ...] = ()
+    """The ids of the calls that raised, or could not be made."""
+
+    @property
+    def to_run(self) -> tuple[ToolCall, ...]:
+        return tuple(call for call in self.reply.tool_calls if call.id not in self.reused)
 
 
 @dataclass(frozen=True)
@@ -193,7 +220,9 @@ class Run:
     cost_charged: float = 0.0
     """Dollars held against the budget: those that are known."""
     tool_results: tuple[str, ...] = ()
-    """What `tool_log` holds, without the calls."""
+    """What `tool_log` holds, without the calls and without errors."""
+    tool_memo: dict[str, str] = field(default_factory=dict)
+    """The latest result of each call that succeeded for those drafts."""
 
     @property
     def awaits_tools(self) -> bool:
@@ -209,7 +238,8 @@ def unbegun(spec: Spec) -> Run:
     """The run before its first move, with what it was given."""
     given = Draft(spec.draft or "", feedback="".join(spec.feedback[-1:]), findings=spec.findings)
     supplied = () if spec.draft is None else (given,)
-    return Run(spec, drafts=supplied, tool_log=spec.tool_log, tool_results=spec.tool_results)
+    inherited: Json = {n: getattr(spec, n) for n in ("tool_log", "tool_results", "tool_memo")}
+    return Run(spec, drafts=supplied, **inherited)
 
 
 def amended(run: Run, **changes: Any) -> Run:

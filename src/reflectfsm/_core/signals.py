@@ -77,9 +77,20 @@ class RunTools:
 
 
 @dataclass(frozen=True)
+class PassedOver:
+    """A model of a `Fallback` that gave no answer, so that a later one was asked."""
+
+    model: str
+    kind: str
+    message: str
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(frozen=True)
 class Replied:
     reply: Reply
     type: Literal["replied"] = field(default="replied", repr=False)
+    passed_over: tuple[PassedOver, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -113,6 +124,8 @@ class ToolsRan:
 
     results: tuple[str, ...]
     type: Literal["tools_ran"] = field(default="tools_ran", repr=False)
+    failed: tuple[int, ...] | None = None
+    """The indexes of the calls that failed. By default, of results that begin with "Error: "."""
 
 
 @dataclass(frozen=True)
@@ -134,3 +147,13 @@ class Expired:
 
 Effect = CallModel | RunFix | RunCheck | AskCritic | RunTools
 Event = Replied | Fixed | Checked | Judged | ToolsRan | Failed | Expired
+
+
+def as_taken(event: Event) -> Event:
+    """A content filter means the same, whether it comes as an error or as a finish reason."""
+    if isinstance(event, Failed) and (event.fault.source, event.fault.kind) == (
+        "model",
+        "filtered",
+    ):
+        return Replied(Reply(finish="filtered", cost=0.0))
+    return event

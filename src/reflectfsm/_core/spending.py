@@ -3,7 +3,7 @@
 from . import feedback
 from .messages import text_of
 from .run import Run, Spec
-from .signals import CallModel, Checked, Effect, Event, Expired, Failed, Judged, Replied
+from .signals import CallModel, Checked, Effect, Event, Expired, Failed, Judged, Replied, as_taken
 from .values import Usage, evolve
 
 _CHARACTERS_PER_TOKEN = 4
@@ -18,12 +18,13 @@ def charged(run: Run, event: Event) -> Run:
 
 def price(effect: Effect | None, event: Event) -> tuple[Usage, int]:
     """The usage, and the tokens to hold against the budget: those reported, or an estimate."""
+    event = as_taken(event)
     match effect, event:
-        case CallModel(request=request), Replied(reply):
-            usage = Usage.of(reply)
+        case CallModel(request=request), Replied(reply, passed_over=passed_over):
+            usage = sum((other.usage for other in passed_over), Usage.of(reply))
             if reply.input_tokens is None and reply.output_tokens is None:
                 texts = [reply.text, *map(text_of, request.messages)]
-                return usage, sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
+                return usage, usage.tokens + sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
         case CallModel(), Failed(begun=begun) | Expired(begun=begun):
             usage = Usage(calls=int(begun))
         case _, Checked():

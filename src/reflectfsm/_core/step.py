@@ -3,7 +3,7 @@
 A handler gives the run with the event taken in, and the trigger to fire, if any.
 """
 
-from . import drafting, judging, spending
+from . import drafting, judging, spending, tool_rounds
 from .run import Run, Spec, Transition, unbegun
 from .signals import (
     AskCritic,
@@ -20,9 +20,10 @@ from .signals import (
     RunFix,
     RunTools,
     ToolsRan,
+    as_taken,
 )
 from .table import State, row_for
-from .values import Fault, Reply, evolve
+from .values import evolve
 
 
 def start(spec: Spec) -> tuple[Run, Effect | None]:
@@ -35,13 +36,8 @@ def step(run: Run, event: Event) -> tuple[Run, Effect | None]:
     """The run after `event`, and the effect to perform next: `None` once it is Done."""
     if run.effect is None:
         raise ValueError(f"The run is Done and takes no more events, but got {event.type}.")
-    if isinstance(event, Failed) and _is_filtered(event.fault):
-        event = Replied(Reply(finish="filtered", cost=0.0))  # as when it comes as a finish reason
+    event = as_taken(event)
     return _settled(*_handled(spending.charged(run, event), event))
-
-
-def _is_filtered(fault: Fault) -> bool:
-    return (fault.source, fault.kind) == ("model", "filtered")
 
 
 def _handled(run: Run, event: Event) -> tuple[Run, str | None]:
@@ -54,7 +50,7 @@ def _handled(run: Run, event: Event) -> tuple[Run, str | None]:
         case CallModel(role="drafter") as call, Replied(reply):
             return drafting.replied(run, call, reply)
         case RunTools(calls), ToolsRan(results) if len(results) == len(calls):
-            return drafting.with_results(run, results), None
+            return tool_rounds.with_results(run, event), None
         case RunFix(), Fixed(text):
             return judging.fixed(run, text)
         case RunCheck(), Checked():

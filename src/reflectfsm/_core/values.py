@@ -97,6 +97,14 @@ class Reply:
         if not all(isinstance(call, ToolCall) for call in calls):
             raise TypeError(f"Reply.tool_calls must be ToolCalls, not {self.tool_calls!r:.80}.")
         vars(self).update(_amounts(self), tool_calls=calls, echo=dict(self.echo or {}))
+        vars(self).update(text=paired(self.text))
+
+
+def paired(text: str) -> str:
+    """With the halves of each emoji joined, as JSON would join them. A stream may split one."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
 
 def _amounts(spent: "Reply | Usage") -> Json:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import aclosing, suppress
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -14,7 +15,14 @@ from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .._support.text import clipped
 from .._support.threads import awaited, call, contained, guarded, is_async, spawn
+from . import wire
 from .base import Adapter, AsyncPieces, Pieces
+
+_SDKS = {
+    *("anthropic", "cohere", "crewai", "google", "groq", "langchain_core", "litellm"),
+    *("llama_index", "mistralai", "ollama", "openai", "together"),
+}
+_HOLD_AN_ANSWER = {"candidates", "choices", "content", "message", "output"}
 
 
 class Custom(Adapter):
@@ -39,7 +47,7 @@ class Custom(Adapter):
             with contained():
                 yield from pieces()
         else:
-            yield _as_reply(call(self._whole(request, timeout, "complete")))
+            yield _as_reply(call(self._whole(request, timeout, "complete")), request)
 
     async def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
         if stream and (pieces := self._bound(request, timeout, "astream")):
@@ -56,9 +64,8 @@ class Custom(Adapter):
                 yield piece
         else:
             whole = self._whole(request, timeout, "acomplete", "complete")
-            yield _as_reply(
-                await awaited(whole() if is_async(whole) else await self._on_thread(whole))
-            )
+            value = whole() if is_async(whole) else await self._on_thread(whole)
+            yield _as_reply(await awaited(value), request)
 
     async def _on_thread(self, work: Callable[[], Any]) -> Any:
         """A thread cannot be stopped. So after a timeout, a retry waits on for the work that is
@@ -88,17 +95,36 @@ def _parameters(function: Callable[..., Any]) -> list[str]:
     return []
 
 
-def _as_reply(value: Any) -> Reply:
+def _as_reply(value: Any, request: Request) -> Reply:
     if isinstance(value, Reply):
         return value
-    if hasattr(value, "usage_metadata"):  # LangChain's message is a pydantic object, and no answer
-        value = value.content
+    if hasattr(value, "usage_metadata") and hasattr(value, "content"):  # LangChain's message
+        ended = getattr(value, "response_metadata", {})
+        reason = ended.get("finish_reason") or ended.get("stop_reason") or ended.get("done_reason")
+        return replace(_as_reply(value.content, request), finish=wire.finish(reason))
+    if getattr(value, "object", None) == "chat.completion" and hasattr(value, "model_dump"):
+        return wire.reply(value.model_dump(), request)
     if hasattr(value, "model_dump_json"):
+        if _is_envelope(value):
+            said = f"it returned a whole {type(value).__name__}, and not the answer that is in it"
+            raise ModelError(said, kind="bad_return")
         return Reply(value.model_dump_json(by_alias=True))
     parts = [value] if isinstance(value, str) else value
     if isinstance(parts, list) and None not in (texts := [_text_in(part) for part in parts]):
         return Reply("".join(filter(None, texts)))
     raise ModelError(f"it returned {clipped(repr(value), 80)}", kind="bad_return")
+
+
+def _is_envelope(value: Any) -> bool:
+    """An SDK's response or message, as against an object of the user's own type."""
+    package = type(value).__module__.partition(".")[0]
+    names = set(getattr(type(value), "model_fields", ()))
+    is_turn = getattr(value, "role", None) in ("assistant", "model") and names & {
+        "content",
+        "parts",
+    }
+    is_billed = names & {"usage", "usage_metadata"} and names & _HOLD_AN_ANSWER
+    return bool(package in _SDKS or is_turn or is_billed)
 
 
 def _text_in(part: object) -> str | None:

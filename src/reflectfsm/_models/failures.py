@@ -78,6 +78,7 @@ FAILURES = (
     ),
     Failure("filtered", {*range(500)} - {429}, r"content[_ ]?(policy|filter|management policy)"),
     Failure("bad_request", _SERVER, r"response_format|json_schema|jinja|not support parameters"),
+    Failure("bad_request", {404}, r"no endpoints found that (can handle|support)"),
     Failure("server", _SERVER),
     Failure("bad_key", {401}),
     Failure("quota", {402}),
@@ -87,6 +88,8 @@ FAILURES = (
     Failure("timeout", {408}),
     Failure("context", {413}),
     Failure("rate_limit", {429}),
+    Failure("server", {409, 423, 424, 425, 498, 499}),  # a clash, a model that loads, no capacity
+    Failure("server", _ANY, r"try again later|overloaded|temporarily unavailable"),
     Failure("bad_request", _ANY),
 )
 

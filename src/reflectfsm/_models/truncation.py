@@ -1,27 +1,43 @@
 """Ollama cuts a prompt that is too long, and answers with status 200. Only its count tells."""
 
 from .._core.messages import text_of
-from .._core.values import Reply, Request
+from .._core.values import Request
 from .failures import Refusal
 
-_SMALLEST_WINDOW = 1024
+_SMALLEST_WINDOW = 1000
 _FIX = "Raise the server's context (OLLAMA_CONTEXT_LENGTH for Ollama), or shorten the prompt."
 
 
-def require_whole_prompt(request: Request, reply: Reply, *, is_ollama: bool) -> None:
+def may_be_cut(request: Request, tokens: int, *, is_ollama: bool) -> bool:
     """A prompt is cut to the window or to half of it, give or take a few tokens.
 
-    A whole one may be as long by chance, so an adaptation sends it again with a few more words.
-    Ollama also drops whole messages, which shows only if they were most of the prompt.
+    So the count is round, or low for the text. A whole prompt may be so by chance, which is why an
+    adaptation sends it again with a few more words.
     """
-    tokens = reply.input_tokens or 0
-    if not (is_ollama or tokens >= _SMALLEST_WINDOW - 1):
-        return
-    size = sum(len(text_of(message)) for message in request.messages)
-    beyond = tokens + 1 - (1 << (tokens + 1).bit_length() - 1)
-    at_window = tokens >= _SMALLEST_WINDOW - 1 and beyond <= 4 and (is_ollama or size > 4 * tokens)
-    if at_window or (is_ollama and tokens and size > 8 * tokens + 2 * _SMALLEST_WINDOW):
-        said = f"it read {tokens:,} tokens of {size:,} characters, so it may have cut the prompt"
-        refusal = Refusal(said, kind="context")
-        refusal.fix = _FIX
-        raise refusal
+    if tokens < _SMALLEST_WINDOW - 1:
+        return is_ollama and _lost_messages(request, tokens)
+    is_round = any((tokens + 1) % step <= 4 for step in (500, 512))
+    if is_ollama:
+        return is_round or _size(request) > 5 * tokens
+    return is_round and _size(request) > 4 * tokens
+
+
+def is_cut(request: Request, tokens: int, tokens_before: int, *, is_ollama: bool) -> bool:
+    """Of the request with those few more words: the server has read no more of it."""
+    return tokens <= tokens_before + 2 or (is_ollama and _lost_messages(request, tokens))
+
+
+def _lost_messages(request: Request, tokens: int) -> bool:
+    """Ollama also drops whole messages, which shows only if they were most of the prompt."""
+    return tokens > 0 and _size(request) > 8 * tokens + 2 * _SMALLEST_WINDOW
+
+
+def _size(request: Request) -> int:
+    return sum(len(text_of(message)) for message in request.messages)
+
+
+def refusal_to_cut(request: Request, tokens: int) -> Refusal:
+    read = f"it read {tokens:,} tokens of {_size(request):,} characters"
+    refusal = Refusal(f"{read}, so it may have cut the prompt", kind="context")
+    refusal.fix = _FIX
+    return refusal

@@ -85,7 +85,7 @@ def reply(data: Json, request: Request) -> Reply:
         message = choice.get("message") or {}
         if aside := _own(message):
             message = {**message, **_picked(aside, (*_MESSAGE_ECHO, "refusal"))}
-        finish = _finish(choice.get("finish_reason"), _own(choice).get("native_finish_reason"))
+        ended = finish(choice.get("finish_reason"), _own(choice).get("native_finish_reason"))
         calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
         refusal = message.get("refusal")
         read, written = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
@@ -93,14 +93,23 @@ def reply(data: Json, request: Request) -> Reply:
         text = refusal or _text(message.get("content"))
         return Reply(
             text=text or (_misplaced(message) if request.schema and not calls else ""),
-            finish="refusal" if refusal else finish,
+            finish="refusal" if refusal else ended,
             tool_calls=calls,
             input_tokens=read if read or written else None,
             # Gemini counts its reasoning in the total alone.
             output_tokens=max(written, total - read) if read or written else None,
-            cost=usage["cost"] if is_number(usage.get("cost")) else None,
+            cost=_cost(usage),
             echo=_picked(message, _MESSAGE_ECHO) if calls else {},
         )
+
+
+def _cost(usage: Json) -> float | None:
+    """With a provider's key of one's own, OpenRouter's `cost` is only its fee."""
+    cost = usage.get("cost")
+    parts = [cost.get("total_cost") if isinstance(cost, dict) else cost]
+    if usage.get("is_byok"):
+        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    return sum(parts) if all(map(is_number, parts)) else None  # type: ignore[arg-type]
 
 
 def _own(part: Json) -> Json:
@@ -108,11 +117,11 @@ def _own(part: Json) -> Json:
     return part.get("provider_specific_fields") or {}
 
 
-def _finish(reason: object, native: object) -> Finish:
+def finish(reason: object, native: object = None) -> Finish:
     """litellm calls a reason that it does not know "stop", and keeps the `native` one beside it."""
     reason = native if native and reason == "stop" else reason
-    if finish := _FINISHES.get(str(reason or "").lower()):
-        return finish
+    if known := _FINISHES.get(str(reason or "").lower()):
+        return known
     raise ModelError(f"it stopped in mid-reply, with the reason {reason!r:.80}", kind="server")
 
 

@@ -40,6 +40,9 @@ class Logged(Watcher):
     def step(self, step: Step, run: Run) -> None:
         for name in step.adapted:
             log.warning("reflection.adapted", self.trace, model=step.model, adaptation=name)
+        for other in step.passed_over:
+            about = {"model": other.model, "kind": other.kind, "answered_by": step.model}
+            log.warning("reflection.fallback", self.trace, **about)
         if step.draft and step.draft.points is not None and not step.draft.repeat:
             fields = {"score": step.draft.points, "outcome": "it only ranks; ask for 0 to 1"}
             log.warning("reflection.score_out_of_range", self.trace, **fields)

@@ -4,7 +4,6 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -61,12 +60,7 @@ class File:
             raise ValueError(f"{self.path} cannot be written back byte for byte. Save it as UTF-8.")
         if not os.access(self.path, os.W_OK):
             raise ValueError(f"{self.path} is read-only, and is left alone.")
-        status = self.path.stat()
-        with replacing(self.path, mode=0o600) as file:
+        with replacing(self.path) as file:
             file.buffer.write(text.encode(self.encoding))
-            with suppress(OSError, AttributeError):
-                os.chown(file.fileno(), status.st_uid, status.st_gid)
-            if os.chmod in os.supports_fd:
-                os.chmod(file.fileno(), stat.S_IMODE(status.st_mode))
             if self.path.read_bytes() != self._data:
                 raise ValueError(f"{self.path} changed meanwhile, and is left alone. Run it again.")

@@ -1,14 +1,14 @@
-"""One model call, from its request to an event: loading, attempts, waits and the stream."""
+"""One model call, from its request to an event: loading, attempts, fallbacks and waits."""
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._core.reading.reasoning import visible
-from .._core.signals import CallModel, Event, Expired, Failed, Replied
-from .._core.values import Fault, Reply, Request
+from .._core.reading.answer import lacks_answer
+from .._core.signals import Event, Expired, Failed, PassedOver, Replied
+from .._core.values import Fault, Reply, Request, Usage
 from .._models import adaptations, faults
 from .._models.base import Adapter
 from .._models.retry import Retries
@@ -37,6 +37,8 @@ class ModelCall:
     """The adaptations that this call found to be needed."""
     _senders: dict[Adapter, Adapter] = field(default_factory=dict, init=False)
     _attempts: Counter[Adapter] = field(default_factory=Counter, init=False)
+    _errors: dict[Adapter, ModelError] = field(default_factory=dict, init=False)
+    _useless: dict[Adapter, Reply] = field(default_factory=dict, init=False)
 
     @property
     def attempts(self) -> int:
@@ -46,23 +48,45 @@ class ModelCall:
         self.model, failures, free = self.models[0].name, 0, 0
         while True:
             errors = {}
-            for model in self.models:
+            for model in [model for model in self.models if model not in self._useless]:
                 try:
                     reply = yield from self._ask(model, request)
                 except ModelError as error:
-                    errors[model] = error
+                    errors[model] = self._errors[model] = error
                     continue
                 self.cause = None
                 if reply is None:
-                    return Expired(begun=self.attempts > 0)
+                    return self._given_up(Expired(begun=self.attempts > 0), request)
                 self.retries.succeeded()
-                return Replied(reply)
-            hope = faults.most_hopeful(errors.values())
-            wait = self.retries.free_wait(hope, free + 1)
-            failures, free = failures + (wait is None), free + (wait is not None)
-            if wait is None and (wait := self.retries.wait(hope, failures)) is None:
-                return Failed(self._fault(errors, hope.kind), begun=self.attempts > 0)
+                if not lacks_answer(reply, request):
+                    return self._replied(model, reply, request)
+                self._useless[model] = reply
+            wait, kind = None, ""
+            if errors:
+                hope = faults.most_hopeful(errors.values())
+                wait, kind = self.retries.free_wait(hope, free + 1), hope.kind
+                failures, free = failures + (wait is None), free + (wait is not None)
+                wait = self.retries.wait(hope, failures) if wait is None else wait
+            if wait is None:
+                fault = Fault("model", " ".join(map(self._explained, errors)), kind)
+                return self._given_up(Failed(fault, begun=self.attempts > 0), request)
             yield Sleep(max(min(wait, self.until - time.monotonic()), 0))
+
+    def _given_up(self, event: Event, request: Request) -> Event:
+        """An empty or refused reply has been paid for, and tells more than a spare's fault."""
+        return self._replied(*self._useless.popitem(), request) if self._useless else event
+
+    def _replied(self, model: Adapter, reply: Reply, request: Request) -> Replied:
+        self.model, passed_over = model.name, []
+        for other in (other for other in self.models if other is not model):
+            if useless := self._useless.get(other):
+                usage = replace(Usage.of(useless), calls=0)
+                said = f"The model {other.name!r} gave no answer."
+                kind = lacks_answer(useless, request) or ""
+                passed_over.append(PassedOver(other.name, kind, said, usage))
+            elif error := self._errors.get(other):
+                passed_over.append(PassedOver(other.name, error.kind, self._explained(other)))
+        return Replied(reply, passed_over=tuple(passed_over))
 
     def _is_late(self) -> bool:
         return self.until - time.monotonic() < _CLOCK_SLACK
@@ -107,10 +131,9 @@ class ModelCall:
             return None
         raise error
 
-    def _fault(self, errors: Mapping[Adapter, ModelError], kind: str) -> Fault:
-        secrets = [secret for model in self.models for secret in model.secrets]
-        said = (faults.explained(e, m.name, secrets, self._attempts[m]) for m, e in errors.items())
-        return Fault("model", " ".join(said), kind)
+    def _explained(self, model: Adapter) -> str:
+        secrets = [secret for any_model in self.models for secret in any_model.secrets]
+        return faults.explained(self._errors[model], model.name, secrets, self._attempts[model])
 
     def _fault_in(self, reply: object, raised: Exception | None) -> ModelError | None:
         if raised is not None:
@@ -120,25 +143,3 @@ class ModelCall:
             return ModelError("its stream did not end with a Reply", kind="bad_return")
         size = len(reply.text) + sum(len(call.arguments) for call in reply.tool_calls)
         return faults.too_long() if size > faults.MOST_REPLY_CHARACTERS else None
-
-
-class Stream:
-    """One run's deltas. It remembers which draft it has begun, so as to say when that restarts."""
-
-    def __init__(self) -> None:
-        self._begun = 0
-
-    def deltas(self, call: CallModel) -> Callable[[str], list[Delta]]:
-        held: str | None = ""
-
-        def deltas(piece: str) -> list[Delta]:
-            nonlocal held
-            restart = held is not None and self._begun == call.draft
-            if held is not None:
-                held, piece = visible(held, piece, call.request.messages)
-            if not piece:
-                return []
-            self._begun = call.draft
-            return [Delta(piece, call.draft, restart)]
-
-        return deltas

@@ -13,9 +13,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Delta:
-    """A piece of draft number `draft`, counted from 1. That draft may yet be rejected.
+    """A piece of draft number `draft`, counted from 1.
 
-    With `restart`, drop this draft's earlier pieces: a retry or a tool round began it anew.
+    With `restart`, drop this draft's earlier pieces: they turned out to be no part of it.
     """
 
     text: str

@@ -1,13 +1,15 @@
 """From one effect to the event that answers it, as a plan that either runner can carry out."""
 
 import json
+import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, assert_never
 
 from .._core.plain import dumps, restore
+from .._core.run import Transition
 from .._core.signals import (
     AskCritic,
     CallModel,
@@ -26,14 +28,17 @@ from .._core.signals import (
 from .._core.values import Fault, ToolCall, Verdict
 from .._models.resolve import Models
 from .._models.retry import Retries
+from .._support.errors import ReflectionError
 from .._support.text import clipped, described, without
 from .._trace.recorder import Performed
+from .._trace.result import Result
 from .._trace.trace import Step
 from .._user import check, fix, tool
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters
-from .model_call import ModelCall, Stream
+from .model_call import ModelCall
 from .ops import Apply, Delta, Plan, attempt
+from .stream import Stream
 
 
 @dataclass(kw_only=True, repr=False)
@@ -42,6 +47,7 @@ class Performer:
 
     models: Models
     judge: Parameters | None
+    otherwise: Parameters | None
     fixes: tuple[fix.Fix, ...]
     checks: tuple[check.Check, ...]
     tools: Mapping[str, tool.Tool]
@@ -86,12 +92,24 @@ class Performer:
         clean = without(said, (dumps(key)[1:-1] for key in keys))
         return event if clean == said else restore(type(event), json.loads(clean))
 
-    def announce(self, step: Step) -> list[object]:
-        """What a stream gets after a step. Of passages, that is the spliced text, not JSON."""
-        effect, draft = step.effect, step.draft
-        if isinstance(effect, CallModel) and effect.splices and draft and draft.text:
-            return [Delta(draft.text, effect.draft), *step.transitions]
+    def announce(self, step: Step) -> list[Delta | Transition]:
+        """What a stream gets after a step. A draft may not be what was streamed of its reply."""
+        if self.stream and step.writes and isinstance(step.effect, CallModel) and not step.round:
+            text = step.draft.raw if step.draft else ""
+            return [*self.stream.settle(step.effect.draft, text), *step.transitions]
         return [*step.transitions]
+
+    def replacement(self, result: Result[Any]) -> Plan[Result[Any]]:
+        """The result, with the reply that the user's `otherwise` function gives for it."""
+        assert self.otherwise is not None
+        bound = self.otherwise.bind(result, context=self.context)
+        ((reply, error),) = yield Apply([bound], math.inf)
+        if isinstance(reply, str):
+            return replace(result, reply=reply)
+        did = f"raised {described(error)}" if error else f"returned {type(reply).__name__}"
+        failure = ReflectionError(f"The function for otherwise= {did}. It must return a text.")
+        failure.__cause__ = error
+        return replace(result, error=result.error or failure)
 
     def _model_call(self, effect: CallModel, until: float) -> ModelCall:
         asked = self.models.drafter if effect.role == "drafter" else self.models.critic
@@ -138,7 +156,9 @@ class Performer:
         if attempts is None:
             return Expired()
         made = iter(attempts)
-        return ToolsRan(tuple(tool.as_text(*(b if b.error else next(made))) for b in bound))
+        ended = [call if call.error else next(made) for call in bound]
+        failed = tuple(index for index, call in enumerate(ended) if call.error)
+        return ToolsRan(tuple(tool.as_text(*call) for call in ended), failed=failed)
 
     def _bound(self, call: ToolCall) -> Callable[[], Any]:
         if call.name not in self.tools:

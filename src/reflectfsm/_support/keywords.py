@@ -10,7 +10,7 @@ _ELSEWHERE = {
     **dict.fromkeys(
         (
             *("min_iterations", "max_iterations", "checks", "critic", "threshold"),
-            *("improve_prompt", "fixes", "rewrite"),
+            *("improve_prompt", "fixes", "rewrite", "otherwise"),
         ),
         "Write Agent(reflection=ReflectionConfig({name}=...)).",
     ),

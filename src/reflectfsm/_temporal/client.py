@@ -24,8 +24,9 @@ from .._batch.run import Driver
 from .._core.plain import dumps, plain, restore
 from .._core.signals import Failed
 from .._core.values import Fault, Json, evolve
+from .._runners import aio
 from .._trace.recorder import Performed
-from .._trace.result import Result, result_of
+from .._trace.result import Result
 from .._user.cells import packed
 from . import connect
 from .workflow import TOO_LARGE, Order, Reflect, fits
@@ -92,8 +93,8 @@ async def _drive(client: Client, queue: str, batch: Batch, job: Job) -> Result[A
         step = recorder.record(restore(Performed, done), ended)
         for watcher in watchers:
             watcher.step(step, recorder.run)
-    batch.account(before, recorder.run, began)
-    return result_of(recorder.run, recorder.trace, job.performer.output_type)
+    batch.account(before, recorder, began)
+    return await aio.finish(job.result())
 
 
 async def _steps(client: Client, queue: str, name: str, order: Order) -> list[Json]:

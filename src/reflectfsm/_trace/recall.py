@@ -1,12 +1,13 @@
 """Where a run stood, from its record alone. No reply is read again, and no move is chosen again."""
 
-from .._core.drafting import with_draft, with_results, with_round
+from .._core.drafting import with_draft
+from .._core.identity import digest
 from .._core.run import Draft, Run, unbegun
 from .._core.signals import AskCritic, Fixed, RunCheck, ToolsRan
 from .._core.table import State
+from .._core.tool_rounds import with_results, with_round
 from .._core.values import evolve
 from .._support.errors import TraceError
-from .digest import digest
 from .trace import Step, Trace
 
 
@@ -43,7 +44,7 @@ def _after(run: Run, step: Step) -> Run:
     if step.round:
         return with_round(run, step.round)
     if isinstance(step.event, ToolsRan):
-        return with_results(run, step.event.results)
+        return with_results(run, step.event)
     if step.draft and step.writes:
         return with_draft(run, step.draft)
     return evolve(run, drafts=(*run.drafts[:-1], step.draft)) if step.draft else run
@@ -53,7 +54,7 @@ def _doubt(run: Run, step: Step) -> str | None:
     effect, event, draft = step.effect, step.event, step.draft
     held = run.drafts[-1].text if run.drafts else None
     if isinstance(event, ToolsRan):
-        fits = run.awaits_tools and len(event.results) == len(run.rounds[-1].reply.tool_calls)
+        fits = run.awaits_tools and len(event.results) == len(run.rounds[-1].to_run)
         return None if fits else "its results answer no tool calls"
     if step.judges:
         shown = effect.text if isinstance(effect, RunCheck | AskCritic) else held

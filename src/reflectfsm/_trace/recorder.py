@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
+from .._core.identity import digest
 from .._core.outcome import outcome
 from .._core.run import Run, Spec
 from .._core.signals import Event
 from .._core.spending import price
 from .._core.step import awaited, start, step
 from .._core.values import Json, evolve
-from .digest import digest
 from .recall import recall
 from .trace import Step, Trace
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Generic, TypeVar, overload
 
+from .._core.outcome import Shown, may_show
 from .._core.plain import plain
 from .._core.run import Draft, Run, Status
 from .._core.table import StopReason
@@ -41,6 +42,12 @@ class Result(Generic[T_co]):
     trace: Trace = field(repr=False)
     findings: list[Finding] = field(default_factory=list, repr=False)
     """The faults of the kept draft, with their places. There are none in an approved one."""
+    reply: str | None = field(default=None, repr=False)
+    """What a user may be shown: the kept draft, the config's `otherwise`, or nothing."""
+
+    def __post_init__(self) -> None:
+        if self.error:
+            self.error.result = self
 
     def diff(self) -> str:
         """A unified diff from the first draft, as it came, to the kept one."""
@@ -61,7 +68,7 @@ class Result(Generic[T_co]):
         return dict(plain({**vars(self), "error": error, "trace": self.trace.to_dict()}))
 
     def __str__(self) -> str:
-        return self.text
+        return self.reply or ""
 
 
 def result_of(
@@ -77,7 +84,11 @@ def result_of(
         except Exception as unfit:  # in a resumed or replayed run, it was validated long ago
             message = "The kept draft no longer fits output_type, so output is None. See its text."
             error, cause = ReflectionError(message), unfit
-    result = Result(
+    if error:
+        error.__cause__ = cause
+    replies: dict[Shown, str | None] = {"otherwise": run.spec.otherwise, "nothing": None}
+    return Result(
+        reply=replies.get(ended.shown or may_show(run, ended), draft.text),
         text=draft.text,
         output=output,
         approved=draft.approved,
@@ -93,9 +104,6 @@ def result_of(
         trace=trace,
         findings=list(draft.findings),
     )
-    if result.error:
-        result.error.result, result.error.__cause__ = result, cause
-    return result
 
 
 def _error(fault: Fault, trace: Trace) -> ReflectionError:

@@ -9,11 +9,20 @@ from typing import Annotated, Any, Self
 from .._core.outcome import Outcome, can_be_taken_back
 from .._core.plain import ByType, plain, restore
 from .._core.run import Draft, Round, Spec, Transition
-from .._core.signals import AskCritic, CallModel, Effect, Event, Failed, Replied, RunCheck
+from .._core.signals import (
+    AskCritic,
+    CallModel,
+    Effect,
+    Event,
+    Failed,
+    PassedOver,
+    Replied,
+    RunCheck,
+)
 from .._core.table import State
 from .._core.values import Json, Message, Reply, Request, Role, Usage, evolve
 from .._support.errors import TraceError
-from .._support.files import StrPath, write_private
+from .._support.files import StrPath, has_content, write_private
 from . import lines
 from .upgrade import Upgrade
 
@@ -74,6 +83,10 @@ class Step:
     @property
     def escalated(self) -> bool:
         return isinstance(self.effect, CallModel) and self.effect.escalated
+
+    @property
+    def passed_over(self) -> tuple[PassedOver, ...]:
+        return self.event.passed_over if isinstance(self.event, Replied) else ()
 
     @property
     def judges(self) -> bool:
@@ -152,7 +165,13 @@ class Trace:
         """Each model's share of `usage`."""
         shares: dict[str, Usage] = {}
         for step in (step for step in self.steps if step.model and step.usage.calls):
-            shares[step.model] = shares.get(step.model, Usage()) + step.usage
+            own = step.usage
+            if step.passed_over and isinstance(step.event, Replied):
+                own = Usage.of(step.event.reply)
+            others = [(other.model, other.usage) for other in step.passed_over]
+            for model, usage in [*others, (step.model, own)]:
+                if usage != Usage():
+                    shares[model] = shares.get(model, Usage()) + usage
         return shares
 
     @property
@@ -175,7 +194,11 @@ class Trace:
         return "".join(written(self, lines.Writer()))
 
     def save(self, path: StrPath) -> None:
-        """Write the trace to a file that only its owner can read."""
+        """Write the trace to a file that only its owner can read. It replaces only a trace."""
+        if has_content(path):
+            with open(path, "rb") as file:
+                if FORMAT.encode() not in file.read(200):
+                    raise TraceError(f"{path} exists, and is no trace. Choose another name.")
         write_private(path, self.dumps())
 
     @classmethod

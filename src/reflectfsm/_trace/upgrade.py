@@ -10,10 +10,10 @@ import re
 from itertools import count
 from typing import Any
 
+from .._core.identity import digest
 from .._core.messages import text_of
 from .._core.reading.loose_json import OBJECT, respelled, tokens_at
 from .._core.values import Json, is_fraction
-from .digest import digest
 
 _THINK = "(?:think|thinking|thought)"
 _LEADING_THOUGHTS = re.compile(rf"(?:\s*<{_THINK}>(?:.*?</{_THINK}>|.*))*", re.I | re.DOTALL)

@@ -87,8 +87,11 @@ class Terms:
 
     def check(self) -> Check:
         as_written = self._make(*self._terms)
-        reads_cells = any(map(named_in, self.texts))
-        return Check(self, name=as_written.name) if reads_cells else as_written
+        if not any(map(named_in, self.texts)):
+            return as_written
+        by_row = Check(self, name=as_written.name)
+        by_row.digest = as_written.digest
+        return by_row
 
     def for_row(self, row: object) -> Check:
         terms = (filled(t, row).strip() if isinstance(t, str) else t for t in self._terms)

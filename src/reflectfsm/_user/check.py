@@ -85,6 +85,7 @@ class Check:
         self.gate: bool = bool(gate or (inner and inner.gate))
         self.catch: tuple[type[Exception], ...] = (*always, *kinds)
         self.rule: str = (inner.rule if inner else "") if rule is None else rule
+        self.digest: str = inner.digest if inner else ""
         extras = ("context", "output"), tuple(_GIVEN)
         self._takes = Parameters(self.fn, f"The check {self.name}", ("text",), *extras)
 
@@ -97,7 +98,7 @@ class Check:
 
 def spec_of(check: Check) -> CheckSpec:
     takes = tuple(_GIVEN[name] for name in check._takes.wanted if name in _GIVEN)
-    return CheckSpec(check.name, check.gate, check.rule, takes)
+    return CheckSpec(check.name, check.gate, check.rule, takes, check.digest)
 
 
 def bind(check: Check, text: str, **offered: Any) -> Callable[[], Any]:

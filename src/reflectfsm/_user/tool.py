@@ -4,11 +4,14 @@ import inspect
 import json
 import re
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
+from enum import Enum
 from functools import partial
+from itertools import islice
+from types import SimpleNamespace
 from typing import Annotated, Any
 
-from .._core.plain import plain
+from .._core.plain import fallback, plain
 from .._core.values import Json
 from .._support.text import described
 from .parameters import name_of
@@ -31,7 +34,7 @@ class Tool:
         self._wants_context = named.pop("context", None) is not None
         try:
             typed = inner if inspect.isroutine(inner) else type(inner).__call__
-            hints = typing.get_type_hints(typed, include_extras=True)
+            hints = _hints(typed, named)
             fields: dict[str, Any] = {}
             for name, parameter in named.items():
                 if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -66,6 +69,15 @@ class Tool:
         return partial(self.fn, **values, **({"context": context} if self._wants_context else {}))
 
 
+def _hints(function: Any, names: Container[str]) -> dict[str, Any]:
+    """Of those parameters alone. The other types may be imported only for type checkers."""
+    written = {n: hint for n, hint in inspect.get_annotations(function).items() if n in names}
+    scope = getattr(inspect.unwrap(function), "__globals__", {})
+    return typing.get_type_hints(
+        SimpleNamespace(__annotations__=written), scope, include_extras=True
+    )
+
+
 def _described_in(doc: str, name: str) -> Json:
     """A parameter's line in a Google-style or Sphinx-style docstring."""
     line = re.search(rf"^\s*(?::param )?{name}(?: \(.*?\))?: +(\S.*)", doc, re.MULTILINE)
@@ -77,9 +89,23 @@ def as_text(value: object, error: Exception | None) -> str:
     if error is not None:
         return f"Error: {described(error)}"
     try:
-        text = value if isinstance(value, str) else json.dumps(plain(value), ensure_ascii=False)
+        whole = plain(value, _in_full)
+        text = whole if isinstance(whole, str) else json.dumps(whole, ensure_ascii=False)
     except Exception as unwritable:
         return f"The tool ran, but its result cannot be shown: {described(unwritable)}"
     if len(text) > MOST_RESULT_CHARACTERS:
         return f"The tool ran, but its result is over {MOST_RESULT_CHARACTERS:,} characters long."
     return text
+
+
+def _in_full(value: Any) -> Any:
+    """The `str()` of a table, an array or a cursor leaves out most of what it holds, or all."""
+    if hasattr(value, "model_dump") or isinstance(value, bytes | bytearray | set | frozenset):
+        return fallback(value)
+    for method in ("to_csv", "write_csv", "to_pylist", "tolist"):  # pandas, Polars, Arrow, NumPy
+        if hasattr(value, method):
+            return getattr(value, method)()
+    if hasattr(value, "keys") and hasattr(value, "__getitem__"):
+        return dict(value)
+    is_rows = isinstance(value, Iterable) and not isinstance(value, Enum)
+    return list(islice(value, MOST_RESULT_CHARACTERS)) if is_rows else fallback(value)

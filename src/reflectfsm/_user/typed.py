@@ -2,9 +2,12 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
+from difflib import SequenceMatcher
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from .._core.reading.loose_json import Malformed, as_json, sole_source
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 _MOST_ERRORS = 10
+_NEAR = 0.7
 
 
 class Unfit(ValueError):
@@ -38,6 +42,14 @@ def validated(kind: "TypeAdapter[Any]", schema: Json, text: str, context: Any) -
         raise Unfit([_reason(detail) for detail in error.errors()[:_MOST_ERRORS]]) from None
     if accident := next(_accidents(value, data), None):
         raise Unfit([accident])
+    if near := dict(_near_names(data, schema, schema)):
+        try:  # only pydantic knows which of them an alias or a validator has taken
+            kind.validate_json(json.dumps(data), context=context, extra="forbid")
+        except ValidationError as error:
+            dropped = {str(detail["loc"][-1]) for detail in error.errors() if detail["loc"]}
+            if names := [name for name in near if name in dropped]:
+                said = [f'The schema has no field "{n}". Write "{near[n]}".' for n in names]
+                raise Unfit(said[:_MOST_ERRORS]) from None
     return value
 
 
@@ -111,6 +123,34 @@ def _as_meant(data: Any, schema: Any, root: Json) -> Any:
 def _label(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value)
     return text.strip().rstrip(".").strip("*`'\"").rstrip(".").casefold()
+
+
+def _near_names(data: Any, schema: Any, root: Json) -> Iterator[tuple[str, str]]:
+    """Each name that the schema lacks, with a field like it that was left to its default."""
+    for option in _options(schema, root) if isinstance(data, dict | list) else ():
+        if isinstance(data, list):
+            for item, own in zip_longest(data, option.get("prefixItems", ())):
+                yield from _near_names(item, own or option.get("items", {}), root)
+            continue
+        fields = option.get("properties", {})
+        for name, value in data.items():
+            yield from _near_names(
+                value, fields.get(name, option.get("additionalProperties")), root
+            )
+            if name not in fields:
+                left = (field for field in fields if field not in data)
+                likeness, nearest = max(((_likeness(name, f), f) for f in left), default=(0, ""))
+                if likeness >= _NEAR:
+                    yield name, nearest
+
+
+def _likeness(name: str, field: str) -> float:
+    ours, theirs = (
+        [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*", written[:100])]
+        for written in (name, field)
+    )
+    spelling = SequenceMatcher(None, "".join(ours), "".join(theirs)).ratio()
+    return max(spelling, _NEAR if set(ours) & set(theirs) else 0)
 
 
 def _accidents(value: Any, data: Any) -> Iterator[str]:

@@ -31,6 +31,11 @@ _MODES = {
     "fresh": "a fresh start, on the feedback of draft {}",
     "resample": "the first request again",
 }
+_SHOWN: dict[str | None, str] = {
+    "unapproved_draft": "The kept draft, which passes its checks and is not approved.",
+    "otherwise": "What otherwise= gives, in the place of the kept draft.",
+    "nothing": "None: the kept draft is withheld.",
+}
 _MOST_LISTED = 50
 
 
@@ -140,6 +145,10 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
         attempts = f", {made.attempts} attempts" if made.attempts > 1 else ""
         entry.facts = f"{made.model}, {tokens}{cost}, {entry.facts}{attempts}"
         entry.reply = made.reply.text if made.reply else ""
+        entry.texts += [("passed over", other.message) for other in step.passed_over]
+        if step.round:
+            reused = (call for call in step.round.reply.tool_calls if call.id in step.round.reused)
+            entry.texts += [("not run again", f"{c.name}({c.arguments})") for c in reused]
     elif step.usage.calls or step.usage.tokens or step.usage.cost:
         entry.facts += f", {step.usage}"
     for move in step.transitions:
@@ -153,6 +162,8 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
         entry.texts.append(("error", fault.message))
     elif step.outcome and step.outcome.fault:
         entry.texts.append(("error", step.outcome.fault.message))
+    if step.outcome and step.outcome.kept is not None:
+        entry.texts.append(("reply", _SHOWN.get(step.outcome.shown, "")))
     if step.set_aside:
         entry.title += " (set aside by resume)"
     return entry

@@ -1,31 +1,28 @@
 """`command`."""
 
-import atexit
 import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
-import sysconfig
+import sys
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
+from .._core.identity import digest
 from .._core.planning import MOST_FEEDBACK, clipped
 from .._core.values import Misuse, is_number
 from .._support import text as shown
 from .._support.files import StrPath
 from .._support.keywords import require
-from .._support.threads import spawn
+from .._support.sandbox.process import Sandbox, available_means
 from .._user.check import Check, CheckResult
+from ._test_summary import summary_in
 
-_KEPT_BYTES = 100_000  # of each end of the output
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
-_running: set["subprocess.Popen[bytes]"] = set()
+_RUNNERS = {"pytest", "py.test", "unittest"}
+_NO_TEST_RAN = "No test ran to its end. The code must not exit, or run anything, as it is imported."
 
 
 def command(
@@ -34,34 +31,60 @@ def command(
     files: Sequence[StrPath] = (),
     timeout: float = 30,
     score: Callable[[str], float | None] | None = None,
+    *,
+    read: Sequence[StrPath] = (),
+    env: Mapping[str, str] | None = None,
+    confine: bool = True,
 ) -> Check:
     """The command exits with 0, in a scratch folder that holds the draft and copies of `files`.
 
     `{file}` in `argv` stands for `filename`. The output is the feedback, and `score(output)`, by
-    default the share of tests that pass, ranks the draft. This is no sandbox: what the model wrote
-    runs with your rights.
+    default the share of tests that pass, ranks the draft. The program has no network, writes only
+    in that folder, and reads only that, installed software and `read`, unless `confine` is false.
+    It sees a few variables such as `PATH`, and `env`.
     """
     require("argv", argv, _are_paths(argv) and bool(argv), 'a list, such as ["pytest", "-q"]')
     require("filename", filename, _is_inside(filename), 'a relative name, such as "cart.py"')
     require("files", files, _are_paths(files), 'a list, such as ["test_cart.py"]')
+    require("read", read, _are_paths(read), 'a list, such as ["data"]')
     require("timeout", timeout, is_number(timeout) and 0 < timeout < 1e6, "seconds above 0")
     require("score", score, score is None or callable(score), "a function of the output")
-    for missing in (file for file in files if not Path(file).exists()):
+    require("confine", confine, isinstance(confine, bool), "True or False")
+    if not (env is None or (isinstance(env, Mapping) and _are_texts([*env, *env.values()]))):
+        raise Misuse('env must be a dict of texts, such as {"MODE": "test"}.')
+    for path in (*files, *read):
+        if not Path(path).exists():
+            raise Misuse(
+                f"command() cannot find {os.fspath(path)!r}. Give its path from {Path.cwd()}."
+            )
+    means = available_means() if confine else None
+    if confine and means is None:
         raise Misuse(
-            f"command() cannot find {os.fspath(missing)!r}. Give its path from {Path.cwd()}."
+            "command() cannot confine a program here. On Linux it needs Landlock and libseccomp, "
+            "or bubblewrap. To run the model's code with your own rights, pass confine=False "
+            "(--no-confine)."
         )
+    sandbox = Sandbox(means, [os.path.abspath(path) for path in read], dict(env or {}))
     copies = {
         Path(f if _is_inside(f) else Path(f).resolve().name): Path(f).resolve() for f in files
     }
     words = [os.fspath(word).replace("{file}", filename) for word in argv]
-    name = shown.clipped(shown.redacted(shlex.join([Path(words[0]).name, *words[1:]])), 80)
-    rule = f"Give the whole content of {filename}. A program will check it."
-    check = _Command(words, filename, copies, timeout, score or _share_of_tests)
-    return Check(check, name=f"command({name})", rule=rule)
+    line = shlex.join([Path(words[0]).name, *words[1:]])
+    check = Check(
+        _Command(words, filename, copies, timeout, score, sandbox),
+        name=f"command({shown.clipped(shown.redacted(line), 80)})",
+        rule=f"Give the whole content of {filename}. A program will check it.",
+    )
+    check.digest = digest(shlex.join([line, filename, *sorted(map(str, copies))]))
+    return check
 
 
 def _are_paths(items: object) -> bool:
     return isinstance(items, list | tuple) and all(isinstance(i, str | os.PathLike) for i in items)
+
+
+def _are_texts(items: list[object]) -> bool:
+    return all(isinstance(item, str) for item in items)
 
 
 def _is_inside(path: StrPath) -> bool:
@@ -75,21 +98,25 @@ class _Command:
     filename: str
     copies: dict[Path, Path]
     timeout: float
-    score: Callable[[str], float | None]
+    score: Callable[[str], float | None] | None
+    sandbox: Sandbox
 
     def __call__(self, text: str) -> CheckResult:
+        code, output = self._run(self.argv, text)
+        if code is None:
+            return self._result(False, output, f"It was stopped after {self.timeout:g} s.", 0.0)
+        if code == 0 and self._tested_nothing(output, text):
+            return self._result(False, output, _NO_TEST_RAN, 0.0)
+        ending = "" if output else f"It exited with code {code}."
+        score = self._scored(output)
+        return self._result(code == 0, output, ending, float(code == 0) if score is None else score)
+
+    def _run(self, argv: list[str], text: str) -> tuple[int | None, str]:
         with tempfile.TemporaryDirectory(prefix="reflectfsm-", ignore_cleanup_errors=True) as made:
             folder = Path(made).resolve()
             self._furnish(folder, text)
-            code, output = _run(self.argv, folder, self.timeout)
-        output = _COLOURS.sub("", output).replace(f"{folder}{os.sep}", "").strip()
-        score = None if code is None else self._scored(output)
-        ending = f"It exited with code {code}." if code is not None and not output else ""
-        ending = f"It was stopped after {self.timeout:g} s." if code is None else ending
-        feedback = clipped(shown.redacted(f"{output}\n{ending}".strip()), MOST_FEEDBACK)
-        return CheckResult(
-            code == 0, feedback=feedback, score=float(code == 0) if score is None else score
-        )
+            code, output = self.sandbox.run(argv, folder, self.timeout)
+        return code, _COLOURS.sub("", output).replace(f"{folder}{os.sep}", "").strip()
 
     def _furnish(self, folder: Path, text: str) -> None:
         for name in (*self.copies, Path(self.filename)):
@@ -102,79 +129,45 @@ class _Command:
         (folder / self.filename).unlink(missing_ok=True)  # a copy of that name may be read-only
         (folder / self.filename).write_bytes(text.encode(errors="replace"))
 
+    def _result(self, passed: bool, output: str, ending: str, score: float) -> CheckResult:
+        secrets = shown.secrets_in(self.sandbox.env.items())
+        feedback = clipped(shown.redacted(f"{output}\n{ending}".strip(), secrets), MOST_FEEDBACK)
+        return CheckResult(passed, feedback=feedback, score=score)
+
     def _scored(self, output: str) -> float | None:
+        if self.score is None:
+            tests = summary_in(output)
+            return tests.passed / tests.ran if tests and tests.ran else None
         try:
             return self.score(output)
         except (ValueError, AssertionError) as error:  # which would pass for a reason
             raise Misuse(f"The score function of command() raised {error!r}.") from error
 
+    def _tested_nothing(self, output: str, text: str) -> bool:
+        """An exit code of 0 may be the draft's own, from before any test."""
+        if tests := summary_in(output):
+            return not tests.ran
+        if _RUNNERS & {Path(word).name for word in self.argv[:4]}:
+            return True
+        return self._exits_when_imported(text)
 
-def _run(argv: list[str], folder: Path, timeout: float) -> tuple[int | None, str]:
-    """The exit code, or `None` at the timeout, and the output. Nothing that it began lives on."""
-    env = {name: value for name, value in os.environ.items() if not shown.names_a_secret(name)}
-    env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])
-    try:
-        process = subprocess.Popen(
-            argv,
-            cwd=folder,
-            env=env | {"PYTHONUNBUFFERED": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            bufsize=0,
-            start_new_session=True,
+    def _exits_when_imported(self, text: str) -> bool:
+        """A script of plain asserts prints nothing either way, so the import is tried alone."""
+        draft = Path(self.filename)
+        loads = re.compile(
+            rf"\b(?:import|from) [\w., ]*\b{re.escape(draft.stem)}\b"
+            rf"|\b(?:exec|run_path|spec_from_file_location)\(.*{re.escape(draft.name)}"
         )
-    except (FileNotFoundError, PermissionError) as error:
-        raise Misuse(f"{argv[0]} cannot be run ({error.strerror}). Give its full path.") from None
-    _running.add(process)
-    head, tail, pipe = bytearray(), bytearray(), process.stdout
-    assert pipe is not None
-    reading = spawn(lambda: _keep_ends(pipe, head, tail))
-    try:
-        code = process.wait(timeout)
-    except subprocess.TimeoutExpired:
-        code = None
-    finally:
-        _end(process)
-    with suppress(TimeoutError):  # a process that left the group may hold the pipe for ever
-        reading.result(1)
-    return code, (head + tail).decode(errors="replace")
+        if draft.suffix != ".py" or not any(map(loads.search, self._scripts())):
+            return False
+        python = self.argv[0] if Path(self.argv[0]).name.startswith("python") else sys.executable
+        trial = f"import runpy; runpy.run_path({self.filename!r}); print('It was imported.')"
+        code, output = self._run([python, "-c", trial], text)
+        return code == 0 and "It was imported." not in output
 
-
-def _keep_ends(pipe: IO[bytes], head: bytearray, tail: bytearray) -> None:
-    with pipe:
-        while data := pipe.read(65536):
-            (head if len(head) < _KEPT_BYTES else tail).extend(data)
-            del tail[:-_KEPT_BYTES]
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
-    process.wait()
-    _running.discard(process)
-
-
-@atexit.register
-def _end_all() -> None:
-    """A deadline may have walked away from the thread that would do it."""
-    for process in list(_running):
-        _end(process)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_running.clear)
-
-
-def _share_of_tests(output: str) -> float | None:
-    """From the summary of unittest, or of pytest and the runners that word theirs alike."""
-    if ran := re.search(r"^Ran (\d+) tests? in .*\s+(?:OK|FAILED)(.*)", output, re.MULTILINE):
-        failed = sum(map(int, re.findall(r"(?:\(|, )(?:failures|errors)=(\d+)", ran[2])))
-        return max(1 - failed / max(int(ran[1]), 1), 0)
-    for line in reversed(output.splitlines()):
-        if counts := re.findall(r"\b(\d{1,9}) (passed|failed|error)", line):
-            passed = sum(int(count) for count, kind in counts if kind == "passed")
-            return passed / max(sum(int(count) for count, _ in counts), 1)
-    return None
+    def _scripts(self) -> Iterator[str]:
+        yield from self.argv
+        for source in self.copies.values():
+            for file in source.rglob("*.py") if source.is_dir() else [source]:
+                if file.suffix == ".py":
+                    yield file.read_text(errors="replace")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import partial
 from typing import Any
 
+from .._core.identity import FORBIDS, digest
 from .._core.values import Span
 from .._support.keywords import require
 from .._support.words import Plain, Term
@@ -24,13 +25,14 @@ def requires(*terms: str, case_sensitive: bool = False) -> Check:
 def forbids(*terms: str | re.Pattern[str], case_sensitive: bool = False) -> Check:
     """No term occurs, as a whole word or phrase, and no compiled pattern is found.
 
-    It tells the drafter no rule: naming a word invites it, and the list may be confidential.
+    The list may be confidential, and naming a word invites it, so no rule or name holds it.
     """
     patterns = [term for term in terms if isinstance(term, re.Pattern)]
     words = tuple(term for term in terms if not isinstance(term, re.Pattern))
     found = _terms("forbids", words, case_sensitive) if words or not patterns else {}
-    check = partial(_present, found, patterns, case_sensitive)
-    return Check(check, name=f"forbids({', '.join(map(repr, terms))})")
+    check = Check(partial(_present, found, patterns, case_sensitive), name=FORBIDS)
+    check.digest = digest(f"forbids({', '.join(map(repr, terms))})")
+    return check
 
 
 def _terms(name: str, terms: tuple[str, ...], keep_case: bool) -> dict[str, Term]:

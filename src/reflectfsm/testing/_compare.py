@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from .._core.messages import text_of
 from .._core.outcome import outcome
-from .._core.run import Run
+from .._core.run import Run, Spec
 from .._core.signals import AskCritic, CallModel, RunCheck, RunFix
 from .._core.table import State, remaining
-from ._oracle import World, best, status
+from ._events import TOOL_RESULT
+from ._oracle import World, best, shown, status
 
 _WAITS = {"run_tools": "tools", "run_fix": "fix", "run_check": "check", "ask_critic": "critic"}
 
@@ -46,20 +47,33 @@ def _facts(before: Run | None, run: Run, world: World) -> Iterator[tuple[str, ob
         yield "stop reason", ended.stop_reason, world.stop_reason
         yield "kept draft", ended.kept, best(spec, world.sheets) if world.sheets else None
         yield "status", ended.status, status(world)
+        yield "choice of what may be shown", ended.shown, shown(world)
     elif isinstance(effect, RunFix | RunCheck | AskCritic):
         sheet = world.sheets[-1]
         yield "text for a fix or a judge", effect.text, sheet.text
-        if not isinstance(effect, AskCritic):
+        if isinstance(effect, AskCritic):
+            yield "task left untold", _untold(_task(spec), effect.task), []
+        else:
             yield "turn", effect.index, sheet.fixes if waits == "fix" else len(sheet.checks)
     elif isinstance(effect, CallModel):
         yield from _request_facts(effect, world)
+
+
+def _task(spec: Spec) -> list[str]:
+    criteria = spec.criteria, *spec.named_criteria.values()
+    return [*map(text_of, spec.prompt), *criteria, *spec.feedback]
+
+
+def _untold(texts: list[str], said: str) -> list[str]:
+    return [text for text in texts if text not in said]
 
 
 def _request_facts(call: CallModel, world: World) -> Iterator[tuple[str, object, object]]:
     spec, said = world.spec, "\n".join(map(text_of, call.request.messages))
     yield "role in the request", call.request.role, call.role
     yield "choice of the stronger model", call.escalated, call.role != "critic" and world.escalates
-    yield "feedback left untold", [note for note in spec.feedback if note not in said], []
+    yield "task left untold", _untold([spec.instructions, *_task(spec)], said), []
+    yield "claim to show what tools gave", world.tool_had_done_it <= (TOOL_RESULT in said), True
     if call.role == "critic":
         last_shown = max(
             world.sheets, key=lambda sheet: said.rfind(sheet.text) if sheet.text else -1
@@ -70,7 +84,7 @@ def _request_facts(call: CallModel, world: World) -> Iterator[tuple[str, object,
             world.sheets[-1].text,
         )
         return
-    yield "rules left untold", [check.rule for check in spec.checks if check.rule not in said], []
+    yield "rules left untold", _untold([check.rule for check in spec.checks], said), []
     yield "claim to be a rewrite", call.rewrite is not None, bool(world.sheets)
     if rewrite := call.rewrite:
         base = best(spec, world.sheets)

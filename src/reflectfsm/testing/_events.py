@@ -8,6 +8,8 @@ from .._core.signals import Checked, Event, Expired, Failed, Fixed, Judged, Repl
 from .._core.values import Fault, Finding, Finish, Reply, ToolCall, Usage, Verdict, evolve
 from ._oracle import LONG, Meaning, World, best
 
+TOOL_RESULT = "A result."
+
 _FAULT = "Flaw"
 _CALL = (ToolCall("tool"),)
 
@@ -46,7 +48,9 @@ def cases(world: World) -> Iterator[Case]:
                 yield Case(f"a fix makes {name}", Fixed(fixed), Meaning("fixed", fixed))
             yield Case("a fix gives no text", Fixed(" "), Meaning("error"))
         case "tools":
-            yield Case("tool results", ToolsRan(("A result.",)), Meaning("results"))
+            yield Case("tool results", ToolsRan((TOOL_RESULT,)), Meaning("results"))
+            failure = ToolsRan(("No such order.",), failed=(0,))
+            yield Case("a tool's error", failure, Meaning("results", reasons=1))
 
 
 def _priced(world: World, free: Iterator[Case]) -> Iterator[Case]:
@@ -152,6 +156,10 @@ def _critiques(world: World) -> Iterator[Case]:
 
     yield _said("an unreadable verdict", "Looks fine.", Meaning("noise"))
     yield _said("a cut-off approval", verdict(0, 1), Meaning("noise"), "length")
+    demanding = json.dumps(json.loads(verdict(0, 0.2)) | {"improvements": ["Correct it."]})
+    half_hearted = Meaning("verdict", approves=True, wishes=True, met=len(names), score=0.2)
+    if world.spec.threshold is None:
+        yield _said("an approval with a low score and demands", demanding, half_hearted)
     if names:
         yield _said("a verdict that skips a criterion", verdict(0, 1, names[1:]), Meaning("noise"))
     for score in _scores(world):

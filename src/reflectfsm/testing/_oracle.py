@@ -22,11 +22,14 @@ class Meaning(NamedTuple):
     places: int = 0
     """How many of the reasons, or of the verdict's faults, have a place."""
     approves: bool = False
+    wishes: bool = False
+    """A verdict asks for changes."""
     met: int = 0
     score: float | None = None
     tokens: int = 0
     cost: float | None = 0.0
     calls: int = 0
+    """Model calls."""
 
 
 class Sheet(NamedTuple):
@@ -62,6 +65,11 @@ class World(NamedTuple):
     cost: float = 0.0
     broken: bool = False
     stop_reason: str | None = None
+    tool_did_it: bool = False
+    """The one tool call that there is has succeeded, for the draft that is being written."""
+    tool_had_done_it: bool = False
+    """It has succeeded for an earlier draft, and must not run again."""
+    tool_has_failed: bool = False
 
     @property
     def is_spent(self) -> bool:
@@ -113,15 +121,21 @@ def after(world: World, said: Meaning) -> World:
         case "calls" if (
             spec.tools and world.rounds < spec.max_tool_rounds and not world.wants_passages
         ):
-            stops = world.broken or world.is_spent
-            return _end(world) if stops else world._replace(waits="tools", rounds=world.rounds + 1)
+            if world.broken or world.is_spent:
+                return _end(world)
+            waits: Waits = "drafter" if world.tool_had_done_it else "tools"
+            return world._replace(waits=waits, rounds=world.rounds + 1)
+        case "results" if said.reasons:
+            return world._replace(waits="drafter", tool_has_failed=True)
         case "results":
-            return world._replace(waits="drafter")
+            return world._replace(waits="drafter", tool_did_it=True)
         case "text" | "calls":
             sheet = Sheet("", "total") if said.kind == "calls" else Sheet(said.text, said.damage)
             if sheet.damage == "total" and not world.sheets:
                 return _end(world._replace(broken=True))
-            return _judge(world._replace(sheets=(*world.sheets, sheet), rounds=0))
+            done = world.tool_had_done_it or world.tool_did_it
+            world = world._replace(rounds=0, tool_did_it=False, tool_had_done_it=done)
+            return _judge(world._replace(sheets=(*world.sheets, sheet)))
         case "fixed":
             return _judge(_amend(world, text=said.text, fixes=world.sheets[-1].fixes + 1))
         case "check":
@@ -134,7 +148,8 @@ def after(world: World, said: Meaning) -> World:
 def _heard(world: World, said: Meaning) -> World:
     threshold, by_model = world.spec.threshold, world.spec.critic == "model"
     unscored = said.approves and threshold is not None and said.score is None
-    worthless = said.approves and by_model and threshold is None and said.score == 0
+    poor = said.score == 0 or (said.wishes and said.score is not None and said.score < 0.5)
+    worthless = said.approves and by_model and threshold is None and poor
     if unscored and not by_model:
         return _end(world._replace(broken=True))
     if said.kind == "noise" or unscored or worthless:
@@ -150,6 +165,8 @@ def _judge(world: World) -> World:
     if sheet.damage == "none":
         if sheet.fixes < len(spec.fixes):
             return world._replace(waits="fix")
+        if spec.feedback and sheet.text == spec.draft:
+            return _judge(_amend(world, damage="total"))
         for twin in earlier:
             if twin.judged and (twin.text, twin.damage) == (sheet.text, "none"):
                 return _passed(world._replace(sheets=(*earlier, twin)), "drafter")
@@ -189,6 +206,19 @@ def status(world: World) -> str:
     sheet, checks = world.sheets[0], len(world.spec.checks)
     valid = sheet.damage == "none" and len(sheet.checks) == checks and not sheet.failures
     return "completed" if (world.has_approval if world.spec.reflect else valid) else "partial"
+
+
+def shown(world: World) -> str:
+    if not world.sheets:
+        return "nothing"
+    if status(world) == "completed":
+        return "draft"
+    spec, sheet = world.spec, world.sheets[best(world.spec, world.sheets)]
+    if spec.has_otherwise:
+        return "otherwise"
+    passes = sheet.damage == "none" and len(sheet.checks) == len(spec.checks) and not sheet.failures
+    sent_back = spec.feedback and sheet.text == spec.draft
+    return "unapproved_draft" if passes and not sent_back and not world.broken else "nothing"
 
 
 def standing(spec: Any, sheet: Sheet) -> tuple[float, ...]:

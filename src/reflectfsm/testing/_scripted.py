@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from .._core.messages import text_of
+from .._core.prompts import is_about
 from .._core.signals import CallModel, Failed, Replied
 from .._core.values import Finding, Reply, Request, ToolCall, Verdict
 from .._support.errors import ModelError
@@ -70,20 +71,21 @@ class ScriptedModel:
 
 class _Recorded(ScriptedModel):
     def __init__(self, trace: Trace) -> None:
-        self._lines: list[tuple[CallModel, Line]] = []
-        self._draft = 1
+        self._lines: list[tuple[str | None, Line]] = []  # a verdict, with the text that it judged
+        draft = trace.spec.draft
         for step in trace.standing:
+            judged = draft if step.judges else None
             if isinstance(step.effect, CallModel) and isinstance(step.event, Replied):
-                self._lines.append((step.effect, step.event.reply))
+                self._lines.append((judged, step.event.reply))
             elif isinstance(step.effect, CallModel) and isinstance(step.event, Failed):
-                self._lines.append((step.effect, ModelError(step.event.fault.message)))
+                self._lines.append((judged, ModelError(step.event.fault.message)))
+            draft = step.draft.text if step.draft else draft
         super().__init__(())
 
     def _next(self, request: Request) -> Line | None:
         judging = request.role == "critic"
-        for index, (call, line) in enumerate(self._lines):
-            if (call.role == "critic") == judging and (not judging or call.draft == self._draft):
-                self._draft = call.draft
+        for index, (judged, line) in enumerate(self._lines):
+            if (judged and is_about(request, judged)) if judging else judged is None:
                 del self._lines[index]
                 return line
         return None

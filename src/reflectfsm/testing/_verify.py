@@ -43,16 +43,18 @@ class _Path(NamedTuple):
 
 
 def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
-    """Prove that runs with these settings end within their bounds, and judge and keep rightly.
+    """Prove that runs with these settings end in their bounds, and judge, keep and show rightly.
 
     Give an `Agent` to take its tools into account. No model, fix, check or tool is called. A broken
     rule raises `AssertionError` with the shortest path to it.
     """
     agent = config if isinstance(config, Agent) else Agent(llm=ScriptedModel([]), reflection=config)
-    proofs = []
+    proofs, criteria = [], None if agent.reflection and agent.reflection.prompt else "A criterion."
     supplied = {"draft": _events.text("supplied")}
     for given in ({}, supplied, supplied | {"feedback": "A note."}) if agent.reflection else ({},):
-        job = engine_of(agent).begin("A task.", {"output_type": output_type, **given})
+        job = engine_of(agent).begin(
+            "A task.", {"output_type": output_type, "criteria": criteria, **given}
+        )
         proofs.append(_walk(job.recorder.run.spec))
     passes, calls, states = zip(*((p.passes, p.calls, p.states) for p in proofs), strict=True)
     return Proof(max(passes), max(calls), sum(states))
@@ -107,7 +109,10 @@ def _likeness(world: World) -> Hashable:
         world.escalates,
         world.is_spent,
         world.rounds,
-        (current.fixes, len(current.checks), bool(current.failures))
+        world.tool_did_it,
+        world.tool_has_failed and not world.tool_had_done_it,
+        world.tool_had_done_it,
+        (current.fixes, len(current.checks), bool(current.failures), current.text == spec.draft)
         if current
         else world.wants_passages,
     )

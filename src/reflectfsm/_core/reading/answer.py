@@ -31,15 +31,26 @@ def _unwrapped(text: str, request: Request, spec: Spec) -> str:
     return wrapped[3].strip() if shown and not wanted else text
 
 
-def _flaw(reply: Reply, text: str, spec: Spec) -> Flaw | None:
+def lacks_answer(reply: Reply, request: Request) -> Flaw | None:
+    """It is empty or refused, so that another model may do better with the same request."""
+    return _lack(reply, without_reasoning(reply.text, request.messages))
+
+
+def _lack(reply: Reply, text: str) -> Flaw | None:
     if reply.finish == "refusal":
         return "refused"
     if reply.finish == "filtered":
         return "filtered"
+    if text or reply.tool_calls:
+        return None
+    return "only_reasoning" if reply.text.strip() else "empty"
+
+
+def _flaw(reply: Reply, text: str, spec: Spec) -> Flaw | None:
+    if lack := _lack(reply, text):
+        return lack
     if reply.tool_calls:
         return "cut_off_call" if reply.finish == "length" else "tool_call"
-    if not text:
-        return "only_reasoning" if reply.text.strip() else "empty"
     if spec.tools and _is_a_call(text, spec):
         return "call_as_text"
     return "cut_off" if reply.finish == "length" else None

@@ -11,6 +11,8 @@ from .loose_json import OBJECT, Malformed, respelled, spend, tokens_at
 from .reasoning import CLOSER, OPENER, after_leading_blocks, ends_reasoning
 
 _MOST_TOKENS = 20_000
+_PASS_MARK = 0.5
+_RUNAWAY = 1e9
 _NOT_A_VERDICT = {
     "length": "it was cut off by the token limit",
     "refusal": "it was a refusal",
@@ -34,9 +36,23 @@ class Reading(NamedTuple):
     points: float | None = None
     """A score that is not within 0 to 1."""
 
-    @property
-    def worthless(self) -> bool:
-        return self.verdict.score == 0 or (self.points or 0) < 0
+
+def grade(score: float | None, points: float | None) -> float | None:
+    """Within 0 to 1. Points are out of 10 or 100, and any that fit no scale are worth nothing."""
+    if points is None:
+        return score
+    return next((points / most for most in (10, 100) if 0 <= points <= most), 0.0)
+
+
+def require_consistent(reading: Reading) -> None:
+    """An approval that the rest of its verdict takes back is no approval."""
+    verdict = reading.verdict
+    if not verdict.satisfactory or (worth := grade(verdict.score, reading.points)) is None:
+        return
+    if verdict.score == 0 or (reading.points or 0) < 0:
+        raise Unreadable("it approves with a score of 0")
+    if worth < _PASS_MARK and verdict.improvements:
+        raise Unreadable("it approves, yet gives a low score and asks for changes")
 
 
 class _Found(NamedTuple):
@@ -212,4 +228,6 @@ def _number(value: Any) -> float | None:
     """Also from "0.8", "8/10" or "80%"."""
     if isinstance(value, str) and (written := _SCORE.fullmatch(value.strip())):
         return float(written[1]) / (100 if written[2] else int(written[3] or 1))
-    return float(value) if is_number(value) and abs(value) < 1e9 else None
+    if type(value) in (int, float) and abs(value) >= _RUNAWAY:  # even too large for a float
+        return _RUNAWAY if value > 0 else -_RUNAWAY
+    return float(value) if is_number(value) else None

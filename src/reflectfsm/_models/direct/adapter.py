@@ -12,14 +12,14 @@ from ..._core.values import Json, Reply, Request
 from ..._support.deadline import Deadline
 from ..._support.errors import ModelError
 from ..._support.text import secrets_in
-from .. import wire
-from ..adaptations import adapted
+from .. import keys, wire
+from ..adaptations import CUT, adapted
 from ..base import Adapter, AsyncPieces, Pieces
 from ..endpoint import checked_headers, checked_key, checked_url
 from ..failures import from_response
 from ..faults import MOST_REPLY_CHARACTERS, too_long
 from ..providers import PROVIDER_AT, prefix
-from ..truncation import require_whole_prompt
+from ..truncation import is_cut, may_be_cut, refusal_to_cut
 from .http import Head, Post, proxy_for, require_http
 
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
@@ -29,8 +29,8 @@ _MOST_BYTES = 8 * MOST_REPLY_CHARACTERS  # room for JSON's escapes
 class OpenAICompatible(Adapter):
     """The model `name` at an OpenAI-compatible `base_url`, such as `http://localhost:11434/v1`.
 
-    `api_key` is `OPENAI_API_KEY` by default, and `""` sends none. `options` go into each request's
-    body, apart from `extra_headers`, `input_cost_per_token` and `output_cost_per_token`.
+    Without an `api_key`, `OPENAI_API_KEY` is sent only to OpenAI or to `OPENAI_BASE_URL`. `options`
+    go into each request's body, apart from `extra_headers` and the two `*_cost_per_token`.
     """
 
     def __init__(
@@ -41,9 +41,11 @@ class OpenAICompatible(Adapter):
         api_key: str | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.name = name
+        self.name, self._tokens_before = name, 0
         self.base_url = checked_url(base_url)
-        self._key = checked_key(os.getenv("OPENAI_API_KEY", "") if api_key is None else api_key)
+        if api_key is None and keys.is_home_of("openai", self.base_url):
+            api_key = os.getenv("OPENAI_API_KEY")
+        self._key = checked_key(api_key or "")
         self._options = dict(options or {})
         self.secrets = (self._key, *secrets_in(self._options.items()))
         self._extra_headers = checked_headers(self._options.pop("extra_headers", {}))
@@ -93,11 +95,20 @@ class OpenAICompatible(Adapter):
         encoded = _COMPACT.encode(self.body(request, stream)).encode()
         return Post(self._url, self._headers, encoded, self._proxy)
 
+    def _require_whole_prompt(self, request: Request, tokens: int, is_ollama: bool) -> None:
+        if CUT in self.adaptations:  # on the copy for one call, which sent a few more words
+            doubtful = is_cut(request, tokens, self._tokens_before, is_ollama=is_ollama)
+        else:
+            doubtful = may_be_cut(request, tokens, is_ollama=is_ollama)
+        if doubtful:
+            self._tokens_before = tokens
+            raise refusal_to_cut(request, tokens)
+
     def _reply(self, response: "_Response", request: Request) -> Reply:
         reply = response.reply(request)
         is_ollama = response.fingerprint == "fp_ollama"
         if is_ollama or self._url.startswith("http:"):  # hosted providers refuse, and never cut
-            require_whole_prompt(request, reply, is_ollama=is_ollama)
+            self._require_whole_prompt(request, reply.input_tokens or 0, is_ollama)
         price_in, price_out = self._prices
         if price_in is None or price_out is None or reply.input_tokens is None:
             return reply
@@ -133,7 +144,7 @@ class _Response:
         if status != 200:
             error = from_response(status, self._buffer.decode(errors="replace"), headers)
             if error.kind == "bad_key" and not self._has_key:
-                error.kind = "missing_key"
+                error.kind, error.fix = "missing_key", keys.WITHHELD
             raise error
         if self._chunks:
             _event(self._chunks, self._buffer)

@@ -1,6 +1,7 @@
 """Every other provider, through litellm, which is imported on first use."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import aclosing, closing, contextmanager, suppress
 from dataclasses import replace
@@ -11,18 +12,20 @@ from ..._support.deadline import Deadline
 from ..._support.errors import ModelError
 from ..._support.keywords import require
 from ..._support.text import secrets_in
-from .. import wire
+from .. import keys, wire
 from ..adaptations import adapted
 from ..base import Adapter, AsyncPieces, Pieces
 from ..chatter import hushed
 from ..direct.http import proxy_for, require_http
 from ..endpoint import Endpoint, checked_headers, checked_key, checked_url, connecting
-from ..failures import from_response
+from ..failures import Refusal, from_response
 from ..providers import WELL_KNOWN, prefix
 from . import prices
 from .patches import called_stop, close_async_clients, litellm
 
 _EDITED = ("messages", "tools", "response_format", "stream_options", "extra_body")
+_NO_KEY = "none"  # given any key, litellm looks for no other
+_CREDENTIALS = ("api_key", "aws_access_key_id", "aws_profile_name", "azure_ad_token", "vertex_cred")
 
 
 class _Raw:
@@ -50,7 +53,8 @@ class _Raw:
 class LiteLLM(Adapter):
     """The model `name` of any provider that litellm knows, such as `anthropic/claude-haiku-4-5`.
 
-    `api_key` is the provider's variable by default. `options` go to `litellm.completion`.
+    Without an `api_key`, the provider's variable is sent, though not to another's `base_url`.
+    `options` go to `litellm.completion`.
     """
 
     def __init__(
@@ -74,6 +78,7 @@ class LiteLLM(Adapter):
         self._options = {**endpoint.options, **{k: v for k, v in given.items() if v}}
         self.secrets = tuple(secrets_in(self._options.items()))
         self._lender = name
+        self._sends_no_key = api_key == ""
 
     def sibling(self, name: str, options: Mapping[str, Any] | None = None) -> "LiteLLM | str":
         if prefix(name) != prefix(self.name):
@@ -91,7 +96,31 @@ class LiteLLM(Adapter):
             lent = connecting(self._options)
             self._options = {k: v for k, v in self._options.items() if k not in lent}
         self._maker = self._maker or _provider_of(self.name)
+        self._sends_no_key = self._sends_no_key or self._would_misdirect_a_key()
+        if self._sends_no_key and self._maker.startswith("vertex"):  # which takes no key
+            raise ModelError(
+                f"Google's credentials are not sent to the base_url of {self.name!r} unasked. Set "
+                "VERTEXAI_API_BASE to it, or give vertex_credentials in llm_options.",
+                kind="setup",
+            )
         self.loaded = True
+
+    def _would_misdirect_a_key(self) -> bool:
+        """litellm sends a provider's key to any address, and OpenAI's where another has none."""
+        if any(option.startswith(_CREDENTIALS) for option in self._options):
+            return False
+        maker, own_key, listed_url = self._maker, None, None
+        with suppress(Exception), hushed():
+            if maker in (*litellm().openai_compatible_providers, "mistral"):
+                *_, own_key, listed_url = litellm().get_llm_provider(self.name)
+        if maker.removeprefix("text-completion-") == "openai":
+            maker = "openai"
+        if (url := self._options.get("api_base")) and not keys.is_home_of(maker, url, listed_url):
+            return True
+        like_openai = maker in litellm().openai_compatible_providers or maker.endswith("_openai")
+        if maker in ("openai", "azure_ai") or not like_openai or not os.getenv("OPENAI_API_KEY"):
+            return False
+        return not (own_key or any(os.getenv(f"{maker}_{n}".upper()) for n in ("api_key", "key")))
 
     @property
     def provider(self) -> str:  # type: ignore[override]
@@ -151,6 +180,8 @@ class _Exchange:
         body = model.body(request, stream)
         body |= json.loads(json.dumps({name: body[name] for name in _EDITED if name in body}))
         ours = {"model": model.name, "timeout": timeout.seconds, "max_retries": 0}
+        ours |= {"api_key": _NO_KEY} if model._sends_no_key else {}
+        self.sends_no_key = model._sends_no_key
         self.arguments = {**body, **ours, "logger_fn": self.raw.note}
 
     @property
@@ -174,6 +205,8 @@ class _Exchange:
             worked_out = self.response._hidden_params.get("response_cost")
         if reply.cost is not None and not worked_out:  # the provider's own figure
             return reply
+        if (usage or {}).get("is_byok"):  # where litellm's figure is the gateway's fee alone
+            return reply
         cost = prices.cost(self._model.name, self._model._options, usage or {}, worked_out)
         return replace(reply, cost=cost)
 
@@ -185,7 +218,10 @@ def _calling(exchange: _Exchange) -> Iterator[None]:
         with hushed():
             yield
     except Exception as error:
-        raise _translated(error) from None
+        fault = _translated(error)
+        if isinstance(fault, Refusal) and fault.kind == "bad_key" and exchange.sends_no_key:
+            fault.kind, fault.fix = "missing_key", keys.WITHHELD
+        raise fault from None
     finally:
         called_stop.reset(listening)
 

@@ -1,0 +1,200 @@
+"""The one rule for `chat`, `stream`, conversations and tasks, and tools that do not run twice."""
+
+import asyncio
+import logging
+
+import pytest
+from helpers import said, says_good, scripted
+
+from reflectfsm import (
+    Agent,
+    Budget,
+    Delta,
+    ReflectionError,
+    Reply,
+    Task,
+    ToolCall,
+    Trace,
+    checks,
+    replay,
+)
+from reflectfsm.testing import ScriptedModel, approval, error, rejection, tool_call, truncation
+
+SECRET = "The code is SAVE90."
+ONCE = {"checks": [checks.forbids("SAVE90", "Okapi")], "max_iterations": 1}
+WITHHELD = {
+    "fails a check": ([SECRET], ONCE, {}),
+    "is cut off": ([truncation(SECRET)], {"max_iterations": 1}, {}),
+    "is not of its type": ([SECRET], {"max_iterations": 1}, {"output_type": int}),
+    "breaks a check": ([SECRET], {"checks": [lambda text: 1 / 0]}, {}),
+    "meets a failing critic": ([SECRET, error()], {}, {}),
+    "was sent back": ([SECRET], {"max_iterations": 1}, {"draft": SECRET, "feedback": "No."}),
+}
+
+
+def shown(items):
+    text = ""
+    for delta in (item for item in items if isinstance(item, Delta)):
+        text = delta.text if delta.restart else text + delta.text
+    return text
+
+
+@pytest.mark.parametrize("case", WITHHELD)
+def test_a_withheld_draft_gets_out_nowhere_and_is_not_lost(runner, case, caplog):
+    lines, config, options = WITHHELD[case]
+    caplog.set_level(logging.INFO)
+    talk = scripted(*lines, **config)[0].conversation()
+    with pytest.raises(ReflectionError) as raised:
+        runner.chat(talk, "Any code?", **options)
+    result = raised.value.result
+    assert (result.text, result.reply, str(result), talk.messages) == (SECRET, None, "", [])
+    assert replay(Trace.loads(result.trace.dumps())).reply is None
+    items = runner.stream(scripted(*lines, **config)[0], "Any code?", **options)
+    assert not any(isinstance(item, Delta) for item in items)
+    done = runner.execute(Task("Any code?", scripted(*lines, **config)[0]), **options)
+    assert (done.result, done.metadata["draft"]) == (None, SECRET)
+    assert "SAVE90" not in f"{raised.value} {caplog.text}"
+    assert "Okapi" not in result.trace.dumps()
+
+
+def test_a_draft_that_time_kept_from_its_checks_is_withheld(skip_ahead):
+    def slow(text):
+        skip_ahead(2000)
+        return True
+
+    agent, _ = scripted(SECRET, checks=[slow, checks.forbids("SAVE90")])
+    with pytest.raises(ReflectionError, match="not seen by every check"):
+        agent.chat("Any code?", budget=Budget(seconds=1000))
+
+
+@pytest.mark.parametrize("verdict", [rejection(), "Unreadable."])
+def test_a_draft_that_only_the_critic_doubts_is_given_with_a_warning(runner, verdict, caplog):
+    assert runner.chat(scripted("Fine.", verdict, **ONCE)[0], "Go.") == "Fine."
+    assert caplog.records[-1].shown == "unapproved_draft"
+    assert shown(runner.stream(scripted("Fine.", verdict, **ONCE)[0], "Go.")) == "Fine."
+
+
+@pytest.mark.parametrize("case", [*WITHHELD, "is doubted"])
+def test_otherwise_stands_in_for_any_answer_that_is_not_approved(runner, case):
+    lines, config, options = WITHHELD.get(case, ([SECRET, rejection()], {"max_iterations": 1}, {}))
+    talk = scripted(*lines, **config, otherwise="Sorry.")[0].conversation()
+    assert runner.chat(talk, "Any code?", **options) == talk.messages[-1]["content"] == "Sorry."
+    agent, _ = scripted(*lines, **config, otherwise=lambda result: f"See {result.status}.")
+    *items, result = runner.stream(agent, "Any code?", **options)
+    assert (shown(items), result.reply, result.text) == ("See partial.", "See partial.", SECRET)
+    assert replay(result.trace).reply is None
+
+
+def test_otherwise_hides_neither_an_approval_nor_a_bad_key():
+    assert scripted("Fine.", approval(), otherwise="Sorry.")[0].chat("Go.") == "Fine."
+    with pytest.raises(ReflectionError, match="API key"):
+        scripted(error(kind="bad_key"), otherwise="Sorry.")[0].chat("Go.")
+
+
+def test_otherwise_may_be_async_and_take_the_context():
+    async def apology(result, context):
+        return f"Sorry, {context}."
+
+    agent, _ = scripted(SECRET, **ONCE, otherwise=apology)
+    with pytest.raises(TypeError, match="apology is async"):
+        agent.chat("Go.")
+    [result] = asyncio.run(agent.abatch([{"prompt": "Go.", "context": "Ann"}]))
+    assert result.reply == "Sorry, Ann."
+
+
+@pytest.mark.parametrize("function", [lambda result: None, lambda result: 1 / 0])
+def test_a_failing_otherwise_lets_nothing_out(function):
+    with pytest.raises(ReflectionError, match="otherwise=") as raised:
+        scripted(SECRET, **ONCE, otherwise=function)[0].chat("Go.")
+    assert raised.value.result.text == SECRET
+
+
+def test_a_stream_holds_the_reply_alone_as_the_fixes_left_it(runner):
+    agent, _ = scripted(
+        SECRET, "none", **ONCE | {"max_iterations": 2}, critic=False, fixes=[str.title]
+    )
+    *items, result = runner.stream(agent, "Any code?")
+    assert items == [*result.trace.transitions, Delta("None", 2)]
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "left"),
+    [
+        ("Not the discount.\n</think>\n\nAt nine.", {}, "At nine."),
+        ("Not the discount.\n</think>\n\nAt nine.", {"provisional": True}, "At nine."),
+        (truncation("At ni"), {}, ""),
+        ("At nine.", {"output_type": int}, ""),
+    ],
+)
+def test_without_reflection_only_the_reply_is_left_standing(runner, line, options, left):
+    assert shown(runner.stream(Agent(llm=ScriptedModel([line])), "When?", **options)) == left
+
+
+@pytest.mark.parametrize(
+    ("sent", "again", "kind"),
+    [("No.\r\nNever.\n", "No.\nNever.", None), ('{"a": [1]}', '```json\n{"a":[1]}\n```', dict)],
+)
+def test_a_text_that_was_sent_back_is_not_approved_unchanged(sent, again, kind):
+    agent, model = scripted(again, '{"b": 2}', checks=[checks.words(at_most=9)], critic=False)
+    result = agent.invoke("Go.", draft=sent, feedback="Be kind.", output_type=kind)
+    assert [draft.approved for draft in result.drafts] == [False, False, True]
+    assert "was sent back" in said(model.requests[1])
+
+
+@pytest.fixture
+def shop():
+    made = []
+
+    def refund(order: str, amount: float = 5, notify: bool = True):
+        made.append(order)
+        if order == "unknown":
+            raise LookupError(order)
+        return f"Error: no e-mail went out, but refund {len(made)} is made."
+
+    def agent(*lines, **settings):
+        config = {"checks": [says_good], "critic": False}
+        return Agent(llm=ScriptedModel(lines), tools=[refund], reflection=config, **settings)
+
+    return agent, made
+
+
+def calls(*arguments):
+    return Reply(tool_calls=[ToolCall("refund", written) for written in arguments])
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        '{"order": "1", "amount": 5}',
+        '{ "amount": 5.0, "order": "1" }',
+        "{'order': '1', 'amount': '5'}",
+        '{"order": "1", "notify": true}',
+    ],
+)
+def test_a_rewrite_gets_the_recorded_result_of_an_equal_call(runner, shop, again):
+    make, made = shop
+    agent = make(
+        calls('{"order": "1", "amount": 5}'), "Done.", calls('{"order": "2"}', again), "good"
+    )
+    result = runner.invoke(agent, "Refund.")
+    assert made == ["1", "2"]
+    results = [message["content"] for message in agent.llm.requests[-1].messages[-2:]]
+    assert ["refund 2" in results[0], "refund 1" in results[1]] == [True, True]
+    assert replay(Trace.loads(result.trace.dumps())) == result
+
+
+def test_a_call_runs_again_after_an_error_or_within_one_draft(shop):
+    make, made = shop
+    unknown, known = tool_call("refund", order="unknown"), tool_call("refund", order="1")
+    make(unknown, "No.", unknown, known, known, "good").invoke("Refund.")
+    assert made == ["unknown", "unknown", "1", "1"]
+
+
+def test_no_call_is_repeated_after_resume_or_in_a_chain_of_revisions(shop, tmp_path):
+    make, made = shop
+    call = tool_call("refund", order="1")
+    agent = make(call, "Done.", error(), call, "good", "good 2", call, "good 3", trace_dir=tmp_path)
+    resumed = agent.resume(tmp_path / f"{agent.invoke('Refund.').run_id}.jsonl")
+    second = agent.revise(resumed, "More.")
+    assert agent.revise(tmp_path / f"{second.run_id}.jsonl", "More.").text == "good 3"
+    assert made == ["1"]
