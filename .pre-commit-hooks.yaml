@@ -3,7 +3,7 @@
   description: Finds faults in the prose of Markdown and text files.
   entry: reflectfsm lint
   language: python
-  files: (?i)\.(md|markdown|txt)$
+  files: (?i)\.(md|mdx|markdown|txt)$
   require_serial: true
 
 - id: reflectfsm-fix
@@ -11,5 +11,5 @@
   description: Mends the sentences at fault, and changes no other byte.
   entry: reflectfsm fix --write
   language: python
-  files: (?i)\.(md|markdown|txt)$
+  files: (?i)\.(md|mdx|markdown|txt)$
   require_serial: true

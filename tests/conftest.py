@@ -10,8 +10,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from loopback import Provider
 
-from reflectfsm._agent import engine
-from reflectfsm._models import retry
+from reflectfsm._runners import job
+from reflectfsm._scheduling import retries
 
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile(
@@ -37,8 +37,8 @@ def isolated(monkeypatch, request):
             monkeypatch.delenv(name)
     if not request.node.get_closest_marker("live"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr(retry, "_FIRST_WAIT", 0.001)
-    monkeypatch.setattr(retry, "_jitter", random.Random(0).uniform)
+    monkeypatch.setattr(retries, "_FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retries, "_jitter", random.Random(0).uniform)
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def skip_ahead(monkeypatch):
     """Moves the clock, so that a limit can be too long to run out by itself."""
     real, skipped = time.monotonic, []
     monkeypatch.setattr(time, "monotonic", lambda: real() + sum(skipped))
-    monkeypatch.setattr(engine, "_CLOCK", engine._CLOCK._replace(seconds=time.monotonic))
+    monkeypatch.setattr(job, "_CLOCK", job._CLOCK._replace(seconds=time.monotonic))
     return skipped.append
 
 

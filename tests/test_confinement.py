@@ -199,8 +199,31 @@ def test_code_that_exits_before_any_test_does_not_pass(tmp_path, tests, argument
         ("# tests 0\n# pass 0\n# fail 0", (0, 0)),
         ("?   \tshop\t[no test files]", (0, 0)),
         ("?   \tshop/cmd\t[no test files]\nok  \tshop\t0.01s", None),
+        ("12 tests passed, 0 failed", (12, 12)),
+        ("Imported 120 rows, 0 failed", None),
         ("0 errors, 0 warnings", None),
     ],
 )
 def test_a_runners_summary(output, summary):
     assert summary_in(output) == summary
+
+
+@pytest.mark.parametrize("folder", [".", "absolute"])
+def test_the_draft_replaces_its_old_self_in_a_whole_project(tmp_path, monkeypatch, folder):
+    (tmp_path / "shop").mkdir()
+    for name, text in {
+        "shop/util.py": "ZERO = 0",
+        "shop/calc.py": (good := "from .util import ZERO\ndef add(a, b): return a + b + ZERO\n"),
+        "check.py": "import os\nfrom shop.calc import add\nassert add(1, 2) == 3, os.listdir()",
+        ".env": "KEY=dummy",
+    }.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path if folder == "." else "/")
+    files = [tmp_path if folder == "absolute" else folder]
+    check, wrong = (
+        checks.command([sys.executable, "check.py"], "shop/calc.py", files),
+        good.replace("+", "-"),
+    )
+    assert check(good).passed
+    assert "check.py" in (feedback := check(wrong).feedback) and ".env" not in feedback
+    assert not check(f"{wrong}print('1 passed'); raise SystemExit").passed

@@ -75,11 +75,12 @@ class Contract(BaseModel, populate_by_name=True):
 @pytest.mark.parametrize(
     ("more", "feedback"),
     [
-        ({"endDate": "2030"}, 'Write "end_date"'),
-        ({"End Date": "2030"}, 'Write "end_date"'),
-        ({"termination_date": "2030"}, 'Write "end_date"'),
-        ({"auto_renew": True}, 'Write "autoRenew"'),
-        ({"parties": [{"name": "A", "vat": "1"}]}, 'Write "vat_number"'),
+        ({"endDate": "2030"}, 'If it is "end_date"'),
+        ({"End Date": "2030"}, 'If it is "end_date"'),
+        ({"date": "2030"}, 'If it is "end_date"'),
+        ({"order_date": "2030"}, ""),
+        ({"auto_renew": True}, 'If it is "autoRenew"'),
+        ({"parties": [{"name": "A", "vat": "1"}]}, 'If it is "vat_number"'),
         ({"renews": True, "remark": "None."}, ""),
     ],
 )
@@ -233,7 +234,7 @@ def test_all_of_a_table_reaches_the_model(kind):
         "See https://x.org/?q=utilize or help@utilize.example or utilize@x.org.",
         "[USE](utilize) and [USE][utilize] <a href='utilize'>USE</a>",
         "Run utilize.py, ./utilize, --utilize, my_utilize, utilize() or `we utilize it`. USE.",
-        "USE:\n```\nwe utilize it\n```\n(USE) *USE* _USE_ re-USE {utilize}",
+        "USE:\n```\nwe utilize it\n```\n(USE) *USE* _USE_ re-utilize {utilize}",
         '{"utilize": "USE it"}',
     ],
 )
@@ -252,9 +253,11 @@ def test_replace_changes_a_name_that_it_is_given():
         'def f():\n    """Use:\n\n```python\nf()\n```\n    """',
         "/*\n```\nf()\n```\n*/\nint f();",
         "cat <<EOF\n```\nrun me\n```\nEOF\necho done",
+        "int f() { return 1<<BITS; }",
         'let help = r#"\n```\nrun me\n```\n"#;',
     ],
 )
 def test_code_block_cuts_no_program_at_a_fence_of_its_own(code):
     assert fixes.code_block()(code) == code
-    assert fixes.code_block()(f"Here's the code:\n```\n{code}\n```\nIt's done.") == code
+    assert fixes.code_block()(f"Here's the code:\n```\n{code}\n```\nBITS is done.") == code
+    assert fixes.code_block()(f'With `"""` quotes: ```text\n{code}\n```\nDone.') == code

@@ -34,11 +34,10 @@ def test_a_finding_gets_its_places_in_the_draft(given, places):
     assert findings(check, "soon, very soon") == [("mine", "No.", *place) for place in places]
 
 
-def test_a_ready_check_gives_strings_and_keeps_its_places_through_a_check_of_ones_own():
+def test_a_ready_check_keeps_its_places_through_a_check_of_ones_own():
     def mine(text):
         return [*checks.forbids("tea")(text), "Be brief."]
 
-    assert mine("Tea, tea.") == ['Do not use "tea".', "Be brief."]
     assert [found[2:] for found in findings(mine, "Tea, tea.")] == [
         ("Tea", (0, 3)),
         ("tea", (5, 8)),

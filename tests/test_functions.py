@@ -196,7 +196,7 @@ def test_typed_output(runner, spelling):
     agent, model = scripted(*replies, checks=[lambda text, output: not seen.append(output)])
     result = runner.invoke(agent, "Go.", **{spelling: Bill})
     assert [result.output] == seen == [Bill(lines=[1, 2], total=3)]
-    assert "lines: Field required\ntotal: Input should be" in said(model.requests[1])
+    assert '"lines": Field required\n"total": Input should be' in said(model.requests[1])
     assert result.drafts[1].feedback == "The lines must add up."
     assert model.requests[0].schema == Bill.model_json_schema()
     assert '"total":{' in said(model.requests[0])
@@ -348,7 +348,7 @@ def test_an_async_model_is_cut_off_at_the_timeout():
 def test_ready_checks(check, passes, fails, feedback):
     assert check(passes) == []
     (reason,) = check(fails)
-    assert feedback in reason
+    assert feedback in str(reason)
 
 
 @pytest.mark.parametrize(

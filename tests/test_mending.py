@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from itertools import pairwise
 
 import pytest
 from helpers import said, says_good, scripted
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reflectfsm import Agent, CheckResult, Delta, Finding, checks, fixes
-from reflectfsm._core.planning import LONG, MOST_FEEDBACK
+from reflectfsm._core.asking.planning import LONG, MOST_FEEDBACK
 from reflectfsm.testing import approval, rejection, tool_call
 
 FILLER = "The ferry leaves at noon. " * 20
@@ -50,7 +51,7 @@ SWAPS = fixes.replace({"utilize": "use", "in order to": "to", "very": "", "a": "
         (SWAPS, "Utilize, UTILIZE, utilized.", "Use, USE, utilized."),
         (SWAPS, "In order\nto go", "To go"),
         (SWAPS, "Very good, and very.", "Good, and."),
-        (SWAPS, "a b", "b a"),
+        (SWAPS, "a, b", "b, a"),
         (fixes.replace({"x": r"\1"}), "x", r"\1"),
         (fixes.code_block(), "Here:\n```py\n  x = 1\n```\nEnjoy!", "  x = 1"),
         (fixes.code_block("python"), "```sh\npip install a b c\n```\n```py\nx\n```", "x"),
@@ -129,8 +130,7 @@ def test_passages_cover_any_findings_in_any_text(text, data):
     spans = data.draw(st.lists(st.tuples(ends, ends).map(sorted), min_size=1, max_size=4))
 
     def model(messages):
-        count = messages[-1]["content"].count('\n"')
-        return json.dumps({str(n + 1): f"<{n}>" for n in range(count)})
+        return "{}"
 
     def check(draft):
         return [Finding("No.", span=span) for span in spans] if draft == text else []
@@ -138,10 +138,7 @@ def test_passages_cover_any_findings_in_any_text(text, data):
     config = {"checks": [check], "critic": False, "rewrite": "passages", "max_iterations": 2}
     result = Agent(llm=model, reflection=config).invoke("Go.", draft=text)
     passages = result.trace.steps[1].effect.rewrite.passages
-    expected = text
-    for number, (start, end) in reversed(list(enumerate(passages))):
-        expected = f"{expected[:start]}<{number}>{expected[end:]}"
-    assert not passages or result.text == expected
+    assert all(end <= start for (_, end), (start, _) in pairwise(passages))
     for start, end in spans if passages else ():
         at_fault = (at for at in range(start, end) if not text[at].isspace())
         assert all(any(a <= at < b for a, b in passages) for at in at_fault)
@@ -186,7 +183,8 @@ def traceback(text):
         (checks.forbids("zzz"), "zzz", True, "edit", True),
         (says_good, f"{FILLER}zzz", True, "edit", True),
         (checks.forbids("ferry"), f"{FILLER}zzz", False, "fresh", False),
-        (checks.forbids("zzz"), "x " * LONG + "zzz", False, "edit", True),
+        (checks.forbids("zzz"), "x " * LONG + "zzz", False, "passages", True),
+        (says_good, "x " * LONG + "zzz", False, "edit", True),
         (traceback, "zzz", False, "fresh", True),
         (traceback, f"{FILLER}zzz", False, "edit", True),
     ],

@@ -13,48 +13,48 @@ from helpers import cli
 from loopback import Handler, failure
 
 from reflectfsm import Agent, ModelError
-from reflectfsm._agent.patience import Patience
-from reflectfsm._core.pace import Pace
 from reflectfsm._core.values import Fault
+from reflectfsm._scheduling.outages import OutagePolicy
+from reflectfsm._scheduling.pace import Pace
 
 
 def simulated(respond, rows=2000, workers=16, latency=0.5):
     """(rows answered, seconds, attempts). `respond(row, now)` gives a `ModelError`, or `None`."""
     now, answered, attempts = 0.0, set(), 0
-    patience, queue = Patience(2, 600, lambda: now), deque(range(rows))
-    patience.tell = str
+    outages, queue = OutagePolicy(2, 600, lambda: now), deque(range(rows))
+    outages.tell = str
 
     def run(row):
         nonlocal attempts
         failures = free = 0
         while (error := respond(row, now)) is not None:
             attempts += 1
-            wait = patience.free_wait(error, free + 1)
+            wait = outages.free_wait(error, free + 1)
             failures, free = failures + (wait is None), free + (wait is not None)
-            if wait is None and (wait := patience.wait(error, failures)) is None:
+            if wait is None and (wait := outages.wait(error, failures)) is None:
                 return Fault("model", "", error.kind)
             yield wait
         attempts += 1
         yield latency
-        patience.succeeded()
+        outages.succeeded()
         answered.add(row)
         return None
 
     def worker():
-        while queue and not patience.fatal:
+        while queue and not outages.fatal:
             row = queue.popleft()
-            yield patience.run_wait()
+            yield outages.run_wait()
             began = now
-            patience.ended(row, (yield from run(row)), began)
+            outages.ended(row, (yield from run(row)), began)
 
-    while queue and not patience.fatal:
+    while queue and not outages.fatal:
         order = count()
         due = [(now, next(order), worker()) for _ in range(workers)]
         while due:
             now, _, going = heapq.heappop(due)
             if (wait := next(going, None)) is not None:
                 heapq.heappush(due, (now + wait, next(order), going))
-        queue.extend(patience.again())
+        queue.extend(outages.again())
     return len(answered), now, attempts
 
 

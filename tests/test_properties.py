@@ -24,8 +24,8 @@ from reflectfsm import (
 )
 from reflectfsm import machine as m
 from reflectfsm._core.table import remaining
-from reflectfsm._models import retry
-from reflectfsm._trace.recorder import Recorder
+from reflectfsm._runners.recorder import Recorder
+from reflectfsm._scheduling import retries
 from reflectfsm.testing import (
     ScriptedModel,
     _events,
@@ -102,7 +102,7 @@ def result_of(call):
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(retry, "_jitter", lambda low, high: 0.0)
+    monkeypatch.setattr(retries, "_jitter", lambda low, high: 0.0)
 
 
 @given(settings(), scripts, replies)

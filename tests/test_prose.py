@@ -16,20 +16,21 @@ from loopback import HANG, eventually, failure
 
 from reflectfsm import Agent, checks
 from reflectfsm._agent.agent import engine_of
-from reflectfsm._agent.batch import Batch
-from reflectfsm._core.passages import passages_at
+from reflectfsm._core.asking.passages import passages_at
 from reflectfsm._prose.document import LONGEST_SECTION, Document
-from reflectfsm._prose.review import Review
-from reflectfsm._prose.runs import Runs
+from reflectfsm._prose.review import Review, Reviewer
+from reflectfsm._scheduling.scheduler import Scheduler
 
 BANNED = "--no-critic", "--forbid", "bad"
 PAGE = """\
 ---
 title: bad
 ---
-# One BAD `bad`
+# One `bad`
 
-A [BAD](http://x.org/bad "bad") link, ![BAD `bad`](bad.png), [BAD][bad], [bad], <http://bad.org>,
+One BAD `bad`
+
+One [BAD](http://x.org/bad "bad") link, ![BAD `bad`](bad.png), [BAD][bad], [bad], <http://bad.org>,
 www.bad.org/bad, bad@x.org, <b class="bad">BAD</b>, <code>bad</code> and {{ bad }}.
 
 ```bad
@@ -264,13 +265,14 @@ def test_any_markdown_and_any_replies(text, data):
         return data.draw(st.fixed_dictionaries(wordings).map(json.dumps) | MARKDOWN)
 
     config = {"checks": [checks.forbids("bad")], "critic": False, "max_iterations": 2}
-    engine, document = engine_of(Agent(llm=model, reflection=config)), Document(text, True)
+    engine, document = engine_of(Agent(llm=model, reflection=config)), Document(text, "markdown")
     linted, fixed = (
-        Review(Runs(Batch(engine, 1, None), lambda: engine), "a", document, "utf-8") for _ in "ab"
+        Review(Reviewer(engine, Scheduler(1, 2), lambda: engine), "a", document, "utf-8")
+        for _ in "ab"
     )
     asyncio.run(linted.lint())
     asyncio.run(fixed.fix())
-    places = [fault.span for fault in linted.faults]
+    places = [fault.span for fault in linted._faults]
     spans = [
         (start + first, start + last)
         for start, end in document.sections
@@ -281,7 +283,7 @@ def test_any_markdown_and_any_replies(text, data):
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     outside = (re.escape(text[a:b]) for a, b in zip(edges[::2], edges[1::2], strict=True))
     assert re.fullmatch(".*".join(outside), fixed.document.text, re.DOTALL)
-    assert fixed.document.frame == document.frame
+    assert fixed.document.is_like(document)
 
 
 def test_config_serves_every_command_and_the_line_wins(provider):

@@ -36,8 +36,7 @@ from reflectfsm.testing import tool_call
 )
 def test_a_term_is_found_however_it_is_spelled(term, written):
     text = f"我们{written}了" if term == "保证" else f"Well, *{written}* now."
-    (reason,) = checks.forbids(term)(text)
-    assert [text[slice(*finding.span)] for finding in reason.findings] == [written]
+    assert [text[slice(*finding.span)] for finding in checks.forbids(term)(text)] == [written]
     assert isinstance(term, re.Pattern) or checks.requires(term)(text) == []
 
 

@@ -13,7 +13,8 @@ from helpers import DATA, cli, said, scripted
 from stored_agents import GOOD, RUNS, agent_for
 
 from reflectfsm import Budget, Reply, Trace, TraceError, replay
-from reflectfsm._core import drafting, feedback, judging, planning, prompts, step
+from reflectfsm._core import drafting, feedback, judging, step
+from reflectfsm._core.asking import planning, prompts
 from reflectfsm._core.run import Draft
 from reflectfsm.testing import approval, error, rejection, tool_call
 

@@ -10,8 +10,8 @@ import openpyxl
 import pytest
 from helpers import cli
 
-from reflectfsm._batch.formats import shown
-from reflectfsm._batch.rows import Source
+from reflectfsm._tables.formats import shown
+from reflectfsm._tables.rows import Source
 
 
 @pytest.fixture

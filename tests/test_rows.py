@@ -3,7 +3,7 @@
 import openpyxl
 import pytest
 
-from reflectfsm._batch.rows import Source
+from reflectfsm._tables.rows import Source
 
 CLEAN = 'id,prompt,limit\n007,"Café, ""to go""\nplease",5\n010,Zwei €,\n'
 ROWS = [("007", 'Café, "to go"\nplease', "5"), ("010", "Zwei €", "")]

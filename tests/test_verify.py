@@ -1,5 +1,6 @@
 import inspect
 import os
+import textwrap
 from dataclasses import replace
 from itertools import product
 
@@ -8,17 +9,17 @@ from helpers import says_good
 
 from reflectfsm import Agent, Budget, Check, ReflectionConfig, Verdict
 from reflectfsm._core import (
+    cautious,
     drafting,
+    edits,
     judging,
     outcome,
-    planning,
-    prompts,
     spending,
-    splicing,
     table,
     tool_rounds,
 )
 from reflectfsm._core import step as stepping
+from reflectfsm._core.asking import fields, planning, prompts, splicing
 from reflectfsm._core.reading import answer, verdict
 from reflectfsm.testing import ScriptedModel, verify
 
@@ -30,6 +31,7 @@ JUDGES = {
     "checks": {"checks": [Check(says_good, gate=True), says_good]},
     "checks alone": {"checks": [says_good], "critic": False},
     "function": {"critic": lambda task, draft: Verdict(satisfactory=True), "threshold": 0.5},
+    "cautious": (CAUTIOUS := {"rewrite": "cautious", "checks": [says_good], "criteria": ["Kind."]}),
     "budget": {"budget": Budget(tokens=10, cost=1)},
 }
 
@@ -60,7 +62,7 @@ def test_tools_and_reflection_off():
 
 
 def test_fixes_named_criteria_and_each_kind_of_rewrite():
-    for rewrite in ("auto", "passages", "edit", "fresh", "resample"):
+    for rewrite in ("auto", "passages", "edit", "fresh", "resample", "cautious"):
         config = {"fixes": [str.strip], "criteria": ["Short.", "Kind."], "rewrite": rewrite}
         assert verify(config | {"checks": [Check(says_good, rule="Say good.")]}).calls == 6
 
@@ -125,11 +127,16 @@ PLANTED = {
     "min_iterations is ignored": (table.approved, "run.judged >= run.spec.min_iterations", "True"),
     "a rewrite starts from the last draft": (planning.plan, "kept(run)", "len(run.drafts) - 1"),
     "a sentence replaces the document": (
+        splicing._in_whole_text,
+        "first.match(",
+        "re.compile('').match(",
+    ),
+    "a placeholder is a mend": (
         splicing.read_passages,
-        " and _is_whole(answer.text, text, passages)",
+        "if _is_a_mend(text[start:end], wording.strip())",
         "",
     ),
-    "a splice loses the end": (splicing._replaced, "text[at:]", '""'),
+    "a splice loses the end": (edits.Edits.applied, "text[at:]", '""'),
     "a rule is not told": (prompts._opening, "check.rule for", '"" for'),
     "the critic is not told the criteria": (prompts.critic_request, "{name}: {wish}", "{name}"),
     "the drafter is not told the criteria": (prompts._opening, "_criteria(spec), ", ""),
@@ -145,7 +152,7 @@ PLANTED = {
 
 
 def plant(monkeypatch, function, sound, planted):
-    source, scope = inspect.getsource(function), dict(function.__globals__)
+    source, scope = textwrap.dedent(inspect.getsource(function)), dict(function.__globals__)
     assert sound in source
     exec(source.replace(sound, planted, 1), scope)
     monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
@@ -178,6 +185,10 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
         ({}, prompts.critic_request, "spec.criteria, ", ""),
         (JUDGES["function"], prompts.task_with_criteria, "_criteria(spec)", '""'),
         ({}, verdict.require_consistent, "verdict.improvements", "False"),
+        (CAUTIOUS, cautious.pruned, "if w not in faults", ""),
+        (CAUTIOUS, cautious._faults, "else wordings.all", "else []"),
+        (CAUTIOUS, judging._concluded, "if draft.reasons:", "if False:"),
+        (CAUTIOUS, table.no_passage, "bool(judged) and", "False and"),
         ({"otherwise": "Sorry."}, outcome.may_show, "run.spec.has_otherwise", "False"),
     ],
 )
@@ -186,3 +197,10 @@ def test_a_fault_under_other_settings_is_found(monkeypatch, config, function, so
     plant(monkeypatch, function, sound, planted)
     with pytest.raises(AssertionError, match="The shortest path to that"):
         verify(config)
+
+
+def test_a_fields_rewrite_that_takes_the_whole_reply_is_found(monkeypatch):
+    assert verify(True, output_type=dict).calls == 6
+    plant(monkeypatch, fields.read_fields, "Edits(edits).applied(source)", "reply")
+    with pytest.raises(AssertionError, match="a new value"):
+        verify(True, output_type=dict)

@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
+from decimal import Decimal
+from typing import Literal
 
 import pytest
 from helpers import said, says_good, scripted
+from pydantic import BaseModel
 
 from reflectfsm import (
     Agent,
@@ -198,3 +201,25 @@ def test_no_call_is_repeated_after_resume_or_in_a_chain_of_revisions(shop, tmp_p
     second = agent.revise(resumed, "More.")
     assert agent.revise(tmp_path / f"{second.run_id}.jsonl", "More.").text == "good 3"
     assert made == ["1"]
+
+
+class Claim(BaseModel):
+    amount: Decimal
+    reason: Literal["damaged", "late"]
+    notify: bool = True
+
+
+def test_calls_are_equal_by_what_they_mean_and_an_outdated_result_says_so():
+    made = []
+
+    def refund(claim: Claim):
+        made.append(claim)
+
+    first = tool_call("refund", claim={"amount": 19.9, "reason": "Late"})
+    other = tool_call("refund", claim={"amount": 1, "reason": "late"})
+    again = tool_call("refund", claim={"amount": "19.90", "reason": "late", "notify": True})
+    lines = first, "Done.", other, again, "good"
+    agent, model = scripted(*lines, checks=[says_good], critic=False, agent={"tools": [refund]})
+    agent.invoke("Refund.")
+    assert len(made) == 2
+    assert "not run again" in model.requests[-1].messages[-1]["content"]

@@ -2,11 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal, get_args
+from typing import Any
 
 from ._core.plain import plain
-from ._core.run import require_limits
-from ._core.signals import Mode
+from ._core.run import POLICIES, Policy, require_limits
 from ._core.values import Budget, Json, Misuse, Verdict, is_fraction
 from ._models.fallback import ModelLike, require_model
 from ._models.resolve import model_name
@@ -46,7 +45,7 @@ class ReflectionConfig:
     budget: Budget | None = None
     improve_prompt: str | None = None
     fixes: tuple[Fix, ...] = ()
-    rewrite: Mode | Literal["auto"] = "auto"
+    rewrite: Policy = "auto"
     improve_llm: ModelLike | None = None
     escalate_after: int = 1
     otherwise: _Otherwise | None = None
@@ -64,7 +63,7 @@ class ReflectionConfig:
         budget: Budget | None = None,
         improve_prompt: str | None = None,
         fixes: Sequence[Callable[..., Any]] = (),
-        rewrite: Mode | Literal["auto"] | None = None,
+        rewrite: Policy | None = None,
         improve_llm: ModelLike | None = None,
         escalate_after: int | None = None,
         otherwise: _Otherwise | None = None,
@@ -109,8 +108,7 @@ class ReflectionConfig:
         if after != 1 and self.improve_llm is None:
             raise Misuse("escalate_after needs a model to escalate to. Set improve_llm too.")
         require_text(improve_prompt=self.improve_prompt)
-        modes = "auto", *get_args(Mode)
-        require("rewrite", self.rewrite, self.rewrite in modes, f"one of {', '.join(modes)}")
+        require("rewrite", self.rewrite, self.rewrite in POLICIES, f"one of {', '.join(POLICIES)}")
         critic, threshold, budget = self.critic, self.threshold, self.budget
         kinds = "True, False or a function (name a critic model with llm=)"
         require("critic", critic, isinstance(critic, bool) or callable(critic), kinds)

@@ -1,15 +1,14 @@
 """Ready fixes: they mend a draft in code, before its checks, for no call and no pass."""
 
 import hashlib
-import re
 import textwrap
 from collections.abc import Mapping
 from functools import partial
 
+from ._core.reading.fences import fenced_blocks, unfenced
 from ._core.reading.loose_json import Malformed, sole_source
 from ._support.keywords import require, require_text
-from ._support.literals import Literals, fenced_blocks
-from ._support.words import Plain, Term
+from ._support.replacing import Replacements
 from ._user.fix import Fix
 
 __all__ = ["code_block", "json", "replace"]
@@ -27,46 +26,18 @@ _LANGUAGES = {
 
 
 def replace(mapping: Mapping[str, str]) -> Fix:
-    """Replaces whole words and phrases in any case, and keeps a capital. The longest match wins.
+    """Replaces words and phrases, and keeps a capital. One in capitals matches only those.
 
-    Links, addresses, file names, code and the keys of JSON stay as they are.
+    It changes a word only where it plainly stands in a sentence, so not in links, names or code.
+    It mends an article or a comma that this leaves wrong, and if it cannot, the word stays.
     """
     pairs = list(mapping.items()) if isinstance(mapping, Mapping) else []
     texts = all(isinstance(old, str) and old.strip() and isinstance(new, str) for old, new in pairs)
     require("replace()'s argument", mapping, bool(pairs) and texts, 'like {"utilize": "use"}')
-    terms = [(Term(old.strip(), through_markup=False), old.strip(), new) for old, new in pairs]
     # The name tells one table from another, for resuming, and stays short for a long one.
     digest = hashlib.sha256(ascii(sorted(pairs)).encode()).hexdigest()[:8]
     more = f" and {len(pairs) - 1} more, {digest}" if len(pairs) > 1 else ""
-    return Fix(partial(_replaced, terms), f"replace({pairs[0][0]!r} by {pairs[0][1]!r}{more})")
-
-
-def _replaced(terms: list[tuple[Term, str, str]], text: str) -> str:
-    plain, pieces, at = Plain(text), [], 0
-    hits = [(span, old, new) for term, old, new in terms for span in term.places(plain)]
-    literals = Literals(text) if hits else None
-    for (start, end), old, new in sorted(hits, key=lambda hit: (hit[0][0], -hit[0][1])):
-        is_name = re.search(r"\w[./@_]\w", old)  # which is meant wherever it stands
-        if start < at or (literals and not is_name and literals.cut_by(start, end)):
-            continue
-        found, before = text[start:end], text[at:start]
-        if not new and text[end : end + 1] == " ":  # a deleted word takes a space along
-            capital = found[0].isupper() and not old[0].isupper()
-            new, end = text[end + 1 : end + 1 + capital].upper(), end + 1 + capital
-        elif not new:
-            before = before.removesuffix(" ")
-        pieces += [before, _cased(new, old, found)]
-        at = end
-    return "".join([*pieces, text[at:]])
-
-
-def _cased(new: str, old: str, found: str) -> str:
-    """Capitals that the table spells out, as in a name, are its own affair."""
-    if old[0].isupper() or not new.partition(" ")[0].islower():
-        return new
-    if found.isupper() and len(found) > 1:
-        return new.upper()
-    return new[0].upper() + new[1:] if found[0].isupper() else new
+    return Fix(Replacements(pairs), f"replace({pairs[0][0]!r} by {pairs[0][1]!r}{more})")
 
 
 def code_block(language: str | None = None) -> Fix:
@@ -99,8 +70,7 @@ def json() -> Fix:
 
 
 def _json(text: str) -> str:
-    fenced = _code("json", text) if text.count("```") == 2 else text
     try:
-        return text if (source := sole_source(fenced)) == text.strip() else source
+        return text if (source := sole_source(unfenced(text))) == text.strip() else source
     except Malformed:
         return text

@@ -8,12 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from .._core.pace import MAX_WAIT
 from .._core.run import Transition
 from .._core.values import Budget, is_number
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, require_model
 from .._runners import aio, sync
+from .._scheduling.pace import MAX_WAIT
+from .._scheduling.scheduler import Scheduler
 from .._support.files import StrPath
 from .._support.keywords import agreed, refuse_unknown, require, require_text
 from .._support.threads import is_async
@@ -121,7 +122,12 @@ class Agent(Calls):
         max_wait: float = MAX_WAIT,
     ) -> list[Result[Any]]:
         """One `Result` for each prompt, or dict of `invoke`'s arguments, in order, failures too."""
-        return Batch(self._engine, concurrency, budget, max_wait).run(items)
+        self._engine.refuse_async()
+        scheduler = Scheduler(concurrency, self._engine.max_retries, budget, max_wait)
+        batch = Batch(self._engine, scheduler, items)
+        for due in batch.rounds():
+            scheduler.work_through(batch.plan, due)
+        return batch.results
 
     async def abatch(
         self,
@@ -132,7 +138,11 @@ class Agent(Calls):
         max_wait: float = MAX_WAIT,
     ) -> list[Result[Any]]:
         """`batch` on asyncio."""
-        return await Batch(self._engine, concurrency, budget, max_wait).arun(items)
+        scheduler = Scheduler(concurrency, self._engine.max_retries, budget, max_wait)
+        batch = Batch(self._engine, scheduler, items)
+        for due in batch.rounds():
+            await scheduler.awork_through(batch.plan, due)
+        return batch.results
 
     @overload
     def resume(self, path: StrPath, *, context: Any = None, output_type: type[T]) -> Result[T]: ...
@@ -142,7 +152,7 @@ class Agent(Calls):
         """Go on from the last event in a trace's file, and append to it."""
         self._engine.refuse_async()
         job = self._engine.reopen(path, context, output_type)
-        return self._result(sync.finish(self._engine.plan(job)))
+        return self._result(sync.finish(job.plan()))
 
     @overload
     async def aresume(
@@ -155,7 +165,7 @@ class Agent(Calls):
     ) -> Result[Any]:
         """`resume` on asyncio."""
         job = self._engine.reopen(path, context, output_type)
-        return self._result(await aio.finish(self._engine.plan(job)))
+        return self._result(await aio.finish(job.plan()))
 
     @overload
     def revise(
@@ -169,7 +179,7 @@ class Agent(Calls):
         """Rewrite an earlier run's answer after a person's feedback, in a new run linked to it."""
         self._engine.refuse_async()
         job = self._engine.revision(trace_of(run), feedback, context, output_type)
-        return self._result(sync.finish(self._engine.plan(job)))
+        return self._result(sync.finish(job.plan()))
 
     @overload
     async def arevise(
@@ -182,7 +192,7 @@ class Agent(Calls):
     ) -> Result[Any]:
         """`revise` on asyncio."""
         job = self._engine.revision(trace_of(run), feedback, context, output_type)
-        return self._result(await aio.finish(self._engine.plan(job)))
+        return self._result(await aio.finish(job.plan()))
 
     @property
     def reflection_history(self) -> list[ReflectionOutput]:

@@ -10,11 +10,12 @@ from .._core.run import Transition
 from .._core.values import Message
 from .._observe import log
 from .._runners import aio, sync
+from .._runners.job import Job
 from .._runners.ops import Delta, Plan
 from .._runners.stream import Stream
 from .._support.errors import ReflectionError
 from .._trace.result import Result
-from .engine import Engine, Job
+from .engine import Engine
 from .options import Options, Prompt, TypedOptions, messages_of
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ class Calls:
     def invoke(self, prompt: Prompt, **options: Any) -> Result[Any]:
         """Draft, judge and improve. Raises only when there is no draft; else see `.error`."""
         self._engine.refuse_async()
-        return self._result(sync.finish(self._engine.plan(self._begin(prompt, options))))
+        return self._result(sync.finish(self._begin(prompt, options).plan()))
 
     @overload
     async def ainvoke(
@@ -43,7 +44,7 @@ class Calls:
     async def ainvoke(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> Result[Any]: ...
     async def ainvoke(self, prompt: Prompt, **options: Any) -> Result[Any]:
         """`invoke` on asyncio."""
-        return self._result(await aio.finish(self._engine.plan(self._begin(prompt, options))))
+        return self._result(await aio.finish(self._begin(prompt, options).plan()))
 
     def chat(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> str:
         """The result's `reply`. Where there is none, it raises an error that holds the result."""
@@ -79,9 +80,8 @@ class Calls:
         self, prompt: Prompt, options: Mapping[str, Any], provisional: bool
     ) -> Plan[Result[Any]]:
         job, stream = self._begin(prompt, options), Stream()
-        if provisional or may_show_at_once(job.recorder.run.spec):
-            job.performer.stream = stream
-        result = self._result((yield from self._engine.plan(job)))
+        is_live = provisional or may_show_at_once(job.recorder.run.spec)
+        result = self._result((yield from job.plan(stream=stream if is_live else None)))
         if not provisional:
             _warn_unless_approved(result)
             yield from stream.settle(_kept(result) + 1, result.reply or "")

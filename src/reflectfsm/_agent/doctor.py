@@ -47,24 +47,24 @@ async def examined(engine: Engine, model: Adapter) -> tuple[list[Probe], list[st
         name: str, plan: Plan[Result[Any]], judge: Callable[[Result[Any], list[Any]], str]
     ) -> tuple[Probe, Result[Any]]:
         *items, result = [item async for item in aio.drive(plan)]
+        assert isinstance(result, Result)
         adapted.update(dict.fromkeys(SAYS[n] for step in result.trace.steps for n in step.adapted))
         wrong = str(result.error or "") or judge(result, items) or result.feedback
         took = f"{sum(step.seconds for step in result.trace.steps):.1f} s"
         return Probe(name, "fails" if wrong else "ok", wrong or took), result
 
     job = bare.begin("Say hello.", {})
-    first, plain = await tried("plain", bare.plan(job), lambda *_: "")
+    first, plain = await tried("plain", job.plan(), lambda *_: "")
     probes = [first]
     if plain.drafts:
         job = bare.begin("Count from one to five.", {})
-        job.performer.stream = Stream()
-        probe, streamed = await tried("stream", bare.plan(job), _in_pieces)
+        probe, streamed = await tried("stream", job.plan(stream=Stream()), _in_pieces)
         job = bare.begin("Name the capital of France.", {"output_type": Capital})
-        probes += [probe, (await tried("schema", bare.plan(job), _typed))[0]]
+        probes += [probe, (await tried("schema", job.plan(), _typed))[0]]
         if model.calls_tools:
             able = replace(bare, tools={"stock": Tool(stock)})
             job = able.begin("Use the stock tool: how many lamps are in stock?", {})
-            probes.append((await tried("tool", able.plan(job), _called))[0])
+            probes.append((await tried("tool", job.plan(), _called))[0])
         else:
             probes.append(Probe("tool", "unknown", "This kind of model calls no tools."))
         probes += _accounts(plain, streamed)

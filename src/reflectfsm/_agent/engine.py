@@ -1,14 +1,12 @@
 """An agent's settings, and how they and a call's options become a run."""
 
-import math
 import os
-import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._core import tool_rounds
 from .._core.identity import differences, identity
@@ -19,24 +17,20 @@ from .._core.values import Budget, Json, Misuse, evolve
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, members
 from .._models.resolve import Models, NoModel, model_name, resolve
-from .._models.retry import Retries
-from .._observe import otel
-from .._observe.watchers import Filed, Hooked, Logged, Verbose, Watcher
-from .._runners.loop import Clock, conduct, deadline
-from .._runners.ops import Plan
+from .._runners.job import Job
 from .._runners.perform import Performer
+from .._runners.recorder import Recorder
+from .._scheduling.retries import Retries
 from .._support.errors import TraceError
 from .._support.files import StrPath
 from .._support.keywords import require
 from .._support.threads import is_async
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.recall import recall
-from .._trace.recorder import Recorder
-from .._trace.result import Result, result_of
 from .._trace.trace import Call, Trace
 from .._user.cells import Terms, filled, rule_for
 from .._user.check import needs_output, spec_of
-from .._user.criteria import beyond, combined
+from .._user.criteria import added_to, combined
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters, name_of, names_context
 from .._user.tool import Tool
@@ -44,28 +38,9 @@ from ..config import ReflectionConfig
 from .options import Prompt, checked, messages_of
 
 _HISTORY = 100
-_CLOCK = Clock(time.monotonic, now)
 
 
-class Job(NamedTuple):
-    """A run that is ready to go, and the file for its trace."""
-
-    recorder: Recorder
-    performer: Performer
-    path: Path | None
-    seconds_spent: float = 0.0
-    """Of its budget, on a step that it took over from another run."""
-
-    def result(self) -> Plan[Result[Any]]:
-        """Of the run, which has ended."""
-        run, trace, performer = self.recorder.run, self.recorder.trace, self.performer
-        result = result_of(run, trace, performer.output_type, performer.cause)
-        if performer.otherwise and trace.outcome and trace.outcome.shown == "otherwise":
-            return (yield from performer.replacement(result))
-        return result
-
-
-@dataclass(kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Engine:
     name: str
     instructions: str
@@ -86,32 +61,42 @@ class Engine:
     history: deque[ReflectionOutput] = field(default_factory=lambda: deque(maxlen=_HISTORY))
 
     def __post_init__(self) -> None:
-        self._config = self.reflection or ReflectionConfig()
-        critic = self._config.critic
-        self._judge = self._otherwise = None
-        if callable(otherwise := self._config.otherwise):
-            self._otherwise = Parameters(otherwise, "otherwise", ("result",), ("context",))
-        if callable(critic):
-            self._judge = Parameters(critic, "The critic", ("task", "draft"), ("context",))
-        self._models: Models | None = None
         self.models()
 
     def __getstate__(self) -> dict[str, Any]:
         """Adapters may hold a loaded runtime, and are made again on first use."""
-        return vars(self) | {"_models": None}
+        return {name: value for name, value in vars(self).items() if name != "_models"}
+
+    @cached_property
+    def _config(self) -> ReflectionConfig:
+        return self.reflection or ReflectionConfig()
+
+    @cached_property
+    def _judge(self) -> Parameters | None:
+        critic, takes = self._config.critic, (("task", "draft"), ("context",))
+        return Parameters(critic, "The critic", *takes) if callable(critic) else None
+
+    @cached_property
+    def _otherwise(self) -> Parameters | None:
+        otherwise, takes = self._config.otherwise, (("result",), ("context",))
+        return Parameters(otherwise, "otherwise", *takes) if callable(otherwise) else None
 
     def models(self) -> Models:
         """While nothing names a model, each call looks again."""
-        if self._models is None or isinstance(self._models.drafter[0], NoModel):
-            found = resolve(self.llm, self._config.llm, self._config.improve_llm, self.endpoint)
-            for writer in (*found.drafter, *found.improver):
-                if self.tools and not writer.calls_tools:
-                    raise ValueError(
-                        f"The model {writer.name!r} cannot call tools. "
-                        "Use a provider's model or a Model object, or remove tools=."
-                    )
-            self._models = found
+        if isinstance(self._models.drafter[0], NoModel):
+            vars(self).pop("_models", None)
         return self._models
+
+    @cached_property
+    def _models(self) -> Models:
+        found = resolve(self.llm, self._config.llm, self._config.improve_llm, self.endpoint)
+        for writer in (*found.drafter, *found.improver):
+            if self.tools and not writer.calls_tools:
+                raise ValueError(
+                    f"The model {writer.name!r} cannot call tools. "
+                    "Use a provider's model or a Model object, or remove tools=."
+                )
+        return found
 
     def begin(
         self, prompt: Prompt, options: Mapping[str, Any], run_id: str = "", **known: Any
@@ -120,7 +105,7 @@ class Engine:
         options = checked(options)
         performer = self.performer(options.get("context"), options["output_type"])
         spec = self._spec(prompt, options, performer, run_id or os.urandom(16).hex())
-        return self._job(evolve(spec, **known), performer, options["metadata"])
+        return self._new_job(evolve(spec, **known), performer, options["metadata"])
 
     def revision(self, old: Trace, feedback: str, context: Any, output_type: Any) -> Job:
         """A new run, with this agent's limits and judges, on the task and the answer of `old`."""
@@ -130,20 +115,24 @@ class Engine:
             raise Misuse(f"Run {old.run_id} has no draft to revise. Use resume, or ask again.")
         if old.spec.output_schema and performer.output_type is None:
             raise Misuse(f"Run {old.run_id} gave typed output. Pass its output_type= again.")
-        criteria = beyond(self._config.prompt, old.spec.named_criteria or old.spec.criteria)
+        criteria = added_to(self._config.prompt, old.spec.named_criteria or old.spec.criteria)
         task = {"draft": run.drafts[kept].text, "criteria": criteria}
         spec = self._spec(old.spec.prompt, task, performer, os.urandom(16).hex())
         wishes = (*old.spec.feedback, feedback)
         spec = replace(
             spec, feedback=wishes, made_from=old.spec.own_text, **tool_rounds.so_far(run)
         )
-        return self._job(spec, performer, dict(old.metadata), old.run_id)
+        return self._new_job(spec, performer, dict(old.metadata), old.run_id)
 
-    def _job(
+    def _new_job(
         self, spec: Spec, performer: Performer, metadata: Json, parent: str | None = None
     ) -> Job:
         recorder = Recorder.begin(spec, self.name, now(), metadata, parent)
-        return Job(recorder, performer, self.trace_dir and self.trace_dir / f"{spec.run_id}.jsonl")
+        path = self.trace_dir and self.trace_dir / f"{spec.run_id}.jsonl"
+        return self.job(recorder, performer, path)
+
+    def job(self, recorder: Recorder, performer: Performer, path: Path | None) -> Job:
+        return Job(recorder, performer, path, self.verbose, self.on_event, self.history)
 
     def reopen(self, path: StrPath, context: Any, output_type: Any) -> Job:
         trace, performer = Trace.load(path), self.performer(context, output_type)
@@ -152,7 +141,7 @@ class Engine:
             ours = self._settings(performer)
             spec = evolve(trace.spec, **{n: ours[n] for n in ("has_otherwise", "otherwise")})
             trace = evolve(trace, spec=spec)
-        return Job(Recorder.reopen(trace), performer, Path(path))
+        return self.job(Recorder.reopen(trace), performer, Path(path))
 
     def require_match(self, spec: Spec, performer: Performer) -> None:
         """Refuse to go on with a run whose limits, checks or schema are not this agent's."""
@@ -274,27 +263,6 @@ class Engine:
                 f"{names[0]} is async, and a sync call cannot run it. "
                 "Use the async call: ainvoke, achat, astream, abatch or aresume."
             )
-
-    def plan(self, job: Job, until: float = math.inf) -> Plan[Result[Any]]:
-        """The run, for either runner."""
-        recorder, performer, watchers = job.recorder, job.performer, self.watchers(job)
-        if otel.is_set_up():
-            watchers.append(otel.Spans(performer.models.all))
-        until = min(until, deadline(recorder, _CLOCK) - job.seconds_spent)
-        perform, passes = partial(performer.perform, until=until), recorder.run.passes
-        yield from conduct(recorder, perform, _CLOCK, watchers, performer.announce)
-        result = yield from job.result()
-        self.history.extend(r for r in result.reflections if r.metadata["iteration"] > passes)
-        return result
-
-    def watchers(self, job: Job) -> list[Watcher]:
-        watchers: list[Watcher] = [Filed(job.path)] if job.path else []
-        watchers.append(Logged())
-        if self.verbose:
-            watchers.append(Verbose())
-        if self.on_event:
-            watchers.append(Hooked(self.on_event))
-        return watchers
 
 
 def _merged(*budgets: Budget | None) -> Budget | None:

@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from .._core.plain import dumps, plain
-from .._core.values import Budget, Message
+from .._core.values import MOST_PROMPT_CHARACTERS, Budget, Message
 from .._support.keywords import agreed, refuse_unknown, require, require_text
 from .._user.criteria import Criteria
-
-MOST_PROMPT_CHARACTERS = 32_000_000
 
 Prompt = str | Sequence[Mapping[str, Any]]
 

@@ -58,7 +58,7 @@ class Task:
         options["output_type"] = agreed(types)
         expected = self.expected_output and f"Expected output: {self.expected_output}"
         options["criteria"] = combined(expected, options.get("criteria"))
-        result = yield from engine.plan(engine.begin(self.description, options))
+        result = yield from engine.begin(self.description, options).plan()
         is_draft = result.reply == result.text
         answer = result.output if is_draft and result.output is not None else result.reply
         why = str(result.error or f"Stopped on {result.stop_reason}: {result.feedback}")

@@ -17,10 +17,10 @@ from typing import NamedTuple
 from .._core.identity import differences, identity
 from .._core.plain import dumps
 from .._core.values import Json
+from .._tables.rows import Row
 from .._trace.trace import Trace
 from .._user.cells import Context, packed, unpacked
 from .output import record_of_bad_row
-from .rows import Row
 
 VERSION = 2
 _ROWS = (

@@ -14,10 +14,10 @@ from typing import Any, Literal
 
 from .._core.values import Json, Usage
 from .._support.files import has_content, replacing
+from .._tables.formats import as_written
+from .._tables.rows import Row
 from .._trace.result import Result
 from .._user.cells import column
-from .formats import as_written
-from .rows import Row
 
 _USAGE = tuple(vars(Usage()))
 COLUMNS = (
@@ -76,7 +76,7 @@ class Output:
 
     def require_room(self, rows: int) -> None:
         if self.is_workbook:
-            from .sheet import require_room
+            from .._tables.sheet import require_room
 
             require_room(rows, len(self._as_sheet(())[0]))
 
@@ -99,7 +99,7 @@ class Output:
     def holds_only(self, rows: Iterable[Row], records: Callable[[], Iterable[Entry]]) -> bool:
         """Whether all that is in the file was written from these, whichever columns were kept."""
         if self.is_workbook:
-            from .sheet import is_as_written
+            from .._tables.sheet import is_as_written
 
             return is_as_written(self.path)
         widest = Output(self.path, self._fields, keeps_columns=True)
@@ -133,7 +133,7 @@ class Output:
         """Replace the file in one move."""
         with replacing(self.path) as file:
             if self.is_workbook:
-                from .sheet import write_sheet
+                from .._tables.sheet import write_sheet
 
                 write_sheet(file.buffer, *self._as_sheet(records))
             else:

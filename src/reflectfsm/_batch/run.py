@@ -1,34 +1,32 @@
 """Works through a file's rows, and goes on where an earlier try stopped."""
 
-import asyncio
+import os
 import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
-from .._agent.batch import Batch
-from .._agent.engine import Job
+from .._agent.engine import Engine
 from .._core.signals import Failed
 from .._core.values import Json, Usage
+from .._runners.job import Job, Remote
+from .._runners.ops import Plan
+from .._scheduling.scheduler import Scheduler
 from .._support.errors import TraceError
 from .._support.files import has_content
 from .._support.text import printable
-from .._trace.result import Result
+from .._tables.rows import Row, Source
 from .._trace.trace import LaterFormat
 from .._user.cells import Context, packed
 from .ledger import Due, Ledger
 from .output import Output, record_of, record_of_bad_row
-from .rows import Row, Source
-
-Driver = Callable[[Job], Awaitable[Result[Any]]]
 
 _MOSTLY = 0.8
 _MOVE_IT = (
@@ -50,7 +48,8 @@ class Summary:
 
 @dataclass
 class FileBatch:
-    batch: Batch
+    engine: Engine
+    scheduler: Scheduler
     source: Source
     output: Output
     settings: Json
@@ -58,20 +57,25 @@ class FileBatch:
 
     @property
     def traces(self) -> Path:
-        return self.batch.engine.trace_dir or Path(f"{self.output.path}.traces")
+        return self.engine.trace_dir or Path(f"{self.output.path}.traces")
 
-    async def run(self, driver: AbstractAsyncContextManager[Driver]) -> Summary:
+    @property
+    def _input_name(self) -> str:
+        """It stays the same when both files are moved, or the input is saved in another format."""
+        return os.path.relpath(self.source.path.with_suffix(""), self.output.path.parent)
+
+    async def run(self, workers: AbstractAsyncContextManager[Remote | None]) -> Summary:
         output = self.output
         output.path.parent.mkdir(parents=True, exist_ok=True)
         with closing(Ledger(Path(f"{output.path}.progress"))) as ledger:
             name = self._open(ledger)
-            ledger.keep_notes(input=self.source.path.stem, digest=output.digest, state="open")
+            ledger.keep_notes(input=self._input_name, digest=output.digest, state="open")
             ledger.commit()
             try:
                 if not output.is_workbook:
                     self._write(ledger, finished_only=True)
-                async with driver as drive:
-                    await self._work(ledger, name, drive)
+                async with workers as remote:
+                    await self._work(ledger, name, remote)
             finally:
                 self._write(ledger)  # in the input's order
                 ledger.keep_notes(state="closed")
@@ -97,7 +101,7 @@ class FileBatch:
 
     def _open(self, ledger: Ledger) -> str:
         """Whatever would cost the user something is refused here, before any call."""
-        source, sees_all = self.source, self.batch.engine.takes_context()
+        source, sees_all = self.source, self.engine.takes_context()
         self.output.read()
         is_ours = not has_content(self.output.path) or self._wrote_the_output(ledger)
 
@@ -133,8 +137,8 @@ class FileBatch:
         """Rows may be corrected and removed. Another input's would drive out the answers."""
         lacking, answered = ledger.answers_left_out()
         earlier, mostly = ledger.note("input"), lacking > _MOSTLY * answered
-        is_renamed = earlier not in (None, self.source.path.stem)
-        is_one_correction = lacking == 1 and earlier == self.source.path.stem
+        is_renamed = earlier not in (None, self._input_name)
+        is_one_correction = lacking == 1 and earlier == self._input_name
         if lacking and (is_renamed or mostly) and not is_one_correction:
             raise ValueError(
                 f"{self.output.path} holds {lacking:,} answers to rows that {self.source.path} "
@@ -145,51 +149,48 @@ class FileBatch:
     def _left(self, ledger: Ledger) -> int:
         return sum(1 for _ in ledger.unfinished(self.limit))
 
-    async def _work(self, ledger: Ledger, name: str, drive: Driver) -> None:
-        batch, done, approved = self.batch, ledger.count(finished_only=True), 0
-        total, interval = (
-            done + self._left(ledger),
-            0.2 if sys.stderr.isatty() else 30,
-        )
-        bar = tqdm(total=total, initial=done, unit="row", mininterval=interval)
-        batch.patience.tell = _say
+    async def _work(self, ledger: Ledger, name: str, remote: Remote | None) -> None:
+        scheduler, done, approved = self.scheduler, ledger.count(finished_only=True), 0
+        interval = 0.2 if sys.stderr.isatty() else 30
+        bar = tqdm(total=done + self._left(ledger), initial=done, unit="row", mininterval=interval)
+        scheduler.outages.tell = _say
         cut_short: dict[str, int] = {}
 
-        async def work(due: Due) -> None:
+        def plan(due: Due) -> Plan[None]:
             nonlocal approved
             number, row, has_failed = due
-            await asyncio.sleep(batch.wait())
-            if probe := batch.probe():
-                await drive(probe)
             try:
-                job = self._job(f"{name}-{number}", row)
+                job = replace(self._job(f"{name}-{number}", row), remote=remote)
             except ValueError as error:
                 problem = f"Line {row.line}: {error}"
                 record, finished = record_of_bad_row(row._replace(problem=problem)), False
             else:
                 if has_failed:
-                    batch.patience.failed_before(job.recorder.run.spec.run_id)
-                result = await drive(job)
+                    scheduler.outages.failed_before(job.recorder.run.spec.run_id)
+                result = yield from scheduler.attempt(job)
                 record, finished = record_of(row, result), not result.trace.was_cut_short
                 cut_short.update({} if finished else {result.run_id: number})
                 approved += result.approved
             if ledger.save(number, record, finished=finished) and finished:
                 append(row, record)  # any other may get another go, and is there by the end
-            bar.set_postfix_str(f"{approved:,} approved, {batch.usage}", refresh=False)
+            bar.set_postfix_str(f"{approved:,} approved, {scheduler.usage}", refresh=False)
             bar.update(finished)
 
-        async def go(rows: Iterable[Due]) -> None:
-            await batch.each(takewhile(lambda _: batch.refusal() is None, rows), work)
+        def rounds() -> Iterator[Iterable[Due]]:
+            yield ledger.unfinished(self.limit)
+            for runs in scheduler.retries():
+                numbers = {cut_short.get(run) for run in runs}
+                yield (due for due in ledger.unfinished(self.limit) if due.number in numbers)
 
         with bar, self.output.appending() as append:
-            await go(ledger.unfinished(self.limit))
-            while runs := batch.patience.again():
-                numbers = {cut_short.get(run) for run in runs}
-                await go(due for due in ledger.unfinished(self.limit) if due.number in numbers)
+            for rows in rounds():
+                await scheduler.awork_through(
+                    plan, takewhile(lambda _: not scheduler.refusal(), rows)
+                )
 
     def _job(self, run_id: str, row: Row) -> Job:
         """A row's trace is its progress, so that only a call in flight is ever paid twice."""
-        engine, names = self.batch.engine, (f"{run_id}{f'-again-{n}' * bool(n)}" for n in count())
+        engine, names = self.engine, (f"{run_id}{f'-again-{n}' * bool(n)}" for n in count())
         while (path := self.traces / f"{(name := next(names))}.jsonl").exists():
             try:
                 return engine.reopen(path, row.context, None)
@@ -197,11 +198,11 @@ class FileBatch:
                 raise
             except TraceError as error:
                 _say(f"Row {row.id} starts afresh in a new trace, and the old one stays. {error}")
-        return self._begin(row, name)._replace(path=path)
+        return replace(self._begin(row, name), path=path)
 
     def _begin(self, row: Row, run_id: str) -> Job:
         options = {"context": row.context, "metadata": {"id": row.id}, "draft": row.draft}
-        return self.batch.engine.begin(row.prompt, options, run_id)
+        return self.engine.begin(row.prompt, options, run_id)
 
     def _summary(self, ledger: Ledger) -> Summary:
         summary = Summary(rows=ledger.count(), left=self._left(ledger))
@@ -210,7 +211,7 @@ class FileBatch:
             summary.usage += Usage(*(record[name] for name in vars(summary.usage)))
             if record["error"] and record["run_id"] and not summary.first_error:
                 summary.first_error = f"Row {record['id']}: {record['error']}"
-        if summary.left and (refusal := self.batch.refusal()):
+        if summary.left and (refusal := self.scheduler.refusal()):
             spent = "The total budget is spent."
             summary.stopped = refusal.fault.message if isinstance(refusal, Failed) else spent
         return summary

@@ -12,16 +12,16 @@ import click
 from click import option
 
 from .._agent.agent import engine_of
-from .._agent.batch import Batch
 from .._batch.output import Output
-from .._batch.rows import Source
-from .._batch.run import Driver, FileBatch, Summary
+from .._batch.run import FileBatch, Summary
+from .._core.asking.prompts import drafter_messages
 from .._core.messages import text_of
-from .._core.pace import MAX_WAIT
-from .._core.prompts import drafter_messages
 from .._core.spending import most_calls
-from .._runners import aio
+from .._runners.job import Remote
+from .._scheduling.pace import MAX_WAIT
+from .._scheduling.scheduler import Scheduler
 from .._support.text import printable
+from .._tables.rows import Source
 from .._views.timeline import one_line, quoted
 from . import fields
 from .flags import (
@@ -77,26 +77,26 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         agent, address = build_agent(flags), flags["temporal"]
         settings = engine_of(agent).signature()
         engine = engine_of(agent if address or flags["dry_run"] else with_a_model(agent))
-        many = Batch(engine, flags["concurrency"], total_budget(flags), flags["max_wait"])
+        limits = engine.max_retries, total_budget(flags), flags["max_wait"]
+        scheduler = Scheduler(flags["concurrency"], *limits)
         of_file = {name: flags[name] for name in ("draft", "sheet", "encoding")}
         rows = Source(source, template, rules=engine.rules(), **of_file)
         target = Output(output, fields.names(flags["field"]), flags["keep_columns"])
-        work = FileBatch(many, rows, target, settings, flags["limit"])
+        work = FileBatch(engine, scheduler, rows, target, settings, flags["limit"])
         if flags["dry_run"]:
             return click.echo(_rehearsal(work, as_json), file=stdout)
         _allow_files(flags["concurrency"])
-        driver: AbstractAsyncContextManager[Driver]
+        workers: AbstractAsyncContextManager[Remote | None] = nullcontext()
         if address:
             from .._temporal import task_queue
             from .._temporal.client import on_temporal
 
-            driver = on_temporal(address, task_queue(settings), many)
+            workers = on_temporal(address, task_queue(settings))
         else:
-            driver = nullcontext(lambda job: aio.finish(many.plan(job)))
             settings["models"] = [
                 part[0].name for part in engine.models()[: len(settings["models"])]
             ]
-        summary = asyncio.run(work.run(driver))
+        summary = asyncio.run(work.run(workers))
     _tell(summary, work)
     if as_json:
         click.echo(json.dumps({**vars(summary), "usage": vars(summary.usage)}, indent=2))

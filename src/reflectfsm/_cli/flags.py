@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import click
 from click import option
@@ -14,7 +14,7 @@ from click import option
 from .. import checks, fixes
 from .._agent.agent import Agent, altered, engine_of
 from .._agent.engine import Engine
-from .._core.signals import Mode
+from .._core.run import POLICIES
 from .._core.values import Budget
 from .._models import local
 from .._models.endpoint import Endpoint
@@ -90,9 +90,7 @@ _FLAGS = [
         "--replace", multiple=True, metavar="OLD=NEW", help="Fix: swap whole words. Repeatable."
     ),
     option("--fix", multiple=True, metavar="MODULE:FUNCTION", help="Your fix. Repeatable."),
-    option(
-        "--rewrite", type=click.Choice(["auto", *get_args(Mode)]), help="How to improve a draft."
-    ),
+    option("--rewrite", type=click.Choice(POLICIES), help="How to improve a draft."),
     option("--budget-tokens", **_COUNT, help="Tokens that one run may spend."),
     option("--budget-cost", type=POSITIVE, metavar="USD", help="What one run may spend."),
     option("--budget-seconds", type=POSITIVE, metavar="S", help="A deadline for one run."),

@@ -13,9 +13,9 @@ from click import option
 from .. import evals
 from .._agent.agent import Agent, engine_of
 from .._batch.ledger import Cells
-from .._batch.rows import Source
 from .._core.values import Json
 from .._support.text import printable
+from .._tables.rows import Source
 from .._views import sheets, tables
 from ..evals._report import Report
 from .flags import (

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,15 @@ from click import option
 from tqdm import tqdm
 
 from .._agent.agent import engine_of
-from .._agent.batch import Batch
 from .._core.values import Json
 from .._prose import files
 from .._prose.files import File
-from .._prose.review import Review
-from .._prose.runs import Runs, Trouble
+from .._prose.review import Review, Reviewer
+from .._scheduling.scheduler import Scheduler
 from .._support.diffs import unified
-from .._support.text import printable
+from .._support.errors import ReflectionError
 from .._views import faults as views
+from .._views.timeline import one_line
 from .flags import (
     CONCURRENCY,
     ENCODING,
@@ -47,7 +48,9 @@ def _prose_flags(command: F) -> F:
         option("--exclude", multiple=True, metavar="GLOB", help="Names or paths. Repeatable."),
         option("--json", "as_json", is_flag=True, help="The same as --output-format json."),
         option("--output-format", "--format", type=formats, default="concise", help="Of faults."),
-        click.argument("paths", nargs=-1, type=click.Path(readable=False, path_type=Path)),
+        click.argument(
+            "paths", nargs=-1, type=click.Path(readable=False, allow_dash=True, path_type=Path)
+        ),
     ):
         command = flag(command)
     return command
@@ -56,7 +59,7 @@ def _prose_flags(command: F) -> F:
 @click.command()
 @_prose_flags
 def lint(**flags: Any) -> None:
-    """Find faults in the prose of .md and .txt files, and of folders of them."""
+    """Find faults in the prose of .md, .mdx and .txt files, of folders, or of - for stdin."""
     _Tally(flags, mends=False, writes=False).run()
 
 
@@ -78,50 +81,55 @@ class _Tally:
     troubles: dict[str, None] = field(default_factory=dict)
 
     def run(self) -> None:
-        excluded, paths = self.flags["exclude"], self.flags["paths"] or [Path()]
-        paths = files.found(paths, excluded, self._trouble)
+        given = self.flags["paths"] or [Path()]
+        if self.mends and files.STDIN in given:
+            raise click.UsageError("fix takes files. For standard input, use lint -.")
+        paths = files.found(given, self.flags["exclude"], self._trouble)
         with redirect_stdout(sys.stderr):
             agent = build_agent(self.flags, needs_judge=False)
-            batch = Batch(engine_of(agent), self.flags["concurrency"], total_budget(self.flags))
+            engine, budget = engine_of(agent), total_budget(self.flags)
+            scheduler = Scheduler(self.flags["concurrency"], engine.max_retries, budget)
             try:
-                runs = Runs(batch, lambda: engine_of(with_a_model(agent)))
+                reviewer = Reviewer(engine, scheduler, lambda: engine_of(with_a_model(agent)))
             except ValueError as error:
                 raise click.UsageError(str(error)) from None
-            if not (runs.has_critic or self.flags["no_critic"]):
+            if not (reviewer.has_critic or self.flags["no_critic"]):
                 click.echo("No critic is asked, since there is no --criterion.")
-            asyncio.run(self._work(batch, paths, runs))
+            with tqdm(paths, unit="file", disable=None, leave=False) as bar:
+                asyncio.run(scheduler.each(partial(self._review, reviewer), bar))
+        if not (self.faults or self.troubles) and any(path.is_dir() for path in given):
+            self._trouble("No file was read. Give .md, .mdx or .txt files that are not excluded.")
         self._show(paths)
-        count = sum(map(len, self.faults.values()))
-        done = f"{len(self.diffs):,} {'changed' if self.writes else 'would change'}, "
-        summary = (
-            f"Files: {len(paths):,}, {done * self.mends}faults{' left' * self.mends}: {count:,}."
-        )
-        click.echo(summary + (f" {batch.usage}." if batch.usage.calls else ""), err=True)
+        count, usage = sum(map(len, self.faults.values())), scheduler.usage
+        said = [
+            f"Files: {len(self.faults):,}",
+            f"faults{' left' if self.mends else ''}: {count:,}.",
+        ]
+        if self.mends:
+            said.insert(1, f"{len(self.diffs):,} {'changed' if self.writes else 'would change'}")
+        click.echo(", ".join(said) + (f" {usage}." if usage.calls else ""), err=True)
         sys.exit(EXIT_CODES["failed" if self.troubles else "partial" if count else "completed"])
 
-    async def _work(self, batch: Batch, paths: Sequence[Path], runs: Runs) -> None:
-        async def work(path: Path) -> None:
+    async def _review(self, reviewer: Reviewer, path: Path) -> None:
+        try:
+            file = File(path, self.flags["encoding"])
+            if why := file.reason_to_skip:
+                return tqdm.write(one_line(f"Skipped {path}: it is {why}."), file=sys.stderr)
+            review = Review(reviewer, str(path), file.document, file.encoding)
             try:
-                file = File(path, self.flags["encoding"])
-                review = Review(runs, str(path), file.document, file.encoding)
-                try:
-                    await (review.fix() if self.mends else review.lint())
-                except Trouble as trouble:
-                    review.trouble = f"{path}: {trouble}"
-                finally:  # after Ctrl-C too, for what was approved has been paid for
-                    self._keep(file, review)
-            except (OSError, ValueError) as error:
-                self._trouble(error)
-            bar.update()
-
-        with tqdm(total=len(paths), unit="file", disable=None, leave=False) as bar:
-            await batch.each(iter(paths), work)
+                await (review.fix() if self.mends else review.lint())
+            except ReflectionError as error:
+                review.troubles.append(f"{path}: {error}")
+            finally:
+                self._keep(file, review)
+        except (OSError, ValueError) as error:
+            self._trouble(error)
 
     def _keep(self, file: File, review: Review) -> None:
         old, new = file.document.text, review.document.text
         self.faults[file.path] = list(review.listed(as_mended=False))
-        if review.trouble:
-            self._trouble(review.trouble)
+        for trouble in review.troubles:
+            self._trouble(trouble)
         if new != old:
             if self.writes:
                 file.write(new)
@@ -132,7 +140,7 @@ class _Tally:
         said = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)
         if said not in self.troubles:
             self.troubles[said] = None
-            tqdm.write(printable(f"Error: {said}"), file=sys.stderr)
+            tqdm.write(one_line(f"Error: {said}"), file=sys.stderr)
 
     def _show(self, paths: Sequence[Path]) -> None:
         faults = [fault for path in paths for fault in self.faults.get(path, ())]

@@ -13,12 +13,13 @@ import click
 
 from .._agent.agent import engine_of
 from .._agent.calls import StreamItem
-from .._agent.engine import Engine, Job
+from .._agent.engine import Engine
 from .._batch.ledger import Cells
 from .._core.identity import identity, is_same_check
 from .._core.plain import plain
 from .._core.run import Transition
 from .._runners import aio, sync
+from .._runners.job import Job
 from .._runners.ops import Delta
 from .._runners.stream import Stream
 from .._support.diffs import unified
@@ -147,17 +148,17 @@ def _saved_like(original: str, text: str) -> str:
 
 
 def _watch(engine: Engine, job: Job) -> Result[Any]:
-    progress, job.performer.stream = _Progress(), Stream()
+    progress, plan = _Progress(), job.plan(stream=Stream())
 
     async def watch() -> None:
-        async with aclosing(aio.drive(engine.plan(job))) as items:
+        async with aclosing(aio.drive(plan)) as items:
             async for item in items:
                 progress.show(item)
 
     if engine.async_parts():
         asyncio.run(watch())
     else:
-        with closing(sync.drive(engine.plan(job))) as items:
+        with closing(sync.drive(plan)) as items:
             for item in items:
                 progress.show(item)
     return progress.result

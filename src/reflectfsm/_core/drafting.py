@@ -1,11 +1,13 @@
 """Draft and Improve: what to ask the drafter, and what its reply amounts to."""
 
-from . import feedback, judging, prompts, tool_rounds
-from .planning import plan
+from . import feedback, judging, tool_rounds
+from .asking import fields, prompts
+from .asking.planning import plan
+from .asking.splicing import read_passages
+from .edits import Edits
 from .reading.answer import read_answer
 from .run import Draft, Run
-from .signals import CallModel, Effect, RunTools
-from .splicing import read_passages
+from .signals import CallModel, Effect, Rewrite, RunTools
 from .table import budget_spent
 from .values import Json, Reply, Request, evolve
 
@@ -18,6 +20,8 @@ def awaited(run: Run) -> Effect:
     messages = tuple(prompts.drafter_messages(run, rewrite))
     if rewrite and rewrite.passages:
         request = Request(messages, prompts.passages_schema(len(rewrite.passages)))
+    elif rewrite and rewrite.paths:
+        request = Request(messages, fields.reply_schema(spec.output_schema or {}, rewrite.paths))
     else:
         last_request = bool(spec.tools) and len(run.rounds) >= spec.max_tool_rounds
         # Servers that enforce a schema by grammar leave the model no way to call a tool. The
@@ -37,8 +41,8 @@ def replied(run: Run, call: CallModel, reply: Reply) -> tuple[Run, str | None]:
             return run, "halted"
         return tool_rounds.begun(run, reply), None
     draft = read_answer(reply, request, run.spec)
-    if rewrite and rewrite.passages and draft.usable:
-        draft = read_passages(draft, run.drafts[rewrite.base - 1].text, rewrite.passages)
+    if rewrite and call.splices and draft.usable:
+        draft = _spliced(run, rewrite, draft)
     if not draft.usable:
         if not run.drafts:
             return evolve(run, fault=feedback.no_draft(draft, reply)), "halted"
@@ -46,6 +50,16 @@ def replied(run: Run, call: CallModel, reply: Reply) -> tuple[Run, str | None]:
     run = with_draft(run, draft)
     # With reflection off there is no pass, but the output type is still validated, within Draft.
     return (run, "drafted") if run.spec.reflect else judging.advanced(run)
+
+
+def _spliced(run: Run, rewrite: Rewrite, answer: Draft) -> Draft:
+    text = run.drafts[rewrite.base - 1].text
+    if rewrite.paths:
+        return fields.read_fields(answer, text, rewrite.paths)
+    if not (wordings := read_passages(answer, text, rewrite.passages)):
+        return Draft("", "fragment")
+    revocable = tuple(wordings) if run.spec.is_cautious else ()
+    return Draft(Edits(wordings).applied(text), wordings=revocable)
 
 
 def with_draft(run: Run, draft: Draft) -> Run:

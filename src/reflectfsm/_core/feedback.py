@@ -24,7 +24,12 @@ _FLAWS: dict[Flaw, tuple[str, str, str]] = {
         "Call the tool itself, or answer in words.",
         "Switch on the server's parser for this model's tool calls, or use another model.",
     ),
-    "fragment": ("was neither the passages as JSON nor the whole text", "Keep to the form.", ""),
+    "fragment": (
+        "held no usable wording",
+        "Keep to the form, and to all that each passage says.",
+        "",
+    ),
+    "no_values": ("held no value for those paths", "Keep to the form.", ""),
     "unchanged": ("was the text that was sent back", "Make the change that was asked for.", ""),
 }
 

@@ -1,9 +1,10 @@
 """Evaluate: the fixes, then the checks, then the critic, and what their answers make of a draft."""
 
-from . import feedback, prompts
-from .findings import located
+from . import cautious, feedback
+from .asking import prompts
 from .messages import task_text, text_of
 from .outcome import is_checked, is_sent_back
+from .reading.findings import located
 from .reading.verdict import Reading, Unreadable, read_verdict, require_consistent
 from .run import Draft, Given, Run, amended
 from .signals import AskCritic, CallModel, Checked, Effect, RunCheck, RunFix
@@ -43,16 +44,29 @@ def advanced(run: Run) -> Handled:
         if len(run.drafts) > 1 and is_sent_back(spec, draft.text):
             return advanced(amended(run, flaw="unchanged"))
         if earlier := _earlier_twin(run):
-            return _finished(run, evolve(earlier, raw=draft.raw, repeat=True))
+            own = {name: getattr(draft, name) for name in ("raw", "wordings", "declined")}
+            return _finished(run, evolve(earlier, repeat=True, **own))
         if not is_checked(spec, draft):
             return run, None
     sound = not draft.flaw and not draft.reasons
     draft = evolve(draft, feedback=feedback.on_draft(draft))
     if not spec.reflect:
         return amended(run, feedback=draft.feedback), "drafted"
-    if sound and spec.critic != "none":
+    if draft.verdict:  # a pruned draft brings it along
+        findings = (*draft.findings, *located(draft.verdict.findings, draft.text))
+        note = "\n".join(dict.fromkeys(map(str, findings)))
+        return _finished(run, evolve(draft, findings=findings, feedback=note))
+    if spec.critic != "none" and (sound or _critic_may_save_some(run, draft)):
         return run, None
     return _finished(run, evolve(draft, approved=sound))
+
+
+def _critic_may_save_some(run: Run, draft: Draft) -> bool:
+    """A cautious run mends what it can of a text that fails a check, so it needs every judge."""
+    if not run.spec.is_cautious or draft.flaw:
+        return False
+    smaller = cautious.pruned(run, draft)
+    return smaller is None or bool(smaller.wordings)
 
 
 def _earlier_twin(run: Run) -> Draft | None:
@@ -108,18 +122,20 @@ def _concluded(run: Run, reading: Reading) -> Handled:
     wishes = verdict.improvements or ([] if verdict.findings else [note])
     found = [*verdict.findings, *(Finding(wish) for wish in wishes if wish.strip())]
     named = (evolve(finding, name=finding.name or "critic") for finding in found)
-    findings = () if approved else located(named, draft.text)
+    findings = (*draft.findings, *(() if approved else located(named, draft.text)))
+    if draft.reasons:
+        approved, note = False, "\n".join(filter(None, [*draft.reasons, "" if approved else note]))
     judged = evolve(draft, verdict=verdict, approved=approved, feedback=note, findings=findings)
     return _finished(run, evolve(judged, met=reading.met, points=reading.points))
 
 
 def _finished(run: Run, draft: Draft) -> Handled:
+    if smaller := cautious.pruned(run, draft):
+        return advanced(evolve(run, drafts=(*run.drafts[:-1], smaller)))
     run = evolve(
         run,
         drafts=(*run.drafts[:-1], evolve(draft, iteration=run.passes + 1)),
         passes=run.passes + 1,
-        judged=run.judged + 1,
-        any_approved=run.any_approved or draft.approved,
         unreadable="",
     )
     return run, "judged"

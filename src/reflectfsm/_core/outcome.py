@@ -85,7 +85,9 @@ class Best(NamedTuple):
 
 
 def kept(run: Run) -> int:
-    """The index of the best draft."""
+    """The index of the best draft. A cautious run has pruned each that it has judged."""
+    if run.spec.is_cautious:
+        return max((n for n, d in enumerate(run.drafts) if d.iteration and not d.flaw), default=0)
     best, index = Best(), 0
     for number, draft in enumerate(run.drafts):
         best = best.against(run.spec, draft)

@@ -1,8 +1,9 @@
 """The whole state of a run, as frozen values."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
+from .edits import Edit
 from .signals import Checked, Effect, Mode
 from .table import State, StopReason
 from .values import (
@@ -23,9 +24,11 @@ MOST_ITERATIONS = 100
 
 Status = Literal["completed", "partial", "failed"]
 Flaw = Literal[
-    "cut_off", "empty", "only_reasoning", "refused", "filtered", "fragment", "unchanged",
-    "tool_call", "cut_off_call", "call_as_text",
+    "cut_off", "empty", "only_reasoning", "refused", "filtered", "unchanged",
+    "fragment", "no_values", "tool_call", "cut_off_call", "call_as_text",
 ]  # fmt: skip
+Policy = Mode | Literal["auto", "cautious"]
+POLICIES = ("auto", *get_args(Mode), "cautious")
 Given = Literal["prompt", "original", "sources"]
 
 
@@ -70,7 +73,7 @@ class Spec:
     checks: tuple[CheckSpec, ...] = ()
     critic: Literal["model", "function", "none"] = "model"
     threshold: float | None = None
-    rewrite: Mode | Literal["auto"] = "auto"
+    rewrite: Policy = "auto"
     improve_prompt: str = ""
     output_schema: Json | None = None
     tools: tuple[Json, ...] = ()
@@ -81,8 +84,6 @@ class Spec:
     """How many drafts the agent's model writes, if a stronger one is there to write the rest."""
     feedback: tuple[str, ...] = ()
     """What people have asked to have changed, oldest first. The last is about `draft`."""
-    findings: tuple[Finding, ...] = ()
-    """Faults of `draft` that are known already."""
     tool_log: str = ""
     tool_results: tuple[str, ...] = ()
     tool_memo: dict[str, str] = field(default_factory=dict)
@@ -109,6 +110,10 @@ class Spec:
                 "With critic=False nothing would judge the draft. Add checks=[...] to the "
                 "ReflectionConfig, or pass output_type= to the call."
             )
+
+    @property
+    def is_cautious(self) -> bool:
+        return self.reflect and self.rewrite == "cautious" and self.output_schema is None
 
     @property
     def own_text(self) -> str:
@@ -144,6 +149,10 @@ class Draft:
     """The named criteria that it meets."""
     points: float | None = None
     """The critic's score, if that was not within 0 to 1. It only ranks."""
+    wordings: tuple[Edit, ...] = ()
+    """In a cautious run: the new passages that it holds, at their places in the draft before."""
+    declined: tuple[str, ...] = ()
+    """Why other new passages were taken out of it again."""
 
     def __post_init__(self) -> None:
         vars(self)["raw"] = self.raw or self.text
@@ -205,8 +214,6 @@ class Run:
     """The transitions that the latest step made: none, one or two."""
     drafts: tuple[Draft, ...] = ()
     passes: int = 0
-    judged: int = 0
-    any_approved: bool = False
     unreadable: str = ""
     """What was wrong with the critic's reply, if the latest pass ended that way."""
     rounds: tuple[Round, ...] = ()
@@ -225,6 +232,15 @@ class Run:
     """The latest result of each call that succeeded for those drafts."""
 
     @property
+    def judged(self) -> int:
+        """The passes that ended with a judgement."""
+        return sum(draft.iteration is not None for draft in self.drafts)
+
+    @property
+    def any_approved(self) -> bool:
+        return any(draft.approved for draft in self.drafts)
+
+    @property
     def awaits_tools(self) -> bool:
         return bool(self.rounds) and not self.rounds[-1].results
 
@@ -236,7 +252,7 @@ class Run:
 
 def unbegun(spec: Spec) -> Run:
     """The run before its first move, with what it was given."""
-    given = Draft(spec.draft or "", feedback="".join(spec.feedback[-1:]), findings=spec.findings)
+    given = Draft(spec.draft or "", feedback="".join(spec.feedback[-1:]))
     supplied = () if spec.draft is None else (given,)
     inherited: Json = {n: getattr(spec, n) for n in ("tool_log", "tool_results", "tool_memo")}
     return Run(spec, drafts=supplied, **inherited)

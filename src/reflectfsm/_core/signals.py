@@ -5,7 +5,7 @@ from typing import Literal
 
 from .values import Fault, Finding, Json, Reply, Request, Role, Span, ToolCall, Usage, Verdict
 
-Mode = Literal["passages", "edit", "fresh", "resample"]
+Mode = Literal["fields", "passages", "edit", "fresh", "resample"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Rewrite:
     feedback: str = ""
     quoting: bool = False
     """A fresh start that shows the draft all the same, since the feedback needs it."""
+    paths: tuple[str, ...] = ()
+    """The values of that draft's typed output that are to be given anew."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class CallModel:
 
     @property
     def splices(self) -> bool:
-        """The reply will be passages, and no text to show."""
-        return self.rewrite is not None and self.rewrite.mode == "passages"
+        """The reply will be passages or values, and no text to show."""
+        return self.rewrite is not None and self.rewrite.mode in ("passages", "fields")
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from .values import evolve
 
 def start(spec: Spec) -> tuple[Run, Effect | None]:
     """The run before anything has happened, and its first effect."""
-    supplied = "sent_back" if spec.feedback or spec.findings else "drafted"
+    supplied = "sent_back" if spec.feedback else "drafted"
     return _settled(unbegun(spec), None if spec.draft is None else supplied)
 
 

@@ -32,7 +32,7 @@ class State(StrEnum):
 
 
 StopReason = Literal[
-    "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget"
+    "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget", "no_passage"
 ]
 
 
@@ -50,8 +50,11 @@ def has_approval(run: "Run") -> bool:
 
 def approved(run: "Run") -> bool:
     """A draft is approved, and `min_iterations` is reached or out of reach."""
-    enough = run.judged >= run.spec.min_iterations
-    return run.any_approved and (enough or no_passes_left(run) or budget_spent(run))
+    if not run.any_approved:
+        return False
+    return run.judged >= run.spec.min_iterations or any(
+        guard(run) for guard in (no_passes_left, budget_spent, no_passage)
+    )
 
 
 def no_passes_left(run: "Run") -> bool:
@@ -62,51 +65,52 @@ def budget_spent(run: "Run") -> bool:
     return is_spent(run.spec.budget, run.tokens_charged, run.cost_charged)
 
 
-class _Move(NamedTuple):
+def no_passage(run: "Run") -> bool:
+    """A cautious run changes nothing but passages at fault, and no finding names one."""
+    if not run.spec.is_cautious:
+        return False
+    judged = [draft for draft in run.drafts if draft.iteration and not draft.flaw]
+    return bool(judged) and not any(finding.quote.strip() for finding in judged[-1].findings)
+
+
+class Row(NamedTuple):
     source: State
     trigger: str
     guard: "Callable[[Run], bool] | None"
     dest: State
-
-
-class Row(_Move):
-    """Unpacks as its four fields. `reason` is why the run stops, if `dest` is Done."""
-
     reason: StopReason | None = None
-
-    def because(self, reason: StopReason) -> "Row":
-        self.reason = reason
-        return self
+    """Why the run stops, if `dest` is Done."""
 
 
 _DRAFT, _EVALUATE, _IMPROVE, _PARSE_ERROR, _DONE = State
 
 # fmt: off
 TABLE = (
-    Row(_DRAFT,       "drafted",    reflection_off, _DONE).because("reflection_off"),
+    Row(_DRAFT,       "drafted",    reflection_off, _DONE, "reflection_off"),
     Row(_DRAFT,       "drafted",    None,           _EVALUATE),
     Row(_DRAFT,       "sent_back",  None,           _IMPROVE),
-    Row(_DRAFT,       "halted",     failed,         _DONE).because("error"),
-    Row(_DRAFT,       "halted",     reflection_off, _DONE).because("reflection_off"),
-    Row(_DRAFT,       "halted",     None,           _DONE).because("budget"),
-    Row(_EVALUATE,    "judged",     failed,         _DONE).because("error"),
-    Row(_EVALUATE,    "judged",     approved,       _DONE).because("approved"),
-    Row(_EVALUATE,    "judged",     no_passes_left, _DONE).because("max_iterations"),
-    Row(_EVALUATE,    "judged",     budget_spent,   _DONE).because("budget"),
+    Row(_DRAFT,       "halted",     failed,         _DONE, "error"),
+    Row(_DRAFT,       "halted",     reflection_off, _DONE, "reflection_off"),
+    Row(_DRAFT,       "halted",     None,           _DONE, "budget"),
+    Row(_EVALUATE,    "judged",     failed,         _DONE, "error"),
+    Row(_EVALUATE,    "judged",     approved,       _DONE, "approved"),
+    Row(_EVALUATE,    "judged",     no_passes_left, _DONE, "max_iterations"),
+    Row(_EVALUATE,    "judged",     budget_spent,   _DONE, "budget"),
+    Row(_EVALUATE,    "judged",     no_passage,     _DONE, "no_passage"),
     Row(_EVALUATE,    "judged",     None,           _IMPROVE),
     Row(_EVALUATE,    "unreadable", None,           _PARSE_ERROR),
-    Row(_EVALUATE,    "halted",     failed,         _DONE).because("error"),
-    Row(_EVALUATE,    "halted",     has_approval,   _DONE).because("approved"),
-    Row(_EVALUATE,    "halted",     None,           _DONE).because("budget"),
-    Row(_PARSE_ERROR, "retry",      failed,         _DONE).because("error"),
-    Row(_PARSE_ERROR, "retry",      approved,       _DONE).because("approved"),
-    Row(_PARSE_ERROR, "retry",      no_passes_left, _DONE).because("parse_error"),
-    Row(_PARSE_ERROR, "retry",      budget_spent,   _DONE).because("budget"),
+    Row(_EVALUATE,    "halted",     failed,         _DONE, "error"),
+    Row(_EVALUATE,    "halted",     has_approval,   _DONE, "approved"),
+    Row(_EVALUATE,    "halted",     None,           _DONE, "budget"),
+    Row(_PARSE_ERROR, "retry",      failed,         _DONE, "error"),
+    Row(_PARSE_ERROR, "retry",      approved,       _DONE, "approved"),
+    Row(_PARSE_ERROR, "retry",      no_passes_left, _DONE, "parse_error"),
+    Row(_PARSE_ERROR, "retry",      budget_spent,   _DONE, "budget"),
     Row(_PARSE_ERROR, "retry",      None,           _EVALUATE),
     Row(_IMPROVE,     "drafted",    None,           _EVALUATE),
-    Row(_IMPROVE,     "halted",     failed,         _DONE).because("error"),
-    Row(_IMPROVE,     "halted",     has_approval,   _DONE).because("approved"),
-    Row(_IMPROVE,     "halted",     None,           _DONE).because("budget"),
+    Row(_IMPROVE,     "halted",     failed,         _DONE, "error"),
+    Row(_IMPROVE,     "halted",     has_approval,   _DONE, "approved"),
+    Row(_IMPROVE,     "halted",     None,           _DONE, "budget"),
 )
 # fmt: on
 
@@ -117,6 +121,8 @@ def remaining(run: "Run") -> tuple[int, int]:
     if run.state is State.DONE:
         return 0, 0
     effects = len(spec.fixes) + len(spec.checks) + 1  # the fixes, the checks, then the critic
+    if spec.is_cautious and (run.writing or not run.drafts[-1].declined):
+        effects *= 2  # and all of them again, for what is left of a draft
     if run.writing:  # before those, a request and its tools for each round, and a last request
         effects += 2 * (spec.max_tool_rounds - len(run.rounds)) + run.awaits_tools + 1
     else:

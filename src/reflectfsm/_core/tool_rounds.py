@@ -4,12 +4,15 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from . import prompts
+from .asking import prompts
 from .reading.loose_json import Malformed, sole_value
+from .reading.paths import options
 from .reading.reasoning import without_reasoning
 from .run import Round, Run, Spec
 from .signals import ToolsRan
 from .values import Json, Reply, ToolCall, evolve
+
+_OUTDATED = "(This is its result from before your latest calls. It was not run again.)"
 
 
 def begun(run: Run, reply: Reply) -> Run:
@@ -19,6 +22,8 @@ def begun(run: Run, reply: Reply) -> Run:
         calls = tuple(evolve(c, id=f"call_{run.usage.calls}_{i}") for i, c in enumerate(calls))
     keys = {call.id: _key(run.spec, call) for call in calls}
     reused = {id_: run.tool_memo[key] for id_, key in keys.items() if key in run.tool_memo}
+    if any(round_.to_run for round_ in run.rounds):  # which may have changed what they would say
+        reused = {id_: f"{result}\n{_OUTDATED}" for id_, result in reused.items()}
     results = tuple(reused.values()) if len(reused) == len(calls) else ()
     said = evolve(reply, text=without_reasoning(reply.text), tool_calls=calls)
     return with_round(run, Round(said, results, reused))
@@ -55,27 +60,31 @@ def so_far(run: Run) -> Json:
 
 def _key(spec: Spec, call: ToolCall) -> str:
     """The same for calls that mean the same, however their arguments are written."""
+    functions = (tool.get("function", {}) for tool in spec.tools)
+    schema: Json = next(
+        (f.get("parameters", {}) for f in functions if f.get("name") == call.name), {}
+    )
     arguments: Any = call.arguments
     with suppress(Malformed):
         arguments = sole_value(arguments)
-    if isinstance(arguments, dict):
-        functions = (tool.get("function", {}) for tool in spec.tools)
-        function: Json = next((f for f in functions if f.get("name") == call.name), {})
-        for name, schema in function.get("parameters", {}).get("properties", {}).items():
-            arguments[name] = _meant(arguments.get(name, schema.get("default")), schema)
-    numbers_alike = json.loads(json.dumps(arguments), parse_float=_number)
-    return json.dumps([call.name, numbers_alike], sort_keys=True)
+    return json.dumps([call.name, _meant(arguments, schema, schema)], sort_keys=True)
 
 
-def _meant(value: Any, schema: Json) -> Any:
-    """A number or a list that the model put in quotes, where the tool takes no text."""
-    kinds = [option.get("type") for option in schema.get("anyOf", [schema])]
-    if isinstance(value, str) and "string" not in kinds and None not in kinds:
-        with suppress(Malformed):
-            return sole_value(value)
-    return value
-
-
-def _number(written: str) -> float:
-    number = float(written)
-    return int(number) if number.is_integer() else number
+def _meant(value: Any, schema: Any, root: Json) -> Any:
+    """With its defaults, and with numbers and labels in one spelling."""
+    allowed = options(schema, root)
+    kinds = [option.get("type") for option in allowed]
+    if isinstance(value, str):
+        if any("enum" in option for option in allowed):
+            return value.strip().casefold()
+        if "number" in kinds or not ("string" in kinds or None in kinds):
+            with suppress(Malformed):
+                value = sole_value(value)
+    if isinstance(value, list):
+        items = next((option["items"] for option in allowed if "items" in option), None)
+        return [_meant(item, items, root) for item in value]
+    if isinstance(value, dict):
+        fields = {name: f for option in allowed for name, f in option.get("properties", {}).items()}
+        defaults = {name: f["default"] for name, f in fields.items() if "default" in f}
+        return {name: _meant(v, fields.get(name), root) for name, v in (defaults | value).items()}
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, get_args
 
@@ -12,6 +13,7 @@ Finish = Literal["stop", "length", "refusal", "filtered"]
 Role = Literal["drafter", "critic"]
 Span = tuple[int, int]
 
+MOST_PROMPT_CHARACTERS = 32_000_000
 _FINISHES = get_args(Finish)
 
 
@@ -178,19 +180,30 @@ class Finding:
     """One fault of one draft. `span` is `(start, end)` in its text.
 
     A `quote` alone stands for each place where it occurs, and is dropped if there is none. The
-    library fills in `name`: the check's, the criterion's, or `"critic"`.
+    library fills in `name`: the check's, the criterion's, or `"critic"`. `path` is a place in typed
+    output, such as `"lines.2.price"`.
     """
 
     reason: str
     quote: str = ""
     span: Span | None = None
     name: str = field(default="", kw_only=True)
+    path: str = field(default="", kw_only=True)
+
+    def __str__(self) -> str:
+        return self.reason
 
     def __post_init__(self) -> None:
         if not (isinstance(self.reason, str) and isinstance(self.quote, str)):
             raise TypeError("A Finding's reason and quote must be text. Wrap them in str().")
         if not self.reason.strip():
             raise Misuse("A Finding needs a reason: say what the model should change.")
+        if not isinstance(self.path, str):
+            raise TypeError(
+                f'A Finding\'s path is text, such as "lines.2.price", not {self.path!r}.'
+            )
+        if "[" in self.path:
+            vars(self)["path"] = re.sub(r"\[(\d+)\]", r".\1", self.path).removeprefix(".")
         if self.span is not None:
             span = tuple(map(native, self.span)) if isinstance(self.span, list | tuple) else ()
             if [type(end) for end in span] != [int, int] or not 0 <= span[0] <= span[1]:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+from .._core.values import Reply
 from .._support.text import redacted, secrets_in
 
+PRICES = ("input_cost_per_token", "output_cost_per_token")
 _CONNECTION_OPTIONS = ("extra_headers", "api_version", "organization", "aws_", "azure_", "vertex_")
 _OUR_OPTIONS = {
     **dict.fromkeys(("max_retries", "num_retries"), "Agent(max_retries=)"),
@@ -49,6 +51,14 @@ def _is_for_connecting(option: str, value: object) -> bool:
 def connecting(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that another model of the same provider needs too."""
     return {k: v for k, v in options.items() if _is_for_connecting(k, v)}
+
+
+def own_price(options: Mapping[str, Any], reply: Reply) -> float | None:
+    """The reply's cost, if the user has given both prices."""
+    price_in, price_out = map(options.get, PRICES)
+    if price_in is None or price_out is None or reply.input_tokens is None:
+        return None
+    return float(reply.input_tokens * price_in + (reply.output_tokens or 0) * price_out)
 
 
 def checked_url(base_url: str) -> str:

@@ -1,1 +1,1 @@
-"""`lint` and `fix`: a `document` is judged and mended by `runs`, under the rules of `mending`."""
+"""`lint` and `fix`: a file as a `document`, whose each `section` is one run of the machine."""

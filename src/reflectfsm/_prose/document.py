@@ -2,39 +2,54 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
+from typing import Literal
 
+from .._core.edits import merged
 from .._core.values import Finding, Span
-from .edits import line_starts
+
+Kind = Literal["text", "markdown", "mdx"]
 
 MASK = "\ufffc"
 LONGEST_SECTION = 3000
 
 _SWITCH = re.compile(r"<!--\s*reflectfsm[\s:-]*(off|on|disable|enable)\b([^<>]*?)-->", re.I)
+_BLANK_LINE = re.compile(r"\n\s*\n")
+_NAME = re.compile(
+    r"(?<![\w./\\@=:+-])(?:--|[:+.@$#/]{1,2}+)[^\W\d][\w./=:+-]*(?<!\.)"
+    r"|(?<![\w.-])(?!(?:\w\.)++\W|[^\W_]++/[^\W_]++(?![/.]\w))(?=[\w-]*[^\W\d])"
+    r"[^\W_]++(?:-[^\W_]++)*+(?:[._/\\=@:][^\W_]++(?:-[^\W_]++)*+)++"
+)
 _BREAK = re.compile(r"(?s).*[.!?]\s|.*\s|.*")
 
 
 class Document:
-    def __init__(self, text: str, is_markdown: bool) -> None:
+    def __init__(self, text: str, kind: Kind) -> None:
         from .markdown import of_markdown, of_text  # the parser is slow to import
 
-        self.text, self.is_markdown = text, is_markdown
-        self._blocks, inline, self._structure = (of_markdown if is_markdown else of_text)(text)
+        self.text, self.kind = text, kind
+        layout = of_text(text) if kind == "text" else of_markdown(text, is_mdx=kind == "mdx")
+        self._blocks, inline, self.structure, headings = layout
+        self.headings = merged(headings)
         off = defaultdict[str, list[Span]](list)
         for rule, stretch in self._switched_off({start for start, _ in inline}):
             off[rule].append(stretch)
-        self._off = dict(off)
+        self.off = dict(off)
         edges = [0, *(edge for start, end, _ in self._blocks for edge in (start, end)), len(text)]
         between = (gap for gap in zip(edges[::2], edges[1::2], strict=True))
-        self._apart = _merged([gap for gap in between if text[slice(*gap)].strip()] + off[""])
-        self.opaque = _merged([*self._apart, *inline])
+        code = [
+            (start, end) for start, end in merged(inline) if _BLANK_LINE.search(text, start, end)
+        ]
+        self.apart = merged([gap for gap in between if text[slice(*gap)].strip()] + off[""] + code)
+        """All that stands between the sentences, and is shown to no model."""
+        self.opaque = merged([*self.apart, *inline])
         """All that is not prose, in order."""
 
     def with_text(self, text: str) -> "Document":
-        return self if text == self.text else Document(text, self.is_markdown)
+        return self if text == self.text else Document(text, self.kind)
 
     def _switched_off(self, tags: set[int]) -> Iterator[tuple[str, Span]]:
         """Each rule's name, which is empty for all of them, and a stretch."""
@@ -51,30 +66,19 @@ class Document:
     @cached_property
     def masked(self) -> str:
         """For checks: as long as the text, with blanks or `MASK` where that is no prose."""
-        apart = _covered(self.text, self._apart, " ")
+        apart = _covered(self.text, self.apart, " ")
         return _covered(apart, self.opaque, MASK)
-
-    def prose_in(self, section: Span) -> str:
-        """For the critic: with what is inline, since a sentence needs it, and no other code."""
-        start, end = section
-        edges = [start, *(edge for gap in _meeting(self._apart, section) for edge in gap), end]
-        pieces = (self.text[a:b].strip() for a, b in zip(edges[::2], edges[1::2], strict=True))
-        return "\n\n".join(filter(None, pieces)).lstrip("\ufeff")
 
     def stretches(self) -> list[Span]:
         """The prose in pieces, which end where a block does and wherever something is opaque."""
-        gaps = _merged([*self.opaque, *((end, end) for _, end, _ in self._blocks)])
+        gaps = merged([*self.opaque, *((end, end) for _, end, _ in self._blocks)])
         edges = [0, *(edge for gap in gaps for edge in gap), len(self.text)]
         return list(zip(edges[::2], edges[1::2], strict=True))
 
-    def opaque_in(self, span: Span) -> list[str]:
-        start, end = span
-        return [self.text[max(a, start) : min(b, end)] for a, b in _meeting(self.opaque, span)]
-
-    @cached_property
-    def frame(self) -> tuple[list[str], list[str]]:
-        """What no new wording may change."""
-        return self._structure, sorted(self.text[slice(*span)] for span in self.opaque)
+    def is_like(self, other: "Document") -> bool:
+        """It has the structure of the other, and all of its code, links and marks."""
+        ours, theirs = (Counter(d.text[slice(*span)] for span in d.opaque) for d in (self, other))
+        return self.structure == other.structure and ours >= theirs
 
     @cached_property
     def sections(self) -> list[Span]:
@@ -92,11 +96,17 @@ class Document:
     def has_prose(self, span: Span) -> bool:
         return any(map(str.isalnum, self.masked[slice(*span)]))
 
+    @cached_property
+    def names(self) -> list[Span]:
+        """Such as `max_size`, `setup.cfg`, `--force` and `:smile:`, though not marked as code."""
+        return [name.span() for name in _NAME.finditer(self.masked)]
+
     def counts(self, finding: Finding) -> bool:
-        """It is not about code and the like, nor where its rule is off."""
+        """It is not about code and the like or a part of a name, nor where its rule is off."""
         start, end = finding.span or (0, len(self.text))
-        around = _meeting(self.opaque, (start, end))
-        off = _meeting(self._off.get(finding.name.lower(), []), (start, end))
+        around = meeting(self.opaque, (start, end))
+        around += [name for name in meeting(self.names, (start, end)) if name != (start, end)]
+        off = meeting(self.off.get(finding.name.lower(), []), (start, end))
         return not any(first <= start and end <= last for first, last in (*around, *off))
 
     def place(self, at: int) -> tuple[int, int]:
@@ -107,20 +117,12 @@ class Document:
 
     @cached_property
     def _line_starts(self) -> list[int]:
+        from .markdown import line_starts
+
         return line_starts(self.text)
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
-
-
-def _meeting(spans: list[Span], span: Span) -> list[Span]:
+def meeting(spans: list[Span], span: Span) -> list[Span]:
     first = bisect_right(spans, span[0], key=lambda other: other[1])
     return spans[first : bisect_left(spans, span[1], key=lambda other: other[0])]
 

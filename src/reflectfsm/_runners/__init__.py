@@ -1,5 +1,6 @@
 """Performs the machine's effects.
 
-What to do is written once, as generators that touch no socket and never wait: `loop` for a run,
-`perform` for one effect. They yield `ops`, which `sync` and `aio` carry out, deciding nothing.
+A `job` is a run that is ready to go. Its plan is `loop`, which calls `perform` for each effect and
+`step` for each event. These are generators that touch no socket and never wait: they yield `ops`,
+which `sync` and `aio` carry out, deciding nothing.
 """

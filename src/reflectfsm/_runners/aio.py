@@ -3,19 +3,19 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing, closing
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from .._support.threads import acall
-from .ops import Apply, Attempt, Delta, Load, Plan, Send, Sleep
+from .ops import Apply, Attempt, Attempts, Delta, Load, Notice, Plan, Send, Sleep
 
 T = TypeVar("T")
 
 
-async def drive(plan: Plan[Any]) -> AsyncGenerator[Any, None]:
-    """Carry out a plan's ops, and yield whatever else it yields, and last what it returns."""
-    given: Any = None
+async def drive(plan: Plan[T]) -> AsyncGenerator[Notice | T, None]:
+    """Carry out a plan's ops, and yield its notices, and last what it returns."""
+    given: Attempts = None
     with closing(plan):
         while True:
             try:
@@ -26,13 +26,15 @@ async def drive(plan: Plan[Any]) -> AsyncGenerator[Any, None]:
             match op:
                 case Send():
                     async with aclosing(_send(op)) as items:
-                        async for given in items:
-                            if isinstance(given, Delta):
-                                yield given
+                        async for item in items:
+                            if isinstance(item, Delta):
+                                yield item
+                            else:
+                                given = [item]
                 case Apply():
-                    given = await _by(op.until, _apply(op))
+                    given = await _by(op.until, _apply(op.functions))
                 case Load():
-                    given = await _by(op.until, _attempt(op.function))
+                    given = await _by(op.until, _apply([op.function]))
                 case Sleep():
                     await asyncio.sleep(op.seconds)
                 case _:
@@ -42,8 +44,7 @@ async def drive(plan: Plan[Any]) -> AsyncGenerator[Any, None]:
 
 async def finish(plan: Plan[T]) -> T:
     """What a plan returns."""
-    last: T = [item async for item in drive(plan)][-1]
-    return last
+    return cast(T, [item async for item in drive(plan)][-1])
 
 
 async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:
@@ -66,11 +67,11 @@ async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:
         yield Attempt(piece)
 
 
-async def _apply(op: Apply) -> list[Attempt]:
-    if len(op.functions) == 1:
-        return [await _attempt(op.functions[0])]
+async def _apply(functions: Sequence[Callable[[], Any]]) -> list[Attempt]:
+    if len(functions) == 1:
+        return [await _attempt(functions[0])]
     async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(_attempt(function)) for function in op.functions]
+        tasks = [group.create_task(_attempt(function)) for function in functions]
     return [task.result() for task in tasks]
 
 

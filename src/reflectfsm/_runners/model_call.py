@@ -4,26 +4,36 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 from .._core.reading.answer import lacks_answer
 from .._core.signals import Event, Expired, Failed, PassedOver, Replied
 from .._core.values import Fault, Reply, Request, Usage
 from .._models import adaptations, faults
 from .._models.base import Adapter
-from .._models.retry import Retries
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
-from .ops import Attempt, Delta, Load, Plan, Send, Sleep
+from .ops import Delta, Load, Plan, Send, Sleep
 
 _CLOCK_SLACK = 0.005  # a timer may fire this much early
+
+
+class RetryPolicy(Protocol):
+    def succeeded(self) -> None:
+        """An attempt was answered."""
+
+    def free_wait(self, error: ModelError, refusals: int) -> float | None:
+        """Seconds to wait after a failure that costs the call no retry, if this is one."""
+
+    def wait(self, error: ModelError, failures: int) -> float | None:
+        """Seconds to wait after the call's latest failure, or `None` to give up."""
 
 
 @dataclass(repr=False)
 class ModelCall:
     models: Sequence[Adapter]
     """Each try goes through them in turn, until one answers."""
-    retries: Retries
+    retries: RetryPolicy
     timeout: float
     until: float
     deltas: Callable[[], Callable[[str], list[Delta]]] | None
@@ -95,11 +105,11 @@ class ModelCall:
         """One model's reply, or `None` if the run's time is up."""
         self.model = model.name
         if not model.loaded:
-            loading: Attempt | None = yield Load(model.load, self.until)
+            loading = yield Load(model.load, self.until)
             if loading is None:
                 return None
-            if loading.error:
-                raise faults.as_model_error(loading.error, self.timeout)
+            if failure := loading[0].error:
+                raise faults.as_model_error(failure, self.timeout)
         sender = self._senders.get(model) or model.for_one_call(self.context)
         self._senders[model], sender.adaptations = sender, (known := model.needs(request))
         while True:
@@ -123,7 +133,9 @@ class ModelCall:
             return None
         self._attempts[model] += 1
         deadline = Deadline(self.timeout, self.until)
-        reply, raised = yield Send(sender, request, deadline, self.deltas and self.deltas())
+        attempts = yield Send(sender, request, deadline, self.deltas and self.deltas())
+        assert attempts is not None
+        reply, raised = attempts[0]
         if not (error := self._fault_in(reply, raised)):
             assert isinstance(reply, Reply)
             return reply

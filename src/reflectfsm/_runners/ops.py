@@ -1,9 +1,11 @@
 """The four things that a runner can do. `until` is a time on the monotonic clock."""
 
+import math
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from .._core.run import Transition
 from .._core.values import Request
 from .._models.base import Adapter
 from .._support.deadline import Deadline
@@ -31,7 +33,7 @@ class Attempt(NamedTuple):
 
 
 class Send(NamedTuple):
-    """Make one attempt at a request. Gives an `Attempt`; yields what `deltas` makes of its text."""
+    """Make one attempt at a request, and pass on what `deltas` makes of its text."""
 
     adapter: Adapter
     request: Request
@@ -40,14 +42,14 @@ class Send(NamedTuple):
 
 
 class Apply(NamedTuple):
-    """Call the user's functions. Gives an `Attempt` for each, or `None` if time ran out."""
+    """Call the user's functions."""
 
     functions: Sequence[Callable[[], Any]]
     until: float
 
 
 class Load(NamedTuple):
-    """Do slow, blocking set-up. Gives an `Attempt`, or `None` if time ran out."""
+    """Do slow, blocking set-up."""
 
     function: Callable[[], None]
     until: float
@@ -57,8 +59,19 @@ class Sleep(NamedTuple):
     seconds: float
 
 
-Plan = Generator[Any, Any, T]
-"""Yields ops, and is sent what they give. Whatever else it yields goes on to the caller."""
+Op = Send | Apply | Load | Sleep
+Attempts = list[Attempt] | None
+"""What an op gives: one for each thing that it tried, or `None` if the time ran out."""
+Notice = Delta | Transition
+"""What a plan tells its caller. A runner passes it on."""
+Plan = Generator[Op | Notice, Attempts, T]
+
+
+def call(function: Callable[[], Any]) -> Plan[Attempt]:
+    """One function, with no deadline."""
+    attempts = yield Apply([function], math.inf)
+    assert attempts is not None
+    return attempts[0]
 
 
 def attempt(function: Callable[[], Any]) -> Attempt:

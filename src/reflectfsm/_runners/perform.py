@@ -1,7 +1,6 @@
 """From one effect to the event that answers it, as a plan that either runner can carry out."""
 
 import json
-import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,6 @@ from functools import partial
 from typing import Any, assert_never
 
 from .._core.plain import dumps, restore
-from .._core.run import Transition
 from .._core.signals import (
     AskCritic,
     CallModel,
@@ -27,17 +25,17 @@ from .._core.signals import (
 )
 from .._core.values import Fault, ToolCall, Verdict
 from .._models.resolve import Models
-from .._models.retry import Retries
 from .._support.errors import ReflectionError
 from .._support.text import clipped, described, without
-from .._trace.recorder import Performed
 from .._trace.result import Result
 from .._trace.trace import Step
 from .._user import check, fix, tool
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters
-from .model_call import ModelCall
-from .ops import Apply, Delta, Plan, attempt
+from . import ops
+from .model_call import ModelCall, RetryPolicy
+from .ops import Apply, Notice, Plan, attempt
+from .recorder import Performed
 from .stream import Stream
 
 
@@ -54,7 +52,7 @@ class Performer:
     output_type: OutputType | None
     context: Any
     timeout: float
-    retries: Retries
+    retries: RetryPolicy
     stream: Stream | None = None
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's code that failed the run."""
@@ -92,7 +90,7 @@ class Performer:
         clean = without(said, (dumps(key)[1:-1] for key in keys))
         return event if clean == said else restore(type(event), json.loads(clean))
 
-    def announce(self, step: Step) -> list[Delta | Transition]:
+    def announce(self, step: Step) -> list[Notice]:
         """What a stream gets after a step. A draft may not be what was streamed of its reply."""
         if self.stream and step.writes and isinstance(step.effect, CallModel) and not step.round:
             text = step.draft.raw if step.draft else ""
@@ -103,7 +101,7 @@ class Performer:
         """The result, with the reply that the user's `otherwise` function gives for it."""
         assert self.otherwise is not None
         bound = self.otherwise.bind(result, context=self.context)
-        ((reply, error),) = yield Apply([bound], math.inf)
+        reply, error = yield from ops.call(bound)
         if isinstance(reply, str):
             return replace(result, reply=reply)
         did = f"raised {described(error)}" if error else f"returned {type(reply).__name__}"

@@ -6,20 +6,20 @@ import time
 from collections.abc import Generator
 from contextlib import closing
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from .._support.threads import call, spawn
-from .ops import Apply, Attempt, Delta, Load, Plan, Send, Sleep, attempt
+from .ops import Apply, Attempt, Attempts, Delta, Load, Notice, Plan, Send, Sleep, attempt
 
 T = TypeVar("T")
 
 
-def drive(plan: Plan[Any], stop: threading.Event | None = None) -> Generator[Any, None, None]:
-    """Carry out a plan's ops, and yield whatever else it yields, and last what it returns.
+def drive(plan: Plan[T], stop: threading.Event | None = None) -> Generator[Notice | T, None, None]:
+    """Carry out a plan's ops, and yield its notices, and last what it returns.
 
     Once `stop` is set it begins nothing more: that is how Ctrl-C reaches another thread.
     """
-    given: Any = None
+    given: Attempts = None
     with closing(plan):
         while True:
             try:
@@ -31,7 +31,7 @@ def drive(plan: Plan[Any], stop: threading.Event | None = None) -> Generator[Any
                 return
             match op:
                 case Send():
-                    given = yield from _send(op)
+                    given = [(yield from _send(op))]
                 case Apply():
                     given = _apply(op, stop)
                     if stop and stop.is_set() and given is None:
@@ -47,8 +47,7 @@ def drive(plan: Plan[Any], stop: threading.Event | None = None) -> Generator[Any
 
 def finish(plan: Plan[T]) -> T:
     """What a plan returns."""
-    last: T = list(drive(plan))[-1]
-    return last
+    return cast(T, list(drive(plan))[-1])
 
 
 def _send(op: Send) -> Generator[Delta, None, Attempt]:
@@ -64,7 +63,7 @@ def _send(op: Send) -> Generator[Delta, None, Attempt]:
     return Attempt(piece)
 
 
-def _apply(op: Apply, stop: threading.Event | None) -> list[Attempt] | None:
+def _apply(op: Apply, stop: threading.Event | None) -> Attempts:
     attempts = []
     for function in op.functions:
         if time.monotonic() >= op.until or (stop and stop.is_set()):
@@ -73,10 +72,10 @@ def _apply(op: Apply, stop: threading.Event | None) -> list[Attempt] | None:
     return attempts
 
 
-def _load(op: Load) -> Attempt | None:
+def _load(op: Load) -> Attempts:
     if op.until == math.inf:
-        return attempt(op.function)
+        return [attempt(op.function)]
     try:
-        return spawn(partial(attempt, op.function)).result(op.until - time.monotonic())
+        return [spawn(partial(attempt, op.function)).result(op.until - time.monotonic())]
     except TimeoutError:
         return None

@@ -17,10 +17,6 @@ class Deadline:
         now = time.monotonic()
         self.seconds, self._ends, self._until = min(seconds, until - now), now + seconds, until
 
-    @classmethod
-    def of(cls, timeout: "float | Deadline") -> "Deadline":
-        return timeout if isinstance(timeout, Deadline) else cls(timeout)
-
     def left(self) -> float:
         return min(self._ends, self._until) - time.monotonic()
 

@@ -5,6 +5,8 @@ import re
 from itertools import groupby
 from typing import Any, Literal
 
+from .._core.edits import Edits
+
 Change = tuple[Literal["same", "removed", "added"], str]
 
 _MOST_WORDS = 20_000
@@ -17,7 +19,7 @@ def unified(old: str, new: str, name: str = "draft") -> str:
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
     grouper: Any = difflib.SequenceMatcher()  # whose own matching is quadratic
     grouper.opcodes = list(map(tuple, Levenshtein.opcodes(before, after)))
-    lines = [f"--- a/{name}\n", f"+++ b/{name}\n"] if old != new else []
+    lines = [f"--- {_quoted(f'a/{name}')}\n", f"+++ {_quoted(f'b/{name}')}\n"] if old != new else []
     for group in grouper.get_grouped_opcodes() if lines else ():
         (_, a, _, b, _), (_, _, a_end, _, b_end) = group[0], group[-1]
         lines.append(f"@@ -{_range(a, a_end)} +{_range(b, b_end)} @@\n")
@@ -30,25 +32,25 @@ def unified(old: str, new: str, name: str = "draft") -> str:
     )
 
 
+def _quoted(name: str) -> str:
+    """As git writes a name that would break its line."""
+    escaped = re.sub(r'[\x00-\x1f\x7f"\\]', lambda odd: f"\\{ord(odd[0]):03o}", name)
+    return name if escaped == name else f'"{escaped}"'
+
+
 def _range(start: int, end: int) -> str:
     return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
 
 
 def by_words(old: str, new: str) -> list[Change]:
     """Empty when the texts are too long to compare in an instant."""
-    from rapidfuzz.distance import Levenshtein
-
-    a, b = re.findall(r"\s*\S+", " " + old.strip()), re.findall(r"\s*\S+", " " + new.strip())
-    if max(len(a), len(b)) > _MOST_WORDS:
+    old, new = " " + old.strip(), " " + new.strip()
+    if max(len(old.split()), len(new.split())) > _MOST_WORDS:
         return []
-    runs: list[tuple[bool, list[str], list[str]]] = []
-    for edit in Levenshtein.opcodes(a, b):
-        if not runs or runs[-1][0] != (edit.tag == "equal"):
-            runs.append((edit.tag == "equal", [], []))
-        runs[-1][1].extend(a[edit.src_start : edit.src_end])
-        runs[-1][2].extend(b[edit.dest_start : edit.dest_end])
     changes: list[Change] = []
-    for same, before, after in runs:
-        went, came = "".join(before), "".join(after)
-        changes += [("same", came)] if same else [("removed", went), ("added", came)]
+    at = 0
+    for start, end, wording in Edits.between(old, new, re.compile(r"\s*\S+")).all:
+        changes += [("same", old[at:start]), ("removed", old[start:end]), ("added", wording)]
+        at = end
+    changes.append(("same", old[at:]))
     return [change for change in changes if change[1]]

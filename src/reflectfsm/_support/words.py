@@ -31,6 +31,17 @@ _TAG = r"</?(?:b|i|u|em|strong)>"
 _WITHIN_WORD = rf"(?:\*|{_TAG}){{0,4}}?"
 _AROUND_WORD = rf"(?:[*_~`\\]|{_TAG}){{0,8}}?"
 
+# Where a word may begin or end: at a space, a dash, a cell, a tag, or a script that has no spaces.
+_EDGE = rf"[\s|\u2013\u2014\u2026\u3000-\u303f\uff00-\ufffc]|{_UNSPACED.pattern}"
+_BEFORE_A_WORD = re.compile(
+    rf"(?:\A|{_EDGE}|\w--|>|[{{\[:,]\"|\\n|\b(?:[cdjlmnst]|qu)['\u2019])"
+    r"[(\[*_~!\\`\"'\u2018\u201c\u201e\u00ab\u00bf\u00a1]*\Z"
+)
+_AFTER_A_WORD = re.compile(
+    r"(?:['\u2019]s)?[)\]*_~.,;:!?\\`\"'\u2019\u201d\u201c\u00bb]*"
+    rf"(?:\Z|{_EDGE}|<|--\w|(?<=\])[(\[]|(?<=\")[}}\]]|(?<=\",)\"|(?<=\\)n)"
+)
+
 
 @lru_cache(maxsize=16384)
 def _plainly(written: str, keep_case: bool) -> str:
@@ -114,6 +125,13 @@ class Term:
             if whole and not _modifies(after):
                 yield plain.place(start, end)
             at = end if whole else start + 1
+
+
+def stands_alone(text: str, start: int, end: int) -> bool:
+    """Only a sentence's own punctuation is around it, so it is no part of a name or of a syntax."""
+    return bool(_BEFORE_A_WORD.search(text[max(start - 20, 0) : start])) and bool(
+        _AFTER_A_WORD.match(text, end)
+    )
 
 
 def _joins(edge: str, neighbour: str) -> bool:

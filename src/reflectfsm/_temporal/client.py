@@ -4,11 +4,10 @@ import asyncio
 import math
 import sys
 import time
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -18,24 +17,22 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
-from .._agent.batch import Batch
-from .._agent.engine import Job
-from .._batch.run import Driver
 from .._core.plain import dumps, plain, restore
-from .._core.signals import Failed
+from .._core.signals import Effect, Failed
 from .._core.values import Fault, Json, evolve
-from .._runners import aio
-from .._trace.recorder import Performed
-from .._trace.result import Result
+from .._runners import ops
+from .._runners.job import Job, Perform, Remote
+from .._runners.ops import Plan
+from .._runners.recorder import Performed
 from .._user.cells import packed
 from . import connect
-from .workflow import TOO_LARGE, Order, Reflect, fits
+from .workflow import TOO_LARGE, Reflect, WorkflowInput, fits
 
 _SILENCE = 20  # seconds
 
 
 @asynccontextmanager
-async def on_temporal(address: str, queue: str, batch: Batch) -> AsyncIterator[Driver]:
+async def on_temporal(address: str, queue: str) -> AsyncIterator[Remote]:
     client = await connect(address)
     question = DescribeTaskQueueRequest(
         namespace=client.namespace,
@@ -44,7 +41,7 @@ async def on_temporal(address: str, queue: str, batch: Batch) -> AsyncIterator[D
     )
     listening = asyncio.create_task(_listen(client, question))
     try:
-        yield partial(_drive, client, queue, batch)
+        yield partial(_remote, client, queue)
     except RPCError as error:
         raise ValueError(
             f"Temporal at {address} failed: {error}. When it is back, run the same command again."
@@ -74,30 +71,30 @@ async def _listen(client: Client, question: DescribeTaskQueueRequest) -> None:
         await asyncio.sleep(2)
 
 
-async def _drive(client: Client, queue: str, batch: Batch, job: Job) -> Result[Any]:
-    recorder, watchers = job.recorder, batch.engine.watchers(job)
-    before, trace = recorder.run, recorder.trace
-    for watcher in watchers:
-        watcher.begin(trace, before)
-    known, began = len(trace.standing), time.monotonic()
-    left = batch.until - time.monotonic()
+def _remote(client: Client, queue: str, job: Job, until: float) -> Perform:
+    """The workflow performs all of a run's effects at the first, and the rest are read from it."""
+    run, trace = job.recorder.run, job.recorder.trace
+    known, left = len(trace.standing), until - time.monotonic()
     deadline = time.time() + left if left < math.inf else None
-    order = Order(
-        dumps(evolve(before, effect=None)), known, packed(job.performer.context), deadline
-    )
+    context = packed(job.performer.context)
+    order = WorkflowInput(dumps(evolve(run, effect=None)), known, context, deadline)
     # A row that is tried again after an error is a new workflow, which starts from its steps.
     tries = len(trace.steps) - known
     name = f"reflectfsm-{trace.run_id}" + (f"-retry-{tries}" if tries else "")
-    for done in (await _steps(client, queue, name, order))[known:] if before.effect else ():
-        ended = datetime.fromtimestamp(done.get("time", time.time()), UTC)
-        step = recorder.record(restore(Performed, done), ended)
-        for watcher in watchers:
-            watcher.step(step, recorder.run)
-    batch.account(before, recorder, began)
-    return await aio.finish(job.result())
+    done: deque[Json] = deque()
+
+    def perform(_: Effect) -> Plan[Performed]:
+        if not done:
+            steps, error = yield from ops.call(partial(_steps, client, queue, name, order))
+            if error:
+                raise error
+            done.extend(steps[known:])
+        return restore(Performed, done.popleft())
+
+    return perform
 
 
-async def _steps(client: Client, queue: str, name: str, order: Order) -> list[Json]:
+async def _steps(client: Client, queue: str, name: str, order: WorkflowInput) -> list[Json]:
     fault = TOO_LARGE
     if fits(order):
         try:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 from temporalio import activity
@@ -11,31 +12,30 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from .._agent.engine import Engine
-from .._agent.patience import Patience
-from .._core.pace import MAX_WAIT
 from .._core.plain import adapter, plain
 from .._core.run import Run
 from .._core.signals import Effect, Failed
 from .._runners import aio
-from .._trace.recorder import Performed
+from .._runners.recorder import Performed
+from .._scheduling.outages import OutagePolicy
+from .._scheduling.pace import MAX_WAIT
 from .._user.cells import unpacked
-from .workflow import HEARTBEAT_TIMEOUT, TOO_LARGE, Errand, Reflect, fits
+from .workflow import HEARTBEAT_TIMEOUT, TOO_LARGE, ActivityInput, Reflect, fits
 
 
 def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Worker:
-    pace, effects = Patience(engine.max_retries, MAX_WAIT), adapter(Effect)
+    pace, effects = OutagePolicy(engine.max_retries, MAX_WAIT), adapter(Effect)
     for kind in (Run, Performed):  # slow to build, and a workflow must never block
         adapter(kind)
 
     @activity.defn(name="reflectfsm.perform")
-    async def perform(errand: Errand) -> Any:
-        performer = engine.performer(unpacked(errand.context), None)
-        performer.retries = pace
-        until = time.monotonic() + (errand.deadline or math.inf) - time.time()
+    async def perform(given: ActivityInput) -> Any:
+        performer = replace(engine.performer(unpacked(given.context), None), retries=pace)
+        until = time.monotonic() + (given.deadline or math.inf) - time.time()
         beating = asyncio.create_task(_beat())
         try:
             done = await aio.finish(
-                performer.perform(effects.validate_python(json.loads(errand.effect)), until)
+                performer.perform(effects.validate_python(json.loads(given.effect)), until)
             )
         finally:
             beating.cancel()

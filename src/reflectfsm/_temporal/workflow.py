@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -16,9 +17,8 @@ from .._core.run import Run
 from .._core.signals import Effect, Expired, Failed
 from .._core.step import awaited
 from .._core.values import Fault, Json, evolve
-from .._runners.loop import Clock, conduct, deadline
-from .._runners.ops import Plan
-from .._trace.recorder import Performed, Recorder
+from .._runners.loop import Clock, deadline, run_to_end
+from .._runners.recorder import Performed, Recorder
 from .._trace.trace import Trace
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=6)
@@ -35,10 +35,10 @@ _CLOCK = Clock(workflow.time, workflow.now)
 
 
 @dataclass
-class Order:
+class WorkflowInput:
     """What a workflow starts from: a `Run` without its effect, `known` steps into its trace.
 
-    `steps` are the `Performed`s since, each with the time that it ended.
+    `steps` are the `Performed`s since.
     """
 
     run: str
@@ -49,7 +49,7 @@ class Order:
 
 
 @dataclass
-class Errand:
+class ActivityInput:
     """What an activity is asked to do. The effect is JSON text, since Temporal sorts keys, and
     the order of a schema's keys is the order in which a model writes them."""
 
@@ -65,14 +65,14 @@ def fits(*payloads: Any) -> bool:
 @workflow.defn(name="reflectfsm.run", sandboxed=False)  # the core is pure: nothing to guard
 class Reflect:
     @workflow.run
-    async def run(self, order: Order) -> list[Json]:
+    async def run(self, order: WorkflowInput) -> list[Json]:
         """One entry for each step of the trace, which is empty for those that were known."""
         run = restore(Run, json.loads(order.run))
         recorder = Recorder(evolve(run, effect=awaited(run)), Trace(run.spec, "", workflow.now()))
         until = deadline(recorder, _CLOCK, order.deadline or math.inf)
         order.deadline = None if until == math.inf else until
         earlier = iter([restore(Performed, done) for done in order.steps])
-        plan, performed = conduct(recorder, _hand_over, _CLOCK), None
+        plan, performed = run_to_end(recorder, _hand_over, _CLOCK), None
         while effect := _sent(plan, performed):
             if performed := next(earlier, None):  # before this workflow was continued as new
                 continue
@@ -81,31 +81,34 @@ class Reflect:
             performed = await _perform(effect, order)
             if not fits(order, performed):
                 performed = Performed(Failed(TOO_LARGE))
-            order.steps.append({**plain(performed), "time": workflow.time()})
+            order.steps.append(plain(evolve(performed, time=workflow.time())))
         return [{}] * order.known + order.steps
 
 
-def _hand_over(effect: Effect) -> Plan[Performed]:
-    performed: Performed = yield effect
+def _hand_over(effect: Effect) -> Generator[Effect, Performed | None, Performed]:
+    performed = yield effect
+    assert performed is not None
     return performed
 
 
-def _sent(plan: Plan[None], performed: Performed | None) -> Any:
+def _sent(
+    plan: Generator[Effect, Performed | None, None], performed: Performed | None
+) -> Effect | None:
     try:
         return plan.send(performed)
     except StopIteration:
         return None
 
 
-async def _perform(effect: Effect, order: Order) -> Performed:
-    errand = Errand(dumps(effect), order.context, order.deadline)
-    if not fits(errand):
+async def _perform(effect: Effect, order: WorkflowInput) -> Performed:
+    given = ActivityInput(dumps(effect), order.context, order.deadline)
+    if not fits(given):
         return Performed(Failed(TOO_LARGE, begun=False))
     left = order.deadline and timedelta(seconds=max(order.deadline - workflow.time(), 0) + 1)
     try:
         done = await workflow.execute_activity(
             "reflectfsm.perform",
-            errand,
+            given,
             start_to_close_timeout=timedelta(days=1),  # `timeout` and the heartbeat bound it
             schedule_to_close_timeout=left or None,
             heartbeat_timeout=HEARTBEAT_TIMEOUT,

@@ -28,9 +28,7 @@ def recall(trace: Trace) -> Run:
         run,
         state=path[-1].dest if path else State.DRAFT,
         moves=moves,
-        passes=len(passes),
-        judged=sum(draft.iteration is not None for draft in run.drafts),
-        any_approved=any(draft.approved for draft in run.drafts),
+        passes=path[-1].iteration if path else 0,
         unreadable=passes[-1].note if passes and passes[-1].trigger == "unreadable" else "",
         fault=ended.fault if ended and ended.stop_reason == "error" else None,
         # What was set aside was paid for all the same.
@@ -61,14 +59,14 @@ def _doubt(run: Run, step: Step) -> str | None:
         if (
             held is None
             or (shown, step.about) != (held, digest(held))
-            or (draft and draft.text != held)
+            or (draft and draft.text != held and not draft.declined)
         ):
             return "its judgement is not about the draft that the trace holds"
     elif draft and draft.iteration and not draft.flaw:  # judged with no judge: it is a repeat
         earlier = run.drafts if step.writes else run.drafts[:-1]
         if not any((d.text, d.approved) == (draft.text, draft.approved) for d in earlier):
             return "it takes over a judgement that no earlier draft has"
-    if draft and isinstance(event, Fixed) and draft.text != event.text:
+    if draft and isinstance(event, Fixed) and draft.text != event.text and not draft.declined:
         return "its draft is not what the fix gave"
     if draft and draft.approved and not _earned(run, draft):
         return "it approves a draft that its judges did not"

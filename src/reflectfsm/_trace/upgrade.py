@@ -7,17 +7,18 @@ wrote it did, by the copies of its rules in this file. They must never follow to
 
 import json
 import re
-from itertools import count
 from typing import Any
 
 from .._core.identity import digest
-from .._core.messages import text_of
-from .._core.reading.loose_json import OBJECT, respelled, tokens_at
 from .._core.values import Json, is_fraction
 
+_OBJECT = r"""\{\s*+(?:["']|//|\w++\s*+:)"""
+_TOKEN = re.compile(
+    r"""\s*+("(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|//[^\n]*+|[\w.+-]++|[^"'\s])""", re.DOTALL
+)
 _THINK = "(?:think|thinking|thought)"
 _LEADING_THOUGHTS = re.compile(rf"(?:\s*<{_THINK}>(?:.*?</{_THINK}>|.*))*", re.I | re.DOTALL)
-_LANDMARK = re.compile(rf"(?P<object>{OBJECT})|<(?P<close>/?){_THINK}>", re.IGNORECASE)
+_LANDMARK = re.compile(rf"(?P<object>{_OBJECT})|<(?P<close>/?){_THINK}>", re.IGNORECASE)
 _WRAPPED = re.compile(r"<((?:draft|original)(?:-\w{16})?)>(.*)</\1>", re.DOTALL)
 
 
@@ -131,7 +132,7 @@ def _charge(effect: Json, event: Json) -> Json:
     counts = {side: reply[side] or 0 for side in ("input_tokens", "output_tokens")}
     charged = sum(counts.values())
     if reply["input_tokens"] is None and reply["output_tokens"] is None:
-        charged = sum(map(len, [reply["text"], *map(text_of, effect["request"]["messages"])])) // 4
+        charged = sum(map(len, [reply["text"], *map(_text_of, effect["request"]["messages"])])) // 4
     return {"usage": {"calls": 1, **counts, "cost": reply["cost"]}, "charged": charged}
 
 
@@ -150,7 +151,7 @@ def _judged_text(effect: Json) -> str | None:
     """A text that holds a tag of ours was shown under a hash, so the last block is the draft."""
     if effect.get("role") != "critic":
         return effect.get("text")
-    request = text_of(effect["request"]["messages"][-1])
+    request = _text_of(effect["request"]["messages"][-1])
     closed = re.findall(r"\n</(draft(?:-\w{16})?)>(?=\n\n|\Z)", request)[-1]
     return request.rpartition(f"\n</{closed}>")[0].rpartition(f"<{closed}>\n")[2]
 
@@ -178,13 +179,48 @@ def _verdict(reply: str) -> Json:
     found: list[list[str]] = []
     while landmark := _LANDMARK.search(text, at):
         if landmark["object"]:
-            tokens, at = tokens_at(text, landmark.start(), count())
+            tokens, at = _tokens(text, landmark.start())
             found += [tokens] * (not thinking and "satisfactory" in "".join(tokens).lower())
         else:
             found = [] if landmark["close"] and not thinking else found
             at, thinking = landmark.end(), not landmark["close"]
     verdicts = filter(None, map(_fields, reversed(found)))
     return min(verdicts, key=lambda verdict: 2 if verdict["score"] is None else verdict["score"])
+
+
+def _text_of(message: Json) -> str:
+    content = message.get("content") or []
+    parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    texts = [part["text"] for part in parts if part.get("type") == "text"]
+    if calls := message.get("tool_calls"):
+        texts.append(json.dumps(calls, ensure_ascii=False))
+    return "\n".join(texts)
+
+
+def _tokens(text: str, at: int) -> tuple[list[str], int]:
+    """Those of the object that begins there, and where it ends."""
+    tokens, depth = list[str](), 0
+    while (match := _TOKEN.match(text, at)) and (depth or not tokens):
+        token, at = match[1], match.end()
+        depth += (token in ("{", "[")) - (token in ("}", "]"))
+        if not token.startswith("//"):
+            tokens.append(token)
+    return tokens, at
+
+
+def _as_json(token: str, following: str) -> str:
+    def escaped(match: re.Match[str]) -> str:
+        is_valid = re.fullmatch(r'\\(?:u....|["\\/bfnrt])', match[0])
+        return "'" if match[0] == "\\'" else match[0] if is_valid else json.dumps(match[0])[1:-1]
+
+    if token[0] in "\"'":
+        inside = re.sub(r'(?s)\\u[0-9a-fA-F]{4}|\\.|["\x00-\x1f]', escaped, token[1:-1])
+        return f'"{inside}"'
+    if token == "," and following in ("}", "]"):
+        return ""
+    if following == ":" and (token.isidentifier() or token.isdigit()):
+        return f'"{token}"'
+    return {"True": "true", "False": "false", "None": "null"}.get(token, token)
 
 
 def _fields(tokens: list[str]) -> Json | None:
@@ -205,7 +241,9 @@ def _fields(tokens: list[str]) -> Json | None:
             value = float(value)
         return float(value) if is_fraction(value) else None
 
-    fields = json.loads(respelled(tokens), object_pairs_hook=lowered)
+    fields = json.loads(
+        " ".join(map(_as_json, tokens, [*tokens[1:], ""])), object_pairs_hook=lowered
+    )
     if len(fields) == 1 and fields.keys() <= {
         "verdict",
         "review",

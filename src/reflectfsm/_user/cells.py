@@ -9,8 +9,7 @@ from typing import Any
 from .._core.values import Json
 from .check import Check
 
-PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
-_IN_A_RULE = re.compile(r"\{(\{[^{}]+\})\}|\{([^{}]+)\}")
+_PLACEHOLDER = re.compile(r"\{\{(?P<escaped>[^{}]+)\}\}|\{\{|\}\}|\{(?P<name>[^{}]+)\}")
 
 
 def column(name: object) -> str:
@@ -62,20 +61,26 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def filled(rule: str, row: object) -> str:
-    """Braces that name no column stay as they are, since a rule may well speak of JSON."""
+def filled(text: str, row: object, *, is_template: bool = False) -> str:
+    """With the row's cells for its `{column}`s. In a template, `{{` and `}}` are single braces.
+
+    A rule may well speak of JSON, so there braces stay unless they hold a column's name.
+    """
     if not isinstance(row, Context):
-        return rule
+        return text
 
     def cell(match: re.Match[str]) -> str:
-        name = match[2] or match[1][1:-1]
-        return match[0] if name not in row else match[1] or shown(row, name)
+        if match["name"]:
+            return shown(row, match["name"]) if match["name"] in row else match[0]
+        if match["escaped"] and (is_template or match["escaped"] in row):
+            return match[0][1:-1]
+        return match[0][0] if is_template else match[0]
 
-    return _IN_A_RULE.sub(cell, rule)
+    return _PLACEHOLDER.sub(cell, text)
 
 
-def named_in(rule: str) -> list[str]:
-    return [match[2] for match in _IN_A_RULE.finditer(rule) if match[2]]
+def named_in(text: str) -> list[str]:
+    return [match["name"] for match in _PLACEHOLDER.finditer(text) if match["name"]]
 
 
 class Terms:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any
 
 from .._core.run import CheckSpec, Given
 from .._core.signals import Checked
@@ -40,16 +40,6 @@ class CheckResult:
         if not (isinstance(self.feedback, str) and isinstance(self.evidence, str)):
             raise TypeError("CheckResult's feedback and evidence must be text. Wrap them in str().")
         require_fraction("CheckResult.score", self.score)
-
-
-class Reason(str):
-    """A ready check's reason: a string to whoever calls the check, with its places for the run."""
-
-    findings: tuple[Finding, ...] = ()
-
-    def at(self, findings: Iterable[Finding]) -> Self:
-        self.findings = tuple(findings)
-        return self
 
 
 class Check:
@@ -119,6 +109,8 @@ def read(check: Check, value: object, error: Exception | None) -> Checked:
         if isinstance(error, Misuse) or not isinstance(error, check.catch):
             raise error
         return _checked([redacted(str(error)).strip() or _purpose(check)])
+    if isinstance(value, Checked):  # from a check that reads another's answer
+        return value
     if isinstance(value := native(value), bool):
         return _checked([] if value else [_purpose(check)])
     if isinstance(value, CheckResult):
@@ -141,12 +133,9 @@ def _is_fault(item: object) -> bool:
 
 
 def _checked(faults: Iterable[str | Finding], **more: Any) -> Checked:
-    findings: list[Finding] = []
-    for item in faults:
-        placed = item.findings if isinstance(item, Reason) else ()
-        findings += [item] if isinstance(item, Finding) else placed or [Finding(str(item))]
+    findings = [item if isinstance(item, Finding) else Finding(str(item)) for item in faults]
     reasons = tuple(dict.fromkeys(finding.reason for finding in findings))
-    any_placed = any(finding.quote or finding.span for finding in findings)
+    any_placed = any(finding.quote or finding.span or finding.path for finding in findings)
     return Checked(reasons, findings=tuple(findings) if any_placed else (), **more)
 
 

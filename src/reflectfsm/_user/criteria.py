@@ -43,7 +43,7 @@ def combined(*sources: Criteria | None) -> str | dict[str, str]:
     return {name: " ".join(dict.fromkeys(texts)) for name, texts in named.values()}
 
 
-def beyond(own: Criteria | None, earlier: str | dict[str, str]) -> str | dict[str, str]:
+def added_to(own: Criteria | None, earlier: str | dict[str, str]) -> str | dict[str, str]:
     """What an earlier run's criteria, which may have begun with these, add to `own`."""
     ours = combined(own)
     if isinstance(earlier, str):

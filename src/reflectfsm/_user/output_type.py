@@ -6,7 +6,7 @@ from typing import Any
 
 from .._core.plain import adapter
 from .._core.run import Draft
-from .._core.values import Json
+from .._core.values import Finding, Json
 from .check import Check
 from .typed import Unfit, validated
 
@@ -45,10 +45,10 @@ class OutputType:
         """The typed object, if the draft passed that first check."""
         return self.parse(draft.text) if draft.checks and not draft.checks[0].reasons else None
 
-    def _check(self, text: str) -> list[str]:
-        """The validators' messages, as a check's reasons."""
+    def _check(self, text: str) -> list[Finding]:
+        """The validators' messages, as a check's findings."""
         try:
             self.parse(text)
         except Unfit as error:
-            return error.reasons
+            return error.findings
         return []

@@ -102,10 +102,15 @@ def _in_full(value: Any) -> Any:
     """The `str()` of a table, an array or a cursor leaves out most of what it holds, or all."""
     if hasattr(value, "model_dump") or isinstance(value, bytes | bytearray | set | frozenset):
         return fallback(value)
+    if getattr(getattr(value, "dtype", None), "kind", "") in ("M", "m"):  # NumPy's dates
+        value = value.astype(str)
     for method in ("to_csv", "write_csv", "to_pylist", "tolist"):  # pandas, Polars, Arrow, NumPy
         if hasattr(value, method):
             return getattr(value, method)()
     if hasattr(value, "keys") and hasattr(value, "__getitem__"):
-        return dict(value)
+        names = list(value.keys())  # a row of a join may have one twice
+        return (
+            dict(value) if len(set(names)) == len(names) else list(zip(names, value, strict=True))
+        )
     is_rows = isinstance(value, Iterable) and not isinstance(value, Enum)
     return list(islice(value, MOST_RESULT_CHARACTERS)) if is_rows else fallback(value)

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
 from difflib import SequenceMatcher
-from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
+from .._core.reading import paths
+from .._core.reading.fences import unfenced
 from .._core.reading.loose_json import Malformed, as_json, sole_source
-from .._core.values import Json
+from .._core.values import Finding, Json
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -21,16 +22,16 @@ _NEAR = 0.7
 
 
 class Unfit(ValueError):
-    def __init__(self, reasons: list[str]) -> None:
-        super().__init__("; ".join(reasons))
-        self.reasons = reasons
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__("; ".join(map(str, findings)))
+        self.findings = findings
 
 
 def validated(kind: "TypeAdapter[Any]", schema: Json, text: str, context: Any) -> Any:
     """The value that the text plainly means. Raises `Unfit`, with reasons for the model."""
     from pydantic import ValidationError
 
-    source, data = _read(text, _options(schema, schema))
+    source, data = _read(text, paths.options(schema, schema))
     try:
         try:
             value = kind.validate_json(source, context=context)
@@ -39,31 +40,30 @@ def validated(kind: "TypeAdapter[Any]", schema: Json, text: str, context: Any) -
                 raise
             value, data = kind.validate_json(json.dumps(meant), context=context), meant
     except ValidationError as error:
-        raise Unfit([_reason(detail) for detail in error.errors()[:_MOST_ERRORS]]) from None
+        raise Unfit([_finding(detail, data) for detail in error.errors()[:_MOST_ERRORS]]) from None
     if accident := next(_accidents(value, data), None):
-        raise Unfit([accident])
-    if near := dict(_near_names(data, schema, schema)):
+        raise Unfit([Finding(accident)])
+    if near := list(_near_names(data, schema, schema, "")):
         try:  # only pydantic knows which of them an alias or a validator has taken
             kind.validate_json(json.dumps(data), context=context, extra="forbid")
         except ValidationError as error:
             dropped = {str(detail["loc"][-1]) for detail in error.errors() if detail["loc"]}
-            if names := [name for name in near if name in dropped]:
-                said = [f'The schema has no field "{n}". Write "{near[n]}".' for n in names]
-                raise Unfit(said[:_MOST_ERRORS]) from None
+            if findings := [finding for name, finding in near if name in dropped]:
+                raise Unfit(findings[:_MOST_ERRORS]) from None
     return value
 
 
 def _read(text: str, options: list[Json]) -> tuple[str, Any]:
     """As strict JSON, and parsed. A bare word or sentence is a string, where a scalar will do."""
     nested = any(option.get("type") in ("object", "array", None) for option in _typed(options))
-    text = _unfenced(text.removeprefix("\ufeff").strip())
+    text = unfenced(text.removeprefix("\ufeff").strip())
     try:
         with suppress(Malformed):
             return as_json(text)
         return as_json(sole_source(text) if nested else text)
     except Malformed as error:
         if text.startswith(("{", "[", '"')) or (nested and not any("enum" in o for o in options)):
-            raise Unfit([f"Invalid JSON: {error}. Reply with one JSON value."]) from None
+            raise Unfit([Finding(f"Invalid JSON: {error}. Reply with one JSON value.")]) from None
     return json.dumps(text), text
 
 
@@ -71,30 +71,9 @@ def _typed(options: list[Json]) -> Iterator[Json]:
     return (option for option in options if "enum" not in option)
 
 
-def _unfenced(text: str) -> str:
-    """What is inside the text's one code fence, unless the text is bare JSON."""
-    _, *fenced = text.split("```")
-    if len(fenced) != 2 or text.startswith(("{", "[", '"')):
-        return text
-    first, newline, rest = fenced[0].partition("\n")
-    is_language = newline and (not first.strip() or first.strip().isalnum())
-    return (rest if is_language else fenced[0].removeprefix("json")).strip()
-
-
-def _options(schema: Any, root: Json) -> list[Json]:
-    """The plain schemas that this one allows."""
-    if not isinstance(schema, dict):
-        return [{}]
-    if reference := schema.get("$ref"):
-        return _options(root.get("$defs", {}).get(reference.rpartition("/")[2]), root)
-    if choices := schema.get("anyOf") or schema.get("oneOf"):
-        return [option for choice in choices for option in _options(choice, root)]
-    return [schema | {"enum": [schema["const"]]} if "const" in schema else schema]
-
-
 def _as_meant(data: Any, schema: Any, root: Json) -> Any:
     """With labels spelled as the schema has them, and JSON taken out of strings."""
-    options = _options(schema, root)
+    options = paths.options(schema, root)
     kinds = {
         option.get("type") for option in _typed(options) if not isinstance(option.get("type"), list)
     }
@@ -125,23 +104,20 @@ def _label(value: Any) -> str:
     return text.strip().rstrip(".").strip("*`'\"").rstrip(".").casefold()
 
 
-def _near_names(data: Any, schema: Any, root: Json) -> Iterator[tuple[str, str]]:
-    """Each name that the schema lacks, with a field like it that was left to its default."""
-    for option in _options(schema, root) if isinstance(data, dict | list) else ():
+def _near_names(data: Any, schema: Any, root: Json, path: str) -> Iterator[tuple[str, Finding]]:
+    """Each name that the schema lacks, where a field like it was left to its default."""
+    for option in paths.options(schema, root) if isinstance(data, dict | list) else ():
+        fields, others = option.get("properties", {}), option.get("additionalProperties")
         if isinstance(data, list):
-            for item, own in zip_longest(data, option.get("prefixItems", ())):
-                yield from _near_names(item, own or option.get("items", {}), root)
-            continue
-        fields = option.get("properties", {})
-        for name, value in data.items():
-            yield from _near_names(
-                value, fields.get(name, option.get("additionalProperties")), root
-            )
-            if name not in fields:
+            fields, others = dict(enumerate(option.get("prefixItems", ()))), option.get("items")
+        for name, value in enumerate(data) if isinstance(data, list) else data.items():
+            yield from _near_names(value, fields.get(name, others), root, paths.joined(path, name))
+            if isinstance(name, str) and name not in fields:
                 left = (field for field in fields if field not in data)
-                likeness, nearest = max(((_likeness(name, f), f) for f in left), default=(0, ""))
+                likeness, near = max(((_likeness(name, f), f) for f in left), default=(0, ""))
                 if likeness >= _NEAR:
-                    yield name, nearest
+                    reason = f'The schema has no field "{name}". If it is "{near}", write that.'
+                    yield name, Finding(reason, path=paths.joined(path, near))
 
 
 def _likeness(name: str, field: str) -> float:
@@ -150,7 +126,7 @@ def _likeness(name: str, field: str) -> float:
         for written in (name, field)
     )
     spelling = SequenceMatcher(None, "".join(ours), "".join(theirs)).ratio()
-    return max(spelling, _NEAR if set(ours) & set(theirs) else 0)
+    return max(spelling, _NEAR if set(ours) <= set(theirs) or set(theirs) <= set(ours) else 0)
 
 
 def _accidents(value: Any, data: Any) -> Iterator[str]:
@@ -174,6 +150,18 @@ def _accidents(value: Any, data: Any) -> Iterator[str]:
             yield from _accidents(fields[name], data[name])
 
 
-def _reason(detail: Any) -> str:
+def _finding(detail: Any, data: Any) -> Finding:
     message = str(detail["msg"]).removeprefix("Value error, ").removeprefix("Assertion failed, ")
-    return f"{'.'.join(map(str, detail['loc']))}: {message}" if detail["loc"] else message
+    location = detail["loc"]
+    reason = f"{'.'.join(map(str, location))}: {message}" if location else message
+    steps: list[str | int] = []
+    for step in location:  # which also names the members of unions
+        if step in (
+            data if isinstance(data, dict) else range(len(data) if isinstance(data, list) else 0)
+        ):
+            steps, data = [*steps, step], data[step]
+        elif detail["type"] == "missing" and step is location[-1]:
+            steps.append(step)
+    if detail["type"] == "extra_forbidden" or "[key]" in location:  # no new value would mend it
+        steps = steps[:-1]
+    return Finding(reason.strip() or "It is not valid.", path=".".join(map(str, steps)))

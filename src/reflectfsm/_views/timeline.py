@@ -26,6 +26,7 @@ from .._support.text import clipped, printable
 from .._trace.trace import Step, Trace
 
 _MODES = {
+    "fields": "values of draft {}",
     "passages": "passages of draft {}",
     "edit": "an edit of draft {}",
     "fresh": "a fresh start, on the feedback of draft {}",
@@ -94,6 +95,7 @@ def _show_draft(entry: Entry, step: Step, draft: Draft, texts: list[str]) -> Non
         entry.diff = by_words(before, draft.text) if before and draft.text else []
         entry.texts.insert(0, ("draft", "" if entry.diff else draft.text))
     if draft.iteration or step.outcome:
+        entry.texts.append(("declined", "\n".join(draft.declined)))
         entry.texts.append(("criteria met", "\n".join(draft.met)))
         entry.findings = draft.findings[:_MOST_LISTED]
         entry.marked = _marked(draft)
@@ -101,7 +103,7 @@ def _show_draft(entry: Entry, step: Step, draft: Draft, texts: list[str]) -> Non
 
 def _plan(rewrite: Rewrite, base: str) -> str:
     passages = (f"{n}: {base[start:end]}" for n, (start, end) in enumerate(rewrite.passages, 1))
-    return "\n".join([_MODES[rewrite.mode].format(rewrite.base), *passages])
+    return "\n".join([_MODES[rewrite.mode].format(rewrite.base), *passages, *rewrite.paths])
 
 
 def _marked(draft: Draft) -> list[tuple[str, str]]:

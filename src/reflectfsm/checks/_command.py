@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._core.asking.planning import MOST_FEEDBACK, clipped
 from .._core.identity import digest
-from .._core.planning import MOST_FEEDBACK, clipped
 from .._core.values import Misuse, is_number
 from .._support import text as shown
 from .._support.files import StrPath
@@ -21,6 +21,8 @@ from .._user.check import Check, CheckResult
 from ._test_summary import summary_in
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_NOT_COPIED = shutil.ignore_patterns(".env", ".env.*", ".git", ".venv", "__pycache__")
+_IMPORTED = "It was imported."
 _RUNNERS = {"pytest", "py.test", "unittest"}
 _NO_TEST_RAN = "No test ran to its end. The code must not exit, or run anything, as it is imported."
 
@@ -65,9 +67,7 @@ def command(
             "(--no-confine)."
         )
     sandbox = Sandbox(means, [os.path.abspath(path) for path in read], dict(env or {}))
-    copies = {
-        Path(f if _is_inside(f) else Path(f).resolve().name): Path(f).resolve() for f in files
-    }
+    copies = {_place_of(file, filename): Path(file).resolve() for file in files}
     words = [os.fspath(word).replace("{file}", filename) for word in argv]
     line = shlex.join([Path(words[0]).name, *words[1:]])
     check = Check(
@@ -90,6 +90,15 @@ def _are_texts(items: list[object]) -> bool:
 def _is_inside(path: StrPath) -> bool:
     parts = Path(path).parts
     return bool(parts) and not Path(path).anchor and ".." not in parts
+
+
+def _place_of(file: StrPath, filename: str) -> Path:
+    """A project's folder is the scratch folder itself, so that the draft replaces its old self."""
+    if _is_inside(file):
+        return Path(file)
+    source = Path(file).resolve()
+    is_project = source == Path.cwd().resolve() or (source / filename).is_file()
+    return Path() if is_project else Path(source.name)
 
 
 @dataclass(frozen=True)
@@ -123,7 +132,7 @@ class _Command:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
         for name, source in self.copies.items():
             if source.is_dir():
-                shutil.copytree(source, folder / name, dirs_exist_ok=True)
+                shutil.copytree(source, folder / name, ignore=_NOT_COPIED, dirs_exist_ok=True)
             else:
                 shutil.copy(source, folder / name)
         (folder / self.filename).unlink(missing_ok=True)  # a copy of that name may be read-only
@@ -145,29 +154,46 @@ class _Command:
 
     def _tested_nothing(self, output: str, text: str) -> bool:
         """An exit code of 0 may be the draft's own, from before any test."""
-        if tests := summary_in(output):
-            return not tests.ran
-        if _RUNNERS & {Path(word).name for word in self.argv[:4]}:
+        tests, words = summary_in(output), {Path(word).name for word in self.argv}
+        is_uncaptured = bool(output) and bool(words & {"-s", "--capture=no"})
+        if tests is None and words & _RUNNERS and not is_uncaptured:
             return True
-        return self._exits_when_imported(text)
-
-    def _exits_when_imported(self, text: str) -> bool:
-        """A script of plain asserts prints nothing either way, so the import is tried alone."""
-        draft = Path(self.filename)
-        loads = re.compile(
-            rf"\b(?:import|from) [\w., ]*\b{re.escape(draft.stem)}\b"
-            rf"|\b(?:exec|run_path|spec_from_file_location)\(.*{re.escape(draft.name)}"
-        )
-        if draft.suffix != ".py" or not any(map(loads.search, self._scripts())):
+        if tests is not None and not tests.ran:
+            return True
+        if not (trial := self._import_alone()):
             return False
-        python = self.argv[0] if Path(self.argv[0]).name.startswith("python") else sys.executable
-        trial = f"import runpy; runpy.run_path({self.filename!r}); print('It was imported.')"
-        code, output = self._run([python, "-c", trial], text)
-        return code == 0 and "It was imported." not in output
+        code, output = self._run(trial, text)
+        return code == 0 and _IMPORTED not in output
+
+    def _import_alone(self) -> list[str] | None:
+        """A command that only imports the draft, if the tests do that.
+
+        What they print may be the draft's own, and plain asserts print nothing either way.
+        """
+        draft, program = Path(self.filename), Path(self.argv[0]).name
+        parts = [part for part in draft.with_suffix("").parts if part != "__init__"]
+        name = re.escape(parts[-1] if parts else draft.stem)
+        loads = re.compile(
+            rf"\b(?:(?:import|from) |(?:exec|require|import|run_path)\().*\b{name}\b"
+        )
+        if not any(map(loads.search, self._scripts())):
+            return None
+        if draft.suffix in (".js", ".mjs", ".cjs") and program in ("node", "npm", "npx"):
+            return [
+                "node",
+                "-e",
+                f"import({f'./{draft}'!r}).then(() => console.log({_IMPORTED!r}))",
+            ]
+        if draft.suffix != ".py":
+            return None
+        module = ".".join(parts).removeprefix("src.")
+        code = f"import sys; sys.path += ['src']; __import__({module!r}); print({_IMPORTED!r})"
+        return [self.argv[0] if program.startswith("python") else sys.executable, "-c", code]
 
     def _scripts(self) -> Iterator[str]:
         yield from self.argv
         for source in self.copies.values():
-            for file in source.rglob("*.py") if source.is_dir() else [source]:
-                if file.suffix == ".py":
+            for file in source.rglob("*") if source.is_dir() else [source]:
+                is_own = not {".venv", "node_modules"} & set(file.relative_to(source).parts)
+                if is_own and file.suffix in (".py", ".js", ".mjs", ".cjs") and file.is_file():
                     yield file.read_text(errors="replace")

@@ -21,7 +21,9 @@ def matches(pattern: str | re.Pattern[str], *, feedback: str | None = None) -> C
 
 
 def _matches(pattern: re.Pattern[str], reason: str, text: str, output: Any = None) -> list[str]:
-    texts = texts_in(text, output) + [text] * bool(_ABOUT_JSON.search(pattern.pattern))
+    texts = [value for _, value in texts_in(text, output)]
+    if _ABOUT_JSON.search(pattern.pattern):
+        texts.append(text)
     spellings = (s for t in texts for s in dict.fromkeys([t, unicodedata.normalize("NFC", t)]))
     return [] if any(any(spans_of(pattern, spelling)) for spelling in spellings) else [reason]
 

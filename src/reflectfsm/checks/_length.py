@@ -36,7 +36,7 @@ def _fits(
     unit: str, least: int | None, most: int | None, text: str, output: Any = None
 ) -> list[str]:
     units = split if unit == "words" else partial(unicodedata.normalize, "NFC")
-    found = sum(len(units(part)) for part in texts_in(text, output))
+    found = sum(len(units(part)) for _, part in texts_in(text, output))
     if most is not None and found > most:
         return [f"Use at most {most} {unit}; {found} is too many."]
     if least is not None and found < least:

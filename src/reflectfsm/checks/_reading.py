@@ -7,32 +7,42 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from typing import Any
 
+from .._core.reading.paths import joined
 from .._core.values import Finding, Misuse, Span
-from .._user.check import Reason
 
 _PATTERN_SECONDS = 2
 _FLAGS = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
 
 
-def texts_in(text: str, output: Any, *, keys: bool = False) -> list[str]:
-    """The draft's text, or the values of its typed output."""
-    return [text] if output is None else list(values_in(output, keys=keys))
+def texts_in(text: str, output: Any, *, keys: bool = False) -> list[tuple[str, str]]:
+    """The draft's text, or each value of its typed output, after its path."""
+    return [("", text)] if output is None else list(values_in(output, keys=keys))
 
 
-def values_in(value: Any, *, keys: bool = False) -> Iterator[str]:
-    inner: Iterable[Any] = ()
+def values_in(value: Any, path: str = "", *, keys: bool = False) -> Iterator[tuple[str, str]]:
+    inner: Iterable[tuple[Any, Any]] = ()
     if isinstance(value, Mapping):
-        inner = [*value.values(), *(value if keys else ())]
+        inner = value.items()
+        yield from ((path, str(key)) for key in (value if keys else ()))
     elif hasattr(value, "model_fields_set"):  # a default is none of the model's words
-        inner = [item for name, item in value if name in value.model_fields_set]
+        given = ((name, item) for name, item in value if name in value.model_fields_set)
+        inner = [(_in_json(type(value), name), item) for name, item in given]
     elif is_dataclass(value):
-        inner = [getattr(value, field.name) for field in fields(value)]
-    elif isinstance(value, list | tuple | set | frozenset):
-        inner = value
+        inner = [(field.name, getattr(value, field.name)) for field in fields(value)]
+    elif isinstance(value, list | tuple):
+        inner = enumerate(value)
+    elif isinstance(value, set | frozenset):  # whose order is not the JSON's
+        yield from ((path, text) for _, text in values_in(list(value), keys=keys))
     elif value is not None:
-        yield str(value.value if isinstance(value, Enum) else value)
-    for item in inner:
-        yield from values_in(item, keys=keys)
+        yield path, str(value.value if isinstance(value, Enum) else value)
+    for step, item in inner:
+        is_root = getattr(value, "__pydantic_root_model__", False)
+        yield from values_in(item, path if is_root else joined(path, step), keys=keys)
+
+
+def _in_json(model: Any, name: str) -> str:
+    alias = getattr(model.model_fields.get(name), "validation_alias", None)
+    return alias if isinstance(alias, str) else name
 
 
 def is_json(text: str) -> bool:
@@ -42,9 +52,8 @@ def is_json(text: str) -> bool:
         return False
 
 
-def placed(reason: str, hits: Iterable[tuple[str, Span]]) -> Reason:
-    """Each hit is a text and a span in it. In a value's text only the quote will find the place."""
-    return Reason(reason).at(Finding(reason, text[slice(*span)], span) for text, span in hits)
+def finding_at(reason: str, path: str, text: str, span: Span) -> Finding:
+    return Finding(reason, text[slice(*span)], span, path=path)
 
 
 def compiled(pattern: str | re.Pattern[str]) -> re.Pattern[str]:

@@ -1,17 +1,16 @@
 """`sourced`."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from .._core.values import Misuse, Span
+from .._core.values import Finding, Misuse, Span
 from .._support.keywords import require
 from .._support.words import Plain
 from .._user.check import Check
-from ._reading import is_json, placed, texts_in, values_in
+from ._reading import finding_at, is_json, texts_in, values_in
 
 _HOST = r"(?<![\w.@-])(?:www\.[\w.-]++|(?:[a-z0-9-]++\.)+(?:com|org|net|io|gov|edu|co\.uk)\b)"
 _FACT = re.compile(
@@ -41,13 +40,13 @@ def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
     return Check(check, name="sourced()", rule=rule)
 
 
-def _in_the_run(text: str, _sources: str, output: Any = None) -> list[str]:
+def _in_the_run(text: str, _sources: str, output: Any = None) -> list[Finding]:
     return _unsourced(texts_in(text, output), _sources)
 
 
 def _in_context(
     sources: Callable[[Any], Any], text: str, context: Any = None, output: Any = None
-) -> list[str]:
+) -> list[Finding]:
     try:
         given = sources(context)
     except (ValueError, AssertionError) as error:  # which would pass for a reason
@@ -55,10 +54,10 @@ def _in_context(
     if given is None:
         raise Misuse("The function for sourced() gave None. Return a text, or a list of texts.")
     texts = values_in(list(given) if isinstance(given, Iterator) else given, keys=True)
-    return _unsourced(texts_in(text, output), "\n".join(texts))
+    return _unsourced(texts_in(text, output), "\n".join(text for _, text in texts))
 
 
-def _unsourced(texts: list[str], sources: str) -> list[str]:
+def _unsourced(texts: list[tuple[str, str]], sources: str) -> list[Finding]:
     plain = Plain(sources, keep_case=True).text.replace("\\n", "\n")  # tools' results are JSON
     known = {
         str(n) for n, word in enumerate(_SPELLED.split()) if re.search(rf"(?i)\b{word}\b", plain)
@@ -66,15 +65,16 @@ def _unsourced(texts: list[str], sources: str) -> list[str]:
     for kind, fact, _ in _facts(plain):
         known.update(key for reading in _readings(kind, fact) for key in reading)
         known.add(_host(fact))
-    hits: defaultdict[str, list[tuple[str, Span]]] = defaultdict(list)
-    for part in (Plain(text, keep_case=True, escapes=is_json(text)) for text in texts):
+    findings = []
+    for path, text in texts:
+        part = Plain(text, keep_case=True, escapes=is_json(text))
         for kind, fact, span in _facts(part.text):
             if not any(known.issuperset(reading) for reading in _readings(kind, fact)):
                 reason = (
                     f"The {_KINDS[kind]} {fact} is not in the sources. Correct it, or leave it out."
                 )
-                hits[reason].append((part.source, part.place(*span)))
-    return [placed(reason, places) for reason, places in hits.items()]
+                findings.append(finding_at(reason, path, text, part.place(*span)))
+    return findings
 
 
 def _facts(text: str) -> Iterator[tuple[str, str, Span]]:

@@ -1,16 +1,15 @@
 """`requires` and `forbids`."""
 
 import re
-from collections import defaultdict
 from functools import partial
 from typing import Any
 
 from .._core.identity import FORBIDS, digest
-from .._core.values import Span
+from .._core.values import Finding, Span
 from .._support.keywords import require
 from .._support.words import Plain, Term
 from .._user.check import Check
-from ._reading import is_json, placed, spans_of, texts_in
+from ._reading import finding_at, is_json, spans_of, texts_in
 
 
 def requires(*terms: str, case_sensitive: bool = False) -> Check:
@@ -41,12 +40,12 @@ def _terms(name: str, terms: tuple[str, ...], keep_case: bool) -> dict[str, Term
     return {term: Term(term, keep_case=keep_case) for term in map(str.strip, terms)}
 
 
-def _plain(texts: list[str], keep_case: bool) -> list[Plain]:
-    return [Plain(text, keep_case=keep_case, escapes=is_json(text)) for text in texts]
+def _plain(text: str, keep_case: bool) -> Plain:
+    return Plain(text, keep_case=keep_case, escapes=is_json(text))
 
 
 def _missing(terms: dict[str, Term], keep_case: bool, text: str, output: Any = None) -> list[str]:
-    parts = _plain(texts_in(text, output), keep_case)
+    parts = [_plain(part, keep_case) for _, part in texts_in(text, output)]
     absent = (name for name, term in terms.items() if not any(any(term.places(p)) for p in parts))
     return [f'Use the word "{name}".' for name in absent]
 
@@ -57,17 +56,20 @@ def _present(
     keep_case: bool,
     text: str,
     output: Any = None,
-) -> list[str]:
-    hits: defaultdict[str, list[tuple[str, Span]]] = defaultdict(list)
-    texts = texts_in(text, output, keys=True)
-    parts = _plain(texts, keep_case)
-    for name, term in terms.items():
-        for part in parts:
-            hits[name] += [(part.source, span) for span in term.places(part)]
-    for part in _plain(texts, keep_case=True) if patterns else ():
-        for pattern in patterns:
-            respelled = spans_of(pattern, part.text) if part.text != part.source else ()
-            spans = {*spans_of(pattern, part.source), *(part.place(*span) for span in respelled)}
-            for span in sorted(span for span in spans if span[0] < span[1]):
-                hits[part.source[slice(*span)]].append((part.source, span))
-    return [placed(f'Do not use "{name}".', places) for name, places in hits.items() if places]
+) -> list[Finding]:
+    findings = []
+    for path, part in texts_in(text, output, keys=True):
+        plain = _plain(part, keep_case)
+        hits = [(name, span) for name, term in terms.items() for span in term.places(plain)]
+        hits += [
+            (part[slice(*span)], span) for pattern in patterns for span in _found(pattern, part)
+        ]
+        findings += [finding_at(f'Do not use "{name}".', path, part, span) for name, span in hits]
+    return findings
+
+
+def _found(pattern: re.Pattern[str], text: str) -> list[Span]:
+    plain = _plain(text, keep_case=True)
+    respelled = spans_of(pattern, plain.text) if plain.text != text else ()
+    spans = {*spans_of(pattern, text), *(plain.place(*span) for span in respelled)}
+    return sorted(span for span in spans if span[0] < span[1])

@@ -5,14 +5,18 @@ from collections import Counter
 from typing import NamedTuple
 
 _UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in .*\s+(OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
-_COUNT = re.compile(r"\b(\d{1,9}) (?:subtests? )?(passed|failed|error|skipped|deselected)")
-_ONE_LINE = re.compile(r"\d (?:passed|failed)|\d (?:errors?|skipped|deselected).* in [\d.]+s")
+_COUNT = re.compile(r"\b(\d{1,9}) (?:(?:sub)?tests? )?(passed|failed|error|skipped|deselected)")
+_ONE_LINE = re.compile(
+    r"\d (?:tests? )?passed|[1-9]\d* failed|\d (?:errors?|skipped|deselected).* in [\d.]+s"
+)
 _LINE_EACH = re.compile(  # Mocha's, and Node's own
     r"^ *(?:(?P<before>\d{1,9}) (?P<mocha>pass|fail)ing\b"
     r"|[#\u2139] (?P<node>pass|fail) (?P<n>\d+)$)",
     re.MULTILINE,
 )
-_PROGRESS = re.compile(r"^(?:\S+\.py )?([.sxXFE]+) *\[ *\d+%\]$", re.MULTILINE)  # of pytest -qq
+_PROGRESS = re.compile(
+    r"^(?:\S+\.py )?([.sxXFE]+) *\[ *\d+(?:%|/\d+)\]$", re.MULTILINE
+)  # of pytest -qq
 _NONE = re.compile(r"(?i)\bno tests? (?:ran|found|files|to run)")
 _GO_PASSED = re.compile(r"^ok\s(?!.*no tests to run)", re.MULTILINE)
 

@@ -7,9 +7,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent
-from .._agent.batch import Batch
 from .._core.values import Json, Usage, native
 from .._runners.ops import Plan
+from .._scheduling.scheduler import Scheduler
 from .._trace.result import Result
 from .._user.cells import as_text
 from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
@@ -57,14 +57,14 @@ def calibrate(
     once = replace(engine.reflection, min_iterations=1, max_iterations=1, fixes=())
     engine = replace(engine, reflection=once, trace_dir=None, history=deque(maxlen=0))
     require_fit(engine, listed)
-    batch = Batch(engine, concurrency, None)
+    scheduler = Scheduler(concurrency, engine.max_retries)
 
     def judged(case: Case) -> Plan[Result[Any]]:
         job = engine.begin(case.prompt, case.options, made_from=originals[case.name])
-        return batch.attempt(job)
+        return scheduler.attempt(job)
 
     waits = bool(engine.async_parts())
-    results = work_through(batch, judged, listed, is_async=waits, progress=progress)
+    results = work_through(scheduler, judged, listed, is_async=waits, progress=progress)
     figures = _figures(listed, labels, results)
     errors = [result.error for result in results if result.error]
     return Calibration(f"{_conclusion(figures)} {error_note(errors)}".strip(), figures)

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, TypeVar
 from tqdm import tqdm
 
 from .._agent.agent import Agent, engine_of
-from .._agent.batch import Batch, Item
+from .._agent.batch import Item
 from .._agent.engine import Engine
 from .._agent.options import Prompt
-from .._batch.rows import Row, Source
 from .._core.values import Json
 from .._runners.ops import Plan
+from .._scheduling.scheduler import Scheduler
 from .._support.files import StrPath
+from .._tables.rows import Row, Source
 from .._user.cells import shown
 
 T = TypeVar("T")
@@ -83,7 +84,7 @@ def require_fit(engine: Engine, cases: Iterable[Case]) -> None:
 
 
 def work_through(
-    batch: Batch,
+    scheduler: Scheduler,
     plan: Callable[[Case], Plan[T]],
     cases: list[Case],
     *,
@@ -96,13 +97,18 @@ def work_through(
         0.2 if sys.stderr.isatty() else 30,
     )
 
-    def counted(case: Case) -> Plan[T]:
-        done = yield from plan(case)
+    done: dict[int, T] = {}
+
+    def counted(index: int) -> Plan[None]:
+        done[index] = yield from plan(cases[index])
         bar.update()
-        return done
 
     with tqdm(total=len(cases), unit="case", mininterval=interval, disable=hidden) as bar:
-        return asyncio.run(batch.amap(counted, cases)) if is_async else batch.map(counted, cases)
+        if is_async:
+            asyncio.run(scheduler.awork_through(counted, range(len(cases))))
+        else:
+            scheduler.work_through(counted, range(len(cases)))
+    return [done[index] for index in range(len(cases))]
 
 
 def error_note(errors: Sequence[Any]) -> str:

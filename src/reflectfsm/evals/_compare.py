@@ -8,16 +8,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent, engine_of
-from .._agent.batch import Batch
 from .._agent.engine import Engine
 from .._core.messages import task_text
 from .._core.signals import CallModel, Failed, Replied
 from .._core.values import Json, Usage
 from .._models.fallback import members
+from .._runners.loop import advance
 from .._runners.ops import Plan
+from .._runners.recorder import Performed
+from .._scheduling.scheduler import Scheduler
 from .._support.threads import is_async
 from .._trace.outputs import now
-from .._trace.recorder import Performed
 from .._trace.result import Result
 from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
 from ._figures import Figures
@@ -40,17 +41,17 @@ class _Answer(NamedTuple):
     seconds: float
 
 
-class _Heard(NamedTuple):
+class _FirstCall(NamedTuple):
     """An arm's first call."""
 
     asked: object
-    patience: object
+    retry_limits: object
     done: Performed
 
-    def serves(self, asked: object, patience: object, seconds: float) -> bool:
+    def serves(self, asked: object, retry_limits: object, seconds: float) -> bool:
         """Another arm would have had this reply in time, or would have given up just the same."""
         event = self.done.event
-        gave_up = isinstance(event, Failed) and event.begun and patience == self.patience
+        gave_up = isinstance(event, Failed) and event.begun and retry_limits == self.retry_limits
         fits = asked == self.asked and self.done.seconds < seconds
         return fits and (isinstance(event, Replied) or gave_up)
 
@@ -84,10 +85,10 @@ def compare(
     truth = None if grader is None else Grader(grader)
     for name in engines.keys() - {"resample"}:
         require_fit(engines[name], listed)
-    arms = {name: Batch(engine, concurrency, None) for name, engine in engines.items()}
+    arms = {name: (e, Scheduler(concurrency, e.max_retries)) for name, e in engines.items()}
     waits = any(map(Engine.async_parts, engines.values())) or is_async(grader)
     plan = partial(_trial, arms, truth)
-    trials = work_through(arms["agent"], plan, listed, is_async=waits, progress=progress)
+    trials = work_through(arms["agent"][1], plan, listed, is_async=waits, progress=progress)
     figures = _figures(trials, graded=truth is not None)
     errors = [answer.error for t in trials for name in engines if (answer := t.answers[name]).error]
     return Comparison(f"{_conclusion(figures)} {error_note(errors)}".strip(), figures)
@@ -106,23 +107,26 @@ def _arms(agent: Agent, against: Mapping[str, Agent]) -> dict[str, Engine]:
     return {"agent": engine, "resample": resample} | {n: engine_of(a) for n, a in against.items()}
 
 
-def _trial(arms: Mapping[str, Batch], grader: Grader | None, case: Case) -> Plan[_Trial]:
+def _trial(
+    arms: Mapping[str, tuple[Engine, Scheduler]], grader: Grader | None, case: Case
+) -> Plan[_Trial]:
     results: dict[str, Result[Any]] = {}
-    heard: list[_Heard] = []
-    for name, batch in arms.items():
-        engine = batch.engine
+    first_calls: list[_FirstCall] = []
+    for name, (engine, scheduler) in arms.items():
         job = engine.begin(case.prompt, case.options)
-        run, patience = job.recorder.run, (engine.timeout, engine.max_retries)
+        run, retry_limits = job.recorder.run, (engine.timeout, engine.max_retries)
         asked = run.effect, members(engine.llm), engine.endpoint
         limit = run.spec.budget.seconds or math.inf
-        if shared := next((h.done for h in heard if h.serves(asked, patience, limit)), None):
-            job.recorder.record(shared, now())
-            job = job._replace(seconds_spent=shared.seconds)
-        results[name] = yield from batch.attempt(job)
+        if shared := next(
+            (h.done for h in first_calls if h.serves(asked, retry_limits, limit)), None
+        ):
+            advance(job.recorder, shared, now())
+            job = replace(job, seconds_spent=shared.seconds)
+        results[name] = yield from scheduler.attempt(job)
         first = results[name].trace.steps[0]
         if isinstance(run.effect, CallModel) and first.writes:
             done = Performed(first.event, first.seconds, first.model, first.attempts)
-            heard.append(_Heard(asked, patience, done))
+            first_calls.append(_FirstCall(asked, retry_limits, done))
     ours = results["agent"]
     draft, usage, seconds = one_shot(ours.trace, ours.drafts)
     error = "" if ours.drafts else str(ours.error)

@@ -1,11 +1,10 @@
 """The user's ground truth: a function that says whether a text is right."""
 
-import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._core.values import native
-from .._runners.ops import Apply, Plan
+from .._runners.ops import Plan, call
 from .._support.text import described
 from .._trace.trace import Trace
 from .._user.parameters import Parameters
@@ -25,7 +24,7 @@ class Grader:
         grades = {"": False}
         offered = {"context": context, "prompt": trace.prompt, "metadata": trace.metadata}
         for text in (text for text in texts if text not in grades):
-            ((value, error),) = yield Apply([self.takes.bind(text, **offered)], math.inf)
+            value, error = yield from call(self.takes.bind(text, **offered))
             if error:
                 raise ValueError(f"The grader raised {described(error)} on {where}.") from error
             if not isinstance(value := native(value), bool):

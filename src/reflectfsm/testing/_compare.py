@@ -89,8 +89,9 @@ def _request_facts(call: CallModel, world: World) -> Iterator[tuple[str, object,
     if rewrite := call.rewrite:
         base = best(spec, world.sheets)
         yield "draft to start from", rewrite.base, base + 1
-        yield "choice of passages", call.splices, world.wants_passages
+        yield "choice of passages", bool(rewrite.passages), world.wants_passages
+        yield "choice of fields", bool(rewrite.paths), world.wants_fields
         if spec.rewrite in ("edit", "fresh", "resample"):
             yield "kind of rewrite", rewrite.mode, spec.rewrite
-        if rewrite.mode == "edit":
+        if rewrite.mode in ("edit", "fields"):
             yield "claim to show the draft", world.sheets[base].text in said, True

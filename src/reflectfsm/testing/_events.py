@@ -1,16 +1,18 @@
 """One event of each kind that could come next, with what it means to the oracle."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._core.signals import Checked, Event, Expired, Failed, Fixed, Judged, Replied, ToolsRan
 from .._core.values import Fault, Finding, Finish, Reply, ToolCall, Usage, Verdict, evolve
-from ._oracle import LONG, Meaning, World, best
+from ._oracle import LONG, VERY_LONG, Meaning, World, best, is_cautious, with_sentences
 
 TOOL_RESULT = "A result."
 
-_FAULT = "Flaw"
+_FAULT, _OTHER = "Flaw", "Blot"
+_AT_FAULT = frozenset([_FAULT])
 _CALL = (ToolCall("tool"),)
 
 
@@ -20,9 +22,16 @@ class Case(NamedTuple):
     meaning: Meaning
 
 
-def text(mark: object) -> str:
-    """Long, with one sentence that the findings point at."""
-    return f"{'Sound words. ' * (LONG // 13)}\r\n- {_FAULT} {mark}.  The end."
+def text(mark: object, *, typed: bool = False, length: int = LONG) -> str:
+    """Long, with two sentences that findings point at."""
+    sound = "Sound words. " * (length // 13)
+    if typed:
+        return json.dumps({"sound": sound, "flaw": f"{_FAULT} {mark}."})
+    return f"{sound}\r\n- {_FAULT} {mark}.  Between.  {_OTHER} {mark}.  The end."
+
+
+def _text(world: World, mark: object, length: int = LONG) -> str:
+    return text(mark, typed=bool(world.spec.output_schema), length=length)
 
 
 def cases(world: World) -> Iterator[Case]:
@@ -32,6 +41,8 @@ def cases(world: World) -> Iterator[Case]:
     yield Case("an error", Failed(Fault("model", "It failed.")), Meaning("error", calls=calls))
     yield Case("the deadline", Expired(), Meaning("late", calls=calls))
     match world.waits:
+        case "drafter" if world.wants_fields:
+            yield from _priced(world, _fields(world))
         case "drafter":
             yield from _priced(world, _passages(world) if world.wants_passages else _drafts(world))
         case "critic" if calls:
@@ -39,11 +50,11 @@ def cases(world: World) -> Iterator[Case]:
         case "critic":
             yield from _priced(world, _verdicts(world))
         case "check":
-            yield from _priced(world, _checks())
+            yield from _priced(world, _checks(world))
         case "fix":
             for name, fixed in {
                 "no change": world.sheets[-1].text,
-                "a change": text("fixed"),
+                "a change": _text(world, "fixed"),
             }.items():
                 yield Case(f"a fix makes {name}", Fixed(fixed), Meaning("fixed", fixed))
             yield Case("a fix gives no text", Fixed(" "), Meaning("error"))
@@ -88,8 +99,11 @@ def _said(
 
 
 def _drafts(world: World) -> Iterator[Case]:
-    new = text(len(world.sheets) + 1)
+    new = _text(world, len(world.sheets) + 1)
     yield _said("a new draft", new, Meaning("text", new))
+    if not world.sheets:
+        long = _text(world, 1, VERY_LONG)
+        yield _said("a very long draft", long, Meaning("text", long))
     yield _said("a cut-off draft", new, Meaning("text", new, "cut"), "length")
     yield _said("a tool call", "", Meaning("calls"), calls=_CALL)
     yield from _useless()
@@ -101,16 +115,32 @@ def _drafts(world: World) -> Iterator[Case]:
 
 
 def _passages(world: World) -> Iterator[Case]:
-    mark = len(world.sheets) + 1
-    base, new = world.sheets[best(world.spec, world.sheets)].text, Meaning("text", text(mark))
-    passage, same = f"{_FAULT} {mark}.", base[base.index(_FAULT) : base.index("  The end")]
-    yield _said("a new passage", json.dumps({"1": passage}), new)
-    yield _said("the same passage", json.dumps({"1": same}), Meaning("text", base))
-    yield _said("the whole text for a passage", new.text, new)
-    yield _said("a bare sentence for a passage", passage, Meaning("text", "", "total"))
+    base, mark = world.sheets[best(world.spec, world.sheets)], len(world.sheets) + 1
+    words = [word for word in (_FAULT, _OTHER) if word in base.at]
+    new = Meaning("text", with_sentences(base.text, text(mark), base.at), at=base.at)
+    wordings = {str(number): f"{word} {mark}." for number, word in enumerate(words, 1)}
+    same = re.findall(rf"{words[0]} \w+\.", base.text)[0]
+    first, useless = frozenset(words[:1]), Meaning("text", "", "total")
+    yield _said("new passages", json.dumps(wordings), new)
+    yield _said("the same passage", json.dumps({"1": same}), Meaning("text", base.text, at=first))
+    yield _said("the whole text for its passages", new.text, new)
     yield _said(
-        "a cut-off passage", json.dumps({"1": passage}), Meaning("text", "", "total"), "length"
+        "the whole text, less a sound part", new.text.replace("Sound words. ", "", 1), useless
     )
+    yield _said("a bare sentence for a passage", wordings["1"], useless)
+    yield _said("a placeholder for a passage", json.dumps({"1": "..."}), useless)
+    yield _said("cut-off passages", json.dumps(wordings), useless, "length")
+    yield from _useless()
+
+
+def _fields(world: World) -> Iterator[Case]:
+    base, value = world.sheets[best(world.spec, world.sheets)], f"{_FAULT} {len(world.sheets) + 1}."
+    new = Meaning("text", json.dumps(json.loads(base.text) | {"flaw": value}))
+    useless = Meaning("text", "", "total")
+    yield _said("a new value", json.dumps({"flaw": value}), new)
+    yield _said("a whole object for a value", json.dumps({"sound": "Lost.", "flaw": value}), new)
+    yield _said("another value", json.dumps({"sound": "Lost."}), useless)
+    yield _said("a cut-off value", json.dumps({"flaw": value}), useless, "length")
     yield from _useless()
 
 
@@ -122,10 +152,23 @@ def _useless() -> Iterator[Case]:
     yield _said("a filtered tool call", "", useless, "filtered", _CALL)
 
 
-def _checks() -> Iterator[Case]:
+def _checks(world: World) -> Iterator[Case]:
     placed = Checked(("A reason.",), findings=(Finding("A reason.", _FAULT),))
     yield Case("a check passes", Checked(), Meaning("check"))
-    yield Case("a check fails at a place", placed, Meaning("check", reasons=1, places=1))
+    yield Case(
+        "a check fails at a place", placed, Meaning("check", reasons=1, places=1, at=_AT_FAULT)
+    )
+    if world.spec.output_schema:
+        in_field = Checked(("A reason.",), findings=(Finding("A reason.", path="flaw"),))
+        yield Case(
+            "a check fails at a path", in_field, Meaning("check", reasons=1, places=1, paths=1)
+        )
+    if is_cautious(world.spec):
+        both = Checked(
+            ("A reason.",), findings=tuple(Finding("A reason.", w) for w in (_FAULT, _OTHER))
+        )
+        twice = Meaning("check", reasons=1, places=1, at=frozenset([_FAULT, _OTHER]))
+        yield Case("a check fails at two places", both, twice)
     yield Case("a check fails twice over", Checked(("One.", "Two.")), Meaning("check", reasons=2))
     nearly = Checked(("One.", "Two."), score=0.5)
     yield Case("a check fails with a score", nearly, Meaning("check", reasons=2, score=0.5))
@@ -141,8 +184,12 @@ def _verdicts(world: World) -> Iterator[Case]:
             verdict = Verdict(score=score, satisfactory=approves)
             meaning = Meaning("verdict", reasons=1 - approves, approves=approves, score=score)
             yield Case(f"{name} scored {score}", Judged(verdict), meaning)
-    placed = Verdict(findings=[Finding("A reason.", _FAULT)], satisfactory=False)
-    yield Case("a rejection at a place", Judged(placed), Meaning("verdict", reasons=1, places=1))
+    placed = Verdict(findings=[Finding("Too dull.", _FAULT)], satisfactory=False)
+    yield Case(
+        "a rejection at a place",
+        Judged(placed),
+        Meaning("verdict", reasons=1, places=1, at=_AT_FAULT),
+    )
 
 
 def _critiques(world: World) -> Iterator[Case]:
@@ -166,5 +213,11 @@ def _critiques(world: World) -> Iterator[Case]:
         for unmet in sorted({0, 1, len(names)}):
             name = f"a rejection on {unmet} counts" if unmet else "an approval"
             meaning = Meaning("verdict", reasons=unmet, approves=not unmet, score=score)
-            meaning = meaning._replace(places=unmet, met=len(names) - unmet) if names else meaning
+            meaning = (
+                meaning._replace(
+                    places=unmet, met=len(names) - unmet, at=_AT_FAULT if unmet else frozenset()
+                )
+                if names
+                else meaning
+            )
             yield _said(f"{name} scored {score}", verdict(unmet, score), meaning)

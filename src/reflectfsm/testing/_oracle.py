@@ -4,12 +4,13 @@ This is the contract written a second time. It imports none of the library, so t
 core cannot hide by being in both.
 """
 
+import re
 from typing import Any, Literal, NamedTuple
 
 Waits = Literal["drafter", "tools", "fix", "check", "critic"] | None
 Damage = Literal["none", "cut", "total"]
 
-LONG = 400
+LONG, VERY_LONG = 400, 2000
 
 
 class Meaning(NamedTuple):
@@ -21,6 +22,10 @@ class Meaning(NamedTuple):
     reasons: int = 0
     places: int = 0
     """How many of the reasons, or of the verdict's faults, have a place."""
+    paths: int = 0
+    """How many of them have a path."""
+    at: frozenset[str] = frozenset()
+    """The first words of the sentences that are at fault, or that a reply words anew."""
     approves: bool = False
     wishes: bool = False
     """A verdict asks for changes."""
@@ -43,15 +48,25 @@ class Sheet(NamedTuple):
     verdict: Meaning | None = None
     judged: bool = False
     approved: bool = False
+    raw: str = ""
+    reworded: frozenset[str] = frozenset()
+    pruned: bool = False
 
     @property
     def failures(self) -> int:
         return sum(bool(check.reasons) for check in self.checks)
 
     @property
+    def faults(self) -> list[Meaning]:
+        return [said for said in (*self.checks, self.verdict) if said and said.reasons]
+
+    @property
     def is_located(self) -> bool:
-        faults = [said for said in (*self.checks, self.verdict) if said and said.reasons]
-        return bool(faults) and all(said.places == said.reasons for said in faults)
+        return bool(self.faults) and all(said.places == said.reasons for said in self.faults)
+
+    @property
+    def at(self) -> frozenset[str]:
+        return frozenset(word for said in self.faults for word in said.at)
 
 
 class World(NamedTuple):
@@ -94,12 +109,32 @@ class World(NamedTuple):
         return any(sheet.approved for sheet in self.sheets)
 
     @property
+    def wants_fields(self) -> bool:
+        if not self.sheets or self.spec.rewrite not in ("auto", "fields", "cautious"):
+            return False
+        faults = self.sheets[best(self.spec, self.sheets)].faults
+        return bool(faults) and all(said.paths == said.reasons for said in faults)
+
+    @property
     def wants_passages(self) -> bool:
         spec, base = self.spec, self.sheets[best(self.spec, self.sheets)] if self.sheets else None
+        if base and is_cautious(spec):
+            return bool(base.at)
         if not base or not base.is_located or spec.output_schema:
             return False
-        by_itself = spec.rewrite == "auto" and spec.draft is not None and len(base.text) > LONG
-        return bool(by_itself or spec.rewrite == "passages")
+        is_long = len(base.text) > (VERY_LONG if spec.draft is None else LONG)
+        return bool(spec.rewrite == "passages" or (spec.rewrite == "auto" and is_long))
+
+
+def is_cautious(spec: Any) -> bool:
+    return bool(spec.reflect and spec.rewrite == "cautious" and not spec.output_schema)
+
+
+def with_sentences(text: str, source: str, words: frozenset[str]) -> str:
+    """`text`, with the sentences of `source` that begin with these words."""
+    for word in words:
+        text = re.sub(rf"{word} \w+", re.findall(rf"{word} \w+", source)[0], text)
+    return text
 
 
 def begin(spec: Any) -> World:
@@ -119,7 +154,9 @@ def after(world: World, said: Meaning) -> World:
         case "error" | "late":
             return _end(world)
         case "calls" if (
-            spec.tools and world.rounds < spec.max_tool_rounds and not world.wants_passages
+            spec.tools
+            and world.rounds < spec.max_tool_rounds
+            and not (world.wants_passages or world.wants_fields)
         ):
             if world.broken or world.is_spent:
                 return _end(world)
@@ -131,6 +168,8 @@ def after(world: World, said: Meaning) -> World:
             return world._replace(waits="drafter", tool_did_it=True)
         case "text" | "calls":
             sheet = Sheet("", "total") if said.kind == "calls" else Sheet(said.text, said.damage)
+            if is_cautious(spec):
+                sheet = sheet._replace(raw=said.text, reworded=said.at)
             if sheet.damage == "total" and not world.sheets:
                 return _end(world._replace(broken=True))
             done = world.tool_had_done_it or world.tool_did_it
@@ -155,7 +194,9 @@ def _heard(world: World, said: Meaning) -> World:
     if said.kind == "noise" or unscored or worthless:
         return _passed(world, "critic")
     approved = said.approves and (threshold is None or said.score >= threshold)
-    return _passed(_amend(world, verdict=said, judged=True, approved=approved), "drafter")
+    if said.approves and not approved:  # its low score is a fault without a place
+        said = said._replace(reasons=1)
+    return _concluded(_amend(world, verdict=said), approved and not world.sheets[-1].failures)
 
 
 def _judge(world: World) -> World:
@@ -169,15 +210,54 @@ def _judge(world: World) -> World:
             return _judge(_amend(world, damage="total"))
         for twin in earlier:
             if twin.judged and (twin.text, twin.damage) == (sheet.text, "none"):
-                return _passed(world._replace(sheets=(*earlier, twin)), "drafter")
+                own = {name: getattr(sheet, name) for name in ("raw", "reworded", "pruned")}
+                again = world._replace(sheets=(*earlier, twin._replace(judged=False, **own)))
+                return _concluded(again, twin.approved)
         if len(sheet.checks) < len(spec.checks) and not sheet.gated:
             return world._replace(waits="check")
     sound = sheet.damage == "none" and not sheet.failures
     if not spec.reflect:
         return _end(world)
-    if sound and spec.critic != "none":
+    if sheet.verdict:
+        return _concluded(world, approved=False)
+    left = _accepted(world)
+    may_be_kept = is_cautious(spec) and sheet.damage == "none" and (left or not sheet.reworded)
+    if (sound or may_be_kept) and spec.critic != "none":
         return world._replace(waits="critic")
-    return _passed(_amend(world, judged=True, approved=sound), "drafter")
+    return _concluded(world, approved=sound)
+
+
+def _concluded(world: World, approved: bool) -> World:
+    *earlier, sheet = world.sheets
+    if (left := _accepted(world)) == sheet.reworded:
+        return _passed(_amend(world, judged=True, approved=approved), "drafter")
+    base = world.sheets[best(world.spec, world.sheets)]
+    text = with_sentences(base.text, sheet.raw, left)
+    smaller = Sheet(
+        text, fixes=0 if left else base.fixes, raw=sheet.raw, reworded=left, pruned=True
+    )
+    if left and sheet.verdict:
+        at = (base.verdict.at if base.verdict else frozenset()) - left
+        smaller = smaller._replace(
+            verdict=Meaning("verdict", reasons=len(at), places=len(at), at=at)
+        )
+    return _judge(world._replace(sheets=(*earlier, smaller)))
+
+
+def _accepted(world: World) -> frozenset[str]:
+    """Of the latest draft's new sentences, those that a cautious run keeps."""
+    sheet, base = world.sheets[-1], world.sheets[best(world.spec, world.sheets)]
+    has_new_fault = not unplaced(world.spec, sheet) <= unplaced(world.spec, base)
+    if has_new_fault or (sheet.pruned and sheet.reworded & sheet.at):
+        return frozenset()
+    return sheet.reworded - sheet.at
+
+
+def unplaced(spec: Any, sheet: Sheet) -> frozenset[str]:
+    """The judges that have a fault without a place against it."""
+    names = [*(check.name for check in spec.checks[: len(sheet.checks)]), "critic"]
+    said = zip(names, (*sheet.checks, sheet.verdict), strict=True)
+    return frozenset(name for name, fault in said if fault and fault.reasons > fault.places)
 
 
 def _passed(world: World, following: Waits) -> World:
@@ -186,6 +266,10 @@ def _passed(world: World, following: Waits) -> World:
         return _end(world, "parse_error" if following == "critic" else "max_iterations")
     if world.broken or world.is_spent or (world.has_approval and not world.owed):
         return _end(world)
+    base = world.sheets[best(world.spec, world.sheets)]
+    if is_cautious(world.spec) and base.judged and base.damage == "none" and not base.at:
+        is_asked_again = following == "critic" and not world.has_approval
+        return world._replace(waits=following) if is_asked_again else _end(world, "no_passage")
     return world._replace(waits=following)
 
 
@@ -235,6 +319,8 @@ def standing(spec: Any, sheet: Sheet) -> tuple[float, ...]:
 
 
 def best(spec: Any, sheets: tuple[Sheet, ...]) -> int:
+    if is_cautious(spec):
+        return max((i for i, s in enumerate(sheets) if s.judged and s.damage == "none"), default=0)
     standings = [standing(spec, sheet) for sheet in sheets]
     top = min(standings)
     scores = {i: s.verdict and s.verdict.score for i, s in enumerate(sheets) if standings[i] == top}

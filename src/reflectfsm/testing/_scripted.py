@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
+from .._core.asking.prompts import is_about
 from .._core.messages import text_of
-from .._core.prompts import is_about
 from .._core.signals import CallModel, Failed, Replied
 from .._core.values import Finding, Reply, Request, ToolCall, Verdict
 from .._support.errors import ModelError

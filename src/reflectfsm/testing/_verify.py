@@ -50,7 +50,8 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
     """
     agent = config if isinstance(config, Agent) else Agent(llm=ScriptedModel([]), reflection=config)
     proofs, criteria = [], None if agent.reflection and agent.reflection.prompt else "A criterion."
-    supplied = {"draft": _events.text("supplied")}
+    is_typed = (output_type or engine_of(agent).output_type) is not None
+    supplied = {"draft": _events.text("supplied", typed=is_typed)}
     for given in ({}, supplied, supplied | {"feedback": "A note."}) if agent.reflection else ({},):
         job = engine_of(agent).begin(
             "A task.", {"output_type": output_type, "criteria": criteria, **given}
@@ -114,8 +115,11 @@ def _likeness(world: World) -> Hashable:
         world.tool_had_done_it,
         (current.fixes, len(current.checks), bool(current.failures), current.text == spec.draft)
         if current
-        else world.wants_passages,
+        else (world.wants_passages, world.wants_fields),
     )
+    if sheets and _oracle.is_cautious(spec):  # what is taken out depends on these alone
+        base = sheets[_oracle.best(spec, sheets)]
+        return control, _faults(spec, base), current and _faults(spec, current)
     if (
         world.passes >= _DETAILED_PASSES + (not current)
         or world.rounds
@@ -130,6 +134,12 @@ def _likeness(world: World) -> Hashable:
     return control, best, current and _kind(current)
 
 
+def _faults(spec: Spec, sheet: Sheet) -> Hashable:
+    by_critic = sheet.verdict and sheet.verdict.at
+    progress = sheet.judged, sheet.gated, sheet.reworded, sheet.pruned
+    return progress, sheet.at, by_critic, _oracle.unplaced(spec, sheet)
+
+
 def _kind(sheet: Sheet) -> Hashable:
     """Which checks fail, and how many beyond one, makes no new kind: that would grow too fast."""
     failed = [check for check in sheet.checks if check.reasons]
@@ -139,4 +149,11 @@ def _kind(sheet: Sheet) -> Hashable:
         else tuple(check._replace(tokens=0, cost=0) for check in failed)
     )
     verdict = sheet.verdict and (sheet.verdict.met, sheet.verdict.score, sheet.is_located)
-    return sheet.damage, sheet.approved, sheet.gated, failures, verdict
+    return (
+        len(sheet.text) > _oracle.VERY_LONG,
+        sheet.damage,
+        sheet.approved,
+        sheet.gated,
+        failures,
+        verdict,
+    )

@@ -5,6 +5,7 @@ import re
 from ..messages import text_of
 from ..run import Draft, Flaw, Spec
 from ..values import Reply, Request
+from .fences import unfenced
 from .reasoning import without_reasoning
 
 _WRAPPED = re.compile(r"<((original|attempt)(?:-\w{16})?)>(.*)</\1>", re.DOTALL)
@@ -62,7 +63,7 @@ def _is_a_call(text: str, spec: Spec) -> bool:
     name = rf"(?:functions\.)?(?:{'|'.join(map(re.escape, names))})\b"
     if _CALL_MARKS.search(text) and re.search(rf"\b{name}", text):
         return True
-    bare = re.sub(r"\A```\w*\s*|```\Z", "", text.strip()).strip()
+    bare = unfenced(text).strip() if text.lstrip().startswith("```") else text.strip()
     in_json = re.search(rf"""["'](?:name|tool|function|action)["']\s*:\s*["']{name}""", bare)
     arguments = re.search(r"""["'](?:arguments|parameters|args|\w*input)["']\s*:""", bare)
     if in_json and arguments and bare.endswith(("}", "]")):

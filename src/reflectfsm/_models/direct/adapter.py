@@ -15,7 +15,7 @@ from ..._support.text import secrets_in
 from .. import keys, wire
 from ..adaptations import CUT, adapted
 from ..base import Adapter, AsyncPieces, Pieces
-from ..endpoint import checked_headers, checked_key, checked_url
+from ..endpoint import PRICES, checked_headers, checked_key, checked_url, own_price
 from ..failures import from_response
 from ..faults import MOST_REPLY_CHARACTERS, too_long
 from ..providers import PROVIDER_AT, prefix
@@ -49,7 +49,7 @@ class OpenAICompatible(Adapter):
         self._options = dict(options or {})
         self.secrets = (self._key, *secrets_in(self._options.items()))
         self._extra_headers = checked_headers(self._options.pop("extra_headers", {}))
-        self._prices = [self._options.pop(f"{s}_cost_per_token", None) for s in ("input", "output")]
+        self._prices = {name: self._options.pop(name, None) for name in PRICES}
         self._options |= self._options.pop("extra_body", {})
         self._headers = {"Content-Type": "application/json", "User-Agent": "reflectfsm"}
         self._headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
@@ -67,16 +67,16 @@ class OpenAICompatible(Adapter):
         options = {"extra_headers": self._extra_headers}
         return OpenAICompatible(name, base_url=self.base_url, api_key=self._key, options=options)
 
-    def send(self, request: Request, timeout: float | Deadline, stream: bool) -> Pieces:
+    def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         from .http_sync import post  # each client is imported by the runner that needs it
 
         response = _Response(has_key=bool(self._key))
-        with closing(post(self._post(request, stream), Deadline.of(timeout))) as parts:
+        with closing(post(self._post(request, stream), timeout)) as parts:
             for part in parts:
                 yield from response.take(part)
         yield self._reply(response, request)
 
-    async def asend(self, request: Request, timeout: float | Deadline, stream: bool) -> AsyncPieces:
+    async def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
         from .http_async import post
 
         response = _Response(has_key=bool(self._key))
@@ -109,11 +109,8 @@ class OpenAICompatible(Adapter):
         is_ollama = response.fingerprint == "fp_ollama"
         if is_ollama or self._url.startswith("http:"):  # hosted providers refuse, and never cut
             self._require_whole_prompt(request, reply.input_tokens or 0, is_ollama)
-        price_in, price_out = self._prices
-        if price_in is None or price_out is None or reply.input_tokens is None:
-            return reply
-        cost = reply.input_tokens * price_in + (reply.output_tokens or 0) * price_out
-        return replace(reply, cost=cost)
+        cost = own_price(self._prices, reply)
+        return reply if cost is None else replace(reply, cost=cost)
 
 
 class _Response:

@@ -17,7 +17,7 @@ from ..adaptations import adapted
 from ..base import Adapter, AsyncPieces, Pieces
 from ..chatter import hushed
 from ..direct.http import proxy_for, require_http
-from ..endpoint import Endpoint, checked_headers, checked_key, checked_url, connecting
+from ..endpoint import Endpoint, checked_headers, checked_key, checked_url, connecting, own_price
 from ..failures import Refusal, from_response
 from ..providers import WELL_KNOWN, prefix
 from . import prices
@@ -203,11 +203,13 @@ class _Exchange:
             data = self.response.model_dump(warnings=False)
             reply, usage = wire.reply(data, self._request), data.get("usage")
             worked_out = self.response._hidden_params.get("response_cost")
+        if (own := own_price(self._model._options, reply)) is not None:
+            return replace(reply, cost=own)
         if reply.cost is not None and not worked_out:  # the provider's own figure
             return reply
         if (usage or {}).get("is_byok"):  # where litellm's figure is the gateway's fee alone
             return reply
-        cost = prices.cost(self._model.name, self._model._options, usage or {}, worked_out)
+        cost = prices.cost(self._model.name, usage or {}, worked_out)
         return replace(reply, cost=cost)
 
 

@@ -4,11 +4,12 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from .outcome import kept
+from ..outcome import kept
+from ..run import Draft, Run, Spec
+from ..signals import Mode, Rewrite
+from ..values import Span
+from .fields import paths_at_fault
 from .passages import passages_at
-from .run import Draft, Run, Spec
-from .signals import Mode, Rewrite
-from .values import Span
 
 SHORT = 400
 """A text of up to this many characters is cheap to write, or to say, again."""
@@ -31,10 +32,13 @@ def plan(run: Run) -> Rewrite:
     mode = _mode(run.spec, base, latest)
     if mode == "resample":
         return Rewrite(index + 1, mode)
-    setback = [latest.feedback] if latest.flaw and latest is not base else []
-    if mode == "passages":
+    setback = [latest.feedback] if latest.flaw and latest is not base else latest.declined
+    if mode in ("passages", "fields"):
+        advice = clipped("\n".join(setback), MOST_FEEDBACK)
+        if mode == "fields":
+            return Rewrite(index + 1, mode, feedback=advice, paths=_paths(run.spec, base))
         if passages := passages_at(base.text, (f.span for f in base.findings if f.span)):
-            return Rewrite(index + 1, mode, passages, "".join(setback))
+            return Rewrite(index + 1, mode, passages, advice)
         mode = "edit"
     earlier = _mended(run, base) if mode == "fresh" else []
     lines = [*earlier, base.feedback, *_whereabouts(base, mode), *setback]
@@ -43,18 +47,28 @@ def plan(run: Run) -> Rewrite:
 
 
 def _mode(spec: Spec, base: Draft, latest: Draft) -> Mode:
+    match spec.rewrite:
+        case "edit" | "fresh" | "resample":
+            return spec.rewrite
+        case "fields" | "auto" | "cautious" if _paths(spec, base):
+            return "fields"
     placed = bool(base.findings) and all(finding.span for finding in base.findings)
     spliceable = placed and spec.output_schema is None  # new wording could break the JSON
+    if spec.is_cautious or (spec.rewrite == "passages" and spliceable):
+        return "passages"
     if spec.rewrite != "auto":
-        return "edit" if spec.rewrite == "passages" and not spliceable else spec.rewrite
-    supplied = spec.draft is not None
-    if spliceable and supplied and len(base.text) > SHORT:
+        return "edit"
+    long = len(base.text) > (SHORT if spec.draft is not None or _is_needed(base) else LONG)
+    if spliceable and long:
         return "passages"
     # A model that sees its draft tends to repeat it, and pays to read it. But a long one, or the
     # user's, is too much to throw away, and a critic's words need their subject.
-    long = len(base.text) > (SHORT if supplied or _is_needed(base) else LONG)
     valued = long or base.approved or base.raw == spec.draft or base.verdict is not None
     return "edit" if valued and not latest.repeat else "fresh"
+
+
+def _paths(spec: Spec, base: Draft) -> tuple[str, ...]:
+    return paths_at_fault(base, spec.output_schema) if spec.output_schema else ()
 
 
 def _is_needed(draft: Draft) -> bool:
@@ -82,7 +96,9 @@ def complaints(base: Draft, passages: Sequence[Span]) -> list[tuple[Span, str]]:
     reasons: list[dict[str, None]] = [{} for _ in passages]
     starts = [start for start, _ in passages]
     for finding in base.findings:
-        start, end = finding.span or (0, 0)
+        if finding.span is None:  # which only a cautious run passes by
+            continue
+        start, end = finding.span
         within = max(bisect_right(starts, max(start, end - 1)) - 1, 0)
         reasons[within][finding.reason] = None
     share = max(MOST_FEEDBACK // len(passages), _LEAST_SHARE)

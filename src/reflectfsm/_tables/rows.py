@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._support.text import printable
-from .._user.cells import PLACEHOLDER, Context, as_text, column, named_in, shown, unpacked
+from .._user.cells import Context, as_text, column, filled, named_in, unpacked
 from . import readers, workbook
 from .readers import Cell, Line, Reading
 
@@ -50,7 +50,7 @@ class Source:
         given = {"--template": default if self.template is None else self.template}
         self._needed: set[str] = set()
         for flag, text in (given | {"--draft": self.draft}).items():
-            names = {column(name) for name in PLACEHOLDER.findall(text or "") if name}
+            names = set(map(column, named_in(text or "")))
             if text is not None and not names and (flag == "--draft" or self.draft is None):
                 raise ValueError(f'{flag} names no column. Write it like "Translate: {{title}}".')
             self._needed |= names
@@ -87,7 +87,7 @@ class Source:
             problem = problem or f"its {', '.join(sorted(needed))} is empty"
         elif not given:
             problem = problem or "its id is empty"
-        elif self.draft is not None and not _filled(self.draft, context).strip():
+        elif self.draft is not None and not filled(self.draft, context, is_template=True).strip():
             problem = problem or "its draft is empty"
         if problem:  # the cells of a broken line cannot be trusted to hold its id
             has_id = given and not line.problem and "id" in context
@@ -95,8 +95,10 @@ class Source:
             return Row(line.number, name, "", Context(), f"Line {line.number}: {problem}.")
         self._look_over(line.number, context)
         template = self.template or ("{prompt}" if context.get("prompt") else _FOR_A_DRAFT)
-        draft = self.draft and _filled(self.draft, context)
-        return Row(line.number, given, _filled(template, context), context, draft=draft)
+        draft = self.draft and filled(self.draft, context, is_template=True)
+        return Row(
+            line.number, given, filled(template, context, is_template=True), context, draft=draft
+        )
 
     def _look_over(self, line: int, context: Context) -> None:
         if empty := sorted(
@@ -153,10 +155,6 @@ class Source:
 
 
 _Record = tuple[Line, Sequence[tuple[str, Any]]]
-
-
-def _filled(template: str, context: Context) -> str:
-    return PLACEHOLDER.sub(lambda m: shown(context, m[1]) if m[1] else m[0][0], template)
 
 
 def _from_object(line: Line) -> _Record:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from .values import Span
+from ..values import Span
 
-_REACH = 300
+_REACH = 500
 """How far a passage goes to each side of a fault, where no sentence ends sooner."""
 
 # What begins a line and is no part of its sentence: indentation, quotation, list and heading marks,
@@ -23,6 +23,7 @@ _BORDER = re.compile(
     rf"|[\u3002\uff01\uff1f][{_CLOSERS}]{{0,4}})|\r\n?|\n|[ \t]\|(?=\s|$)"
 )
 _SHORTEST_WRAPPED_LINE = 40
+_GOES_ON = re.compile(r"[\w,;)\]`*\"'\u2019\u201d\u2013\u2014-] ?\Z")
 
 
 def passages_at(text: str, places: Iterable[Span]) -> tuple[Span, ...]:
@@ -77,10 +78,18 @@ def _line_start(text: str, at: int) -> int:
 
 
 def _is_wrap(text: str, border: re.Match[str]) -> bool:
-    """A line end within a sentence: a long line breaks off, and the next goes on to a full stop."""
+    """A line end within a sentence: the next word had no room on the line, and goes on with it."""
     line = text[_line_start(text, border.start()) : border.start()]
-    if "|" in border[0] or len(line) < _SHORTEST_WRAPPED_LINE or not re.match(r"[\w,]", line[-1]):
+    if "|" in border[0] or line.lstrip().startswith(("#", "|")) or not _GOES_ON.search(line):
         return False
     rest = re.split(r"\n\s*\n", text[border.end() : border.end() + _REACH])[0].lstrip(" \t>")
-    stops = any(later["stop"] for later in _BORDER.finditer(rest))
-    return rest[:1].islower() and stops and not line.startswith("#")
+    word = re.findall(r"\[[^\]]*\]\S*|\S*", rest)[0]
+    if not word or len(line) + len(word) < _SHORTEST_WRAPPED_LINE or _begins_line(rest):
+        return False
+    stops = any(later["stop"] for later in _BORDER.finditer(rest)) or rest.rstrip().endswith(":")
+    return stops or (word[0].islower() and not re.search(r"[=(){};]", f"{line}{rest}"))
+
+
+def _begins_line(text: str) -> bool:
+    marks = _PREFIX.match(text)
+    return bool(marks and marks[0]) or text.startswith(("```", "~~~", "<", "\r", "\n"))

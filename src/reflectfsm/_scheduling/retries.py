@@ -2,9 +2,9 @@
 
 import random
 
-from .._core.pace import LONGEST_SINGLE_WAIT
+from .._models.faults import TRANSIENT
 from .._support.errors import ModelError
-from .faults import TRANSIENT
+from .pace import LONGEST_SINGLE_WAIT
 
 _FIRST_WAIT, _LONGEST_BACKOFF = 0.5, 8.0
 _jitter = random.SystemRandom().uniform
@@ -21,14 +21,12 @@ class Retries:
         self.max_retries = max_retries
 
     def succeeded(self) -> None:
-        """An attempt was answered."""
+        pass
 
     def free_wait(self, error: ModelError, refusals: int) -> float | None:
-        """Seconds to wait after a failure that costs the call no retry, if this is one."""
         return None
 
     def wait(self, error: ModelError, failures: int) -> float | None:
-        """Seconds to wait after the call's latest failure, or `None` to give up."""
         too_long = (error.retry_after or 0) > LONGEST_SINGLE_WAIT
         if error.kind not in TRANSIENT or too_long or failures > self.max_retries:
             return None

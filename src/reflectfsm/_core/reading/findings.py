@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from .values import Finding, Span, evolve
+from ..values import Finding, Span, evolve
+from .paths import spans_by_path, strict_json
 
 _MARKS = "'\"`\u2018\u2019\u201c\u201d"
 _BETWEEN_WORDS = r"(?:\]\([^()\s]{0,500}\)|[\s*_>\[\]\x60])+"  # a quote leaves Markdown out
@@ -12,7 +13,25 @@ _LONGEST_LOOSE_QUOTE = 2000
 
 def located(findings: Iterable[Finding], text: str) -> tuple[Finding, ...]:
     """One finding for each place, whose quote is the text there. One without a place has none."""
-    return tuple(dict.fromkeys(f for given in dict.fromkeys(findings) for f in _at(given, text)))
+    given = dict.fromkeys(findings)
+    values = _values_in(text) if any(finding.path for finding in given) else {}
+    found = (
+        [_in_value(f, text, values[f.path])] if f.path in values else _at(f, text) for f in given
+    )
+    return tuple(dict.fromkeys(finding for places in found for finding in places))
+
+
+def _values_in(text: str) -> dict[str, Span]:
+    source = strict_json(text)
+    if source is None or (at := text.find(source)) < 0:
+        return {}
+    return {path: (at + start, at + end) for path, (start, end) in spans_by_path(source).items()}
+
+
+def _in_value(finding: Finding, text: str, value: Span) -> Finding:
+    at = text.find(finding.quote, *value) if finding.quote else -1
+    start, end = value if at < 0 else (at, at + len(finding.quote))
+    return evolve(finding, quote=text[start:end], span=(start, end))
 
 
 def _at(finding: Finding, text: str) -> Iterator[Finding]:

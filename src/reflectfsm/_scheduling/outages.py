@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._core.pace import LONGEST_SINGLE_WAIT, Pace, Trouble
 from .._core.values import Fault
 from .._models.faults import AFFECTS_EVERY_RUN, TRANSIENT
-from .._models.retry import Retries, jittered
 from .._support.errors import ModelError
+from .pace import LONGEST_SINGLE_WAIT, Pace, Trouble
+from .retries import Retries, jittered
 
 _WORTH_A_WORD = 10  # seconds
 _TROUBLES: dict[str, Trouble] = {
@@ -21,7 +21,7 @@ _TROUBLES: dict[str, Trouble] = {
 }
 
 
-class Patience(Retries):
+class OutagePolicy(Retries):
     def __init__(
         self, max_retries: int, max_wait: float, clock: Callable[[], float] = time.monotonic
     ) -> None:

@@ -1,4 +1,4 @@
-"""Steps the machine and keeps the record: the one place where a run and its trace advance."""
+"""A run, and the trace of how it got there."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,10 +9,10 @@ from .._core.outcome import outcome
 from .._core.run import Run, Spec
 from .._core.signals import Event
 from .._core.spending import price
-from .._core.step import awaited, start, step
+from .._core.step import awaited, start
 from .._core.values import Json, evolve
-from .recall import recall
-from .trace import Step, Trace
+from .._trace.recall import recall
+from .._trace.trace import Step, Trace
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Performed:
     model: str = ""
     attempts: int = 0
     adapted: tuple[str, ...] = ()
+    time: float | None = None
+    """When it ended, in seconds since 1970, if that was on another machine."""
 
 
 class Recorder:
@@ -51,10 +53,11 @@ class Recorder:
     def trace(self) -> Trace:
         return evolve(self._head, steps=tuple(self._steps))
 
-    def record(self, done: Performed, now: datetime) -> Step:
+    def record(self, done: Performed, after: Run, now: datetime) -> Step:
+        """`after` is what the machine made of that event."""
         before, effect = self.run, self.run.effect
         assert effect is not None
-        self.run = after = step(before, done.event)[0]
+        self.run = after
         usage, charged = price(effect, done.event)
         recorded = Step(
             effect,

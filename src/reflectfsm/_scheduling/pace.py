@@ -42,11 +42,11 @@ class Pace:
 
         It is next to nothing while refusals are rare, and seconds when most attempts meet one.
         """
-        patience = max(self.max_wait if self.has_answered else 0, LONGEST_SINGLE_WAIT)
+        outages = max(self.max_wait if self.has_answered else 0, LONGEST_SINGLE_WAIT)
         own = min((0.01 + 30 * self.refused**5) * 2.0 ** min(refusals - 1, 12), _LONGEST_PAUSE)
         wait = own if asked is None else asked
-        is_early = refusals <= _FEW_REFUSALS and wait <= patience
-        return wait if is_early or max(wait, _LONGEST_PAUSE) * refusals <= patience else None
+        is_early = refusals <= _FEW_REFUSALS and wait <= outages
+        return wait if is_early or max(wait, _LONGEST_PAUSE) * refusals <= outages else None
 
     def after_run(self, trouble: Trouble | None, began: float, now: float) -> Self:
         if trouble is None:

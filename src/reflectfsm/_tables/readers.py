@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._agent.options import MOST_PROMPT_CHARACTERS
+from .._core.values import MOST_PROMPT_CHARACTERS
 from .._support.encoding import encoding_of
 
 MOST_CHARACTERS = MOST_PROMPT_CHARACTERS

@@ -1,0 +1,83 @@
+"""Puts a model's new values into typed output, at the paths at fault. Every other value stays."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..edits import Edit, Edits
+from ..reading.paths import joined, schemas_at, spans_by_path, strict_json
+from ..run import Draft
+from ..values import Json, Span
+
+_PLACEHOLDERS = ('"..."', '"\u2026"')
+
+
+def paths_at_fault(draft: Draft, schema: Json) -> tuple[str, ...]:
+    """None, unless each finding names a value of the draft, or a field that it lacks."""
+    paths = dict.fromkeys(finding.path for finding in draft.findings)
+    if not paths or "" in paths or (source := strict_json(draft.text)) is None:
+        return ()
+    spans = spans_by_path(source)
+    for path in paths.keys() - spans.keys():
+        parent = spans.get(path.rpartition(".")[0])
+        if parent is None or source[parent[0]] != "{" or not schemas_at(schema, path):
+            return ()
+    return tuple(path for path in paths if not any(is_within(path, other) for other in paths))
+
+
+def is_within(path: str, other: str) -> bool:
+    return path.startswith(f"{other}.")
+
+
+def reply_schema(schema: Json, paths: Sequence[str]) -> Json | None:
+    """Of an object from each path to its value."""
+    values: Json = {}
+    for path in paths:
+        if not (found := schemas_at(schema, path)):
+            return None
+        found = [{k: v for k, v in one.items() if k != "default"} for one in found]
+        values[path] = found[0] if len(found) == 1 else {"anyOf": found}
+    closed = {"required": list(paths), "additionalProperties": False}
+    definitions = (
+        {"$defs": schema["$defs"]} if "$ref" in json.dumps(values) and "$defs" in schema else {}
+    )
+    return {"type": "object", "properties": values, **closed, **definitions}
+
+
+def read_fields(answer: Draft, text: str, paths: Sequence[str]) -> Draft:
+    """The draft that an answer about these paths of `text` makes."""
+    source, reply = strict_json(text), strict_json(answer.text)
+    if answer.flaw or source is None or reply is None:
+        return Draft("", "no_values")
+    ours, theirs, edits = spans_by_path(source), spans_by_path(reply), []
+    added: defaultdict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        if path not in theirs or _has_moved(path, ours, theirs, reply):
+            continue
+        if (value := reply[slice(*theirs[path])]) in _PLACEHOLDERS:
+            continue
+        if path in ours:
+            edits.append(Edit(*ours[path], value))
+        else:
+            parent, _, name = path.rpartition(".")
+            added[parent].append(f"{json.dumps(name, ensure_ascii=False)}: {value}")
+    for parent, members in added.items():
+        start, end = ours[parent]
+        at = start + len(source[start : end - 1].rstrip())
+        edits.append(Edit(at, at, ("" if at == start + 1 else ", ") + ", ".join(members)))
+    return Draft(Edits(edits).applied(source)) if edits else Draft("", "no_values")
+
+
+def _has_moved(path: str, ours: dict[str, Span], theirs: dict[str, Span], reply: str) -> bool:
+    """The reply is a whole object, in which a list on the way there has another length."""
+    parent = ""
+    for step in path.split("."):
+        is_list = parent in theirs and reply[theirs[parent][0]] == "["
+        if is_list and _length(parent, ours) != _length(parent, theirs):
+            return True
+        parent = joined(parent, step)
+    return False
+
+
+def _length(path: str, spans: dict[str, Span]) -> int:
+    return next(index for index in range(len(spans) + 1) if joined(path, index) not in spans)

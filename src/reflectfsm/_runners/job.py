@@ -1,0 +1,90 @@
+"""One run that is ready to go, and its plan: from the first effect to the `Result`."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .._core.run import Transition
+from .._core.signals import Effect, Event
+from .._observe import otel
+from .._observe.watchers import Filed, Hooked, Logged, Verbose, Watcher
+from .._trace.outputs import ReflectionOutput, now
+from .._trace.result import Result, result_of
+from .._trace.trace import Call
+from .loop import Clock, advance, deadline, run_to_end
+from .model_call import RetryPolicy
+from .ops import Plan
+from .perform import Performer
+from .recorder import Performed, Recorder
+from .stream import Stream
+
+_CLOCK = Clock(time.monotonic, now)
+
+Perform = Callable[[Effect], Plan[Performed]]
+Remote = Callable[["Job", float], Perform]
+"""Has a job's effects performed on other machines, by a deadline."""
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    recorder: Recorder
+    performer: Performer
+    path: Path | None
+    """The file for its trace."""
+    verbose: bool
+    on_event: Callable[[Transition | Call], object] | None
+    history: deque[ReflectionOutput]
+    """The agent's, which gets this run's verdicts."""
+    seconds_spent: float = 0.0
+    """Of its budget, on a step that it took over from another run."""
+    remote: Remote | None = None
+
+    def plan(
+        self,
+        until: float = math.inf,
+        *,
+        retries: RetryPolicy | None = None,
+        stream: Stream | None = None,
+    ) -> Plan[Result[Any]]:
+        """For either runner. `stream` gets each draft as it is written."""
+        recorder, performer, passes = self.recorder, self.performer, self.recorder.run.passes
+        if retries or stream:
+            performer = replace(performer, retries=retries or performer.retries, stream=stream)
+        ends = min(until, deadline(recorder, _CLOCK) - self.seconds_spent)
+        perform = (
+            self.remote(self, until) if self.remote else partial(performer.perform, until=ends)
+        )
+        for move in () if recorder.trace.steps else recorder.trace.opening:  # noqa: UP028
+            yield move
+        yield from run_to_end(recorder, perform, _CLOCK, self._watchers(), performer.announce)
+        result = yield from self._result(performer.cause)
+        self.history.extend(r for r in result.reflections if r.metadata["iteration"] > passes)
+        return result
+
+    def refused(self, why: Event) -> Plan[Result[Any]]:
+        """Ends it where it stands, with no call, no log and no trace file."""
+        advance(self.recorder, Performed(why), now())
+        return self._result(None)
+
+    def _result(self, cause: Exception | None) -> Plan[Result[Any]]:
+        trace, performer = self.recorder.trace, self.performer
+        result = result_of(self.recorder.run, trace, performer.output_type, cause)
+        if performer.otherwise and trace.outcome and trace.outcome.shown == "otherwise":
+            return (yield from performer.replacement(result))
+        return result
+
+    def _watchers(self) -> list[Watcher]:
+        watchers: list[Watcher] = [Filed(self.path)] if self.path else []
+        watchers.append(Logged())
+        if self.verbose:
+            watchers.append(Verbose())
+        if self.on_event:
+            watchers.append(Hooked(self.on_event))
+        if otel.is_set_up():
+            watchers.append(otel.Spans(self.performer.models.all))
+        return watchers

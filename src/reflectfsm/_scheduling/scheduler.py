@@ -1,0 +1,138 @@
+"""Many runs at once: how many, at what pace, within what total, and when to stop early."""
+
+import asyncio
+import math
+import os
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, wait
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from .._core.feedback import UNPRICED
+from .._core.run import Spec
+from .._core.signals import CallModel, Event, Expired, Failed
+from .._core.values import Budget, Usage, is_number, is_spent
+from .._runners import aio, sync
+from .._runners.job import Job
+from .._runners.ops import Plan, Sleep
+from .._runners.recorder import Recorder
+from .._support.keywords import require
+from .._support.threads import spawn
+from .._trace.outputs import now
+from .._trace.result import Result
+from .outages import OutagePolicy
+
+T = TypeVar("T")
+
+_MOST_CONCURRENCY = 1000
+
+
+class Scheduler:
+    def __init__(
+        self, concurrency: int, max_retries: int, budget: Budget | None = None, max_wait: float = 0
+    ) -> None:
+        """`max_wait` is for callers that give the runs from `retries()` another go."""
+        fits = type(concurrency) is int and 1 <= concurrency <= _MOST_CONCURRENCY
+        require("concurrency", concurrency, fits, f"a whole number from 1 to {_MOST_CONCURRENCY}")
+        require("budget", budget, isinstance(budget, Budget | None), "a Budget(tokens=...)")
+        require("max_wait", max_wait, is_number(max_wait) and max_wait >= 0, "seconds from 0")
+        self.concurrency, self.usage = concurrency, Usage()
+        self.outages = OutagePolicy(max_retries, max_wait)
+        self._budget, self._tokens, self._lock = budget or Budget(), 0, threading.Lock()
+        self._until = time.monotonic() + (self._budget.seconds or math.inf)
+        self._failed: tuple[Job, CallModel] | None = None
+
+    def refusal(self) -> Event | None:
+        """Why no further run may begin, if none may. Runs that have begun go on."""
+        if self.outages.fatal:
+            return Failed(self.outages.fatal, begun=False)
+        if self._budget.cost is not None and self.usage.cost is None:
+            return Failed(UNPRICED, begun=False)
+        if is_spent(self._budget, self._tokens, self.usage.cost) or time.monotonic() >= self._until:
+            return Expired(begun=False)
+        return None
+
+    def attempt(self, job: Job) -> Plan[Result[Any]]:
+        """The job's run, when its time has come, or else why it may not go on."""
+        if not self.refusal() and (pause := self.outages.run_wait()):
+            yield Sleep(max(min(pause, self._until - time.monotonic()), 0))
+            if self._failed and self.outages.takes_probe():
+                yield from self._counted(_probe(*self._failed))
+        if job.recorder.run.effect and (refusal := self.refusal()):
+            return (yield from job.refused(refusal))
+        return (yield from self._counted(job))
+
+    def retries(self) -> Iterator[set[str]]:
+        """After each go: the ids of the runs that an outage cut short, while there are any."""
+        while not self.refusal() and (runs := self.outages.again()):
+            yield runs
+
+    def _counted(self, job: Job) -> Plan[Result[Any]]:
+        """Counts what the run spends (here, if it was resumed), and learns from how it ends."""
+        before, began = job.recorder.run, time.monotonic()
+        result = yield from job.plan(self._until, retries=self.outages)
+        after = job.recorder.run
+        with self._lock:
+            self.usage += after.usage - before.usage
+            self._tokens += after.tokens_charged - before.tokens_charged
+        if after.fault and isinstance(last := result.trace.steps[-1].effect, CallModel):
+            self._failed = job, last
+        if after.fault or after.usage != before.usage:
+            self.outages.ended(after.spec.run_id, after.fault, began)
+        return result
+
+    def work_through(self, plan: Callable[[T], Plan[None]], items: Iterable[T]) -> None:
+        """On threads."""
+        listed, interrupted = list(items), threading.Event()
+        queue = iter(listed)  # threads may share a list's iterator
+
+        def work() -> None:
+            for item in queue:
+                if interrupted.is_set():
+                    return
+                list(sync.drive(plan(item), interrupted))
+
+        try:
+            workers = [spawn(work) for _ in range(min(self.concurrency, len(listed)))]
+            for worker in wait(workers, return_when=FIRST_EXCEPTION).done:
+                worker.result()
+        finally:
+            interrupted.set()
+
+    async def awork_through(self, plan: Callable[[T], Plan[None]], items: Iterable[T]) -> None:
+        await self.each(lambda item: aio.finish(plan(item)), items)
+
+    async def each(self, work: Callable[[T], Awaitable[None]], items: Iterable[T]) -> None:
+        """On tasks, which take from `items` only as they come free."""
+        queue = iter(items)
+
+        async def worker() -> None:
+            for item in queue:
+                await work(item)
+                await asyncio.sleep(0)  # work that never waits must not keep a cancellation out
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(self.concurrency):
+                    group.create_task(worker())
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+
+
+def _probe(job: Job, failed: CallModel) -> Job:
+    """A run of one tiny call, to the model that failed that job."""
+    to_critic = failed.role == "critic"
+    spec = Spec(
+        prompt=({"role": "user", "content": "Say OK."},),
+        draft="OK" if to_critic else None,
+        reflect=to_critic,
+        max_iterations=1,
+        escalate_after=0 if failed.escalated else None,
+        run_id=os.urandom(16).hex(),
+    )
+    recorder = Recorder.begin(spec, job.recorder.trace.agent, now(), {"probe": True})
+    return replace(
+        job, recorder=recorder, performer=replace(job.performer, output_type=None), path=None
+    )

@@ -1,0 +1,1 @@
+"""Tables in files: rows in and rows out. It knows nothing of runs."""
