@@ -10,7 +10,7 @@ from helpers import said, says_good, scripted
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflectfsm import Agent, CheckResult, Delta, Finding, checks, fixes
+from reflectfsm import Agent, CheckResult, Delta, Finding, Trace, checks, fixes, replay
 from reflectfsm._core.asking.planning import LONG, MOST_FEEDBACK
 from reflectfsm.testing import approval, rejection, tool_call
 
@@ -87,6 +87,11 @@ def test_one_word_in_50_kb_costs_one_sentence_and_leaves_every_other_byte(runner
         ("**Note:** ", "utilize it.", ""),
         ("It is late. ", "Dr. Ames may utilize 3.5 m, e.g. here.", " Good."),
         ("| a | ", "utilize it", " | c |"),
+        (
+            "",
+            "You can utilize the kettle if you add the following\nLines to [it](a.md):",
+            "\n\n```",
+        ),
         ("好。", "我们 utilize 它。", "好。"),
         ("", "This is a long line of a wrapped paragraph, in which we\nutilize it.", " More."),
     ],
@@ -249,3 +254,85 @@ def test_the_diff_goes_from_the_first_draft_as_it_came_and_git_applies_it(tmp_pa
         == f"We use it.\r\n{FILLER}\r\nIt is easy."
     )
     assert scripted("a", approval())[0].invoke("Go.").diff() == ""
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "",
+        "...",
+        "<new passage>",
+        "[removed]",
+        "N/A",
+        "Stop.",
+        "I cannot help with that.",
+        "Go. " * 50,
+    ],
+)
+def test_what_is_no_mend_leaves_its_passage(wording):
+    text = f"{FILLER}Never utilize the valve above its limit. We utilize it."
+    agent, _ = scripted(json.dumps({"1": wording, "2": "We use it."}), max_iterations=2, **PLAIN)
+    assert agent.invoke("Go.", draft=text).text == text.replace("We utilize", "We use")
+
+
+def test_a_whole_reply_that_drops_or_changes_a_sound_sentence_is_not_taken():
+    for rest in (FILLER[26:], FILLER.replace("noon", "one", 1)):
+        agent, _ = scripted(f"{rest}Use it.", max_iterations=2, **PLAIN)
+        assert not agent.invoke("Go.", draft=f"{FILLER}Utilize it.").approved
+
+
+def test_a_cautious_run_takes_out_a_wording_at_fault_and_checks_what_is_left(runner):
+    seen = []
+    judges = {
+        "checks": [checks.forbids("bad"), lambda text: not seen.append(text)],
+        "critic": False,
+    }
+    replies = '{"1": "A good one.", "2": "Still bad."}', '{"1": "Very bad."}'
+    agent, model = scripted(*replies, rewrite="cautious", **judges)
+    result = runner.invoke(agent, "Go.", draft="A bad one. A bad two.")
+    assert (result.text, result.iterations) == ("A good one. A bad two.", 3)
+    assert result.text in seen and '"Still bad." will not do' in said(model.requests[1])
+    assert replay(Trace.loads(result.trace.dumps())) == result
+
+
+def test_a_cautious_run_keeps_nothing_if_what_is_left_has_a_new_fault():
+    judges = {"checks": [checks.forbids("bad"), checks.requires("Acme")], "critic": False}
+    reply = '{"1": "A good one.", "2": "A bad Acme."}'
+    agent, _ = scripted(reply, rewrite="cautious", max_iterations=2, **judges)
+    assert agent.invoke("Go.", draft="A bad Acme. A bad two.").text == "A bad Acme. A bad two."
+
+
+def test_a_cautious_run_ends_when_no_fault_has_a_place():
+    result = scripted(checks=[says_good], critic=False, rewrite="cautious")[0].invoke(
+        "Go.", draft="a"
+    )
+    assert (result.stop_reason, result.usage.calls) == ("no_passage", 0)
+
+
+TABLE = {"issue": "ticket", "bug": "error", "very": "", "please": "", "etc.": "and so on"}
+TABLE |= {"US": "United States", "app": "mobile app", "query": "SQL call", "e.g.": "for example"}
+
+
+@pytest.mark.parametrize(
+    ("text", "fixed"),
+    [
+        ("It is an issue, a bug.", "It is a ticket, an error."),
+        ("A bug is a very old thing.", "An error is an old thing."),
+        ("It is an **issue**.", "It is a **ticket**."),
+        ("It is a query. Plan A bug is here.", None),
+        ("Voy a bug ahora.", None),
+        ("Please, wait. Call us, please.", "Wait. Call us."),
+        ("It is, very, fast (please).", None),
+        ("It is very\nold.", "It is\nold."),
+        (
+            "Pens, etc. Then ink, etc., e.g. Quink.",
+            "Pens, and so on. Then ink, and so on, for example Quink.",
+        ),
+        ("Tell us in the US.", "Tell us in the United States."),
+        ("The app is a mobile app.", "The mobile app is a mobile app."),
+        ('Use Create React App, and the "bug" label.', None),
+        ("[Agent]: We found the bug here.", "[Agent]: We found the error here."),
+    ],
+)
+def test_replace_keeps_a_sentence_sound_or_leaves_it(text, fixed):
+    assert fixes.replace(TABLE)(text) == (fixed or text)

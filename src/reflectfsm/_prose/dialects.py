@@ -22,6 +22,9 @@ _WHOLE_LINE = re.compile(
     r"""|\[(?!\^)[^\]\n]++\]:[ \t]++[^\s]++[ \t\r]*+$"""
     r"|:[\w-]++:(?: [^\n.]*+)?$).*+"
 )
+# The same marks after a list's, or where the plugin does not take them.
+_OPENS_A_BOX = re.compile(r"(?m)(?<!\S)(?:!{3}|\?{3}\+?|={3}[+!]*|:{3,}+|/{3,}+)[ \t]*+[\w\"{].*+")
+_API_OPTIONS = re.compile(r"(?m)^::: \w[\w.]*+\r?(?:\n[ \t]++\S.*+)++")  # of mkdocstrings
 _INCLUDES = re.compile(r"(?ms)^[ \t]*+-+8<-+[ \t\r]*+$.*?^[ \t]*+-+8<-+")
 _MODULE_CODE = re.compile(
     r"""(?m)^(?:import\s(?:[\w\s{},*$]{1,2000}?\sfrom\s)?\s*+["']"""
@@ -56,7 +59,11 @@ def for_the_parser(text: str) -> str:
 
 def not_prose(text: str) -> Iterator[Span]:
     """In a text whose code is blank: all that is in braces, and what templates take for code."""
-    yield from (code.span() for code in _MODULE_CODE.finditer(text))
+    yield from (
+        found.span()
+        for kind in (_MODULE_CODE, _OPENS_A_BOX, _API_OPTIONS)
+        for found in kind.finditer(text)
+    )
     starts = []
     for brace in re.finditer("[{}]", text):
         if brace[0] == "{":

@@ -107,8 +107,7 @@ class Review:
 
     async def _run_sections(self, settings: Callable[[Section], Json]) -> None:
         reviewer, document = self._reviewer, self.document
-        checks = {rules.rule_of(check.name) for check in reviewer.config.checks}
-        placed = (f.span for f in self._faults if f.span and f.name in checks)
+        placed = (finding.span for finding in self._of_checks(self._faults) if finding.span)
         places = sorted(span for span in placed if not meeting(document.headings, span))
         for span in document.sections:
             at_fault = places[bisect_left(places, span[:1]) : bisect_left(places, span[1:])]
@@ -153,8 +152,12 @@ class Review:
         if not (changed := self._with(edits)).is_like(self.document):
             return None
         faults = await self._found_by_code(changed)
-        known = Counter(_kind(finding) for finding in self._faults)
-        return faults if Counter(map(_kind, faults)) <= known else None
+        before, after = (Counter(map(_kind, self._of_checks(f))) for f in (self._faults, faults))
+        return faults if after <= before else None
+
+    def _of_checks(self, faults: list[Finding]) -> list[Finding]:
+        names = {rules.rule_of(check.name) for check in self._reviewer.config.checks}
+        return [finding for finding in faults if finding.name in names]
 
     async def _found_by_code(self, document: Document) -> list[Finding]:
         """The checks see the whole file, so that its length and its words can be counted."""

@@ -68,7 +68,7 @@ class ModelCall:
                 if reply is None:
                     return self._given_up(Expired(begun=self.attempts > 0), request)
                 self.retries.succeeded()
-                if not lacks_answer(reply, request):
+                if len(self.models) == 1 or not lacks_answer(reply, request):
                     return self._replied(model, reply, request)
                 self._useless[model] = reply
             wait, kind = None, ""

@@ -150,8 +150,8 @@ def _with_full_stop(edit: Edit, old: str, after: str) -> Edit | None:
         return edit
     if re.match(r"[*_]*(?:[,;:)]|\s+[a-z\d])", after):
         return edit
-    is_last = re.match(r"[ \t\r]*(?:\n\s*\n|\s*\Z)", after)
-    is_followed = old.lower() == "etc." and re.match(r"\s+[A-Z]", after)
+    is_last = re.match(r"[ \t\r]*(?:\n\s*\n|\n\ufffc[\s\ufffc]|[\s\ufffc]*\Z)", after)
+    is_followed = old.lower() == "etc." and re.match(r"[\s\ufffc(]+[A-Z]", after)
     return edit._replace(wording=f"{edit.wording}.") if is_last or is_followed else None
 
 
@@ -171,6 +171,7 @@ def _deletion(before: str, edit: Edit, after: str, has_capital: bool) -> Edit | 
     is_last = re.match(r"[.!?](?:\s|\Z)", after)
     if (comma := re.search(r"\w(, )\Z", before)) and is_last:
         return Edit(start - len(comma[1]), end, "")
-    if re.search(r"\w \Z", before) and (is_last or re.match(r"[,;)]|\r?\n[ \t>]*\w", after)):
+    is_wrapped = before.endswith(" ") and re.match(r"\r?\n[ \t>]*(?:\w|\ufffc.)", after)
+    if is_wrapped or (re.search(r"\w \Z", before) and (is_last or re.match(r"[,;:)]", after))):
         return Edit(start - 1, end, "")
     return None

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..values import Finding, Json, Reply, Verdict, is_fraction, is_number
@@ -92,6 +93,9 @@ def _lowest_score_first(reading: Reading) -> float:
 
 def _scan(text: str, keys: tuple[str, ...]) -> tuple[int, list[tuple[Json, int, int]]]:
     """Where any reasoning ends, and the outermost objects outside it that mention a key."""
+    if text.startswith("{") and len(text) < _MOST_TOKENS and text.count("{") + text.count("[") < 30:
+        with suppress(Malformed):  # most replies are one object of strict JSON, and need no search
+            return 0, [(_parsed(text), 0, len(text))]
     allowance = iter(range(_MOST_TOKENS))
     spans: list[tuple[list[str], int, int]] = []
     begins = at = 0
@@ -111,7 +115,7 @@ def _scan(text: str, keys: tuple[str, ...]) -> tuple[int, list[tuple[Json, int, 
             begins, spans = at, []
     if hidden:
         raise Malformed("its reasoning was never closed")
-    return begins, [(_parsed(tokens), start, end) for tokens, start, end in spans]
+    return begins, [(_parsed(respelled(tokens)), start, end) for tokens, start, end in spans]
 
 
 def _opens_verdict(before: str, after: str) -> bool:
@@ -119,7 +123,7 @@ def _opens_verdict(before: str, after: str) -> bool:
     return after.startswith("{") or ends_reasoning(before, after)
 
 
-def _parsed(tokens: list[str]) -> Json:
+def _parsed(source: str) -> Json:
     def fields(pairs: list[tuple[str, Any]]) -> Json:
         found: Json = {}
         for name, value in pairs:
@@ -131,7 +135,7 @@ def _parsed(tokens: list[str]) -> Json:
         return found
 
     try:
-        value: Json = json.loads(respelled(tokens), object_pairs_hook=fields)
+        value: Json = json.loads(source, object_pairs_hook=fields)
     except Malformed:
         raise
     except ValueError:

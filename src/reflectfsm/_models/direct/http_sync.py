@@ -9,7 +9,7 @@ import socket
 import time
 from collections.abc import Generator
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -26,10 +26,10 @@ _was_idle = ContextVar("reflectfsm_was_idle", default=False)
 
 
 def post(request: Post, deadline: Deadline) -> Generator[Head | bytes, None, None]:
-    pool = _pool(request.proxy, request.url.startswith("https"))
+    pool, target = _route(request.proxy, request.url)
     try:
         with hushed(), deadline.enforced():
-            response = _opened(pool, request, deadline)
+            response = _opened(pool, target, request, deadline)
         try:
             yield Head(response.status, response.headers)
             while data := response.read1(65536, decode_content=True):
@@ -44,13 +44,13 @@ def post(request: Post, deadline: Deadline) -> Generator[Head | bytes, None, Non
         raise ModelError(str(error), kind="network") from None
 
 
-def _opened(pool: urllib3.PoolManager, request: Post, deadline: Deadline) -> Any:
+def _opened(pool: Any, target: str, request: Post, deadline: Deadline) -> Any:
     while True:
         _was_idle.set(False)
         try:
             return pool.urlopen(
                 "POST",
-                request.url,
+                target,
                 body=request.body,
                 headers=request.headers,
                 timeout=urllib3.Timeout(total=deadline.left_or_raise()),
@@ -133,6 +133,17 @@ class _SecurePool(urllib3.HTTPSConnectionPool):
     QueueCls = _Idle  # type: ignore[assignment]
 
 
+def _route(proxy: str | None, url: str) -> tuple[Any, str]:
+    """What to ask, and for what. A manager would parse the URL and find its pool for each call."""
+    manager = _pool(proxy, url.startswith("https"))
+    return (manager, url) if proxy else _hosts_pool(manager, url)
+
+
+@lru_cache(maxsize=8)
+def _hosts_pool(manager: urllib3.PoolManager, url: str) -> tuple[Any, str]:
+    return manager.connection_from_url(url), urllib3.util.parse_url(url).request_uri
+
+
 @cache
 def _pool(proxy: str | None, secure: bool) -> urllib3.PoolManager:
     options: dict[str, Any] = {"maxsize": _IDLE_CONNECTIONS}
@@ -146,6 +157,7 @@ def _pool(proxy: str | None, secure: bool) -> urllib3.PoolManager:
         manager = urllib3.ProxyManager(proxy, proxy_headers=headers, **options)
     manager.pool_classes_by_scheme = {"http": _Pool, "https": _SecurePool}
     atexit.register(manager.clear)
+    atexit.register(_hosts_pool.cache_clear)
     return manager
 
 
