@@ -15,17 +15,16 @@ endif
 
 .PHONY: demo test test-live test-services test-install lint verify mutate bench bench-quality bench-scale diagrams pins
 
-# Forbidden words are never told up front, so a first draft usually has one.
-# Exit code 3 is an answer that was not approved, which the command has then said itself.
+# The given answer has a figure that its source does not, so every run finds a fault to mend.
 demo: $(VENV)/.local
-	@$(BIN)/reflectfsm run "Write a one-sentence advert for a bakery." --require sourdough \
-		--forbid freshly --forbid delicious --forbid perfect --max-words 40 \
-		--no-critic --max-iterations 5 || test $$? -eq 3
+	@$(BIN)/reflectfsm run "How do I return a lamp, and what does it cost?" \
+		--draft examples/returns_answer.txt --source examples/returns.md \
+		--sourced --no-critic --rewrite passages --max-iterations 5
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadgroup
 
-test-live: $(VENV)/.dev $(VENV)/.local
+test-live: $(VENV)/.dev $(VENV)/.local $(VENV)/.grounding
 	$(BIN)/pytest -q -m "live and not services"
 
 # Needs temporal, ollama and chromium on PATH. .ci/run installs them.
@@ -77,7 +76,8 @@ $(BIN)/python:
 
 $(VENV)/.local: EXTRAS := local
 $(VENV)/.dev: EXTRAS := dev,otel,temporal
-$(VENV)/.local $(VENV)/.dev: pyproject.toml pins.txt | $(BIN)/python
+$(VENV)/.grounding: EXTRAS := grounding
+$(VENV)/.local $(VENV)/.dev $(VENV)/.grounding: pyproject.toml pins.txt | $(BIN)/python
 	@echo "Installing into $(VENV)..." >&2
 	@$(INSTALL) -c pins.txt -e ".[$(EXTRAS)]"
 	@touch $@

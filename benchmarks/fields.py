@@ -110,7 +110,7 @@ def values(data, path=""):
 
 
 def main():
-    luck, figures = random.Random(1), {"fields": Counter(), "edit": Counter()}
+    luck, figures = random.Random(2), {"fields": Counter(), "edit": Counter()}
     for number in range(CASES):
         truth = invoice(luck)
         draft, at_fault = with_a_fault(truth, number, luck)

@@ -1,4 +1,4 @@
-"""The agents and replies behind the files in data/v1 and data/v2, which releases really wrote."""
+"""The agents and replies behind the files in data/v1, v2 and v3, which releases really wrote."""
 
 from typing import NamedTuple
 
@@ -78,6 +78,12 @@ RUNS = {
             assessment({"tone": True}, score=0.9),
         ],
         {"draft": "We utilize the post. " * 20 + "\r\n- It comes soon. No more.\r\n"},
+    ),
+    # From version 3 on.
+    "sources": Stored(
+        {"checks": [checks.supported(lambda pairs: [float(c in e) for e, c in pairs])]},
+        [f"{GOOD} It is free.", '{"1": "It costs nothing."}', approval()],
+        {"sources": {"order": GOOD}},
     ),
 }
 

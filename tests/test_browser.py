@@ -5,6 +5,7 @@ import shutil
 import pytest
 from helpers import DATA, cli, scripted
 
+from reflectfsm import checks
 from reflectfsm.testing import rejection
 
 pytestmark = pytest.mark.services
@@ -63,3 +64,18 @@ def test_markup_from_a_model_stays_text(page, tmp_path):
         1,
         ["request"],
     )
+
+
+def test_choosing_a_sentence_shows_the_words_that_support_it(page, tmp_path):
+    source = "Rugs are red. Lamps <b>ship</b> on Friday."
+    judge = checks.supported(lambda pairs: [float("Friday" in claim) for _, claim in pairs])
+    agent, _ = scripted("Lamps ship on Friday. Rugs are blue.", checks=[judge], max_iterations=1)
+    agent.invoke("Go.", sources={"faq": source}).trace.save(tmp_path / "t.jsonl")
+    open_trace(page, tmp_path / "t.jsonl", tmp_path)
+    page.keyboard.press("End")
+    shown = page.locator("blockquote:visible")
+    assert shown.count() == 0
+    page.locator(".claim").first.click()
+    assert "[faq]" in shown.inner_text() and "Lamps <b>ship</b> on Friday." in shown.inner_text()
+    page.keyboard.press("Tab")
+    assert "Not supported" in shown.inner_text() and "Rugs are red." in shown.inner_text()

@@ -207,7 +207,8 @@ def test_a_revision_has_the_sources_of_its_task_and_not_the_old_answer(runner):
     assert [draft.approved for draft in revised.drafts[-2:]] == [False, True]
 
     agent, _ = scripted("Cheap.", "Very cheap.", "It costs 5.", **judges)
-    vague = runner.revise(agent, agent.invoke("Shorten.", draft="At 5.", feedback="Cut."), "Puff.")
+    short = agent.invoke("Shorten.", draft="At 5.", sources="At 5.", feedback="Cut.")
+    vague = runner.revise(agent, short, "Puff.")
     assert runner.revise(agent, Trace.loads(vague.trace.dumps()), "Name the price.").approved
 
 

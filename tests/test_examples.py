@@ -3,14 +3,16 @@
 import logging
 import re
 import runpy
+import shlex
+from functools import partial
 
 import pytest
 import structlog
 from fastapi.testclient import TestClient
-from helpers import ROOT
+from helpers import ROOT, cli
 from loopback import HANG, agreeable, is_critic
 
-from reflectfsm import Finding
+from reflectfsm import Finding, checks
 from reflectfsm._views.diagram import mermaid
 from reflectfsm.testing import approval, assessment
 
@@ -25,6 +27,8 @@ CART = "Here:\n```python\ndef total(p): return sum(p) * (0.9 if sum(p) %s else 1
 def a_model(provider, monkeypatch, tmp_path):
     provider.respond = lambda body: approval(score=1) if is_critic(body) else agreeable(body)
     monkeypatch.chdir(tmp_path)
+    credulous = partial(checks.supported, lambda pairs: [1.0] * len(pairs))
+    monkeypatch.setattr(checks, "supported", credulous)  # test_live.py has the real model
     monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
     for name, value in {
         "OPENAI_BASE_URL": provider.url,
@@ -63,7 +67,7 @@ def test_example(name, provider, capsys):
 
 def test_no_example_is_left_out():
     others = {"support_api", "text_to_sql", "human_critic", "test_in_your_ci", "cart_tests"}
-    others |= {"escalation", "wrap_langgraph", "wrap_pydantic_ai"}
+    others |= {"escalation", "support_bot", "wrap_langgraph", "wrap_pydantic_ai"}
     assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {*PRINTS, *others}
 
 
@@ -83,6 +87,27 @@ def test_support_api(provider):
             names["agent"].reflection.otherwise,
             True,
         )
+
+
+def test_support_bot(provider, capsys):
+    provider.script = ["You have 30 days [returns.md].", *["It costs $2 [returns.md]."] * 3]
+    example("support_bot")
+    first, quote, second = capsys.readouterr().out.splitlines()
+    assert (first, second) == (
+        "You have 30 days [returns.md].",
+        "I don't know. Please write to us.",
+    )
+    assert quote == "  [returns.md] You can return an item within 30 days of delivery."
+    assert provider.bodies[1]["messages"][2] == {"role": "assistant", "content": first}
+
+
+def test_the_demo_finds_a_fault_and_mends_it(provider, monkeypatch):
+    recipe = (ROOT / "Makefile").read_text().partition("@$(BIN)/reflectfsm ")[2].split("\n\n")[0]
+    provider.script = ['{"1": "A return label costs $5."}']
+    monkeypatch.chdir(ROOT)
+    done = cli(*shlex.split(recipe.replace("\\\n", "")), "--model", "openai/m")
+    assert (done.exit_code, "label costs $5." in done.stdout) == (0, True)
+    assert "The number 12 is not in the sources." in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from helpers import said, scripted
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, PositiveInt, model_validator
 
 from reflectfsm import Finding, Trace, checks, replay
 
@@ -63,6 +63,7 @@ def test_one_value_is_asked_for_and_every_other_byte_stays(runner, draft, own_ch
     [
         '{"buyer": "Ann", "lines": [{"item": "?", "unitPrice": 0}, {}, {"unitPrice": 3}]}',
         '{"buyer": "Bob", "lines": [{}, {"item": "ham", "unitPrice": 3}, {}]}',
+        '{"lines": [{"item": "jam", "unitPrice": 2}, {"item": "tea", "unitPrice": 1.10}]}',
         '{"lines.1.unitPrice": "..."}',
         "It is 2.",
     ],
@@ -117,3 +118,34 @@ def test_no_reply_changes_a_value_outside_the_paths_at_fault(original, draw):
     result = agent.invoke("Go.", output_type=dict[str, Any])
     assert result.usage.calls == 2
     assert without(json.loads(result.text), at_fault) == without(original, at_fault)
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"]
+    age: PositiveInt
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"]
+    age: PositiveInt
+    breed: str = ""
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "path"),
+    [
+        (Dog | Cat, {"kind": "cat", "age": -1}, "it.age"),
+        (Line | Cat, {"age": 1}, "it.kind"),
+        (PositiveInt | list[PositiveInt], [1, -2, 3], "it.1"),
+    ],
+)
+def test_of_a_union_only_the_member_that_was_meant_is_at_fault(kind, value, path):
+    agent, _ = scripted(json.dumps({"it": value}), critic=False, max_iterations=1)
+    result = agent.invoke("Go.", output_type=dict[str, kind])
+    assert [finding.path for finding in result.findings] == [path]
+
+
+def test_a_row_is_named_by_what_it_holds_and_not_by_its_index_alone():
+    agent, model = scripted(DRAFT % ("jam", ""), '{"lines.1.unitPrice": 2}', critic=False)
+    agent.invoke("Go.", output_type=Invoice)
+    assert '"lines.1.unitPrice", in {"item": "jam"}: Field required' in said(model.requests[1])

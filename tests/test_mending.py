@@ -331,6 +331,10 @@ TABLE |= {"US": "United States", "app": "mobile app", "query": "SQL call", "e.g.
         ("Tell us in the US.", "Tell us in the United States."),
         ("The app is a mobile app.", "The mobile app is a mobile app."),
         ('Use Create React App, and the "bug" label.', None),
+        ("""It is one of: "bug", 'bug' | \u2018bug\u2019.""", None),
+        ('{"kind": "bug"}', '{"kind": "error"}'),
+        ("Read our Bug of Honour, the BUG OF HONOUR, and click **Bug and fix**.", None),
+        ("It is not simply a bug.", "It is not simply an error."),
         ("[Agent]: We found the bug here.", "[Agent]: We found the error here."),
     ],
 )

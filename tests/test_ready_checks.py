@@ -92,7 +92,7 @@ SOURCE = "Pay $1,200.50 by 9 May at https://shop.example/pay, or write to help@s
     [
         ("1. Pay 1200.5.\n2) See shop.example/pay at https://shop.example/pay/.", []),
         ("Write to HELP@shop.example by 09 May.", []),
-        ("Pay 1,200 or 200.50 by 19 May.", ["1,200", "200.50", "19"]),
+        ("Pay 1,200 or 200.50 by 19 May.", ["1,200", "200.50", "19 May"]),
         ("See [this](https://shop.example/refund).", ["https://shop.example/refund"]),
         ("Write to elp@shop.example.", ["elp@shop.example"]),
     ],

@@ -1,6 +1,6 @@
 """A trace is read, not decided again: by this release, and by later ones.
 
-The files in data/v1 and data/v2 must never change. Users have stored files like them.
+The files in data/v1, v2 and v3 must never change. Users have stored files like them.
 """
 
 import json
@@ -20,7 +20,7 @@ from reflectfsm.testing import approval, error, rejection, tool_call
 
 STORED = [
     (version, name)
-    for version in ("v1", "v2")
+    for version in ("v1", "v2", "v3")
     for name in RUNS
     if (DATA / version / f"{name}.jsonl").exists()
 ]

@@ -142,7 +142,7 @@ def test_resume_refuses_another_agent(recorded, change, options, name):
         (lambda text: "", "no reflectfsm trace"),
         (lambda text: "[" * 100_000, "no reflectfsm trace"),
         (lambda text: '{"id": 1}\n', "no reflectfsm trace"),
-        (lambda text: text.replace('"version":2', '"version":3'), "version 3.*Upgrade"),
+        (lambda text: text.replace('"version":3', '"version":4'), "version 4.*Upgrade"),
         (lambda text: text.replace('"replied"', "oops", 1), "Line 2 of the trace is damaged"),
         (lambda text: text.replace('"max_iterations":4', '"max_iterations":0'), "Line 1"),
     ],

@@ -14,6 +14,7 @@ from .._runners.job import Job
 from .._runners.ops import Delta, Plan
 from .._runners.stream import Stream
 from .._support.errors import ReflectionError
+from .._trace.recall import recall
 from .._trace.result import Result
 from .engine import Engine
 from .options import Options, Prompt, TypedOptions, messages_of
@@ -126,13 +127,17 @@ class Conversation(Calls):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.messages: list[Message] = []
+        self._tool_results: tuple[str, ...] = ()
 
     def _begin(self, prompt: Prompt, options: Mapping[str, Any]) -> Job:
         turn = messages_of(prompt)
-        return super()._begin([*self.messages, *turn] if turn else prompt, options)
+        known = self._tool_results if self.messages else ()  # they stay evidence in later turns
+        whole = [*self.messages, *turn] if turn else prompt
+        return self._engine.begin(whole, options, tool_results=known)
 
     def _result(self, result: Result[Any]) -> Result[Any]:
         if result.reply is not None:
             answer = {"role": "assistant", "content": result.reply}
             self.messages = list(messages_of([*result.trace.spec.prompt, answer]))
+            self._tool_results = recall(result.trace).tool_results
         return super()._result(result)

@@ -33,6 +33,7 @@ from .._user.check import needs_output, spec_of
 from .._user.criteria import added_to, combined
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters, name_of, names_context
+from .._user.sources import named
 from .._user.tool import Tool
 from ..config import ReflectionConfig
 from .options import Prompt, checked, messages_of
@@ -116,11 +117,14 @@ class Engine:
         if old.spec.output_schema and performer.output_type is None:
             raise Misuse(f"Run {old.run_id} gave typed output. Pass its output_type= again.")
         criteria = added_to(self._config.prompt, old.spec.named_criteria or old.spec.criteria)
-        task = {"draft": run.drafts[kept].text, "criteria": criteria}
-        spec = self._spec(old.spec.prompt, task, performer, os.urandom(16).hex())
-        wishes = (*old.spec.feedback, feedback)
+        task: Json = {"draft": run.drafts[kept].text, "criteria": criteria}
+        task["sources"] = old.spec.sources or None
         spec = replace(
-            spec, feedback=wishes, made_from=old.spec.own_text, **tool_rounds.so_far(run)
+            self._spec(old.spec.prompt, task, performer, os.urandom(16).hex()),
+            feedback=(*old.spec.feedback, feedback),
+            sent_back=(*old.spec.sent_back, old.spec.draft or "") if old.spec.feedback else (),
+            made_from=old.spec.own_text,
+            **tool_rounds.so_far(run),
         )
         return self._new_job(spec, performer, dict(old.metadata), old.run_id)
 
@@ -137,9 +141,14 @@ class Engine:
     def reopen(self, path: StrPath, context: Any, output_type: Any) -> Job:
         trace, performer = Trace.load(path), self.performer(context, output_type)
         self.require_match(trace.spec, performer)
-        if trace.outcome is None or trace.was_cut_short:  # it ends under today's `otherwise`
-            ours = self._settings(performer)
-            spec = evolve(trace.spec, **{n: ours[n] for n in ("has_otherwise", "otherwise")})
+        if trace.outcome is None or trace.was_cut_short:
+            ours = self._settings(performer)  # today's functions judge it, and may replace it
+            pairs = zip(trace.spec.checks, ours["checks"], strict=True)
+            checks = tuple(
+                evolve(new, name=old.name, rule=old.rule, digest=old.digest) for old, new in pairs
+            )
+            replacing = {name: ours[name] for name in ("has_otherwise", "otherwise")}
+            spec = evolve(trace.spec, checks=checks, **replacing)
             trace = evolve(trace, spec=spec)
         return self.job(Recorder.reopen(trace), performer, Path(path))
 
@@ -219,9 +228,11 @@ class Engine:
             else {n: filled(t, row).strip() or t for n, t in own.items()}
         )
         criteria = combined(own, options.get("criteria"))
+        sources = named(options.get("sources"))
         return Spec(
             run_id=run_id,
-            prompt=messages_of(prompt, options.get("draft")),
+            prompt=messages_of(prompt, options.get("draft"), *sources.values()),
+            sources=sources,
             criteria=criteria if isinstance(criteria, str) else "",
             named_criteria={} if isinstance(criteria, str) else criteria,
             draft=options.get("draft"),
@@ -235,6 +246,9 @@ class Engine:
         criteria, checks = combined(self._config.prompt), self._config.checks
         terms = (text for c in checks if isinstance(c.fn, Terms) for text in c.fn.texts)
         return [*([criteria] if isinstance(criteria, str) else criteria.values()), *terms]
+
+    def checks_claims(self) -> bool:
+        return any(check.unsupported for check in self._config.checks)
 
     def takes_context(self) -> bool:
         """Some function of the user's may look at any part of a call's `context`."""

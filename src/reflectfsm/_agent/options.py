@@ -7,6 +7,7 @@ from .._core.plain import dumps, plain
 from .._core.values import MOST_PROMPT_CHARACTERS, Budget, Message
 from .._support.keywords import agreed, refuse_unknown, require, require_text
 from .._user.criteria import Criteria
+from .._user.sources import Sources
 
 Prompt = str | Sequence[Mapping[str, Any]]
 
@@ -18,6 +19,8 @@ class Options(TypedDict, total=False):
     """Added to the config's."""
     budget: Budget | None
     """Each limit that it sets replaces the config's."""
+    sources: Sources | None
+    """What the answer is to rest on: a text, a list of texts, or a dict from name to text."""
     draft: str | None
     """A text to review and improve, in place of a first draft."""
     feedback: str | None
@@ -43,8 +46,8 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**options, "output_type": agreed(spellings), "metadata": plain(dict(metadata or {}))}
 
 
-def messages_of(prompt: Prompt, draft: str | None = None) -> tuple[Message, ...]:
-    """A copy of the prompt, as messages."""
+def messages_of(prompt: Prompt, *beside: str | None) -> tuple[Message, ...]:
+    """A copy of the prompt, as messages. The texts `beside` it count toward its size."""
     if isinstance(prompt, str):
         messages = [{"role": "user", "content": prompt}] if prompt.strip() else []
         size = len(prompt)
@@ -53,7 +56,7 @@ def messages_of(prompt: Prompt, draft: str | None = None) -> tuple[Message, ...]
         size = len(dumps(messages))
     else:
         raise TypeError(f"The prompt must be text or a list of messages, not {prompt!r:.80}.")
-    if size + len(draft or "") > MOST_PROMPT_CHARACTERS:
+    if size + sum(len(text or "") for text in beside) > MOST_PROMPT_CHARACTERS:
         raise ValueError(
             f"The prompt is over the limit of {MOST_PROMPT_CHARACTERS:,} characters. "
             "Split it, and pass large images by URL."

@@ -140,7 +140,7 @@ class Ledger:
 
     def _changes(self, settings: Json) -> list[str]:
         (recorded,) = self._db.execute("SELECT settings FROM batch").fetchone()
-        stored = {"draft": None} | json.loads(recorded)  # perhaps by a release with fewer settings
+        stored = {"draft": None, "source": []} | json.loads(recorded)  # a release may have fewer
         stored |= identity(stored)
         if _same_models(stored["models"], settings["models"]):
             del stored["models"]

@@ -31,6 +31,7 @@ COLUMNS = (
     "run_id",
     "feedback",
 )
+DOUBTS = "doubtful_claims"
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 Entry = tuple[Row, Json]
@@ -42,8 +43,20 @@ def record_of(row: Row, result: Result[Any]) -> Json:
     values = row.id, result.text, result.status, result.stop_reason, result.iterations
     ending = result.error and str(result.error), result.run_id, result.feedback
     record = dict(zip(COLUMNS, (*values, *vars(result.usage).values(), *ending), strict=True))
+    if result.trace.spec.checks_claims:
+        record[DOUBTS] = _doubts(result)
     typed = result.output and result.output.model_dump(mode="json", by_alias=True)
     return record | {"fields": typed} if typed else record
+
+
+def _doubts(result: Result[Any]) -> str:
+    """The kept draft's unsupported claims, and those that were removed from it."""
+    kept = result.trace.outcome.kept if result.trace.outcome else None
+    if kept is None:
+        return ""
+    draft = result.drafts[kept]
+    held = (f"{link.path}: {link.claim}" if link.path else link.claim for link in draft.doubts)
+    return "\n".join([*held, *(f"Removed: {claim}" for claim in draft.removed)])
 
 
 def record_of_bad_row(row: Row) -> Json:
@@ -53,6 +66,7 @@ def record_of_bad_row(row: Row) -> Json:
 
 class Output:
     def __init__(self, path: Path, fields: Sequence[str], keeps_columns: bool) -> None:
+        """`fields` are its columns beyond the usual ones: of typed output, and `DOUBTS`."""
         self.path, self._kind, self._fields = path, path.suffix.lower(), fields
         if self._kind not in (".csv", ".jsonl", ".xlsx"):
             raise ValueError(f"{path} is no kind of output. End its name in .xlsx, .csv or .jsonl.")
@@ -196,7 +210,7 @@ class Output:
         return map(_placed(row).get, self._places) if self._places else iter(())
 
     def _typed(self, record: Json) -> Iterator[Any]:
-        return map(record.get("fields", {}).get, self._fields)
+        return map(({DOUBTS: record.get(DOUBTS)} | record.get("fields", {})).get, self._fields)
 
 
 def _placed(row: Row) -> dict[_Place, Any]:

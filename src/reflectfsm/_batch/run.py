@@ -111,6 +111,7 @@ class FileBatch:
             return {n: v for n, v in cells.items() if sees_all or n in source.read} | {"": shown}
 
         settings = self.settings | {"template": source.template, "draft": source.draft}
+        settings["source"] = list(source.sources)
         name = ledger.open(_telling(self.output.noting(source.rows())), settings, depends)
         if not is_ours:
             raise ValueError(
@@ -202,7 +203,7 @@ class FileBatch:
 
     def _begin(self, row: Row, run_id: str) -> Job:
         options = {"context": row.context, "metadata": {"id": row.id}, "draft": row.draft}
-        return self.engine.begin(row.prompt, options, run_id)
+        return self.engine.begin(row.prompt, options | {"sources": row.sources}, run_id)
 
     def _summary(self, ledger: Ledger) -> Summary:
         summary = Summary(rows=ledger.count(), left=self._left(ledger))

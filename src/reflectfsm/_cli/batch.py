@@ -12,7 +12,7 @@ import click
 from click import option
 
 from .._agent.agent import engine_of
-from .._batch.output import Output
+from .._batch.output import DOUBTS, Output
 from .._batch.run import FileBatch, Summary
 from .._core.asking.prompts import drafter_messages
 from .._core.messages import text_of
@@ -29,6 +29,7 @@ from .flags import (
     ENCODING,
     EXIT_CODES,
     SHEET,
+    SOURCES,
     agent_flags,
     build_agent,
     total_budget,
@@ -52,6 +53,7 @@ _PROMPTS_SHOWN = 3
 )
 @option("--template", help='The prompt, from the columns: "Translate: {title}".')
 @option("--draft", metavar="TEMPLATE", help='A text to review, from the columns: "{text}".')
+@SOURCES
 @SHEET
 @ENCODING
 @option("--keep-columns", is_flag=True, help="Add the input's to .csv or .jsonl output.")
@@ -79,9 +81,10 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         engine = engine_of(agent if address or flags["dry_run"] else with_a_model(agent))
         limits = engine.max_retries, total_budget(flags), flags["max_wait"]
         scheduler = Scheduler(flags["concurrency"], *limits)
-        of_file = {name: flags[name] for name in ("draft", "sheet", "encoding")}
+        of_file = {name: flags[name] for name in ("draft", "sources", "sheet", "encoding")}
         rows = Source(source, template, rules=engine.rules(), **of_file)
-        target = Output(output, fields.names(flags["field"]), flags["keep_columns"])
+        own = [DOUBTS] * engine.checks_claims()
+        target = Output(output, [*fields.names(flags["field"]), *own], flags["keep_columns"])
         work = FileBatch(engine, scheduler, rows, target, settings, flags["limit"])
         if flags["dry_run"]:
             return click.echo(_rehearsal(work, as_json), file=stdout)

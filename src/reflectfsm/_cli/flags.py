@@ -45,6 +45,14 @@ ENCODING = option("--encoding", metavar="NAME", help="Of the input, if it is gue
 
 SHEET = option("--sheet", metavar="NAME", help="Of a workbook that has several.")
 
+SOURCES = option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="TEMPLATE",
+    help='What the answer is to rest on, from the columns: "{article}". Repeatable.',
+)
+
 _TOTALS = [
     option("--total-tokens", type=click.IntRange(1), metavar="N", help="Then begin no more runs."),
     option("--total-cost", type=POSITIVE, metavar="USD", help="Then begin no more runs."),
@@ -75,7 +83,11 @@ _FLAGS = [
     option("--pattern", multiple=True, metavar="REGEX", help="Check: it is found. Repeatable."),
     option("--field", multiple=True, metavar="NAME:TYPE", help="Typed output. Repeatable."),
     option("--valid-json", is_flag=True, help="Check: the answer is JSON."),
-    option("--sourced", is_flag=True, help="Check: no invented number, link or address."),
+    option("--sourced", is_flag=True, help="Check: no invented number, date or link."),
+    option("--supported", is_flag=True, help="Check: the sources support each claim."),
+    option(
+        "--entailment-model", metavar="ID", help="For --supported: on Hugging Face, or a folder."
+    ),
     option("--max-changes", metavar="N|N%", help="Check: words of --draft that may change."),
     option("--command", help="Check: it exits with 0 beside the draft. No shell."),
     option("--filename", metavar="NAME", help="The draft's name there, and {file} in --command."),
@@ -183,6 +195,10 @@ def _checks(flags: dict[str, Any]) -> list[Callable[..., Any]]:
         found.append(Terms(checks.forbids, forbidden).check())
     found += map(checks.matches, flags["pattern"])
     found += [checks.sourced()] if flags["sourced"] else []
+    if flags["supported"]:
+        found.append(checks.supported(**_given(flags, model="entailment_model")))
+    elif flags["entailment_model"]:
+        raise ValueError("--entailment-model is for --supported. Give that too.")
     found += [checks.changes(at_most=_share(flags["max_changes"]))] if flags["max_changes"] else []
     if flags["command"]:
         beside_it = _given(flags, "filename", files="file", read="read")

@@ -23,6 +23,7 @@ from .flags import (
     ENCODING,
     EXIT_CODES,
     SHEET,
+    SOURCES,
     agent_flags,
     build_agent,
     loaded_agent,
@@ -46,11 +47,11 @@ def _outputs(command: F) -> F:
 def _cases(command: F) -> F:
     command = option("--concurrency", **CONCURRENCY, help="Cases at a time.")(command)
     command = option("--template", help='The prompt, from the columns: "Solve: {task}".')(command)
-    return click.argument("cases", type=_FILE)(SHEET(ENCODING(command)))
+    return click.argument("cases", type=_FILE)(SOURCES(SHEET(ENCODING(command))))
 
 
 def _source(cases: Path, agent: Agent, flags: dict[str, Any], *own: str) -> Source:
-    given = {name: flags[name] for name in ("template", "sheet", "encoding")}
+    given = {name: flags[name] for name in ("template", "sources", "sheet", "encoding")}
     return Source(cases, rules=engine_of(agent).rules(), own=own, **given)
 
 

@@ -42,6 +42,13 @@ _LINE_END = re.compile(r"\r\n?|\n")
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A text to review and improve.",
 )
+@click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A text that the answer is to rest on. Repeatable.",
+)
 @ENCODING
 @click.option("--diff", is_flag=True, help="Print what changed since the first draft, as a diff.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
@@ -54,8 +61,20 @@ def run(prompt: str | None, draft: Path | None, diff: bool, as_json: bool, **fla
     with redirect_stdout(sys.stderr):  # what the user's own code prints is no part of the answer
         engine = engine_of(with_a_model(build_agent(flags)))
         text = _decoded(draft.read_bytes(), draft, flags) if draft else None
-        result = _watch(engine, engine.begin(prompt, {"draft": text}))
+        options = {"draft": text, "sources": _sources(flags) or None}
+        result = _watch(engine, engine.begin(prompt, options))
     show_result(result, as_json, diff, text)
+
+
+def _sources(flags: dict[str, Any]) -> dict[str, str]:
+    """Each is named as its file is, with its folder if two would be named alike."""
+    paths = dict.fromkeys(flags["sources"])
+    are_distinct = len({path.name for path in paths}) == len(paths)
+    names = (path.name if are_distinct else path.as_posix() for path in paths)
+    return {
+        name.replace("[", "(").replace("]", ")"): _decoded(path.read_bytes(), path, flags)
+        for name, path in zip(names, paths, strict=True)
+    }
 
 
 @click.command()

@@ -1,13 +1,13 @@
 """Draft and Improve: what to ask the drafter, and what its reply amounts to."""
 
-from . import feedback, judging, tool_rounds
-from .asking import fields, prompts
+from . import feedback, judging, removal, tool_rounds
+from .asking import fields, negations, prompts
 from .asking.planning import plan
 from .asking.splicing import read_passages
 from .edits import Edits
 from .reading.answer import read_answer
 from .run import Draft, Run
-from .signals import CallModel, Effect, Rewrite, RunTools
+from .signals import CallModel, Effect, Remove, Rewrite, RunTools
 from .table import budget_spent
 from .values import Json, Reply, Request, evolve
 
@@ -16,6 +16,8 @@ def awaited(run: Run) -> Effect:
     spec = run.spec
     if run.awaits_tools:
         return RunTools(run.rounds[-1].to_run)
+    if due := removal.due(run):
+        return due
     rewrite = plan(run) if run.drafts else None
     messages = tuple(prompts.drafter_messages(run, rewrite))
     if rewrite and rewrite.passages:
@@ -47,16 +49,25 @@ def replied(run: Run, call: CallModel, reply: Reply) -> tuple[Run, str | None]:
         if not run.drafts:
             return evolve(run, fault=feedback.no_draft(draft, reply)), "halted"
         draft = Draft("", draft.flaw)
+    if rewrite and (base := run.drafts[rewrite.base - 1]).support and call.splices:
+        draft = evolve(draft, reworded=bool(base.doubts), removed=base.removed)
     run = with_draft(run, draft)
     # With reflection off there is no pass, but the output type is still validated, within Draft.
     return (run, "drafted") if run.spec.reflect else judging.advanced(run)
 
 
+def removed(run: Run, done: Remove) -> tuple[Run, str]:
+    gone = (*run.drafts[done.base - 1].removed, *done.claims)
+    return with_draft(run, Draft(done.text, removed=gone)), "drafted"
+
+
 def _spliced(run: Run, rewrite: Rewrite, answer: Draft) -> Draft:
-    text = run.drafts[rewrite.base - 1].text
+    base = run.drafts[rewrite.base - 1]
+    text = base.text
     if rewrite.paths:
         return fields.read_fields(answer, text, rewrite.paths)
-    if not (wordings := read_passages(answer, text, rewrite.passages)):
+    wordings = read_passages(answer, text, rewrite.passages)
+    if not (wordings := [w for w in wordings if not negations.is_reversal(base, w)]):
         return Draft("", "fragment")
     revocable = tuple(wordings) if run.spec.is_cautious else ()
     return Draft(Edits(wordings).applied(text), wordings=revocable)

@@ -2,7 +2,8 @@
 
 from . import cautious, feedback
 from .asking import prompts
-from .messages import task_text, text_of
+from .evidence import evidence
+from .messages import task_text
 from .outcome import is_checked, is_sent_back
 from .reading.findings import located
 from .reading.verdict import Reading, Unreadable, read_verdict, require_consistent
@@ -11,6 +12,8 @@ from .signals import AskCritic, CallModel, Checked, Effect, RunCheck, RunFix
 from .values import Finding, Json, Reply, Verdict, evolve
 
 Handled = tuple[Run, str | None]
+
+_OF_ITS_MAKING = ("raw", "wordings", "declined", "reworded", "removed")
 
 
 def awaited(run: Run) -> Effect:
@@ -25,12 +28,11 @@ def awaited(run: Run) -> Effect:
     return CallModel("critic", len(run.drafts), prompts.critic_request(run))
 
 
-def _given(run: Run, name: Given) -> str | None:
+def _given(run: Run, name: Given) -> object:
     spec = run.spec
-    if name == "sources":
-        told = spec.instructions, *map(text_of, spec.prompt), spec.own_text, *spec.feedback
-        return "\n".join([*told, *run.tool_results])
-    return task_text(spec.prompt) if name == "prompt" else spec.original
+    if name in ("prompt", "original"):
+        return task_text(spec.prompt) if name == "prompt" else spec.original
+    return spec.sources if name == "sources" else evidence(run)
 
 
 def advanced(run: Run) -> Handled:
@@ -44,7 +46,7 @@ def advanced(run: Run) -> Handled:
         if len(run.drafts) > 1 and is_sent_back(spec, draft.text):
             return advanced(amended(run, flaw="unchanged"))
         if earlier := _earlier_twin(run):
-            own = {name: getattr(draft, name) for name in ("raw", "wordings", "declined")}
+            own = {name: getattr(draft, name) for name in _OF_ITS_MAKING}
             return _finished(run, evolve(earlier, repeat=True, **own))
         if not is_checked(spec, draft):
             return run, None

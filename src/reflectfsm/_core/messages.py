@@ -26,16 +26,17 @@ def parts(message: Message) -> list[Message]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def extended(prompt: Sequence[Message], text: str) -> Sequence[Message]:
-    """The prompt with `text` in its last user turn: many chat templates refuse two in a row."""
+def extended(prompt: Sequence[Message], after: str, before: str = "") -> Sequence[Message]:
+    """The prompt with these around its last user turn: many chat templates refuse two in a row."""
     *earlier, last = prompt
-    if not text:
+    if not (before or after):
         return prompt
     if last["role"] != "user":
-        return [*prompt, {"role": "user", "content": text}]
-    if isinstance(last["content"], str):
-        return [*earlier, {**last, "content": f"{last['content']}\n\n{text}"}]
-    return [*earlier, {**last, "content": [*last["content"], {"type": "text", "text": text}]}]
+        earlier, last = list(prompt), {"role": "user", "content": ""}
+    if isinstance(own := last["content"], str):
+        return [*earlier, {**last, "content": "\n\n".join(filter(None, [before, own, after]))}]
+    first, then = ([{"type": "text", "text": text}] if text else [] for text in (before, after))
+    return [*earlier, {**last, "content": [*first, *own, *then]}]
 
 
 def exchange(rounds: Iterable[Round]) -> list[Message]:

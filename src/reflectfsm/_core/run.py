@@ -11,6 +11,7 @@ from .values import (
     Fault,
     Finding,
     Json,
+    Link,
     Message,
     Misuse,
     Reply,
@@ -29,7 +30,8 @@ Flaw = Literal[
 ]  # fmt: skip
 Policy = Mode | Literal["auto", "cautious"]
 POLICIES = ("auto", *get_args(Mode), "cautious")
-Given = Literal["prompt", "original", "sources"]
+Given = Literal["prompt", "original", "sources", "evidence"]
+Unsupported = Literal["remove", "keep"] | None
 
 
 def require_limits(least: object, most: object) -> None:
@@ -52,6 +54,8 @@ class CheckSpec:
     takes: tuple[Given, ...] = ()
     digest: str = ""
     """Of settings that its name leaves out, so that a run does not go on under other ones."""
+    unsupported: Unsupported = None
+    """For a check of claims: what becomes of one that a rewording has left unsupported."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +92,9 @@ class Spec:
     tool_results: tuple[str, ...] = ()
     tool_memo: dict[str, str] = field(default_factory=dict)
     """These three are inherited from the run that this one revises. `Run` describes them."""
+    sources: dict[str, str] = field(default_factory=dict)
+    sent_back: tuple[str, ...] = ()
+    """The texts that the feedback before the last was about."""
     has_otherwise: bool = False
     """Something else is shown in the place of an answer that is not approved."""
     otherwise: str | None = None
@@ -112,12 +119,16 @@ class Spec:
             )
 
     @property
+    def checks_claims(self) -> bool:
+        return any(check.unsupported for check in self.checks)
+
+    @property
     def is_cautious(self) -> bool:
         return self.reflect and self.rewrite == "cautious" and self.output_schema is None
 
     @property
     def own_text(self) -> str:
-        """What the user gave to be edited. It is a source of facts, as a model's answer is not."""
+        """What the user gave to be edited, as against a model's answer."""
         return (self.draft if self.made_from is None else self.made_from) or ""
 
     @property
@@ -153,6 +164,10 @@ class Draft:
     """In a cautious run: the new passages that it holds, at their places in the draft before."""
     declined: tuple[str, ...] = ()
     """Why other new passages were taken out of it again."""
+    reworded: bool = False
+    """The model was asked for it to mend unsupported claims, each at its place."""
+    removed: tuple[str, ...] = ()
+    """The unsupported claims that code has taken out of it."""
 
     def __post_init__(self) -> None:
         vars(self)["raw"] = self.raw or self.text
@@ -161,6 +176,15 @@ class Draft:
     def reasons(self) -> tuple[str, ...]:
         """What the checks held against it."""
         return tuple(reason for check in self.checks for reason in check.reasons)
+
+    @property
+    def support(self) -> tuple[Link, ...]:
+        return tuple(link for check in self.checks for link in check.support)
+
+    @property
+    def doubts(self) -> tuple[Link, ...]:
+        """Its claims that the evidence does not support."""
+        return tuple(link for link in self.support if not link.supported)
 
     @property
     def usable(self) -> bool:

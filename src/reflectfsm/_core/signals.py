@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .values import Fault, Finding, Json, Reply, Request, Role, Span, ToolCall, Usage, Verdict
+from .values import Fault, Finding, Json, Link, Reply, Request, Role, Span, ToolCall, Usage, Verdict
 
 Mode = Literal["fields", "passages", "edit", "fresh", "resample"]
 
@@ -48,6 +48,20 @@ class RunFix:
     index: int
     text: str
     type: Literal["run_fix"] = field(default="run_fix", repr=False)
+
+
+@dataclass(frozen=True)
+class Remove:
+    """Write draft number `draft` with no call: `text`, which is number `base` less these claims.
+
+    Answered by `Fixed(text)`.
+    """
+
+    draft: int
+    base: int
+    claims: tuple[str, ...]
+    text: str
+    type: Literal["remove"] = field(default="remove", repr=False)
 
 
 @dataclass(frozen=True)
@@ -112,6 +126,7 @@ class Checked:
     """The reasons again, with their places. It is empty if none has one."""
     score: float | None = None
     usage: Usage | None = None
+    support: tuple[Link, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -147,7 +162,7 @@ class Expired:
     type: Literal["expired"] = field(default="expired", repr=False)
 
 
-Effect = CallModel | RunFix | RunCheck | AskCritic | RunTools
+Effect = CallModel | Remove | RunFix | RunCheck | AskCritic | RunTools
 Event = Replied | Fixed | Checked | Judged | ToolsRan | Failed | Expired
 
 

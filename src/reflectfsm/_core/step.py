@@ -15,6 +15,7 @@ from .signals import (
     Failed,
     Fixed,
     Judged,
+    Remove,
     Replied,
     RunCheck,
     RunFix,
@@ -49,6 +50,8 @@ def _handled(run: Run, event: Event) -> tuple[Run, str | None]:
             return run, "halted"
         case CallModel(role="drafter") as call, Replied(reply):
             return drafting.replied(run, call, reply)
+        case Remove() as removal, Fixed():
+            return drafting.removed(run, removal)
         case RunTools(calls), ToolsRan(results) if len(results) == len(calls):
             return tool_rounds.with_results(run, event), None
         case RunFix(), Fixed(text):

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from transitions import Machine
 
+from .removal import unsupported
 from .values import is_spent
 
 if TYPE_CHECKING:
@@ -32,8 +33,9 @@ class State(StrEnum):
 
 
 StopReason = Literal[
-    "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget", "no_passage"
-]
+    "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget",
+    "no_passage", "unsupported",
+]  # fmt: skip
 
 
 def failed(run: "Run") -> bool:
@@ -53,7 +55,7 @@ def approved(run: "Run") -> bool:
     if not run.any_approved:
         return False
     return run.judged >= run.spec.min_iterations or any(
-        guard(run) for guard in (no_passes_left, budget_spent, no_passage)
+        guard(run) for guard in (no_passes_left, budget_spent, no_passage, unsupported)
     )
 
 
@@ -97,6 +99,7 @@ TABLE = (
     Row(_EVALUATE,    "judged",     no_passes_left, _DONE, "max_iterations"),
     Row(_EVALUATE,    "judged",     budget_spent,   _DONE, "budget"),
     Row(_EVALUATE,    "judged",     no_passage,     _DONE, "no_passage"),
+    Row(_EVALUATE,    "judged",     unsupported,    _DONE, "unsupported"),
     Row(_EVALUATE,    "judged",     None,           _IMPROVE),
     Row(_EVALUATE,    "unreadable", None,           _PARSE_ERROR),
     Row(_EVALUATE,    "halted",     failed,         _DONE, "error"),

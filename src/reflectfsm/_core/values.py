@@ -212,6 +212,22 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Link:
+    """One claim of a draft, and the words of the evidence that come nearest to supporting it."""
+
+    claim: str
+    span: Span
+    """Its place in the draft's text."""
+    path: str = ""
+    """Its field, in typed output."""
+    source: str = ""
+    """A source's name, or "instructions", "tool 1", "prompt" or "feedback"."""
+    quote: str = ""
+    score: float
+    supported: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Verdict:
     """A critic's judgement of one draft. `score` and `confidence` are within 0 to 1."""
 

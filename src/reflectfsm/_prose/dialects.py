@@ -11,6 +11,7 @@ from .._core.values import Span
 _CALLOUTS = (
     "admonition|alert|attention|callout|caution|danger|details|dropdown|error|hint|important|info"
     "|note|notice|pageinfo|seealso|tab-item|tab-set|tip|warning"
+    "|card|deprecated|grid|grid-item|grid-item-card|versionadded|versionchanged"
 )
 _TAB = re.compile(r'(?m)^([ \t]*+)===[+!]{0,2}(?= +")')
 _DIRECTIVE = re.compile(

@@ -28,7 +28,10 @@ _KINDS: dict[str, Kind] = {
 _NOT_OURS = ("node_modules", "venv", "site-packages", "__pycache__")
 _LICENCE = re.compile(r"(?i)(.*[_.-])?((un)?licen[cs]es?|copying|copyright|notices?|ofl)([_.-].*)?")
 _LIST = re.compile(r"(?i)(.*requirements.*|constraints.*|pins|cmake\w+|robots|runtime|llms.*)\.txt")
-_GENERATED = re.compile(r"(?im)^\W*(?:<!--|\{/\*|#|\[//\]).*(?:@generated|do not (?:edit|modify))")
+_GENERATED = re.compile(
+    r"(?im)^\W*(?:<!--|\{/\*|#|\[//\]).*(?:@generated|do not (?:edit|modify))"
+    r"|\bthis (?:file|page) (?:is|was) (?:auto(?:matically)?[- ]?)generated"
+)
 
 
 def found(

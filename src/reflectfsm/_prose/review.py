@@ -20,6 +20,7 @@ from .._scheduling.scheduler import Scheduler
 from .._support.errors import ReflectionError
 from .._user.check import Check
 from .._user.criteria import combined
+from ..checks._supported import Supported
 from ..config import ReflectionConfig
 from . import rules
 from .document import Document, meeting
@@ -34,7 +35,11 @@ class Reviewer:
     ) -> None:
         """`with_model` is called only if a model is needed."""
         self.engine, self._scheduler, self._with_model = engine, scheduler, with_model
-        self.config = config = engine.reflection or ReflectionConfig()
+        config = engine.reflection or ReflectionConfig()
+        # A file has no sources, so `supported` guards the new wordings, and is no rule for the old.
+        self.guards = [check.fn.judge for check in config.checks if isinstance(check.fn, Supported)]
+        rest = tuple(check for check in config.checks if not isinstance(check.fn, Supported))
+        self.config = config = replace(config, checks=rest)
         # Only a verdict on named criteria quotes the words at fault.
         criteria = combined(config.prompt) or (config.critic and engine.instructions) or {}
         self.criteria = {"criteria": criteria} if isinstance(criteria, str) else criteria
@@ -102,6 +107,7 @@ class Review:
         config = self._reviewer.config
         markup = Check(partial(section.damage, encoding=self._encoding), name="markup")
         checks = [markup, *(rules.check_for(section, c, self.original) for c in config.checks)]
+        checks += [rules.same_meaning(section, judge) for judge in self._reviewer.guards]
         fixes = [rules.fix_for(section, config.fixes)] if config.fixes else []
         return {"rewrite": "cautious", "fixes": fixes, "checks": checks}
 

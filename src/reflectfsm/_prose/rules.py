@@ -5,10 +5,12 @@ from itertools import pairwise
 from typing import Any
 
 from .._core.edits import Edit, Edits, merged
+from .._core.evidence import only
 from .._core.identity import FORBIDS
 from .._core.reading.findings import located
 from .._core.signals import Checked, Failed
-from .._core.values import Finding, Span, evolve
+from .._core.values import Finding, Json, Span, evolve
+from .._grounding.judge import Judge
 from .._support.errors import ReflectionError
 from .._support.replacing import Replacements
 from .._support.threads import acall
@@ -96,7 +98,12 @@ def check_for(section: Section, own: Check, original: Document) -> Check:
     async def on_the_file(draft: str) -> Checked:
         before, after = ("", "") if is_local else (document.masked[:start], document.masked[end:])
         text = before + section.masked(draft) + after
-        given = {"prompt": TASK, "original": original.masked, "sources": original.masked}
+        given: Json = {
+            "prompt": TASK,
+            "original": original.masked,
+            "sources": {"original": original.masked},
+        }
+        given["evidence"] = only(given["sources"])
         result = check.read(own, *await _attempt(check.bind(own, text, **given)))
         findings = located(result.findings or map(Finding, result.reasons), text)
         counted = tuple(_in_section(section, draft, findings, len(before), rule_of(own.name)))
@@ -104,6 +111,21 @@ def check_for(section: Section, own: Check, original: Document) -> Check:
         return evolve(result, reasons=reasons, findings=counted)
 
     return Check(on_the_file, name=rule_of(own.name), rule=own.rule)
+
+
+def same_meaning(section: Section, judge: Judge) -> Check:
+    """Each new sentence follows from the one that it replaces, and that one from it."""
+
+    def changed_meanings(draft: str) -> list[Finding]:
+        return [
+            Finding("Keep all that it said, and add nothing.", draft[slice(*new)], new)
+            for old, new in section.reworded(draft)
+            if not judge.mean_the_same(section.text[slice(*old)], draft[slice(*new)])
+        ]
+
+    guard = Check(changed_meanings, name="supported")
+    guard.load = judge.load
+    return guard
 
 
 def _in_section(

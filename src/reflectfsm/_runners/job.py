@@ -55,6 +55,8 @@ class Job:
         recorder, performer, passes = self.recorder, self.performer, self.recorder.run.passes
         if retries or stream:
             performer = replace(performer, retries=retries or performer.retries, stream=stream)
+        if recorder.run.effect and not self.remote:
+            yield from performer.load()
         ends = min(until, deadline(recorder, _CLOCK) - self.seconds_spent)
         perform = (
             self.remote(self, until) if self.remote else partial(performer.perform, until=ends)

@@ -1,6 +1,7 @@
 """From one effect to the event that answers it, as a plan that either runner can carry out."""
 
 import json
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from .._core.signals import (
     Failed,
     Fixed,
     Judged,
+    Remove,
     Replied,
     RunCheck,
     RunFix,
@@ -34,7 +36,7 @@ from .._user.output_type import OutputType
 from .._user.parameters import Parameters
 from . import ops
 from .model_call import ModelCall, RetryPolicy
-from .ops import Apply, Notice, Plan, attempt
+from .ops import Apply, Load, Notice, Plan, attempt
 from .recorder import Performed
 from .stream import Stream
 
@@ -57,6 +59,13 @@ class Performer:
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's code that failed the run."""
 
+    def load(self) -> Plan[None]:
+        """The checks' models, before any deadline runs and before a draft is paid for."""
+        for loader in (one.load for one in self.checks if one.load):
+            loading = yield Load(loader, math.inf)
+            if loading and loading[0].error:
+                raise loading[0].error
+
     def perform(self, effect: Effect, until: float) -> Plan[Performed]:
         began, model, attempts, adapted = time.monotonic(), "", 0, tuple[str, ...]()
         event: Event = Expired(begun=False)
@@ -67,6 +76,8 @@ class Performer:
                     event = yield from call.event(effect.request)
                     model, attempts, self.cause = call.model, call.attempts, call.cause
                     adapted = call.adapted
+                case Remove():
+                    event = Fixed(effect.text)
                 case RunFix():
                     event = yield from self._fix(effect, until)
                 case RunCheck():
@@ -92,9 +103,15 @@ class Performer:
 
     def announce(self, step: Step) -> list[Notice]:
         """What a stream gets after a step. A draft may not be what was streamed of its reply."""
-        if self.stream and step.writes and isinstance(step.effect, CallModel) and not step.round:
+        effect = step.effect
+        if (
+            self.stream
+            and step.writes
+            and isinstance(effect, CallModel | Remove)
+            and not step.round
+        ):
             text = step.draft.raw if step.draft else ""
-            return [*self.stream.settle(step.effect.draft, text), *step.transitions]
+            return [*self.stream.settle(effect.draft, text), *step.transitions]
         return [*step.transitions]
 
     def replacement(self, result: Result[Any]) -> Plan[Result[Any]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from .._core.asking.negations import follows_negation
 from .._core.edits import Edit, Edits
 from .._core.reading.fences import fenced_blocks
 from .._core.values import Span
@@ -25,6 +26,7 @@ _TAKES_A = re.compile(r"onc?e\b|eu|u(?:s[aeu]|ti|ni[cfoqtv]|bi)|(?!her)[b-df-hj-
 _SENTENCE_BEGINS = re.compile(
     r"(?:\A|[.!?:]['\")*_]*\s|\n\s*\n|[\ufffc|]|^\W+|^\s*\d+\.)\W*\Z", re.M
 )
+_QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 _NEVER_LAST = ("e.g.", "i.e.", "vs.", "cf.", "viz.")
 
 
@@ -100,8 +102,8 @@ def _edits(text: str, start: int, end: int, old: str, new: str) -> list[Edit]:
         text[start:end],
         text[end : end + _NEAR],
     )
-    is_mentioned = re.search(r'(?:\w |^)["\u201c]\Z', before) and after[:1] in ('"', "\u201d")
-    is_in_name = found.istitle() and old.islower() and _is_in_a_name(before, after)
+    is_mentioned = before[-1:] + after[:1] in _QUOTES and not _is_a_value_of_json(text, before)
+    is_in_name = found[0].isupper() and old.islower() and _is_in_a_name(before, found, after)
     if is_mentioned or is_in_name or re.search(r"\n\s*\n", found):
         return []
     if not new:
@@ -125,11 +127,18 @@ def _edits(text: str, start: int, end: int, old: str, new: str) -> list[Edit]:
     return [Edit(at, at + len(article[1]), article[1][0] + needs[1:]), edit]
 
 
-def _is_in_a_name(before: str, after: str) -> bool:
-    """As "App" is in "Create React App", and "Simple" in "the Simple Storage Service"."""
+def _is_a_value_of_json(text: str, before: str) -> bool:
+    return bool(re.match(r'\s*(?:\{\s*"|\[\s*["{])', text) and re.search(r'[:,[]\s*"\Z', before))
+
+
+def _is_in_a_name(before: str, found: str, after: str) -> bool:
+    """As "App" is in "Create React App", and "Code" in "our Code of Conduct"."""
+    if not found.istitle():
+        return bool(re.match(r" OF [A-Z]{2}", after))
     if re.search(r"\b[A-Z]\w+ \Z", before) and not re.search(r"\b(?:An|The) \Z", before):
         return True
-    return not _SENTENCE_BEGINS.search(before) and bool(re.match(r" [A-Z]", after))
+    # Within a sentence, only a name or a label has a capital.
+    return not _SENTENCE_BEGINS.search(before) or bool(re.match(r" of [A-Z]", after))
 
 
 def _article_for(words: str) -> str | None:
@@ -144,6 +153,8 @@ def _article_for(words: str) -> str | None:
 
 def _with_full_stop(edit: Edit, old: str, after: str) -> Edit | None:
     """The dot of an abbreviation may end its sentence too."""
+    if edit.wording.lower() in _NEVER_LAST and re.match(r"[.)!?]", after):
+        return None
     if edit.wording.endswith(".") and re.match(r"\.(?!\.)", after):
         return edit._replace(end=edit.end + 1)
     if not old.endswith(".") or edit.wording.endswith(".") or old.lower() in _NEVER_LAST:
@@ -158,6 +169,8 @@ def _with_full_stop(edit: Edit, old: str, after: str) -> Edit | None:
 def _deletion(before: str, edit: Edit, after: str, has_capital: bool) -> Edit | None:
     """A deleted word takes a space along, and a comma that was there for it alone."""
     start, end, _ = edit
+    if follows_negation(before):
+        return None
     if has_capital or not re.search(r"[^\W\d_]", before.rpartition("\ufffc")[2]):
         if not (following := re.match(r"(,?\s+)([^\W\d_]+)(?=[\s,.;:!?'\u2019]|\Z)", after)):
             return None

@@ -28,6 +28,7 @@ class Row(NamedTuple):
     draft: str | None = None
     cells: Sequence[tuple[str, Any]] = ()
     """Each heading and value as it was. A value with a number format is a pair of the two."""
+    sources: dict[str, str] | None = None
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Source:
     path: Path
     template: str | None = None
     draft: str | None = None
+    sources: Sequence[str] = ()
     rules: Sequence[str] = ()
     """Texts that may name columns."""
     own: Sequence[str] = ()
@@ -49,10 +51,13 @@ class Source:
         default = "{prompt}" if self.draft is None else None
         given = {"--template": default if self.template is None else self.template}
         self._needed: set[str] = set()
-        for flag, text in (given | {"--draft": self.draft}).items():
+        given["--draft"] = self.draft
+        for flag, text in (*given.items(), *(("--source", text) for text in self.sources)):
             names = set(map(column, named_in(text or "")))
-            if text is not None and not names and (flag == "--draft" or self.draft is None):
-                raise ValueError(f'{flag} names no column. Write it like "Translate: {{title}}".')
+            may_be_fixed = flag == "--template" and (self.draft is not None or self.sources)
+            if text is not None and not names and not may_be_fixed:
+                example = "Translate: {title}" if flag == "--template" else "{text}"
+                raise ValueError(f'{flag} names no column. Write it like "{example}".')
             self._needed |= names
         self._in_rules = {name: column(name) for rule in self.rules for name in named_in(rule)}
         self.read = self._needed | {*self._in_rules.values(), *self.own}
@@ -89,6 +94,8 @@ class Source:
             problem = problem or "its id is empty"
         elif self.draft is not None and not filled(self.draft, context, is_template=True).strip():
             problem = problem or "its draft is empty"
+        elif self.sources and not self._sources_of(context):
+            problem = problem or "its source is empty"
         if problem:  # the cells of a broken line cannot be trusted to hold its id
             has_id = given and not line.problem and "id" in context
             name = given if has_id else f"line {line.number}"
@@ -96,9 +103,20 @@ class Source:
         self._look_over(line.number, context)
         template = self.template or ("{prompt}" if context.get("prompt") else _FOR_A_DRAFT)
         draft = self.draft and filled(self.draft, context, is_template=True)
-        return Row(
-            line.number, given, filled(template, context, is_template=True), context, draft=draft
-        )
+        prompt, sources = filled(template, context, is_template=True), self._sources_of(context)
+        return Row(line.number, given, prompt, context, draft=draft, sources=sources or None)
+
+    def _sources_of(self, context: Context) -> dict[str, str]:
+        """Each is named after its columns. A list in a cell of JSON is several, by number."""
+        found: dict[str, str] = {}
+        for template in self.sources:
+            names = named_in(template)
+            if isinstance(listed := context[names[0]], list) and template == f"{{{names[0]}}}":
+                found |= {str(n): as_text(text) for n, text in enumerate(listed, len(found) + 1)}
+            elif any(as_text(context[name]).strip() for name in names):
+                name = "_".join(map(column, names)).replace("[", "(").replace("]", ")")
+                found[name] = filled(template, context, is_template=True)
+        return {name: text for name, text in found.items() if text.strip()}
 
     def _look_over(self, line: int, context: Context) -> None:
         if empty := sorted(

@@ -15,7 +15,7 @@ from .._agent.engine import Engine
 from .._core.plain import adapter, plain
 from .._core.run import Run
 from .._core.signals import Effect, Failed
-from .._runners import aio
+from .._runners import aio, sync
 from .._runners.recorder import Performed
 from .._scheduling.outages import OutagePolicy
 from .._scheduling.pace import MAX_WAIT
@@ -27,6 +27,7 @@ def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Work
     pace, effects = OutagePolicy(engine.max_retries, MAX_WAIT), adapter(Effect)
     for kind in (Run, Performed):  # slow to build, and a workflow must never block
         adapter(kind)
+    sync.finish(engine.performer(None, None).load())
 
     @activity.defn(name="reflectfsm.perform")
     async def perform(given: ActivityInput) -> Any:

@@ -8,7 +8,7 @@ from .._core.outcome import Shown, may_show
 from .._core.plain import plain
 from .._core.run import Draft, Run, Status
 from .._core.table import StopReason
-from .._core.values import Fault, Finding, Json, Usage
+from .._core.values import Fault, Finding, Json, Link, Usage
 from .._support.diffs import unified
 from .._support.errors import ModelError, ReflectionError, TraceError
 from .._support.files import StrPath
@@ -42,6 +42,8 @@ class Result(Generic[T_co]):
     trace: Trace = field(repr=False)
     findings: list[Finding] = field(default_factory=list, repr=False)
     """The faults of the kept draft, with their places. There are none in an approved one."""
+    support: list[Link] = field(default_factory=list, repr=False)
+    """With `checks.supported()`: each claim of the kept draft, and the words that support it."""
     reply: str | None = field(default=None, repr=False)
     """What a user may be shown: the kept draft, the config's `otherwise`, or nothing."""
 
@@ -103,6 +105,7 @@ def result_of(
         reflections=_reflections(run, trace),
         trace=trace,
         findings=list(draft.findings),
+        support=list(draft.support),
     )
 
 

@@ -26,7 +26,7 @@ from .._support.files import StrPath, has_content, write_private
 from . import lines
 from .upgrade import Upgrade
 
-FORMAT, VERSION = "reflectfsm.trace", 2
+FORMAT, VERSION = "reflectfsm.trace", 3
 
 
 class LaterFormat(TraceError):
@@ -78,7 +78,10 @@ class Step:
 
     @property
     def writes(self) -> bool:
-        return isinstance(self.effect, CallModel) and self.effect.role == "drafter"
+        effect = self.effect
+        return (
+            effect.role == "drafter" if isinstance(effect, CallModel) else effect.type == "remove"
+        )
 
     @property
     def escalated(self) -> bool:
@@ -216,7 +219,7 @@ class Trace:
         """Read the text of a trace's file, of this format version or an earlier one."""
         numbered: list[tuple[int, Any]] = lines.numbered(text) or [(1, None)]
         (number, header), *rest = numbered
-        is_old, reader, steps = _version(header) < VERSION, lines.Reader(), []
+        is_old, reader, steps = _version(header) == 1, lines.Reader(), []
         rest = rest[:-1] if rest and rest[-1][1] is None else rest
         try:
             trace: Self = _restored(cls, reader.whole(header))

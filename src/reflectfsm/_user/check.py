@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from .._core.run import CheckSpec, Given
+from .._core.run import CheckSpec, Given, Unsupported
 from .._core.signals import Checked
 from .._core.values import Fault, Finding, Misuse, Usage, checked_usage, native, require_fraction
 from .._support.keywords import require_text
@@ -14,7 +14,12 @@ from .parameters import Parameters, name_of, unwrapped
 
 Catch = type[Exception] | tuple[type[Exception], ...]
 
-_GIVEN: dict[str, Given] = {"prompt": "prompt", "original": "original", "_sources": "sources"}
+_GIVEN: dict[str, Given] = {
+    "prompt": "prompt",
+    "original": "original",
+    "sources": "sources",
+    "_evidence": "evidence",
+}
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,9 @@ class Check:
         self.catch: tuple[type[Exception], ...] = (*always, *kinds)
         self.rule: str = (inner.rule if inner else "") if rule is None else rule
         self.digest: str = inner.digest if inner else ""
-        extras = ("context", "output"), tuple(_GIVEN)
+        self.unsupported: Unsupported = inner.unsupported if inner else None
+        self.load: Callable[[], Any] | None = inner.load if inner else None
+        extras = ("context", "output", "_evidence"), ("prompt", "original", "sources")
         self._takes = Parameters(self.fn, f"The check {self.name}", ("text",), *extras)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -88,11 +95,11 @@ class Check:
 
 def spec_of(check: Check) -> CheckSpec:
     takes = tuple(_GIVEN[name] for name in check._takes.wanted if name in _GIVEN)
-    return CheckSpec(check.name, check.gate, check.rule, takes, check.digest)
+    return CheckSpec(check.name, check.gate, check.rule, takes, check.digest, check.unsupported)
 
 
 def bind(check: Check, text: str, **offered: Any) -> Callable[[], Any]:
-    return check._takes.bind(text, **offered, _sources=offered.get("sources"))
+    return check._takes.bind(text, **offered, _evidence=offered.get("evidence"))
 
 
 def takes_output(check: Check) -> bool:

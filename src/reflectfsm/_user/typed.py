@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_ERRORS = 10
 _NEAR = 0.7
+_MISFITS = {"literal_error": 10, "missing": 3, "extra_forbidden": 3}
 
 
 class Unfit(ValueError):
@@ -40,7 +42,8 @@ def validated(kind: "TypeAdapter[Any]", schema: Json, text: str, context: Any) -
                 raise
             value, data = kind.validate_json(json.dumps(meant), context=context), meant
     except ValidationError as error:
-        raise Unfit([_finding(detail, data) for detail in error.errors()[:_MOST_ERRORS]]) from None
+        details = _of_nearest_members(error.errors(), data)[:_MOST_ERRORS]
+        raise Unfit([_finding(detail, data) for detail in details]) from None
     if accident := next(_accidents(value, data), None):
         raise Unfit([Finding(accident)])
     if near := list(_near_names(data, schema, schema, "")):
@@ -150,18 +153,42 @@ def _accidents(value: Any, data: Any) -> Iterator[str]:
             yield from _accidents(fields[name], data[name])
 
 
+def _of_nearest_members(details: list[Any], data: Any) -> list[Any]:
+    """A union fails with the errors of all its members. Only those of the one meant are faults."""
+    misfit: defaultdict[Any, Counter[Any]] = defaultdict(Counter)
+    for detail in details:
+        members = _members(detail, data)
+        is_whole = any(len(union) + 1 == len(detail["loc"]) for union, _ in members)
+        is_another_kind = is_whole and detail["type"].endswith("_type")
+        weight = 100 if is_another_kind else _MISFITS.get(detail["type"], 1)
+        for union, member in members:
+            misfit[union][member] += weight
+    nearest = {union: min(weights.values()) for union, weights in misfit.items()}
+    return [d for d in details if all(misfit[u][m] == nearest[u] for u, m in _members(d, data))]
+
+
+def _members(detail: Any, data: Any) -> list[tuple[Any, Any]]:
+    """Each union on the way to an error, by its location, and the member that was tried."""
+    location, steps = detail["loc"], _steps(detail, data)
+    return [(location[:at], step) for at, step in enumerate(location) if at not in steps]
+
+
+def _steps(detail: Any, data: Any) -> dict[int, str | int]:
+    """The parts of an error's location that are places in the data."""
+    steps = {}
+    for at, step in enumerate(detail["loc"]):
+        keys = data if isinstance(data, dict) else range(len(data) if isinstance(data, list) else 0)
+        if step in keys:
+            steps[at], data = step, data[step]
+        elif detail["type"] == "missing" and at == len(detail["loc"]) - 1:
+            steps[at] = step
+    return steps
+
+
 def _finding(detail: Any, data: Any) -> Finding:
     message = str(detail["msg"]).removeprefix("Value error, ").removeprefix("Assertion failed, ")
-    location = detail["loc"]
+    location, steps = detail["loc"], list(_steps(detail, data).values())
     reason = f"{'.'.join(map(str, location))}: {message}" if location else message
-    steps: list[str | int] = []
-    for step in location:  # which also names the members of unions
-        if step in (
-            data if isinstance(data, dict) else range(len(data) if isinstance(data, list) else 0)
-        ):
-            steps, data = [*steps, step], data[step]
-        elif detail["type"] == "missing" and step is location[-1]:
-            steps.append(step)
     if detail["type"] == "extra_forbidden" or "[key]" in location:  # no new value would mend it
         steps = steps[:-1]
     return Finding(reason.strip() or "It is not valid.", path=".".join(map(str, steps)))

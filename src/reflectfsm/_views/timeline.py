@@ -13,6 +13,7 @@ from .._core.signals import (
     Checked,
     Expired,
     Failed,
+    Remove,
     Rewrite,
     RunCheck,
     RunFix,
@@ -20,7 +21,7 @@ from .._core.signals import (
     ToolsRan,
 )
 from .._core.table import State
-from .._core.values import Finding, Request
+from .._core.values import Finding, Link, Request
 from .._support.diffs import Change, by_words
 from .._support.text import clipped, printable
 from .._trace.trace import Step, Trace
@@ -54,6 +55,8 @@ class Entry:
     findings: Sequence[Finding] = ()
     marked: list[tuple[str, str]] = field(default_factory=list)
     """The draft's text in pieces, each with the reasons that are held against it."""
+    claims: list[tuple[str, Link | None]] = field(default_factory=list)
+    """The draft's text in pieces, each with its support if it is a claim."""
 
 
 def entries(trace: Trace) -> list[Entry]:
@@ -61,6 +64,7 @@ def entries(trace: Trace) -> list[Entry]:
     named = "\n".join(f"{name}: {text}" for name, text in spec.named_criteria.items())
     given = [("prompt", task_text(spec.prompt)), ("criteria", spec.criteria or named)]
     given.append(("rules", "\n".join(check.rule for check in spec.checks if check.rule)))
+    given += [(f"source [{name}]", text) for name, text in spec.sources.items()]
     given.append(("draft 1, supplied", spec.draft or ""))
     given += [("feedback on it", said) for said in spec.feedback]
     found = [Entry(State.DRAFT, "The task", moves=trace.opening, texts=given)]
@@ -91,6 +95,10 @@ def _show_draft(entry: Entry, step: Step, draft: Draft, texts: list[str]) -> Non
     elif isinstance(effect, CallModel) and effect.rewrite:
         before = "".join(texts[effect.rewrite.base - 1 : effect.rewrite.base])
         entry.texts.insert(0, ("rewrite", _plan(effect.rewrite, before)))
+    elif isinstance(effect, Remove):
+        before = "".join(texts[effect.base - 1 : effect.base])
+    if isinstance(step.event, Checked):
+        entry.claims = _claims(draft.text, step.event.support)
     if before != draft.text and not step.judges:
         entry.diff = by_words(before, draft.text) if before and draft.text else []
         entry.texts.insert(0, ("draft", "" if entry.diff else draft.text))
@@ -104,6 +112,16 @@ def _show_draft(entry: Entry, step: Step, draft: Draft, texts: list[str]) -> Non
 def _plan(rewrite: Rewrite, base: str) -> str:
     passages = (f"{n}: {base[start:end]}" for n, (start, end) in enumerate(rewrite.passages, 1))
     return "\n".join([_MODES[rewrite.mode].format(rewrite.base), *passages, *rewrite.paths])
+
+
+def _claims(text: str, support: Sequence[Link]) -> list[tuple[str, Link | None]]:
+    pieces: list[tuple[str, Link | None]] = []
+    at = 0
+    for link in sorted(support, key=lambda link: link.span):
+        start, end = link.span
+        pieces += [(text[at:start], None), (text[max(at, start) : end] or link.claim, link)]
+        at = max(at, end)
+    return [*pieces, (text[at:], None)] if pieces else []
 
 
 def _marked(draft: Draft) -> list[tuple[str, str]]:
@@ -127,6 +145,8 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
             entry.title = f"{'Write' if role == 'drafter' else 'Judge'} draft {number}"
             entry.title += " (escalated)" if step.escalated else ""
             entry.request = request
+        case Remove(number), _:
+            entry.title = f"Write draft {number}, without what is unsupported"
         case RunFix(index), _:
             entry.title = f"Fix {' '.join(trace.spec.fixes[index : index + 1])}"
         case RunCheck(index), event:
@@ -196,7 +216,10 @@ def for_terminal(trace: Trace) -> Iterator[str]:
         if entry.diff:
             yield "  changes:\n" + quoted("".join(map(_coloured, entry.diff)).lstrip(" "))
         for label, text in entry.texts:
-            yield f"  {label}:\n{quoted(printable(text))}"
+            yield f"  {one_line(label)}:\n{quoted(printable(text))}"
+        for link in (link for _, link in entry.claims if link and link.supported):
+            said = f'"{clipped(link.claim, 60)}" by [{link.source}] "{clipped(link.quote, 120)}"'
+            yield one_line(f"  supported ({link.score:.2f}): {said}")
         for finding in (finding for finding in entry.findings if finding.span):
             yield one_line(f'  at "{clipped(finding.quote, 60)}": {finding.name}: {finding.reason}')
         for move in entry.moves:

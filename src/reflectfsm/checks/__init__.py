@@ -9,6 +9,7 @@ from ._command import command
 from ._form import matches, valid_json
 from ._length import characters, words
 from ._sourced import sourced
+from ._supported import supported
 from ._terms import forbids, requires
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "matches",
     "requires",
     "sourced",
+    "supported",
     "valid_json",
     "words",
 ]

@@ -58,6 +58,7 @@ def _from_row(row: Row, path: Path, columns: Sequence[str]) -> Case:
         raise ValueError(f"{path}: {row.problem} Mend or delete it: every case must count.")
     options: Json = {name: shown(row.context, name) for name in columns if name in row.context}
     options |= {"context": row.context, "metadata": {"id": row.id}}
+    options |= {"sources": row.sources} if row.sources else {}
     return Case(f"line {row.line}", row.prompt, options)
 
 

@@ -10,7 +10,13 @@ from .._core.table import State, remaining
 from ._events import TOOL_RESULT
 from ._oracle import World, best, shown, status
 
-_WAITS = {"run_tools": "tools", "run_fix": "fix", "run_check": "check", "ask_critic": "critic"}
+_WAITS = {
+    "remove": "removal",
+    "run_tools": "tools",
+    "run_fix": "fix",
+    "run_check": "check",
+    "ask_critic": "critic",
+}
 
 
 def offence(before: Run | None, run: Run, world: World) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._core.signals import Checked, Event, Expired, Failed, Fixed, Judged, Replied, ToolsRan
-from .._core.values import Fault, Finding, Finish, Reply, ToolCall, Usage, Verdict, evolve
+from .._core.values import Fault, Finding, Finish, Link, Reply, ToolCall, Usage, Verdict, evolve
 from ._oracle import LONG, VERY_LONG, Meaning, World, best, is_cautious, with_sentences
 
 TOOL_RESULT = "A result."
@@ -49,6 +49,8 @@ def cases(world: World) -> Iterator[Case]:
             yield from _priced(world, _critiques(world))
         case "critic":
             yield from _priced(world, _verdicts(world))
+        case "check" if world.spec.checks[len(world.sheets[-1].checks)].unsupported:
+            yield from _priced(world, _claims(world))
         case "check":
             yield from _priced(world, _checks(world))
         case "fix":
@@ -58,6 +60,8 @@ def cases(world: World) -> Iterator[Case]:
             }.items():
                 yield Case(f"a fix makes {name}", Fixed(fixed), Meaning("fixed", fixed))
             yield Case("a fix gives no text", Fixed(" "), Meaning("error"))
+        case "removal":
+            yield Case("the removal", Fixed(""), Meaning("fixed"))
         case "tools":
             yield Case("tool results", ToolsRan((TOOL_RESULT,)), Meaning("results"))
             failure = ToolsRan(("No such order.",), failed=(0,))
@@ -150,6 +154,24 @@ def _useless() -> Iterator[Case]:
     yield _said("a refusal", "No.", useless, "refusal")
     yield _said("a cut-off tool call", "", useless, "length", _CALL)
     yield _said("a filtered tool call", "", useless, "filtered", _CALL)
+
+
+def _claims(world: World) -> Iterator[Case]:
+    draft, path = world.sheets[-1].text, "flaw" if world.spec.output_schema else ""
+    yield Case("every claim is supported", Checked(), Meaning("check"))
+    word = _FAULT if path else _OTHER  # which no other judge needs to find again
+    if not (found := re.search(rf"{word} \w+\.", draft)):
+        return
+    doubt = Link(claim=found[0], span=found.span(), path=path, score=0, supported=False)
+    sound = evolve(doubt, claim="Sound", span=(0, 5), supported=True)
+    findings = (Finding("A reason.", found[0], path=path),)
+    meaning = Meaning("check", reasons=1, places=1, paths=int(bool(path)), at=frozenset([word]))
+    for name, links in {"one of two claims": (sound, doubt), "the only claim": (doubt,)}.items():
+        yield Case(
+            f"{name} is unsupported",
+            Checked(("A reason.",), findings=findings, support=links),
+            meaning._replace(claims=len(links), doubted=found[0]),
+        )
 
 
 def _checks(world: World) -> Iterator[Case]:

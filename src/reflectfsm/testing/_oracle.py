@@ -7,7 +7,7 @@ core cannot hide by being in both.
 import re
 from typing import Any, Literal, NamedTuple
 
-Waits = Literal["drafter", "tools", "fix", "check", "critic"] | None
+Waits = Literal["drafter", "removal", "tools", "fix", "check", "critic"] | None
 Damage = Literal["none", "cut", "total"]
 
 LONG, VERY_LONG = 400, 2000
@@ -26,6 +26,9 @@ class Meaning(NamedTuple):
     """How many of them have a path."""
     at: frozenset[str] = frozenset()
     """The first words of the sentences that are at fault, or that a reply words anew."""
+    claims: int = 0
+    doubted: str = ""
+    """The one of them that is unsupported."""
     approves: bool = False
     wishes: bool = False
     """A verdict asks for changes."""
@@ -51,6 +54,12 @@ class Sheet(NamedTuple):
     raw: str = ""
     reworded: frozenset[str] = frozenset()
     pruned: bool = False
+    answers_a_doubt: bool = False
+    removed: int = 0
+
+    @property
+    def doubted(self) -> str:
+        return "".join(check.doubted for check in self.checks)
 
     @property
     def failures(self) -> int:
@@ -122,8 +131,25 @@ class World(NamedTuple):
             return bool(base.at)
         if not base or not base.is_located or spec.output_schema:
             return False
-        is_long = len(base.text) > (VERY_LONG if spec.draft is None else LONG)
-        return bool(spec.rewrite == "passages" or (spec.rewrite == "auto" and is_long))
+        is_worth_it = base.doubted or len(base.text) > (VERY_LONG if spec.draft is None else LONG)
+        return bool(spec.rewrite == "passages" or (spec.rewrite == "auto" and is_worth_it))
+
+    @property
+    def lost_cause(self) -> Sheet | None:
+        """The latest whole draft, if it has a claim that has had its one rewording in vain."""
+        whole = [sheet for sheet in self.sheets if sheet.damage == "none"]
+        if is_cautious(self.spec) or not (whole and whole[-1].doubted):
+            return None
+        is_known = any(sheet.doubted == whole[-1].doubted for sheet in whole[:-1])
+        return whole[-1] if is_known or self.sheets[-1].answers_a_doubt else None
+
+    @property
+    def may_remove(self) -> bool:
+        sheet, spec = self.lost_cause, self.spec
+        if not sheet or spec.output_schema or any(c.unsupported == "keep" for c in spec.checks):
+            return False
+        claims = max(check.claims for check in sheet.checks)
+        return claims - 1 >= (claims + sheet.removed) / 2
 
 
 def is_cautious(spec: Any) -> bool:
@@ -170,11 +196,17 @@ def after(world: World, said: Meaning) -> World:
             sheet = Sheet("", "total") if said.kind == "calls" else Sheet(said.text, said.damage)
             if is_cautious(spec):
                 sheet = sheet._replace(raw=said.text, reworded=said.at)
+            if world.wants_passages or world.wants_fields:
+                base = world.sheets[best(spec, world.sheets)]
+                sheet = sheet._replace(answers_a_doubt=bool(base.doubted), removed=base.removed)
             if sheet.damage == "total" and not world.sheets:
                 return _end(world._replace(broken=True))
             done = world.tool_had_done_it or world.tool_did_it
             world = world._replace(rounds=0, tool_did_it=False, tool_had_done_it=done)
             return _judge(world._replace(sheets=(*world.sheets, sheet)))
+        case "fixed" if world.waits == "removal" and (lost := world.lost_cause):
+            rest = Sheet(lost.text.replace(f"{lost.doubted}  ", ""), removed=lost.removed + 1)
+            return _judge(world._replace(sheets=(*world.sheets, rest)))
         case "fixed":
             return _judge(_amend(world, text=said.text, fixes=world.sheets[-1].fixes + 1))
         case "check":
@@ -210,7 +242,8 @@ def _judge(world: World) -> World:
             return _judge(_amend(world, damage="total"))
         for twin in earlier:
             if twin.judged and (twin.text, twin.damage) == (sheet.text, "none"):
-                own = {name: getattr(sheet, name) for name in ("raw", "reworded", "pruned")}
+                made = "raw", "reworded", "pruned", "answers_a_doubt", "removed"
+                own = {name: getattr(sheet, name) for name in made}
                 again = world._replace(sheets=(*earlier, twin._replace(judged=False, **own)))
                 return _concluded(again, twin.approved)
         if len(sheet.checks) < len(spec.checks) and not sheet.gated:
@@ -270,6 +303,10 @@ def _passed(world: World, following: Waits) -> World:
     if is_cautious(world.spec) and base.judged and base.damage == "none" and not base.at:
         is_asked_again = following == "critic" and not world.has_approval
         return world._replace(waits=following) if is_asked_again else _end(world, "no_passage")
+    if world.may_remove:
+        return world._replace(waits="removal")
+    if world.lost_cause and world.sheets[-1].damage == "none":
+        return _end(world, "unsupported")
     return world._replace(waits=following)
 
 

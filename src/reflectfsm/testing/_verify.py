@@ -101,7 +101,7 @@ def _likeness(world: World) -> Hashable:
     spec, sheets = world.spec, world.sheets
     if world.waits is None:
         return None
-    current = None if world.waits in ("drafter", "tools") else sheets[-1]
+    current = None if world.waits in ("drafter", "removal", "tools") else sheets[-1]
     control = (
         world.waits,
         world.passes,
@@ -113,6 +113,8 @@ def _likeness(world: World) -> Hashable:
         world.tool_did_it,
         world.tool_has_failed and not world.tool_had_done_it,
         world.tool_had_done_it,
+        current and (current.answers_a_doubt, bool(current.doubted)),
+        (bool(world.lost_cause), world.may_remove),
         (current.fixes, len(current.checks), bool(current.failures), current.text == spec.draft)
         if current
         else (world.wants_passages, world.wants_fields),

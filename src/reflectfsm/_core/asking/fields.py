@@ -1,13 +1,15 @@
 """Puts a model's new values into typed output, at the paths at fault. Every other value stays."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from ..edits import Edit, Edits
-from ..reading.paths import joined, schemas_at, spans_by_path, strict_json
+from ..reading.paths import schemas_at, spans_by_path, strict_json
 from ..run import Draft
-from ..values import Json, Span
+from ..values import Json
 
 _PLACEHOLDERS = ('"..."', '"\u2026"')
 
@@ -50,9 +52,10 @@ def read_fields(answer: Draft, text: str, paths: Sequence[str]) -> Draft:
     if answer.flaw or source is None or reply is None:
         return Draft("", "no_values")
     ours, theirs, edits = spans_by_path(source), spans_by_path(reply), []
+    wholes = json.loads(source), json.loads(reply)
     added: defaultdict[str, list[str]] = defaultdict(list)
     for path in paths:
-        if path not in theirs or _has_moved(path, ours, theirs, reply):
+        if path not in theirs or _has_moved(path, *wholes):
             continue
         if (value := reply[slice(*theirs[path])]) in _PLACEHOLDERS:
             continue
@@ -68,16 +71,34 @@ def read_fields(answer: Draft, text: str, paths: Sequence[str]) -> Draft:
     return Draft(Edits(edits).applied(source)) if edits else Draft("", "no_values")
 
 
-def _has_moved(path: str, ours: dict[str, Span], theirs: dict[str, Span], reply: str) -> bool:
-    """The reply is a whole object, in which a list on the way there has another length."""
-    parent = ""
+def _has_moved(path: str, ours: Any, theirs: Any) -> bool:
+    """The reply is a whole object, in which a list on the way there has other rows, or order."""
     for step in path.split("."):
-        is_list = parent in theirs and reply[theirs[parent][0]] == "["
-        if is_list and _length(parent, ours) != _length(parent, theirs):
-            return True
-        parent = joined(parent, step)
+        if isinstance(theirs, list) and isinstance(ours, list):
+            if len(ours) != len(theirs):
+                return True
+            alike = [_likeness(row, theirs[int(step)]) for row in ours]
+            if max(alike) > alike[int(step)]:
+                return True
+            ours, theirs = ours[int(step)], theirs[int(step)]
+        elif isinstance(theirs, dict) and isinstance(ours, dict):
+            ours, theirs = ours.get(step), theirs.get(step)
+        else:
+            return isinstance(theirs, list)
     return False
 
 
-def _length(path: str, spans: dict[str, Span]) -> int:
-    return next(index for index in range(len(spans) + 1) if joined(path, index) not in spans)
+def _likeness(one: object, other: object) -> int:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return sum(one[name] == other[name] for name in one.keys() & other.keys())
+    return 0
+
+
+def rows_holding(text: str, paths: Sequence[str]) -> dict[str, str]:
+    """For a path through a list, that item as it stands. Models miscount from an index."""
+    source = strict_json(text) or ""
+    spans, rows = spans_by_path(source), {}
+    for path in paths:
+        if (row := re.match(r"(?:.*\.)?\d+(?=\.|$)", path)) and row[0] in spans:
+            rows[path] = " ".join(source[slice(*spans[row[0]])].split())
+    return rows

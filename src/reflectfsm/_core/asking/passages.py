@@ -1,28 +1,38 @@
 """From the places of findings to passages: the sentences or lines that hold them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..values import Span
 
 _REACH = 500
 """How far a passage goes to each side of a fault, where no sentence ends sooner."""
 
-# What begins a line and is no part of its sentence: indentation, quotation, list and heading marks,
-# a time, and a speaker's label of up to three words with capitals.
-_PREFIX = re.compile(
+# What begins a line and is no part of its sentence: indentation, quotation, list and heading marks
+# and a time. A passage also leaves out a speaker's label of up to three words with capitals.
+MARKS = re.compile(
     r"[ \t\ufeff]*+(?:(?:>|\|)[ \t]*+|(?:[-*+\u2022]|\#{1,6}|\(?(?:\d{1,4}|[A-Za-z])\)|\d{1,4}\."
     r"|\[[ xX]\]|[\[(]?\d\d?:\d\d(?::\d\d)?[\])]?)[ \t]++)*+"
-    r"(?:[*_]{0,2}[^\W\d_a-z][\w.'-]{0,20}(?: [^\W_a-z][\w.'-]{0,20}){0,2}(?: \([^()\n]{1,20}\))?"
-    r"[*_]{0,2}(?::[*_]{0,2}[ \t]++|\uff1a))?"
 )
-_SHORTENED = r"(?<!\b[A-Z])(?<!\b[a-z]\.[a-z])(?<!\b(?:Mr|Ms|Dr|St|vs|cf))(?<!\b(?:Mrs|Fig))"
+_PREFIX = re.compile(
+    rf"{MARKS.pattern}(?:[*_]{{0,2}}[^\W\d_a-z][\w.'-]{{0,20}}(?: [^\W_a-z][\w.'-]{{0,20}}){{0,2}}"
+    r"(?: \([^()\n]{1,20}\))?[*_]{0,2}(?::[*_]{0,2}[ \t]++|\uff1a))?"
+)
+_SHORTENED = (
+    r"(?<!\b[A-Z])(?<!\b[a-z]\.[a-z])(?<!\b(?:Mr|Ms|Dr|St|Lt|Mt|vs|cf))(?<!\bapprox)"
+    r"(?<!\b(?:Mrs|Fig|Gen|Gov|Sen|Rep|Rev|Sgt|Col))(?<!\b(?:Prof|Capt))"
+    # These end a sentence only before a capital: "Inc. pays", "Jan. 5", "2 lbs. of".
+    r"(?!(?:(?<=\b[A-Z][a-z])|(?<=\b[A-Z][a-z]{2})|(?<=\b(?:Sept|Corp)))\. [a-z\d(])"
+    r"(?!(?:(?<=\b(?:oz|lb|ft))|(?<=\b(?:etc|lbs|min|tsp)))\. [a-z(])"
+)
 _CLOSERS = "\"'\u2019\u201d\u00bb\u300d)\\]*_"
 _BORDER = re.compile(
-    rf"(?P<stop>(?:{_SHORTENED}\.|[!?\u2026\u061f\u0964])[{_CLOSERS}]{{0,4}}(?=\s|$)"
+    rf"(?P<stop>(?:{_SHORTENED}\.|[!?\u2026\u061f\u0964](?![\"\u201d)] [a-z]))"
+    rf"[{_CLOSERS}]{{0,4}}(?=\s|$)"
     rf"|[\u3002\uff01\uff1f][{_CLOSERS}]{{0,4}})|\r\n?|\n|[ \t]\|(?=\s|$)"
 )
 _SHORTEST_WRAPPED_LINE = 40
+_RUNS_ON = re.compile(r"(?<=[\w,])\r?\n[ \t]*[a-z]+ [\w$]")
 _GOES_ON = re.compile(r"[\w,;)\]`*\"'\u2019\u201d\u2013\u2014-] ?\Z")
 
 
@@ -37,6 +47,30 @@ def passages_at(text: str, places: Iterable[Span]) -> tuple[Span, ...]:
             start, end = min(start, passages[-1][0]), max(end, passages.pop()[1])
         passages += [(start, end)] * (start < end)
     return tuple(passages)
+
+
+def sentences_in(text: str) -> Iterator[Span]:
+    """Each sentence, or line that holds none, without its marks. A table's row is one."""
+    start = at = 0
+    while start < len(text):
+        if start == at and (not start or text[start - 1] in "\r\n"):
+            marks = MARKS.match(text, start)
+            assert marks is not None
+            is_row, start = "|" in marks[0], marks.end()
+        border = _BORDER.search(text, max(start, at))
+        at = border.end() if border else len(text)
+        if border and _is_within(text, border, is_row):
+            continue
+        if found := text[start:at].strip():
+            first = text.index(found[0], start)
+            yield first, first + len(found)
+        start = at
+
+
+def _is_within(text: str, border: re.Match[str], is_row: bool) -> bool:
+    if border[0][0] in "\r\n":
+        return bool(_RUNS_ON.match(text, border.start())) or _is_wrap(text, border)
+    return is_row or not border["stop"]
 
 
 def prefix_of(text: str, start: int) -> str:

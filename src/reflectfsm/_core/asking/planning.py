@@ -54,7 +54,8 @@ def _mode(spec: Spec, base: Draft, latest: Draft) -> Mode:
             return "fields"
     placed = bool(base.findings) and all(finding.span for finding in base.findings)
     spliceable = placed and spec.output_schema is None  # new wording could break the JSON
-    if spec.is_cautious or (spec.rewrite == "passages" and spliceable):
+    wants_passages = spec.rewrite == "passages" or (spec.rewrite == "auto" and base.doubts)
+    if spec.is_cautious or (wants_passages and spliceable):
         return "passages"
     if spec.rewrite != "auto":
         return "edit"
@@ -63,7 +64,7 @@ def _mode(spec: Spec, base: Draft, latest: Draft) -> Mode:
         return "passages"
     # A model that sees its draft tends to repeat it, and pays to read it. But a long one, or the
     # user's, is too much to throw away, and a critic's words need their subject.
-    valued = long or base.approved or base.raw == spec.draft or base.verdict is not None
+    valued = long or base.approved or base.raw == spec.draft or base.verdict or base.support
     return "edit" if valued and not latest.repeat else "fresh"
 
 

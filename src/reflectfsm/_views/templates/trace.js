@@ -14,6 +14,16 @@ function show(index) {
 }
 
 buttons.forEach((button, i) => button.addEventListener("click", () => show(i)));
+for (const step of steps) {
+  const claims = [...step.querySelectorAll(".claim")];
+  const quotes = [...step.querySelectorAll("blockquote")];
+  const choose = ({ target }) =>
+    claims.forEach((claim, i) => {
+      claim.setAttribute("aria-pressed", claim === target);
+      quotes[i].hidden = claim !== target;
+    });
+  claims.forEach((claim) => claim.addEventListener("focus", choose));
+}
 document.addEventListener("keydown", (event) => {
   const [next, back] = [current + 1, current - 1];
   const keys = { ArrowRight: next, j: next, ArrowLeft: back, k: back, Home: 0, End: steps.length };

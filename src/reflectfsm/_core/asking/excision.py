@@ -1,0 +1,76 @@
+"""Takes sentences out of a text, and with them what would be left dangling."""
+
+import re
+from collections.abc import Sequence
+
+from ..edits import Edit, Edits, merged
+from ..values import Span
+from .passages import MARKS
+
+_CUT = "\ufdd0"
+"""Unicode keeps it for a program's own use, so no text holds it."""
+_NUMBER = re.compile(r"([ \t]*)(\d+)(?=[.)]\s)")
+_HEADING = re.compile(r"#+(?=\s)")
+
+
+def without(text: str, sentences: Sequence[Span]) -> str:
+    cut = Edits(Edit(*span, _CUT) for span in merged(sentences)).applied(text)
+    before = re.findall(r".*\n|.+", cut)
+    lines = [_closed_up(line) for line in before]
+    for index in reversed(range(len(lines))):
+        if (line := lines[index]) and _governs_nothing(line, lines[index + 1 :]):
+            lines[index] = None
+    kept = list[str]()
+    is_after_a_cut = False
+    for line in _renumbered(before, lines):
+        is_spare = line is not None and not line.strip() and not "".join(kept[-1:]).strip()
+        if line is None or (is_after_a_cut and is_spare):
+            is_after_a_cut = True
+        else:
+            kept.append(line)
+            is_after_a_cut = False
+    return "".join(kept).rstrip() + text[len(text.rstrip()) :]
+
+
+def _closed_up(line: str) -> str | None:
+    """`None` if only its marks are left."""
+    if _CUT not in line:
+        return line
+    line = re.sub(rf"[ \t]*(?:{_CUT}[ \t]*)+(?=\r?\n|\Z)|(?:{_CUT}[ \t]*)+", "", line)
+    return None if MARKS.fullmatch(line.rstrip() + " ") else line
+
+
+def _governs_nothing(line: str, following: Sequence[str | None]) -> bool:
+    """It is a lead-in or a heading, and all that stood under it is gone."""
+    heading = _HEADING.match(line)
+    is_lead_in = line.rstrip("*_ \r\n").endswith(":") and not re.search(r"\w\w[.!?] ", line)
+    if not (heading or is_lead_in):
+        return False
+    has_lost = False
+    for later in following:
+        if later is None:
+            has_lost = True
+        elif later.strip():
+            if heading:
+                inner = _HEADING.match(later)
+                return has_lost and bool(inner and len(inner[0]) <= len(heading[0]))
+            own, its = (
+                len(marks[0]) if (marks := MARKS.match(one)) else 0 for one in (line, later)
+            )
+            return has_lost and (its == 0 or (own > 0 and its <= own))
+    return has_lost
+
+
+def _renumbered(before: Sequence[str], after: Sequence[str | None]) -> list[str | None]:
+    """The items of a numbered list move up into the places of those that are gone."""
+    gone: dict[str, tuple[int, int]] = {}
+    lines = list(after)
+    for index, (old, new) in enumerate(zip(before, after, strict=True)):
+        if item := _NUMBER.match(old):
+            indent, number = item[1], int(item[2])
+            last, count = gone.get(indent, (0, 0))
+            count = count if number == last + 1 else 0
+            gone[indent] = number, count + (new is None)
+            if new is not None and count:
+                lines[index] = f"{indent}{number - count}{new[item.end() :]}"
+    return lines

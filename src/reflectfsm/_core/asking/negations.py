@@ -1,0 +1,48 @@
+"""Avoiding a forbidden word must not turn a sentence round: "not just us" is not "not us"."""
+
+import re
+
+from ..edits import Edit
+from ..run import Draft
+
+_NEGATION = r"(?:not|no|never|none|nothing|nobody|nowhere|neither|nor|cannot|without|\w+n't)"
+_NEGATED = re.compile(rf"(?i)\b{_NEGATION}[\s*_]+(?:(?:be|been|really|always)\s+)?\Z")
+
+
+def is_reversal(base: Draft, wording: Edit) -> bool:
+    """Its passage had no fault but forbidden words, and it changes what is denied there."""
+    start, end, new = wording
+    held = [(f.name, f.span) for f in base.findings if f.span and start <= f.span[0] < end]
+    if not held or not all(name.partition("(")[0] == "forbids" for name, _ in held):
+        return False
+    if _count(base.text[start:end]) != _count(new):
+        return True
+    return any(
+        _drops_what_is_denied(base.text[start:a], base.text[b:end], new) for _, (a, b) in held
+    )
+
+
+def follows_negation(before: str) -> bool:
+    return bool(_NEGATED.search(_plain(before[-80:])))
+
+
+def _drops_what_is_denied(before: str, after: str, new: str) -> bool:
+    """The word before the forbidden one now stands right before the word that came after it."""
+    if not follows_negation(before):
+        return False
+    around = [*_words(before)[-1:], *(_words(after) or [""])[:1]]
+    words = [*_words(new), ""]
+    return any(words[at : at + 2] == around for at in range(len(words)))
+
+
+def _count(text: str) -> int:
+    return len(re.findall(rf"\b{_NEGATION}\b", _plain(text)))
+
+
+def _words(text: str) -> list[str]:
+    """With every negation as "not", so that "isn't" and "is not" end alike."""
+    return re.findall(r"[^\W_]+", re.sub(rf"\b{_NEGATION}\b", "not", _plain(text)))
+
+
+def _plain(text: str) -> str:
+    return text.lower().replace("\u2019", "'")

@@ -1,0 +1,44 @@
+"""Marks such as `[2]` or `[returns.md]`, and the sources that they name."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from .._core.values import Span
+
+_MARK = re.compile(
+    r"[ \t]{0,3}(?:(?<![\\!])\[\^?([^\[\]\n]{1,200})\](?!\()|\u3010([^\u3011\n]{1,200})\u3011)"
+)
+_CODE = re.compile(r"(?s)```.*?```|`[^`\n]+`")
+_KIND = re.compile(r"(?i)^(?:source|passage|doc(?:ument)?)s?:? *|^#")
+
+
+class Mark(NamedTuple):
+    span: Span
+    named: tuple[str, ...]
+    unknown: tuple[str, ...]
+    """What it cites that is no source."""
+
+
+def marks_in(text: str, evidence: Mapping[str, str], sources: Collection[str]) -> list[Mark]:
+    """A box to tick is none, nor an index in code, nor what the evidence has in brackets itself."""
+    names, marks = {name.casefold(): name for name in evidence}, []
+    for match in _MARK.finditer(_CODE.sub(lambda code: "`" * len(code[0]), text)):
+        label = (match[1] or match[2]).strip()
+        parts = [label] if label.casefold() in names else _parts(label)
+        found = [names.get(p.casefold()) or names.get(_KIND.sub("", p).casefold()) for p in parts]
+        unknown = tuple(part for part, name in zip(parts, found, strict=True) if not name)
+        if unknown and not any(map(str.isalnum, label.strip("xX"))):
+            continue
+        if unknown and any(f"[{label}]" in one for one in evidence.values()):
+            if not label.isdigit():  # such as [sic]
+                continue
+            unknown = unknown if sources else ()  # the prompt numbers its own passages
+        marks.append(Mark(match.span(), tuple(filter(None, found)), unknown))
+    return marks
+
+
+def _parts(label: str) -> list[str]:
+    if run := re.fullmatch(r"(\d\d?) ?[-\u2013] ?(\d\d?)", label):
+        return [str(number) for number in range(int(run[1]), int(run[2]) + 1)] or [label]
+    return re.split(r"\s*[,;]\s*|\s+and\s+", label)

@@ -1,0 +1,104 @@
+"""Which sentences of a text are claims, what each is about, and which sources it cites."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .._core.values import Span
+from .citations import Mark
+from .sentences import Sentence, row_in_words, sentences
+from .statements import statement_of, unframed
+
+POINTS_BACK = re.compile(r"(?i)\b(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
+_YES_OR_NO = re.compile(r"(?i)(?:yes|no)\b(?:,? \w+ (?:can|do|is|are|may|will)(?:\w*| not|'t))?\W*")
+_LIST_OF_SOURCES = re.compile(r"(?i)(?:sources?|references?|see|and|\W)*")
+_FRAGMENT = 4
+"""With fewer words, an answer says nothing without its question, or an item without its lead-in."""
+
+
+class Claim(NamedTuple):
+    span: Span
+    statement: str
+    context: str = ""
+    """Words before it that tell what it is about."""
+    marks: tuple[Mark, ...] = ()
+    path: str = ""
+
+    @property
+    def cited(self) -> list[str]:
+        return [name for mark in self.marks for name in mark.named]
+
+    @property
+    def miscited(self) -> list[str]:
+        return [label for mark in self.marks for label in mark.unknown]
+
+
+def claims_in(text: str, marks: list[Mark], question: str = "") -> list[Claim]:
+    claims = list(_claims(text, marks))
+    claims = [claim for claim in claims if not _YES_OR_NO.fullmatch(claim.statement)] or claims
+    if len(claims) == 1 and _is_bare(said := claims[0].statement) and question.endswith("?"):
+        asked = list(sentences(question))[-1].text
+        return [claims[0]._replace(statement=f"{asked} {said}")]
+    return claims
+
+
+def claims_of_field(path: str, value: str, marks: list[Mark]) -> list[Claim]:
+    """Sentences speak for themselves. Anything less says what the field is."""
+    steps = [step for step in path.split(".") if not step.isdigit()][-2:]
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", " ".join(steps)).lower()
+    claims = list(_claims(value, marks))
+    if (
+        len(claims) == 1
+        and name
+        and not (len(value.split()) > 2 and re.search(r"[.!]\W*(\[.*)?$", value))
+    ):
+        claims = [claims[0]._replace(statement=f"The {name} is {claims[0].statement}")]
+    return [claim._replace(context=claim.context or name, path=path) for claim in claims]
+
+
+def _is_bare(statement: str) -> bool:
+    return bool(_YES_OR_NO.fullmatch(statement)) or len(statement.split()) < _FRAGMENT - 1
+
+
+def _claims(text: str, marks: list[Mark]) -> Iterator[Claim]:
+    letters = list(text)
+    for start, end in (mark.span for mark in marks):
+        letters[start:end] = " " * (end - start)
+    found = list(sentences("".join(letters)))
+    before = ""
+    for at, own in enumerate(_shared_out(marks, found)):
+        if statement := _stated(sentence := found[at], found[at - 1] if at else None):
+            start, end = sentence.span
+            for mark in own:
+                end = mark.span[1] if mark.span[0] <= end < mark.span[1] else end
+            yield _in_context(Claim((start, end), statement, marks=tuple(own)), sentence, before)
+            before = statement
+
+
+def _shared_out(marks: list[Mark], found: list[Sentence]) -> list[list[Mark]]:
+    """A mark belongs to the sentence that it stands in, or else follows."""
+    starts, shares = [sentence.span[0] for sentence in found], [list[Mark]() for _ in found]
+    for mark in marks if found else ():
+        shares[max(bisect_right(starts, mark.span[0]) - 1, 0)].append(mark)
+    return shares
+
+
+def _stated(sentence: Sentence, before: Sentence | None) -> str:
+    words = sentence.text
+    is_question = words.rstrip("*_\"')").endswith(("?", "\uff1f", "\u061f"))
+    is_signature = before and before.text.endswith(",") and not statement_of(before.text)
+    if sentence.kind in ("heading", "lead_in", "code") or is_question:
+        return ""
+    if _LIST_OF_SOURCES.fullmatch(words) or (
+        is_signature and re.fullmatch(r"(?:[A-Z]\w* ?){1,4}", words)
+    ):
+        return ""
+    return statement_of(words)
+
+
+def _in_context(claim: Claim, sentence: Sentence, before: str) -> Claim:
+    lead = unframed(sentence.lead.text) if sentence.lead else ""
+    if sentence.kind == "row" and "|" in lead:
+        return claim._replace(statement=row_in_words(lead, claim.statement))
+    return claim._replace(context=before if POINTS_BACK.match(claim.statement) else lead)

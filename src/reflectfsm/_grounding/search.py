@@ -1,0 +1,122 @@
+"""Finds the sentences of the evidence that bear on a claim, however long the evidence is."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from heapq import nlargest
+from itertools import islice
+from typing import NamedTuple
+
+from .claims import POINTS_BACK, Claim
+from .sentences import Sentence, row_in_words, sentences
+from .words import stems
+
+_MOST_SENTENCES = 5
+_ENOUGH = 650
+"""Characters of evidence, after which no further sentence is taken for its words."""
+_CANDIDATES = 50
+_MINOR = 0.3
+"""The weight of a word that is only in a claim's context, or that a chosen sentence has."""
+# An entailment model takes a label at the start for a title, and then doubts all that follows.
+_LABEL = re.compile(
+    r"^(?:(?i:passage|source|document|excerpt|step) ?\d+ ?[:.)] ?|\d\d?[.)]? +(?=[A-Z]))+"
+)
+
+
+class Excerpt(NamedTuple):
+    text: str
+    """For the model: the chosen sentences, in the order of the evidence."""
+    source: str = ""
+    quote: str = ""
+    """The nearest of them, as that source has them."""
+
+
+class Index:
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts = texts
+        self._found = [(name, one) for name, text in texts.items() for one in sentences(text)]
+        self._stems = [_stems(sentence) for _, sentence in self._found]
+        self._places: defaultdict[str, list[int]] = defaultdict(list)
+        for number, held in enumerate(self._stems):
+            for stem in held:
+                self._places[stem].append(number)
+
+    def excerpt(self, claim: Claim) -> Excerpt:
+        """From the sources that it cites, or else from all."""
+        if not (chosen := self._chosen(claim, claim.cited)):
+            return Excerpt("")
+        name, best = self._found[chosen[0]]
+        needs_more = [n for n in chosen[1:2] if POINTS_BACK.search(self._found[n][1].text[:40])]
+        earlier = [n - 1 for n in (chosen[0], *needs_more) if n and self._is_joined(n - 1, n)]
+        pieces = (p for n in sorted({*chosen, *earlier}) for p in _in_words(self._found[n][1]))
+        start, end = best.span
+        for other in chosen[1:2]:  # a claim may join two neighbours
+            adds = (stems(claim.statement) & self._stems[other]) - self._stems[chosen[0]]
+            if abs(other - chosen[0]) == 1 and self._is_joined(other, chosen[0]) and len(adds) > 1:
+                first, last = self._found[other][1].span
+                start, end = min(start, first), max(end, last)
+        return Excerpt(" ".join(dict.fromkeys(pieces)), name, self._texts[name][start:end])
+
+    def _is_joined(self, one: int, other: int) -> bool:
+        return self._found[one][0] == self._found[other][0]
+
+    def _chosen(self, claim: Claim, within: Collection[str]) -> list[int]:
+        """Each next sentence has the most of the claim's rare words that are still lacking."""
+        weights = {stem: _MINOR * self._rarity(stem) for stem in stems(claim.context)}
+        weights |= {stem: self._rarity(stem) for stem in stems(claim.statement)}
+
+        def is_allowed(number: int) -> bool:
+            return not within or self._found[number][0] in within
+
+        def worth(number: int) -> tuple[float, int]:
+            return math.fsum(
+                weights[stem] for stem in self._stems[number] & weights.keys()
+            ), -number
+
+        # The commonest words cannot drive out the sentence that alone has one of the others.
+        pool = set(islice(filter(is_allowed, range(len(self._found))), _MOST_SENTENCES))
+        for stem in weights:
+            pool.update(
+                nlargest(_CANDIDATES, filter(is_allowed, self._places.get(stem, ())), key=worth)
+            )
+        chosen: list[int] = []
+        size = 0
+        while pool and len(chosen) < _MOST_SENTENCES and size < _ENOUGH:
+            chosen.append(best := max(pool, key=worth))
+            words = self._found[best][1].text
+            pool = {number for number in pool if self._found[number][1].text != words}
+            size += len(words)
+            weights |= {stem: _MINOR * weights[stem] for stem in self._stems[best] & weights.keys()}
+        return chosen
+
+    def _rarity(self, stem: str) -> float:
+        return math.log(1 + len(self._found) / len(self._places.get(stem) or [0]))
+
+
+def index_of(texts: Mapping[str, str]) -> Index:
+    """Every pass of a run, and often every run, has the same evidence."""
+    return _index(tuple(texts.items()))
+
+
+@lru_cache(maxsize=8)
+def _index(texts: tuple[tuple[str, str], ...]) -> Index:
+    return Index(dict(texts))
+
+
+def _stems(sentence: Sentence) -> frozenset[str]:
+    return stems(" ".join(_in_words(sentence)))
+
+
+def _in_words(sentence: Sentence) -> list[str]:
+    """With the heading or the lead-in that it stands under."""
+    own = [_plainly(one) for one in (sentence.lead, sentence) if one]
+    if sentence.kind == "row" and len(own) == 2 and "|" in own[0]:
+        return [row_in_words(*own)]
+    return own
+
+
+def _plainly(sentence: Sentence) -> str:
+    words = _LABEL.sub("", " ".join(sentence.text.split()))
+    return f"{words}:" if sentence.kind == "heading" else words

@@ -1,0 +1,101 @@
+"""Numbers and months in words, in the languages that text2num reads."""
+
+import re
+import unicodedata
+from collections import Counter
+from functools import cache
+from typing import NamedTuple
+
+from .._core.edits import Edit, Edits
+
+# Enough to tell these apart. It has to be told: "due" is 2 in Italian, and "once" 11 in Spanish.
+_COMMON_WORDS = {
+    "en": "the and of to is are you your for with within days",
+    "de": "der die das und ist sind sie nicht mit von innerhalb tage tagen",
+    "fr": "le les et est des vous une pour dans sous jours",
+    "es": "el los las y es una para con usted tiene dentro",
+    "it": "il di che della sono per gli entro giorni",
+    "pt": "os em uma com do da voce sao prazo",
+    "nl": "het een van en niet met voor binnen dagen",
+}
+SCALES = {
+    **dict.fromkeys(("hundred",), 10**2),
+    **dict.fromkeys(("thousand", "tausend", "mille", "mil", "mila", "duizend"), 10**3),
+    **dict.fromkeys(("million", "millions", "millionen", "mio", "mn", "mln", "miljoen"), 10**6),
+    **dict.fromkeys(("millon", "millones", "milione", "milioni", "milhao", "milhoes"), 10**6),
+    **dict.fromkeys(("billion", "bn", "milliarde", "milliarden", "mrd", "miljard"), 10**9),
+    **dict.fromkeys(("milliard", "milliards", "miliardo", "miliardi", "bilhao", "bilhoes"), 10**9),
+    "trillion": 10**12,
+    "dozen": 12,
+    "lakh": 10**5,
+    "crore": 10**7,
+}
+_NO_NUMBERS = ("hundreds", "thousands", "billions", "o")
+
+
+class _Token(NamedTuple):
+    """As text2num wants it."""
+
+    match: re.Match[str]
+
+    def text(self) -> str:
+        return unicodedata.normalize("NFC", self.match[0])
+
+    def nt_separated(self, previous: "_Token") -> bool:
+        return "\n" in self.match.string[previous.match.end() : self.match.start()]
+
+    def not_a_number_part(self) -> bool:
+        return self.match[0].lower() in _NO_NUMBERS
+
+
+def language_of(text: str, otherwise: str = "en") -> str:
+    counts = Counter(re.findall(r"\w+", text[:20_000].lower()))
+    votes = {
+        name: sum(map(counts.__getitem__, words.split())) for name, words in _COMMON_WORDS.items()
+    }
+    return max([otherwise, *votes], key=votes.__getitem__)
+
+
+def in_digits(text: str, language: str) -> Edits:
+    """What writes each number in words as digits. The "million" of "5 million" stays."""
+    from text_to_num import find_numbers
+
+    parts = r"[\w\u0300-\u036f]+|\S" if language == "en" else r"[\w\u0300-\u036f-]+|\S"
+    tokens = [
+        _Token(match) for match in re.finditer(parts, text) if match[0] != "-" or _is_dash(match)
+    ]
+    edits = []
+    for number in find_numbers(tokens, language, 0):
+        start, end = tokens[number.start].match.start(), tokens[number.end - 1].match.end()
+        before, words, value = (
+            text[max(start - 8, 0) : start],
+            text[start:end].lower(),
+            number.value,
+        )
+        is_scale = unaccented(words.split()[0]) in SCALES
+        if words == "millions" or (is_scale and re.search(r"\d[ -]?\Z", before)):
+            continue
+        if is_scale and (half := re.search(r"(?i)half an? \Z", before)):
+            start, value = start - len(half[0]), value / 2
+        edits.append(Edit(start, end, f"{value:.15g}" + "th" * number.is_ordinal))
+    return Edits(edits)
+
+
+def _is_dash(hyphen: re.Match[str]) -> bool:
+    """And not the hyphen of "twenty-one"."""
+    return not hyphen.string.endswith("ty", 0, hyphen.start())
+
+
+@cache
+def months(language: str) -> dict[str, int]:
+    from babel.dates import get_month_names
+
+    names = (
+        get_month_names(w, locale=one) for one in (language, "en") for w in ("wide", "abbreviated")
+    )
+    found = {unaccented(name).lower().strip("."): n for some in names for n, name in some.items()}
+    return found | {"sept": 9}
+
+
+def unaccented(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))

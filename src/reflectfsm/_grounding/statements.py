@@ -1,0 +1,99 @@
+"""What an English sentence asserts, once its courtesies and its talk of the sources are gone.
+
+In doubt, words stay: a courtesy that is taken for a claim is only removed, whereas a claim that is
+taken for a courtesy gets past the judge.
+"""
+
+import re
+
+
+def _any_of(*patterns: str) -> str:
+    return f"(?:{'|'.join(patterns)})"
+
+
+_SOURCE = (
+    r"(?:(?:the|these|this|those|your|our|all|both) )?"
+    r"(?:(?:given|provided|above|available|following|first|second|third|three|two|news) )*"
+    r"(?:passage|document|source|article|text|context|information|excerpt)s?"
+    r"(?: \d+(?:(?:,| and|, and| &) (?:passage |source )?\d+)*)?"
+    r"(?: (?:given|provided|above|I have))?(?: in (?:the )?(?:\w+ )?(?:passage|document|source)s?)?"
+)
+_SAYS = (
+    r"(?:also |further |then |\w+ly )?(?:say|state|mention|note|explain|suggest|indicate|report"
+    r"|show|add|provide|highlight|describe|discuss|emphasi[sz]e|specif(?:y|ie)|recommend)s?"
+)
+_CONNECTIVE = (
+    r"(?:yes|no|sure|however|therefore|thus|so|also|additionally|furthermore|moreover|overall"
+    r"|finally|first|next|then|lastly|meanwhile|unfortunately|alternatively|for example"
+    r"|in (?:summary|short|conclusion|addition|contrast)|on the other hand)"
+)
+_FRAME = _any_of(
+    rf"\( ?(?:see |from |as \w+ in |according to )?{_SOURCE}\)",
+    rf",? ?\b(?:based on|according to|as (?:\w+ed|per|seen|shown) in) {_SOURCE}(?=[,.:)]|$),?",
+    rf"^(?:{_CONNECTIVE}[,!]|note:|answer:|summary:) ",
+    rf"^(?:{_SOURCE} {_SAYS}|(?:please )?(?:note|keep in mind)|we (?:can \w+|know)) that ",
+    r"^it(?: is|'s) (?:also )?(?:worth noting|important to note) that ",
+    rf"^(?:(?:according to|based on|per) ?,|{_SAYS} that) ",  # where a mark stood
+    r"^it (?:appears|seems|can be \w+ed) that ",
+)
+_I_AM = r"(?:i|we)(?: am| are|'m|'re|'d be| would be|'ll be)(?: so| very| really| truly| always)?"
+_COURTESY = r"(?:(?:and|so|please|just) )*" + _any_of(
+    r"(?:hi|hello|hey|dear|good (?:morning|afternoon|evening))"
+    r"(?: there| all| customer| (?-i:[A-Z])\w*\.?){0,3}",
+    r"(?:many )?(?:thanks|thank you)(?: so much| very much| again)?(?: for \D{1,60})?",
+    rf"(?:(?:{_I_AM} )?sorry|(?:i|we) (?:\w+ly )?apologi[sz]e)"
+    r"(?: (?:for|about|to hear) \D{1,80})?",
+    r"(?:i|we) (?:understand|appreciate)(?: how \D{1,50}| your(?: \w+){1,2})?",
+    rf"(?:(?:{_I_AM} )?(?:happy|glad|here) to|i can) (?:help|assist)(?: \D{{1,40}})?",
+    r"(?:(?:i|we) )?hope (?:this|that)(?: \w+)? (?:help|answer|clarif|clear|is help)\D{0,40}",
+    r"let (?:me|us) know(?: (?:if|how|what|whether) \D{1,100})?",
+    r"(?:feel free|(?:don't|do not) hesitate) to (?:ask|let|reach|contact|get in)[^\d.@]{0,70}",
+    r"(?:if|should) you (?:have|need) (?:any|more|further)\D{0,50}",
+    r"here(?: is| are|'s) (?:what I found|(?:an?|the)(?: \w+)? (?:summary|answer)\D{0,30})",
+    r"(?:best|kind|warm) (?:regards|wishes)|have an? \w+ (?:day|week\w*)|good luck|you're welcome",
+    r"(?:that's a )?(?:great|good) question|sure(?: thing)?|of course|certainly|ok(?:ay)?",
+    r"no problem|cheers|regards|sincerely|enjoy|that's (?:it|all)",
+)
+_CANNOT = r"(?:i|we) (?:do not|don't|did not|didn't|cannot|can't|could not|couldn't)"
+_IGNORANCE = _any_of(
+    r"(?:\w+,? ){0,3}"
+    + _any_of(
+        rf"{_CANNOT} (?:know|say|tell|answer|find|see|confirm|determine|help with)",
+        rf"{_CANNOT} (?:have|provide|give) (?:\w+ ){{0,3}}(?:answer|information|details|solution)",
+        r"(?:i am|i'm|it is|it's) (?:not sure|unsure|not certain|unclear|not clear)",
+        r"(?:unable|not possible|not able) to (?:answer|say|determine|find)",
+        rf"{_SOURCE} (?:do|does|did)(?: not|n't) (?:{_SAYS}|contain|give|address|cover|answer)",
+        rf"none of {_SOURCE} {_SAYS}",
+        r"no (?:\w+ )?(?:information|mention) (?:is|on|of|about)",
+    )
+    + r"\b.*",
+    r".*(?:\bnot|n't) (?:\w+ly )?(?:stated|mentioned|provided|explained|specified|covered|given)"
+    rf" (?:in|by) {_SOURCE}",
+)
+_CLAUSE_END = re.compile(
+    r"(; | - |\s?\u2014\s?|,? (?:but|however|although|though|because),? "
+    r"|(?:,|,? and|,? so) (?=(?:I|[Ii]t|[Yy]our?|[Ww]e|[Tt]hey)\b))"
+)
+_MARKUP = re.compile(r"\*+|`|(?<!\w)_+|_+(?!\w)|!?\[(?=[^\]]*\]\()|\]\([^)]*\)")
+
+
+def statement_of(sentence: str) -> str:
+    """Empty if it asserts nothing."""
+    pieces, kept = _CLAUSE_END.split(unframed(sentence)), ""
+    for joint, clause in zip(["", *pieces[1::2]], pieces[::2], strict=True):
+        clause = ", ".join(part for part in clause.split(", ") if not _is(_COURTESY, part))
+        if any(map(str.isalnum, clause)) and not _is(_IGNORANCE, clause):
+            kept += joint + clause if kept else clause
+    return unframed(kept)
+
+
+def unframed(text: str) -> str:
+    """Without Markdown, and without the words around a statement that add nothing to it."""
+    text = " ".join(_MARKUP.sub("", text).replace("\u2019", "'").split())
+    while (shorter := re.sub(_FRAME, "", text, flags=re.IGNORECASE).strip()) != text:
+        text = shorter
+    return re.sub(r" (?=[.,;!](?:\s|$))", "", text)
+
+
+def _is(pattern: str, words: str) -> bool:
+    return bool(re.fullmatch(pattern, words.strip(".!, "), re.IGNORECASE))

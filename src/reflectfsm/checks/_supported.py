@@ -1,0 +1,134 @@
+"""`supported`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .._core.evidence import Evidence
+from .._core.identity import digest
+from .._core.reading.findings import located
+from .._core.signals import Checked
+from .._core.values import Finding, Link, Misuse, is_fraction
+from .._grounding import entailment
+from .._grounding.citations import marks_in
+from .._grounding.claims import Claim, claims_in, claims_of_field
+from .._grounding.hearsay import joined, with_hearsay
+from .._grounding.judge import THRESHOLD, Judge, Model
+from .._grounding.search import Index, index_of
+from .._support.keywords import require
+from .._support.text import clipped
+from .._user.check import Check
+from ._reading import evidence_in, finding_at, values_in
+
+NAME = "supported()"
+
+_RULE = (
+    "Say only what the sources support. If they do not have the answer, say that you don't know."
+)
+
+
+def supported(
+    model: Model = entailment.DEFAULT,
+    threshold: float = THRESHOLD,
+    *,
+    remove: bool = True,
+    languages: Sequence[str] | None = None,
+) -> Check:
+    """The evidence supports each claim of the draft, as an entailment model reads it.
+
+    `model` is a Hugging Face id, a folder, or a function from a list of `(evidence, claim)` to a
+    list of probabilities. With `remove`, code takes out a claim that a rewording has not mended.
+    `languages` are those that the model knows, as in `["de"]`, if its card does not say.
+    """
+    is_valid = is_fraction(threshold) and threshold > 0
+    require("threshold", threshold, is_valid, "a number above 0, and up to 1")
+    require("remove", remove, isinstance(remove, bool), "True or False")
+    judge = Judge(model, threshold, languages)
+    check = Check(Supported(judge), name=NAME, rule=_RULE)
+    check.digest = digest(repr((judge.name, threshold, remove)))
+    check.unsupported, check.load = "remove" if remove else "keep", judge.load
+    return check
+
+
+class Supported:
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+
+    def __call__(
+        self,
+        text: str,
+        output: Any = None,
+        *,
+        sources: Any = None,
+        _evidence: Evidence | None = None,
+    ) -> Checked | list[Finding]:
+        """Called directly, it gives the findings alone, as the other checks do."""
+        checked = self._checked(text, output, evidence_in(_evidence, sources))
+        return checked if _evidence else list(checked.findings)
+
+    def _checked(self, text: str, output: Any, evidence: Evidence) -> Checked:
+        sources = evidence["sources"]
+        texts = joined(sources, evidence["given"]) if sources else with_hearsay(evidence)
+        if not texts:
+            raise Misuse("There is nothing to hold the draft against. Pass sources=.")
+        if output is None:
+            marks = marks_in(text, texts, sources)
+            claims = claims_in(text, marks, "".join(evidence["turns"][-1:]).strip())
+        else:
+            marks, claims = [], list(_in_fields(text, output, texts, sources))
+        links = self._links(text, claims, index_of(texts))
+        findings = [
+            Finding(_reason(link, claim.miscited, sources), link.claim, link.span, path=link.path)
+            for claim, link in zip(claims, links, strict=True)
+            if not link.supported
+        ]
+        of_claims = {mark for claim in claims for mark in claim.marks}
+        for mark in (mark for mark in marks if mark.unknown and mark not in of_claims):
+            findings.append(finding_at(_no_source(mark.unknown, sources), "", text, mark.span))
+        return Checked(
+            tuple(dict.fromkeys(finding.reason for finding in findings)),
+            findings=tuple(findings),
+            score=min((link.score for link in links), default=float(not findings)),
+            support=tuple(links),
+        )
+
+    def _links(self, text: str, claims: list[Claim], index: Index) -> list[Link]:
+        excerpts = [index.excerpt(claim) for claim in claims]
+        pairs = [(e.text, claim.statement) for e, claim in zip(excerpts, claims, strict=True)]
+        scores = self.judge.scores(pairs)
+        return [
+            Link(
+                claim=text[slice(*claim.span)],
+                span=claim.span,
+                path=claim.path,
+                source=excerpt.source,
+                quote=excerpt.quote,
+                score=(score := 0.0 if claim.miscited or not excerpt.quote else given),
+                supported=score >= self.judge.threshold,
+            )
+            for claim, excerpt, given in zip(claims, excerpts, scores, strict=True)
+        ]
+
+
+def _in_fields(
+    text: str, output: Any, texts: dict[str, str], sources: dict[str, str]
+) -> Iterator[Claim]:
+    """Each at its place in the JSON."""
+    for path, value in values_in(output, only_text=True):
+        for claim in claims_of_field(path, value, marks_in(value, texts, sources)):
+            placed = located([Finding("A claim.", value[slice(*claim.span)], path=path)], text)[0]
+            yield claim._replace(span=placed.span or (0, len(text)))
+
+
+def _reason(link: Link, miscited: Sequence[str], sources: dict[str, str]) -> str:
+    if miscited:
+        return _no_source(miscited, sources)
+    where = f"{link.path}: " if link.path else ""
+    doubt = f'{where}The sources do not support "{clipped(link.claim, 60)}".'
+    nearest = f'The nearest words are in [{link.source}]: "{link.quote}" Say only that.'
+    return f"{doubt} {nearest}" if link.quote else doubt
+
+
+def _no_source(labels: Sequence[str], sources: dict[str, str]) -> str:
+    names = clipped(" ".join(f"[{name}]" for name in sources), 300)
+    advice = f"Cite only these: {names}" if names else "Cite none."
+    return f"There is no source [{labels[0]}]. {advice}"
