@@ -89,6 +89,7 @@ def test_what_asserts_nothing_is_no_claim(text):
         ("Refunds take a year and I can't say why.", "Refunds take a year"),
         ("You do not need a copy of the document.", "You do not need a copy of the document."),
         ("Dr. Li of Acme Inc. pays on Jan. 5.", "Dr. Li of Acme Inc. pays on Jan. 5."),
+        ("You can return:\n- gift cards", "You can return: gift cards"),
         ("Options:\n\n- [x] Free pickup", "Free pickup"),
         ("| Plan | Fee |\n|---|---|\n| Pro | $9. Monthly |", "Plan: Pro, Fee: $9. Monthly."),
         ("\u9000\u8d27\u514d\u8d39\u3002", "\u9000\u8d27\u514d\u8d39\u3002"),

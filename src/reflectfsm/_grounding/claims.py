@@ -13,6 +13,7 @@ from .statements import statement_of, unframed
 POINTS_BACK = re.compile(r"(?i)\b(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
 _YES_OR_NO = re.compile(r"(?i)(?:yes|no)\b(?:,? \w+ (?:can|do|is|are|may|will)(?:\w*| not|'t))?\W*")
 _LIST_OF_SOURCES = re.compile(r"(?i)(?:sources?|references?|see|and|\W)*")
+_MERE_LEAD = re.compile(r"(?i)\b(?:here (?:is|are)|here's|steps)\b|^\w+:$")
 _FRAGMENT = 4
 """With fewer words, an answer says nothing without its question, or an item without its lead-in."""
 
@@ -101,4 +102,7 @@ def _in_context(claim: Claim, sentence: Sentence, before: str) -> Claim:
     lead = unframed(sentence.lead.text) if sentence.lead else ""
     if sentence.kind == "row" and "|" in lead:
         return claim._replace(statement=row_in_words(lead, claim.statement))
+    is_fragment = sentence.kind == "item" and len(claim.statement.split()) < _FRAGMENT
+    if is_fragment and sentence.begins_line and lead.endswith(":") and not _MERE_LEAD.search(lead):
+        return claim._replace(statement=f"{lead} {claim.statement}")
     return claim._replace(context=before if POINTS_BACK.match(claim.statement) else lead)

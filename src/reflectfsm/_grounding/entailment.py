@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 from .._core.values import Misuse
 from .._support.text import clipped
 
-DEFAULT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+LARGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
+BASE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 _MOST_TOKENS = 512
-_BATCH = 8
+_BATCH = 4
 _REMEMBERED = 4096
 _ENTAILS = re.compile(r"(?i)entail(ment|ed|s)?|supported|consistent")
 _LOADING = threading.Lock()
@@ -60,7 +61,7 @@ class Classifier:
                 raise Misuse(
                     f"{name} is no entailment classifier: its labels are "
                     f"{clipped(', '.join(labels.values()), 80)}. Name one with the label "
-                    f'"entailment", such as {DEFAULT}, or give a function as model=.'
+                    f'"entailment", such as {BASE}, or give a function as model=.'
                 )
             self._tokenizer = AutoTokenizer.from_pretrained(name)
             # 16-bit weights are several times slower on a CPU.
@@ -68,7 +69,7 @@ class Classifier:
                 name, dtype=torch.float32, output_loading_info=True
             )
         if report["missing_keys"]:  # which would be made up at random
-            raise Misuse(f"{name} lacks a classifier's weights. Name one such as {DEFAULT}.")
+            raise Misuse(f"{name} lacks a classifier's weights. Name one such as {BASE}.")
         self.languages = _languages_on_card(name)
         _identifier()
         self._known: OrderedDict[Pair, Odds] = OrderedDict()

@@ -1,5 +1,6 @@
 """From a claim and its evidence to a score between 0 and 1."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,56 +11,78 @@ from .._support.text import clipped, described
 from .._support.threads import is_async
 from . import entailment
 from .entailment import Odds, Pair
+from .facts import facts_in, keys_in
+from .search import Excerpt
+from .spelled import language_of
 from .statements import unframed
+from .words import stems
 
 Model = str | os.PathLike[str] | Callable[[list[Pair]], Any]
 
 THRESHOLD = 0.5
 
+_DEFAULT = (entailment.BASE, entailment.LARGE)
+_SURE = 0.9
+_WORDS, _FIGURE = 8, 3
+"""In log odds: from none of a claim's words in the evidence to all, and for a figure it lacks."""
+
 
 class Judge:
-    def __init__(self, model: Model, threshold: float, languages: Sequence[str] | None) -> None:
-        is_valid = isinstance(model, str | os.PathLike) or (callable(model) and not is_async(model))
+    def __init__(
+        self, model: Model | None, threshold: float, languages: Sequence[str] | None
+    ) -> None:
+        is_function = callable(model) and not is_async(model)
+        is_valid = is_function or isinstance(model, str | os.PathLike | None)
         require("model", model, is_valid, "a Hugging Face id, a folder, or a plain function")
         is_list = isinstance(languages, list | tuple) and all(isinstance(n, str) for n in languages)
         require("languages", languages, languages is None or is_list, 'a list such as ["de"]')
         self.threshold, self._languages = threshold, languages
         self._function = model if callable(model) else None
-        self.name = "a function" if callable(model) else os.fspath(model)
-        if not self._function:
+        self.models: tuple[str, ...] = ()
+        """Each later one judges only what the one before it is not sure of."""
+        if not callable(model):
             entailment.require_extra()
+            self.models = _DEFAULT if model is None else (os.fspath(model),)
 
     def load(self) -> None:
-        if not self._function:
-            entailment.loaded(self.name)
+        for name in self.models:
+            entailment.loaded(name)
 
-    def scores(self, pairs: list[Pair]) -> list[float]:
+    def scores(self, excerpts: Sequence[Excerpt], claims: Sequence[str]) -> list[float]:
         """A function's probabilities are taken as they are."""
-        if not pairs:
+        if not (pairs := [(e.text, claim) for e, claim in zip(excerpts, claims, strict=True)]):
             return []
         if self._function:
             return _from_function(self._function, pairs)
-        odds = self._odds(pairs)
-        return [_blended(*pair, one) for pair, one in zip(pairs, odds, strict=True)]
+        return list(map(_blended, excerpts, claims, self._odds(pairs)))
 
     def mean_the_same(self, old: str, new: str) -> bool:
         """Two wordings share most words whatever they mean, so only the model's odds count."""
         old, new = unframed(old), unframed(new)
         pairs = [(old, new), (new, old)]
-        scores = self.scores(pairs) if self._function else [o.entailed for o in self._odds(pairs)]
-        return min(scores) >= self.threshold
+        if self._function:
+            return min(_from_function(self._function, pairs)) >= self.threshold
+        return min(odds.entailed for odds in self._odds(pairs)) >= self.threshold
 
     def _odds(self, pairs: list[Pair]) -> list[Odds]:
-        classifier = entailment.loaded(self.name)
-        known = self._languages or classifier.languages
+        self._require_known_language(pairs)
+        asked = [(evidence, _as_sentence(claim)) for evidence, claim in pairs]
+        odds = dict.fromkeys(asked, Odds(0, 0))
+        for name in self.models:
+            unsure = [pair for pair, one in odds.items() if one.entailed < _SURE]
+            odds.update(zip(unsure, entailment.loaded(name).odds(unsure), strict=True))
+        return [odds[pair] for pair in asked]
+
+    def _require_known_language(self, pairs: list[Pair]) -> None:
+        name = self.models[0]
+        known = self._languages or entailment.loaded(name).languages
         for what, texts in zip(("evidence", "draft"), zip(*pairs, strict=True), strict=True):
             if language := entailment.foreign_language(" ".join(texts), known):
                 raise Misuse(
-                    f"The {what} is in the language {language!r}, which {self.name} does not know. "
+                    f"The {what} is in the language {language!r}, which {name} does not know. "
                     f"Name a model that does, such as {entailment.MULTILINGUAL}. If this one "
                     f"does, pass languages=[{language!r}]."
                 )
-        return classifier.odds([(evidence, _as_sentence(claim)) for evidence, claim in pairs])
 
 
 def _as_sentence(claim: str) -> str:
@@ -67,8 +90,18 @@ def _as_sentence(claim: str) -> str:
     return claim[:1].upper() + claim[1:] + ("" if is_closed else ".")
 
 
-def _blended(evidence: str, claim: str, odds: Odds) -> float:
-    return odds.entailed
+def _blended(excerpt: Excerpt, claim: str, odds: Odds) -> float:
+    """The model doubts a loose paraphrase too much, and a made-up name or figure too little."""
+    words = stems(claim)
+    shared = len(words & excerpt.stems) / len(words) if words else 0.5
+    shift = _WORDS * (shared - 0.5)
+    if odds.contradicted > 0.5:
+        shift = min(shift, 0)  # "not" turns a sentence round, and leaves its words the same
+    known = keys_in(excerpt.text)
+    if not all(fact.is_in(known) for fact in facts_in(claim, language_of(excerpt.text))):
+        shift = min(shift, 0) - _FIGURE
+    weighted = odds.entailed * math.exp(shift)
+    return weighted / (weighted + 1 - odds.entailed)
 
 
 def _from_function(function: Callable[[list[Pair]], Any], pairs: list[Pair]) -> list[float]:

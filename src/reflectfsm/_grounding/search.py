@@ -31,6 +31,8 @@ class Excerpt(NamedTuple):
     source: str = ""
     quote: str = ""
     """The nearest of them, as that source has them."""
+    stems: frozenset[str] = frozenset()
+    """Of the nearest two. Words that are scattered over more of them show little."""
 
 
 class Index:
@@ -57,7 +59,8 @@ class Index:
             if abs(other - chosen[0]) == 1 and self._is_joined(other, chosen[0]) and len(adds) > 1:
                 first, last = self._found[other][1].span
                 start, end = min(start, first), max(end, last)
-        return Excerpt(" ".join(dict.fromkeys(pieces)), name, self._texts[name][start:end])
+        held = frozenset().union(*(self._stems[number] for number in chosen[:2]))
+        return Excerpt(" ".join(dict.fromkeys(pieces)), name, self._texts[name][start:end], held)
 
     def _is_joined(self, one: int, other: int) -> bool:
         return self._found[one][0] == self._found[other][0]

@@ -8,7 +8,6 @@ from .._core.identity import digest
 from .._core.reading.findings import located
 from .._core.signals import Checked
 from .._core.values import Finding, Link, Misuse, is_fraction
-from .._grounding import entailment
 from .._grounding.citations import marks_in
 from .._grounding.claims import Claim, claims_in, claims_of_field
 from .._grounding.hearsay import joined, with_hearsay
@@ -19,15 +18,13 @@ from .._support.text import clipped
 from .._user.check import Check
 from ._reading import evidence_in, finding_at, values_in
 
-NAME = "supported()"
-
 _RULE = (
     "Say only what the sources support. If they do not have the answer, say that you don't know."
 )
 
 
 def supported(
-    model: Model = entailment.DEFAULT,
+    model: Model | None = None,
     threshold: float = THRESHOLD,
     *,
     remove: bool = True,
@@ -36,15 +33,16 @@ def supported(
     """The evidence supports each claim of the draft, as an entailment model reads it.
 
     `model` is a Hugging Face id, a folder, or a function from a list of `(evidence, claim)` to a
-    list of probabilities. With `remove`, code takes out a claim that a rewording has not mended.
+    list of probabilities. By default a large model has the last word on what a small one doubts.
+    With `remove`, code takes out a claim that a rewording has not mended.
     `languages` are those that the model knows, as in `["de"]`, if its card does not say.
     """
     is_valid = is_fraction(threshold) and threshold > 0
     require("threshold", threshold, is_valid, "a number above 0, and up to 1")
     require("remove", remove, isinstance(remove, bool), "True or False")
     judge = Judge(model, threshold, languages)
-    check = Check(Supported(judge), name=NAME, rule=_RULE)
-    check.digest = digest(repr((judge.name, threshold, remove)))
+    check = Check(Supported(judge), name="supported()", rule=_RULE)
+    check.digest = digest(repr((judge.models, threshold, remove)))
     check.unsupported, check.load = "remove" if remove else "keep", judge.load
     return check
 
@@ -93,8 +91,7 @@ class Supported:
 
     def _links(self, text: str, claims: list[Claim], index: Index) -> list[Link]:
         excerpts = [index.excerpt(claim) for claim in claims]
-        pairs = [(e.text, claim.statement) for e, claim in zip(excerpts, claims, strict=True)]
-        scores = self.judge.scores(pairs)
+        scores = self.judge.scores(excerpts, [claim.statement for claim in claims])
         return [
             Link(
                 claim=text[slice(*claim.span)],
