@@ -29,6 +29,12 @@ def test_it_tells_a_paraphrase_from_an_invention(claim, holds):
     assert (checks.supported()(claim, sources=SOURCES) == []) == holds
 
 
+@pytest.mark.parametrize(("answer", "holds"), [("Yes.", False), ("No.", True)])
+def test_a_bare_answer_is_judged_with_its_question(answer, holds):
+    agent, _ = scripted(answer, checks=[checks.supported()], critic=False, max_iterations=1)
+    assert agent.invoke("Is the return label free?", sources=SOURCES).approved == holds
+
+
 def test_an_invention_in_new_words_is_removed(runner, capfd):
     sound = "A return label costs $5 [returns.md]."
     replies = f"{sound} You also get a voucher.", json.dumps({"1": "A voucher is yours too."})

@@ -66,8 +66,13 @@ def test_each_claim_is_linked_to_words_that_are_in_its_source(runner):
     [
         *("Hi there!", "Hello Ms. Li,", "Thanks for your patience.", "I hope this helps!"),
         *("I'm sorry to hear that your lamp broke.", "Let me know if you have more questions."),
-        *("Would you like a label?", "## Free returns", "**Free returns**", "Returns\n======="),
-        *("Here is what to do:", "Best regards,\nAcme Support", "```\nreturn 90\n```", "---"),
+        *(
+            "Would you like a label?",
+            "## Free returns",
+            "**Free returns**\nAny questions?",
+            "Returns\n=======",
+        ),
+        *("Here is what to do:", "Best regards,\nAcme Support", "---"),
         *("I don't know.", "I\u2019m sorry, but I can\u2019t find that in the documents."),
         *("The sources do not mention a fee.", "A fee is not mentioned in the documents."),
         "Sources: [order]",
@@ -90,6 +95,10 @@ def test_what_asserts_nothing_is_no_claim(text):
         ("You do not need a copy of the document.", "You do not need a copy of the document."),
         ("Dr. Li of Acme Inc. pays on Jan. 5.", "Dr. Li of Acme Inc. pays on Jan. 5."),
         ("You can return:\n- gift cards", "You can return: gift cards"),
+        ("**Returns are free**", "Returns are free"),
+        ("```\nReturns are free.\n```", "Returns are free."),
+        ("Run this.\n```\nreturn 90\n```", "Run this."),
+        ("Returns are free.\n---\nThanks!", "Returns are free."),
         ("Options:\n\n- [x] Free pickup", "Free pickup"),
         ("| Plan | Fee |\n|---|---|\n| Pro | $9. Monthly |", "Plan: Pro, Fee: $9. Monthly."),
         ("\u9000\u8d27\u514d\u8d39\u3002", "\u9000\u8d27\u514d\u8d39\u3002"),
@@ -99,9 +108,15 @@ def test_a_claim_does_not_hide_in_a_courtesy_or_in_markup(text, claim):
     assert [claim for _, claim in pairs_for(text)] == [claim]
 
 
-def test_a_bare_answer_is_a_claim_about_its_question():
-    result = bot("Yes.", max_iterations=1)[0].invoke("Hi. Is pickup free?", sources=SOURCES)
-    assert ([link.claim for link in result.support], result.approved) == (["Yes."], False)
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [("Yes.", "yes."), ("No, it isn't. Lamps ship.", "no."), ("On Fridays", "On Fridays")],
+)
+def test_a_bare_answer_is_a_claim_about_its_question(text, answer):
+    seen = []
+    check = checks.supported(lambda pairs: seen.extend(pairs) or [1] * len(pairs))
+    bot(text, check=check)[0].invoke("Hi. Is pickup free? Thanks.", sources=SOURCES)
+    assert seen[0][1] == f'The answer to "Is pickup free?" is {answer}'
 
 
 def test_long_evidence_is_searched_to_its_end():

@@ -11,11 +11,15 @@ from .sentences import Sentence, row_in_words, sentences
 from .statements import statement_of, unframed
 
 POINTS_BACK = re.compile(r"(?i)\b(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
-_YES_OR_NO = re.compile(r"(?i)(?:yes|no)\b(?:,? \w+ (?:can|do|is|are|may|will)(?:\w*| not|'t))?\W*")
+_YES_OR_NO = re.compile(
+    r"(?i)\W*(yes|no)\b(?:,? \w+ (?:can|do|is|are|may|will|won)(?:\w*| not|n?['\u2019]t))?\W*"
+)
+_IS_A_SENTENCE = re.compile(r"\S+\s+\S+\s.*[.!]", re.DOTALL)
+_NAME = re.compile(r"(?:[A-Z]\w* ?){1,4}")
 _LIST_OF_SOURCES = re.compile(r"(?i)(?:sources?|references?|see|and|\W)*")
 _MERE_LEAD = re.compile(r"(?i)\b(?:here (?:is|are)|here's|steps)\b|^\w+:$")
 _FRAGMENT = 4
-"""With fewer words, an answer says nothing without its question, or an item without its lead-in."""
+"""With fewer words, a list's item says nothing without its lead-in."""
 
 
 class Claim(NamedTuple):
@@ -35,13 +39,15 @@ class Claim(NamedTuple):
         return [label for mark in self.marks for label in mark.unknown]
 
 
-def claims_in(text: str, marks: list[Mark], question: str = "") -> list[Claim]:
+def claims_in(text: str, marks: list[Mark], prompt: str = "") -> list[Claim]:
+    """A bare "Yes." or "Paris." is a claim about the question in the prompt."""
     claims = list(_claims(text, marks))
-    claims = [claim for claim in claims if not _YES_OR_NO.fullmatch(claim.statement)] or claims
-    if len(claims) == 1 and _is_bare(said := claims[0].statement) and question.endswith("?"):
-        asked = list(sentences(question))[-1].text
-        return [claims[0]._replace(statement=f"{asked} {said}")]
-    return claims
+    questions = [one.text for one in sentences(prompt[-1000:]) if one.text.endswith("?")]
+    if claims and questions:
+        said = claims[0].statement
+        if _YES_OR_NO.fullmatch(said) or (len(claims) == 1 and len(said.split()) < 3):
+            claims[0] = claims[0]._replace(statement=f'The answer to "{questions[-1]}" is {said}')
+    return [claim for claim in claims if not _YES_OR_NO.fullmatch(claim.statement)] or claims
 
 
 def claims_of_field(path: str, value: str, marks: list[Mark]) -> list[Claim]:
@@ -49,17 +55,9 @@ def claims_of_field(path: str, value: str, marks: list[Mark]) -> list[Claim]:
     steps = [step for step in path.split(".") if not step.isdigit()][-2:]
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", " ".join(steps)).lower()
     claims = list(_claims(value, marks))
-    if (
-        len(claims) == 1
-        and name
-        and not (len(value.split()) > 2 and re.search(r"[.!]\W*(\[.*)?$", value))
-    ):
+    if name and len(claims) == 1 and not _IS_A_SENTENCE.fullmatch(claims[0].statement):
         claims = [claims[0]._replace(statement=f"The {name} is {claims[0].statement}")]
     return [claim._replace(context=claim.context or name, path=path) for claim in claims]
-
-
-def _is_bare(statement: str) -> bool:
-    return bool(_YES_OR_NO.fullmatch(statement)) or len(statement.split()) < _FRAGMENT - 1
 
 
 def _claims(text: str, marks: list[Mark]) -> Iterator[Claim]:
@@ -67,9 +65,12 @@ def _claims(text: str, marks: list[Mark]) -> Iterator[Claim]:
     for start, end in (mark.span for mark in marks):
         letters[start:end] = " " * (end - start)
     found = list(sentences("".join(letters)))
+    stated = list(map(_stated, found, [None, *found]))
+    if not any(stated):  # a fence is no way round the judge
+        stated = [unframed(one.text) if _is_in_a_fence(one) else "" for one in found]
     before = ""
-    for at, own in enumerate(_shared_out(marks, found)):
-        if statement := _stated(sentence := found[at], found[at - 1] if at else None):
+    for sentence, statement, own in zip(found, stated, _shared_out(marks, found), strict=True):
+        if statement:
             start, end = sentence.span
             for mark in own:
                 end = mark.span[1] if mark.span[0] <= end < mark.span[1] else end
@@ -91,11 +92,13 @@ def _stated(sentence: Sentence, before: Sentence | None) -> str:
     is_signature = before and before.text.endswith(",") and not statement_of(before.text)
     if sentence.kind in ("heading", "lead_in", "code") or is_question:
         return ""
-    if _LIST_OF_SOURCES.fullmatch(words) or (
-        is_signature and re.fullmatch(r"(?:[A-Z]\w* ?){1,4}", words)
-    ):
+    if _LIST_OF_SOURCES.fullmatch(words) or (is_signature and _NAME.fullmatch(words)):
         return ""
-    return statement_of(words)
+    return f"{short[1].lower()}." if (short := _YES_OR_NO.fullmatch(words)) else statement_of(words)
+
+
+def _is_in_a_fence(sentence: Sentence) -> bool:
+    return sentence.kind == "code" and not sentence.text.startswith(("```", "~~~"))
 
 
 def _in_context(claim: Claim, sentence: Sentence, before: str) -> Claim:

@@ -1,6 +1,7 @@
 """A text as sentences, each with the heading, lead-in or table header that it stands under."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Literal, NamedTuple
@@ -12,12 +13,13 @@ Kind = Literal["prose", "item", "row", "heading", "lead_in", "code"]
 
 _LONGEST = 600
 """Characters. What runs on for longer, such as JSON, is taken in pieces."""
-_PIECE = re.compile(
-    rf"(?s)\S(?:.{{0,{_LONGEST}}}\Z|.{{200,{_LONGEST}}}[,;](?=\s)|.{{0,{_LONGEST}}}\S(?=\s)|.{{0,{_LONGEST}}})"
+_PIECE = re.compile(  # to its end, or else to a comma, to a space, or as far as may be
+    rf"(?s)\S(?:.{{0,{_LONGEST}}}\Z|.{{200,{_LONGEST}}}[,;](?=\s)"
+    rf"|.{{0,{_LONGEST}}}\S(?=\s)|.{{0,{_LONGEST}}})"
 )
 _FENCED = re.compile(r"(?ms)^[ \t]*+(`{3,}|~{3,})[^`\n]*\n.*?^[ \t]*\1")
 _RULER = re.compile(r"[ \t]*\r?\n[ \t]*(?:={3,}|-{3,}|[-: ]*\|[|: ]*-[-|: ]*)[ \t]*\r?(?:\n|\Z)")
-_IN_BOLD = re.compile(r"(\*\*|__)[^*_.!]+\1")
+_HEADING_IN_BOLD = re.compile(r"(\*\*|__)(?:Step \d+)?[^*_.!\d\n]{1,50}\1[ \t]*\r?\n\s*\S")
 _BULLET = re.compile(r"[-*+\u2022\d)]")
 
 
@@ -30,38 +32,47 @@ class Sentence(NamedTuple):
 
 
 def sentences(text: str) -> Iterator[Sentence]:
-    fences = [fence.span() for fence in _FENCED.finditer(text)]
     heading: Sentence | None = None
     lead_in: Sentence | None = None
-    kind: Kind = "prose"
-    last_end, last_kind = 0, kind
+    last: Kind = "prose"
+    for (start, end), kind, begins_line in _kinds(text):
+        if begins_line and kind in ("prose", "heading") and last != "lead_in":
+            lead_in = None
+        for piece in _PIECE.finditer(text, start, end):
+            yield Sentence(piece.span(), piece[0], kind, lead_in or heading, begins_line)
+        governing = Sentence((start, end), text[start:end][-_LONGEST:], kind, None, begins_line)
+        if kind == "heading":
+            heading, lead_in = governing, None
+        elif kind == "lead_in":
+            lead_in = governing
+        last = kind
+
+
+def _kinds(text: str) -> Iterator[tuple[Span, Kind, bool]]:
+    """Of each sentence that has words, and whether it begins its line."""
+    fences = deque(fence.span() for fence in _FENCED.finditer(text))
+    of_line: Kind = "prose"
+    last_end = 0
     for start, end in sentences_in(text):
         *lines_before, marks = text[last_end:start].replace("\r", "\n").split("\n")
-        begins_line, last_end = bool(lines_before) or not last_end, end
-        if not any(map(str.isalnum, words := text[start:end])):
-            continue
+        begins_line, last_end, words = bool(lines_before) or not last_end, end, text[start:end]
         if begins_line:
-            kind = "row" if "|" in marks else "item" if _BULLET.search(marks) else "prose"
-            if "#" in marks or (_IN_BOLD.fullmatch(words) and text[end : end + 1] in "\r\n"):
-                kind = "heading" if kind == "prose" else kind
-            if kind in ("prose", "heading") and last_kind != "lead_in":
-                lead_in = None
-        last_kind = kind
+            of_line = _kind_of_line(marks, text, start, end)
         while fences and fences[0][1] <= start:
-            del fences[0]
-        if fences and fences[0][0] <= start:
-            last_kind = "code"
-        elif _RULER.match(text, end) and begins_line:
-            last_kind = "lead_in" if "|" in words else "heading"
-        elif words.rstrip("*_").endswith((":", "\uff1a")):
-            last_kind = "lead_in"
-        for piece in _PIECE.finditer(text, start, end):
-            sentence = Sentence(piece.span(), piece[0], last_kind, lead_in or heading, begins_line)
-            yield sentence
-        if last_kind == "heading":
-            heading, lead_in = sentence._replace(lead=None), None
-        elif last_kind == "lead_in":
-            lead_in = sentence._replace(lead=None)
+            fences.popleft()
+        kind: Kind = "lead_in" if words.rstrip("*_").endswith((":", "\uff1a")) else of_line
+        if any(map(str.isalnum, words)):
+            yield (start, end), "code" if fences and fences[0][0] <= start else kind, begins_line
+
+
+def _kind_of_line(marks: str, text: str, start: int, end: int) -> Kind:
+    if _RULER.match(text, end) and not text.endswith((".", "!"), start, end):
+        return "lead_in" if "|" in text[start:end] else "heading"
+    if "#" in marks:
+        return "heading"
+    if "|" in marks or _BULLET.search(marks):
+        return "row" if "|" in marks else "item"
+    return "heading" if _HEADING_IN_BOLD.match(text, start) else "prose"
 
 
 def row_in_words(header: str, row: str) -> str:

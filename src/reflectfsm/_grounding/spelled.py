@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
@@ -12,19 +11,19 @@ from .._core.edits import Edit, Edits
 _COMMON_WORDS = {
     "en": "the and of to is are you your for with within days",
     "de": "der die das und ist sind sie nicht mit von innerhalb tage tagen",
-    "fr": "le les et est des vous une pour dans sous jours",
-    "es": "el los las y es una para con usted tiene dentro",
+    "fr": "le les et est de des vous une pour dans sous jours",
+    "es": "el los las y es una de que para con usted tiene dentro",
     "it": "il di che della sono per gli entro giorni",
-    "pt": "os em uma com do da voce sao prazo",
+    "pt": "os em uma de da que para prazo dias",
     "nl": "het een van en niet met voor binnen dagen",
 }
 SCALES = {
-    **dict.fromkeys(("hundred",), 10**2),
     **dict.fromkeys(("thousand", "tausend", "mille", "mil", "mila", "duizend"), 10**3),
     **dict.fromkeys(("million", "millions", "millionen", "mio", "mn", "mln", "miljoen"), 10**6),
     **dict.fromkeys(("millon", "millones", "milione", "milioni", "milhao", "milhoes"), 10**6),
     **dict.fromkeys(("billion", "bn", "milliarde", "milliarden", "mrd", "miljard"), 10**9),
     **dict.fromkeys(("milliard", "milliards", "miliardo", "miliardi", "bilhao", "bilhoes"), 10**9),
+    "hundred": 10**2,
     "trillion": 10**12,
     "dozen": 12,
     "lakh": 10**5,
@@ -49,11 +48,10 @@ class _Token(NamedTuple):
 
 
 def language_of(text: str, otherwise: str = "en") -> str:
-    counts = Counter(re.findall(r"\w+", text[:20_000].lower()))
-    votes = {
-        name: sum(map(counts.__getitem__, words.split())) for name, words in _COMMON_WORDS.items()
-    }
-    return max([otherwise, *votes], key=votes.__getitem__)
+    found = set(re.findall(r"\w+", text[:20_000].lower()))
+    votes = {name: len(found.intersection(words.split())) for name, words in _COMMON_WORDS.items()}
+    best = max([otherwise, *votes], key=votes.__getitem__)
+    return best if votes[best] > 1 else otherwise
 
 
 def in_digits(text: str, language: str) -> Edits:
@@ -67,11 +65,8 @@ def in_digits(text: str, language: str) -> Edits:
     edits = []
     for number in find_numbers(tokens, language, 0):
         start, end = tokens[number.start].match.start(), tokens[number.end - 1].match.end()
-        before, words, value = (
-            text[max(start - 8, 0) : start],
-            text[start:end].lower(),
-            number.value,
-        )
+        before, words = text[max(start - 8, 0) : start], text[start:end].lower()
+        value = number.value
         is_scale = unaccented(words.split()[0]) in SCALES
         if words == "millions" or (is_scale and re.search(r"\d[ -]?\Z", before)):
             continue
