@@ -193,3 +193,22 @@ def test_a_batch_of_calls_takes_sources_for_each():
     agent = Agent(llm=lambda messages: "30 days.", reflection=config)
     items = [{"prompt": "How long?", "sources": source} for source in (POLICY, "Within 14 days.")]
     assert [result.approved for result in agent.batch(items)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("source", "right", "wrong"),
+    [
+        ("plan,seats,price\nTeam,20,450", "$450", "$20,450"),
+        ('{"sizes":[8,100,120]}', "100", "8,100"),
+        ("Call 1-800-555-0123 or 1-888-444-9876.", "800.555.0123", "1-888-555-0123"),
+        ("Call +1 (800) 555-0123.", "tel:+18005550123", "1-555-800-0123"),
+        ("A fee of 0.5%.", "0.005", "50%"),
+        ("Within 7 days, from 9 to 5.", "9 am to 5 pm", "7 pm"),
+        ("Within an hour, by noon.", "1 hour, by 12 pm", "a dozen days"),
+        ("See acme.com.", "See acme.com.", "See returns.acme.help."),
+        ("30 \ud83d days", "Here are 3 things \ud83d: 30 days \u30101\u2020L3\u3011", "3 days"),
+    ],
+)
+def test_values_in_the_forms_that_sources_really_have(source, right, wrong):
+    assert checks.sourced()(right, sources=source) == []
+    assert checks.sourced()(wrong, sources=source) != []

@@ -75,7 +75,9 @@ def test_each_claim_is_linked_to_words_that_are_in_its_source(runner):
         *("Here is what to do:", "Best regards,\nAcme Support", "---"),
         *("I don't know.", "I\u2019m sorry, but I can\u2019t find that in the documents."),
         *("The sources do not mention a fee.", "A fee is not mentioned in the documents."),
-        "Sources: [order]",
+        *("Sources: [order]", "Source: returns.md", "Sources:\n- returns.md\n- order"),
+        *("Good news!", "Happy shopping!", "Sure!", "I'd recommend contacting our support team."),
+        "To return an item by post, follow these steps:",
     ],
 )
 def test_what_asserts_nothing_is_no_claim(text):
@@ -99,6 +101,10 @@ def test_what_asserts_nothing_is_no_claim(text):
         ("```\nReturns are free.\n```", "Returns are free."),
         ("Run this.\n```\nreturn 90\n```", "Run this."),
         ("Returns are free.\n---\nThanks!", "Returns are free."),
+        ("**Shipping is free**\n\nThanks!", "Shipping is free"),
+        ("Returns are always free, so note this:", "Returns are always free"),
+        ("Since you have 90 days, shall I start?", "you have 90 days"),
+        ("I'm happy to help you get your free lamp!", "I'm happy to help you get your free lamp!"),
         ("Options:\n\n- [x] Free pickup", "Free pickup"),
         ("| Plan | Fee |\n|---|---|\n| Pro | $9. Monthly |", "Plan: Pro, Fee: $9. Monthly."),
         ("\u9000\u8d27\u514d\u8d39\u3002", "\u9000\u8d27\u514d\u8d39\u3002"),
@@ -110,7 +116,13 @@ def test_a_claim_does_not_hide_in_a_courtesy_or_in_markup(text, claim):
 
 @pytest.mark.parametrize(
     ("text", "answer"),
-    [("Yes.", "yes."), ("No, it isn't. Lamps ship.", "no."), ("On Fridays", "On Fridays")],
+    [
+        ("Yes.", "yes."),
+        ("Of course!", "yes."),
+        ("Unfortunately not.", "no."),
+        ("No, it isn't. Lamps ship.", "no."),
+        ("On Fridays", "On Fridays"),
+    ],
 )
 def test_a_bare_answer_is_a_claim_about_its_question(text, answer):
     seen = []
@@ -131,6 +143,7 @@ def test_long_evidence_is_searched_to_its_end():
 def test_evidence_comes_with_its_heading_and_its_tables_header():
     table = "# Plans\n\n" + "Words fill this. " * 9 + "\n\n| Plan | Fee |\n|-|---|\n| Pro | $9 |"
     assert "Plan: Pro, Fee: $9." in pairs_for("Pro has a fee of $9.", table)[0][0]
+    assert pairs_for("Team costs 450.", "plan,price\nTeam,450")[0][0] == "plan: Team, price: 450."
     pages = "# Rugs\n\nThey are soft. They are red. They take a week.\n\n# Lamps\n\nThey are tall."
     assert pairs_for("Rugs take a week.", pages)[0][0].startswith("Rugs:")
 
@@ -156,6 +169,7 @@ def test_a_marked_claim_is_held_against_that_source_alone(text, reason):
 def test_the_users_words_are_evidence_only_without_sources():
     asked = "You get a voucher, they told me."
     assert bot(BAD)[0].invoke(asked).approved
+    assert not bot(BAD, max_iterations=1)[0].invoke("Hi. You get a voucher, right?").approved
     assert not bot(BAD, max_iterations=1)[0].invoke(asked, sources=SOURCES).approved
     assert bot(BAD, agent={"instructions": BAD})[0].invoke("Go.", sources=SOURCES).approved
 
@@ -223,11 +237,13 @@ def test_a_stream_gives_only_what_is_left():
         ("One.\n\nPerks:\n- X.\n- X.\n\nTwo.", "One.\n\nTwo."),
         ("# A\n\nX.\n\n# B\n\nOne.\n\n## C\n\nPerks:\n\n* X.", "# B\n\nOne."),
         ("- Perks:\n  - X.\n- One.", "- One."),
+        ("One.\n\n| a |\n|---|\n| X.\n\nTwo.", "One.\n\nTwo."),
+        ("**One. X.** (X. Two.)", "**One.** (Two.)"),
         ("| a |\n|---|\n| X.\n| b |", "| a |\n|---|\n| b |"),
     ],
 )
 def test_a_removal_leaves_nothing_dangling(text, left):
-    assert without(text, [match.span() for match in re.finditer(r"X\.", text)]) == left
+    assert without(text, [match.span() for match in re.finditer(r"\(?X\.\**", text)]) == left
 
 
 PIECES = [

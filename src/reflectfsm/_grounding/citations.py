@@ -24,7 +24,7 @@ def marks_in(text: str, evidence: Mapping[str, str], sources: Collection[str]) -
     """A box to tick is none, nor an index in code, nor what the evidence has in brackets itself."""
     names, marks = {name.casefold(): name for name in evidence}, []
     for match in _MARK.finditer(_CODE.sub(lambda code: "`" * len(code[0]), text)):
-        label = (match[1] or match[2]).strip()
+        label = (match[1] or match[2].partition("\u2020")[0]).strip()
         parts = [label] if label.casefold() in names else _parts(label)
         found = [names.get(p.casefold()) or names.get(_KIND.sub("", p).casefold()) for p in parts]
         unknown = tuple(part for part, name in zip(parts, found, strict=True) if not name)
@@ -36,6 +36,12 @@ def marks_in(text: str, evidence: Mapping[str, str], sources: Collection[str]) -
             unknown = unknown if sources else ()  # the prompt numbers its own passages
         marks.append(Mark(match.span(), tuple(filter(None, found)), unknown))
     return marks
+
+
+def names_only(words: str, sources: Collection[str]) -> bool:
+    """As in a closing "Source: returns.md", or a field that lists the sources."""
+    listed = _KIND.sub("", words.replace("*", "").strip("_`. "))
+    return all(part in sources and not part.isdigit() for part in _parts(listed))
 
 
 def _parts(label: str) -> list[str]:

@@ -7,13 +7,18 @@ from typing import NamedTuple
 
 from .._core.values import Span
 from .citations import Mark
-from .sentences import Sentence, row_in_words, sentences
-from .statements import statement_of, unframed
+from .sentences import Sentence, is_question, row_in_words, sentences
+from .statements import premise_of, statement_of, unframed
 
 POINTS_BACK = re.compile(r"(?i)\b(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
 _YES_OR_NO = re.compile(
-    r"(?i)\W*(yes|no)\b(?:,? \w+ (?:can|do|is|are|may|will|won)(?:\w*| not|n?['\u2019]t))?\W*"
+    r"(?i)\W*(?:(?P<yes>yes|sure|of course|certainly|absolutely)"
+    r"|(?:(?:unfortunately|sorry|I'm afraid),? )?not?)\b"
+    r"(?:,? \w+ (?:can|do|is|are|may|will|won)(?:\w*| not|n?['\u2019]t))?\W*"
 )
+_ASKS_FOR_MORE = re.compile(r"(?i)(?:(?:can|could|would|will) you|wh\w+|how)\b")
+_NO_VALUE = re.compile(r"(?i)\W*(?:n/?a|none|null|unknown|not (?:given|stated|specified))\W*")
+_BARE = ("no.", "yes.")
 _IS_A_SENTENCE = re.compile(r"\S+\s+\S+\s.*[.!]", re.DOTALL)
 _NAME = re.compile(r"(?:[A-Z]\w* ?){1,4}")
 _LIST_OF_SOURCES = re.compile(r"(?i)(?:sources?|references?|see|and|\W)*")
@@ -42,19 +47,23 @@ class Claim(NamedTuple):
 def claims_in(text: str, marks: list[Mark], prompt: str = "") -> list[Claim]:
     """A bare "Yes." or "Paris." is a claim about the question in the prompt."""
     claims = list(_claims(text, marks))
-    questions = [one.text for one in sentences(prompt[-1000:]) if one.text.endswith("?")]
+    questions = [one.text for one in sentences(prompt[-1000:]) if is_question(one.text)]
     if claims and questions:
-        said = claims[0].statement
-        if _YES_OR_NO.fullmatch(said) or (len(claims) == 1 and len(said.split()) < 3):
-            claims[0] = claims[0]._replace(statement=f'The answer to "{questions[-1]}" is {said}')
-    return [claim for claim in claims if not _YES_OR_NO.fullmatch(claim.statement)] or claims
+        said, asked = claims[0].statement, questions[-1]
+        answers_it = len(claims) == 1 and len(said.split()) < 3
+        if said in _BARE:  # "Sure!" is a mere courtesy after "Can you tell me...?"
+            answers_it = not _ASKS_FOR_MORE.match(asked)
+        if answers_it:
+            claims[0] = claims[0]._replace(statement=f'The answer to "{asked}" is {said}')
+    is_all = len(claims) == 1 and bool(re.match(r"(?i)\W*(?:yes|no)", text))
+    return [claim for claim in claims if is_all or claim.statement not in _BARE]
 
 
 def claims_of_field(path: str, value: str, marks: list[Mark]) -> list[Claim]:
     """Sentences speak for themselves. Anything less says what the field is."""
     steps = [step for step in path.split(".") if not step.isdigit()][-2:]
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", " ".join(steps)).lower()
-    claims = list(_claims(value, marks))
+    claims = [] if _NO_VALUE.fullmatch(value) else list(_claims(value, marks))
     if name and len(claims) == 1 and not _IS_A_SENTENCE.fullmatch(claims[0].statement):
         claims = [claims[0]._replace(statement=f"The {name} is {claims[0].statement}")]
     return [claim._replace(context=claim.context or name, path=path) for claim in claims]
@@ -88,13 +97,14 @@ def _shared_out(marks: list[Mark], found: list[Sentence]) -> list[list[Mark]]:
 
 def _stated(sentence: Sentence, before: Sentence | None) -> str:
     words = sentence.text
-    is_question = words.rstrip("*_\"')").endswith(("?", "\uff1f", "\u061f"))
     is_signature = before and before.text.endswith(",") and not statement_of(before.text)
-    if sentence.kind in ("heading", "lead_in", "code") or is_question:
+    if sentence.kind in ("heading", "code") or (is_signature and _NAME.fullmatch(words)):
         return ""
-    if _LIST_OF_SOURCES.fullmatch(words) or (is_signature and _NAME.fullmatch(words)):
-        return ""
-    return f"{short[1].lower()}." if (short := _YES_OR_NO.fullmatch(words)) else statement_of(words)
+    if sentence.kind == "lead_in" or is_question(words):
+        return premise_of(words)
+    if short := _YES_OR_NO.fullmatch(words):
+        return _BARE[bool(short["yes"])]
+    return "" if _LIST_OF_SOURCES.fullmatch(words) else statement_of(words)
 
 
 def _is_in_a_fence(sentence: Sentence) -> bool:

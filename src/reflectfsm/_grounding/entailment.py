@@ -93,8 +93,9 @@ class Classifier:
         """Evidence that is too long for the model is read in windows, and the best one counts."""
         import torch
 
+        sides = zip(*pairs, strict=True)
         inputs = self._tokenizer(
-            *map(list, zip(*pairs, strict=True)),
+            *([text.encode(errors="replace").decode() for text in side] for side in sides),
             truncation="only_first",
             max_length=_MOST_TOKENS,
             stride=32,

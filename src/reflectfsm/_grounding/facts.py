@@ -23,18 +23,22 @@ _YEAR = r"[12]\d{3}(?![\d%]|[.,]\d)"
 _NO_FACTS = (
     r"^[ \t>*_#-]*+(?:(?i:step) \d\d?[.):]|\(?\d\d?[.)])(?=[*_]*[ \t]+(?!MONTH\b)\S)"
     r"|\b(?i:source|passage|document)s? \d\d?\b|\[\d\d?\](?=\()"
+    r"|\b\d (?:\w+ )?(?:things|steps|ways|options|points|tips|reasons)\b|\d\u20e3"  # its own count
     r"|(?<=[A-Za-z])\d(?=[A-Za-z])"  # H2O has no number
 )
 _REST_OF_LINK = r"(?:[^\s<>\"`\\()\[\]*\u3000-\u9fff]|\(\w*\))*+"
 _KINDS = {
     "address": r"(?<![\w.+%-])[\w.+%-]++@[\w-]++(?:\.[\w-]++)++",
-    "link": rf"(?:(?i:https?|ftp)://|(?<![\w.@-])(?:[\w-]++\.)++TLD(?![\w-])){_REST_OF_LINK}",
+    "link": rf"(?:(?i:https?|ftp)://|(?<![\w.@-])(?:[\w-]++\.(?=\w))++TLD(?![\w-])){_REST_OF_LINK}",
     "date": (
         r"(?<![\d.])(?:(?P<iso>[12]\d{3}[-/.]\d\d?[-/.]\d\d?)"
         rf"|(?P<short>\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?/\d\d?/\d\d))(?!\d)"
         rf"|\b(?:(?P<before>{_DAY}(?:{_UNTIL}{_DAY})?)\.?[ -]?(?:of |de )?)?(?P<month>MONTH)\b\.?"
         rf"(?(before)|(?: (?:the )?(?P<after>{_DAY}(?:{_UNTIL}{_DAY})?))?)"
         rf"(?:,?[ -](?:of |de )?(?P<year>{_YEAR}))?"
+    ),
+    "phone": (
+        r"(?<![\w.])(?:\+\d[\d() .-]{7,16}\d|(?:1[-. ])?\(?\d{3}\)?[-. ]\d{3}[-.]\d{4})(?!\d)"
     ),
     "time": (
         r"(?<![\d:.])(?P<hour>[01]?\d|2[0-4])"
@@ -55,6 +59,7 @@ _UNIT = re.compile(
     r"[ -](?:(?:business|working|calendar|full) )?(?:second|minute|hour|week|month|year|percent"
     r"|dollar|euro|pound|cent|day(?!,))\b"
 )
+_IMPLIED = {rf"\ban?{_UNIT.pattern}|\ba day": "1", r"\bnoon\b": "time 12:0"}
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:[ ']\d{3})+)(?:\.\d+)?")
 _GROUPED_BY_DOTS = re.compile(r"[1-9]\d{0,2}(?:(?:[. ']\d{3})+,\d+|(?:\.\d{3}){2,})|\d+,\d+")
 
@@ -76,7 +81,8 @@ class Fact(NamedTuple):
 @lru_cache(maxsize=64)
 def keys_in(source: str) -> Keys:
     facts = facts_in(source, language_of(source), is_json=source.lstrip().startswith(("{", "[")))
-    return frozenset(key for fact in facts for key in fact.gives)
+    implied = (key for words, key in _IMPLIED.items() if re.search(words, source))
+    return frozenset([*implied, *(key for fact in facts for key in fact.gives)])
 
 
 def facts_in(text: str, language: str, *, is_json: bool = False) -> Iterator[Fact]:
@@ -103,7 +109,7 @@ def _pattern(language: str) -> re.Pattern[str]:
     kinds = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items())
     whole = f"{_NO_FACTS}|{kinds}".replace("MONTH", f"(?i:{names})")
     # "days.It" is two sentences, so a host ends in one case throughout, or has a path.
-    ending = rf"(?:(?=[a-z]+\b|[A-Z]+\b|\w+/)(?i:{endings})|[a-z]{{2,}}(?=/\w))"
+    ending = rf"(?:(?=[a-z]+\b|[A-Z]+\b|Com\b|\w+/)(?i:{endings})|[a-z]{{2,}}(?=/\w))"
     return re.compile(whole.replace("TLD", ending), re.MULTILINE)
 
 
@@ -124,6 +130,13 @@ def _link(written: str, _: re.Match[str], __: str) -> Read:
 
 def _address(written: str, _: re.Match[str], __: str) -> Read:
     return [{written.lower()}], {written.lower(), "host " + written.lower().partition("@")[2]}
+
+
+def _phone(written: str, _: re.Match[str], __: str) -> Read:
+    """With its country's code or without."""
+    digits = re.sub(r"\D", "", written)
+    gives = {f"phone {digits[-9:]}", digits, *(str(int(n)) for n in re.findall(r"\d+", written))}
+    return [{f"phone {digits[-9:]}"}, {digits}, {digits[-10:]}], gives
 
 
 def _date(written: str, match: re.Match[str], language: str) -> Read:
@@ -166,7 +179,7 @@ def _time(written: str, match: re.Match[str], _: str) -> Read:
     keys = {f"time {one}:{minute}" for one in hours}
     if written == "00:00:00":  # how a date is written as a moment
         return [], keys
-    bare = [] if minute else [{str(hour)}]
+    bare = [] if minute else [{f"range {hour}" if half else str(hour)}]  # as in "open 9 to 5"
     return [*({key} for key in keys), *bare], keys | (set() if minute else {f"hour {hour}"})
 
 
@@ -174,9 +187,15 @@ def _number(written: str, match: re.Match[str], language: str) -> Read:
     digits, text = match["digits"], match.string
     if match["ordinal"]:
         return [{digits}, {f"day {digits}"}], {digits}
-    whole = _ungrouped(digits, language)
+    before, after = (
+        text[max(match.start() - 5, 0) : match.start()],
+        text[match.end() : match.end() + 12],
+    )
+    is_among_cells = before.endswith((",", "[")) or re.match(r",\S", after)  # of CSV or JSON
+    whole = digits if is_among_cells and "," in digits else _ungrouped(digits, language)
     if not re.fullmatch(r"\d*\.?\d+", whole):  # a version, or a list such as 1,2,3
-        return [set(whole.split(","))], set(whole.split(","))
+        parts = {_key(Decimal(p)) if p.count(".") < 2 else p for p in whole.split(",")}
+        return [parts], parts
     sign = "-" if match["sign"] or match["inner_sign"] else ""
     value = Decimal(sign + whole + (".5" if match["plus"] and whole.isdigit() else ""))
     values = [value * _scale(match["scale"]) if match["scale"] else value]
@@ -184,15 +203,18 @@ def _number(written: str, match: re.Match[str], language: str) -> Read:
         values.append(value)
     if not match["scale"] and (shared := _SHARED_SCALE.match(text, match.end())):
         values.append(value * _scale(shared[1]))  # as in "5 to 10 million"
-    if _PERCENT.match(text, match.end()):
-        values.append(value / 100)
     readings = [{_key(one)} for one in values]
     if re.fullmatch(r"\d+( \d+)+", digits):  # "1 200" is one number, or two
         readings.append({_key(Decimal(part)) for part in digits.split()})
     gives = set().union(*readings)
-    if text[match.start() - 1 : match.start()] + text[match.end() : match.end() + 1] == "()":
+    if before[-1:] + after[:1] == "()":
         gives.add(_key(-value))  # as accountants write it
-    return [*readings, *([{f"hour {digits}"}] if written == digits else [])], gives
+    if re.match(_UNTIL, after) or re.search(rf"{_UNTIL}\Z", before):
+        gives.add(f"range {digits}")
+    if _PERCENT.match(after):  # 19% is 0.19, and not 0.19%
+        return [*readings, {f"plain {_key(value / 100)}"}], gives | {f"share {_key(value / 100)}"}
+    others = [{f"hour {digits}"}, {f"share {_key(value)}"}] if written == digits else []
+    return [*readings, *others], gives | {f"plain {_key(value)}"}
 
 
 def _ungrouped(digits: str, language: str) -> str:
@@ -216,4 +238,11 @@ def _key(value: Decimal) -> str:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
-_READERS = {"link": _link, "address": _address, "date": _date, "time": _time, "number": _number}
+_READERS = {
+    "address": _address,
+    "link": _link,
+    "date": _date,
+    "phone": _phone,
+    "time": _time,
+    "number": _number,
+}

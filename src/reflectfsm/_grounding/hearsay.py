@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from .._core.edits import Edit, Edits
 from .._core.evidence import Evidence
 from .facts import facts_in, keys_in
+from .sentences import is_question, sentences
 from .spelled import language_of
 
 
@@ -13,6 +14,15 @@ def with_hearsay(evidence: Evidence) -> dict[str, str]:
     texts = evidence["given"] | {"prompt": "\n\n".join(evidence["turns"])}
     said = "\n\n".join(_undisputed(evidence, [*texts.values(), *evidence["sources"].values()]))
     return joined(evidence["sources"], texts | {"feedback": said})
+
+
+def without_questions(evidence: Evidence) -> Evidence:
+    """A question such as "It is free, right?" may hold a figure, but it supports no claim."""
+    turns = []
+    for turn in evidence["turns"]:
+        asked = (Edit(*one.span, "") for one in sentences(turn) if is_question(one.text))
+        turns.append(Edits(asked).applied(turn))
+    return evidence | {"turns": turns}
 
 
 def joined(sources: dict[str, str], others: dict[str, str]) -> dict[str, str]:

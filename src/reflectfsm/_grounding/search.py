@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from .claims import POINTS_BACK, Claim
-from .sentences import Sentence, row_in_words, sentences
+from .sentences import Sentence, row_in_words, rows_of_csv, sentences
 from .words import stems
 
 _MOST_SENTENCES = 5
@@ -38,7 +38,7 @@ class Excerpt(NamedTuple):
 class Index:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._texts = texts
-        self._found = [(name, one) for name, text in texts.items() for one in sentences(text)]
+        self._found = [(name, one) for name, text in texts.items() for one in _parts(text)]
         self._stems = [_stems(sentence) for _, sentence in self._found]
         self._places: defaultdict[str, list[int]] = defaultdict(list)
         for number, held in enumerate(self._stems):
@@ -106,6 +106,13 @@ def index_of(texts: Mapping[str, str]) -> Index:
 @lru_cache(maxsize=8)
 def _index(texts: tuple[tuple[str, str], ...]) -> Index:
     return Index(dict(texts))
+
+
+def _parts(text: str) -> list[Sentence]:
+    """A heading comes along with each sentence under it, so alone it is of no use."""
+    found = rows_of_csv(text) or list(sentences(text))
+    leads = {one.lead.span for one in found if one.lead and one.lead.kind == "heading"}
+    return [one for one in found if one.span not in leads]
 
 
 def _stems(sentence: Sentence) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """A text as sentences, each with the heading, lead-in or table header that it stands under."""
 
+import csv
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ _PIECE = re.compile(  # to its end, or else to a comma, to a space, or as far as
 _FENCED = re.compile(r"(?ms)^[ \t]*+(`{3,}|~{3,})[^`\n]*\n.*?^[ \t]*\1")
 _RULER = re.compile(r"[ \t]*\r?\n[ \t]*(?:={3,}|-{3,}|[-: ]*\|[|: ]*-[-|: ]*)[ \t]*\r?(?:\n|\Z)")
 _HEADING_IN_BOLD = re.compile(r"(\*\*|__)(?:Step \d+)?[^*_.!\d\n]{1,50}\1[ \t]*\r?\n\s*\S")
+_VERB = re.compile(r"(?i)(?<!how)(?<!what) (?:is|are|can|will|has|have|costs?|gets?) \w")
 _BULLET = re.compile(r"[-*+\u2022\d)]")
 
 
@@ -72,7 +74,28 @@ def _kind_of_line(marks: str, text: str, start: int, end: int) -> Kind:
         return "heading"
     if "|" in marks or _BULLET.search(marks):
         return "row" if "|" in marks else "item"
-    return "heading" if _HEADING_IN_BOLD.match(text, start) else "prose"
+    is_heading = _HEADING_IN_BOLD.match(text, start) and not _VERB.search(text, start, end)
+    return "heading" if is_heading else "prose"
+
+
+def is_question(sentence: str) -> bool:
+    return sentence.rstrip("*_\"')").endswith(("?", "\uff1f", "\u061f"))
+
+
+def rows_of_csv(text: str) -> list[Sentence]:
+    """Each row in words, if the whole text is such a table."""
+    lines = list(re.finditer(r"[^\r\n]+", text))
+    delimiter = re.search(r"[,;\t](?! )", lines[0][0]) if len(lines) > 1 else None
+    if not delimiter or max(len(line[0]) for line in lines) > _LONGEST:
+        return []
+    header, *rows = (next(csv.reader([line[0]], delimiter=delimiter[0])) for line in lines)
+    if any(len(row) != len(header) for row in rows):
+        return []
+    worded = (row_in_words("|".join(header), "|".join(row)) for row in rows)
+    return [
+        Sentence(line.span(), words, "row", None, True)
+        for line, words in zip(lines[1:], worded, strict=True)
+    ]
 
 
 def row_in_words(header: str, row: str) -> str:

@@ -38,7 +38,8 @@ class _Token(NamedTuple):
     match: re.Match[str]
 
     def text(self) -> str:
-        return unicodedata.normalize("NFC", self.match[0])
+        """It panics at half an emoji, past any `except`."""
+        return unicodedata.normalize("NFC", self.match[0]).encode(errors="replace").decode()
 
     def nt_separated(self, previous: "_Token") -> bool:
         return "\n" in self.match.string[previous.match.end() : self.match.start()]
@@ -73,7 +74,8 @@ def in_digits(text: str, language: str) -> Edits:
         if is_scale and (half := re.search(r"(?i)half an? \Z", before)):
             start, value = start - len(half[0]), value / 2
         edits.append(Edit(start, end, f"{value:.15g}" + "th" * number.is_ordinal))
-    return Edits(edits)
+    edits += [Edit(*dozen.span(), "12") for dozen in re.finditer(r"(?i)(?<!half )\ba dozen", text)]
+    return Edits(sorted(edits))
 
 
 def _is_dash(hyphen: re.Match[str]) -> bool:

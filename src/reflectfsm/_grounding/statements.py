@@ -40,13 +40,17 @@ _I_AM = r"(?:i|we)(?: am| are|'m|'re|'d be| would be|'ll be)(?: so| very| really
 _COURTESY = r"(?:(?:and|so|please|just) )*" + _any_of(
     r"(?:hi|hello|hey|dear|good (?:morning|afternoon|evening))"
     r"(?: there| all| customer| (?-i:[A-Z])\w*\.?){0,3}",
-    r"(?:many )?(?:thanks|thank you)(?: so much| very much| again)?(?: for \D{1,60})?",
+    r"(?:many )?(?:thanks|thank you)(?: so much| very much| again)?(?: for(?: [^\W\d]+){1,5})?",
     rf"(?:(?:{_I_AM} )?sorry|(?:i|we) (?:\w+ly )?apologi[sz]e)"
     r"(?: (?:for|about|to hear) \D{1,80})?",
     r"(?:i|we) (?:understand|appreciate)(?: how \D{1,50}| your(?: \w+){1,2})?",
-    rf"(?:(?:{_I_AM} )?(?:happy|glad|here) to|i can) (?:help|assist)(?: \D{{1,40}})?",
+    rf"(?:(?:{_I_AM} )?(?:happy|glad|here) to|i can) (?:help|assist)(?: you)?"
+    r"(?: further| today| with(?: [^\W\d]+){1,4})?",
     r"(?:(?:i|we) )?hope (?:this|that)(?: \w+)? (?:help|answer|clarif|clear|is help)\D{0,40}",
-    r"let (?:me|us) know(?: (?:if|how|what|whether) \D{1,100})?",
+    r"let (?:me|us) know(?: (?:if|how|what|whether|your) (?:(?! which | that \w+s )\D){1,100})?",
+    r"let me (?:check|look|see)(?: \w+){0,4}|(?:good|great) news|no worries|happy \w+ing",
+    r"(?:i(?:'d| would)? (?:recommend|suggest) )?(?:contact|reach)(?:ing)?(?: out to)?"
+    r" (?:us|(?:our |the |customer )*(?:support|service)(?: team)?)(?: for(?: [^\W\d]+){1,3})?",
     r"(?:feel free|(?:don't|do not) hesitate) to (?:ask|let|reach|contact|get in)[^\d.@]{0,70}",
     r"(?:if|should) you (?:have|need) (?:any|more|further)\D{0,50}",
     r"here(?: is| are|'s) (?:what I found|(?:an?|the)(?: \w+)? (?:summary|answer)\D{0,30})",
@@ -74,6 +78,10 @@ _CLAUSE_END = re.compile(
     r"(; | - |\s?\u2014\s?|,? (?:but|however|although|though|because),? "
     r"|(?:,|,? and|,? so) (?=(?:I|[Ii]t|[Yy]our?|[Ww]e|[Tt]hey)\b))"
 )
+_NO_PREMISE = re.compile(
+    r"(?i)(?:to|if|for|when|in|on|before|after|once|based|according|here|there|depending|wh\w+"
+    r"|how|do|does|did|is|are|can|could|would|will|should|have)\b"
+)
 _MARKUP = re.compile(r"\*+|`|(?<!\w)_+|_+(?!\w)|!?\[(?=[^\]]*\]\()|\]\([^)]*\)")
 
 
@@ -85,6 +93,13 @@ def statement_of(sentence: str) -> str:
         if any(map(str.isalnum, clause)) and not _is(_IGNORANCE, clause):
             kept += joint + clause if kept else clause
     return unframed(kept)
+
+
+def premise_of(sentence: str) -> str:
+    """What a question or a lead-in asserts on its way, as in "Since it is free, shall I...?"."""
+    head = unframed(sentence).rpartition(", ")[0]
+    head = re.sub(r"(?i)^(?:since|because|given that|as) ", "", head)
+    return "" if _NO_PREMISE.match(head) or len(head.split()) < 4 else statement_of(head)
 
 
 def unframed(text: str) -> str:

@@ -8,11 +8,12 @@ from .._core.identity import digest
 from .._core.reading.findings import located
 from .._core.signals import Checked
 from .._core.values import Finding, Link, Misuse, is_fraction
-from .._grounding.citations import marks_in
+from .._grounding.citations import marks_in, names_only
 from .._grounding.claims import Claim, claims_in, claims_of_field
-from .._grounding.hearsay import joined, with_hearsay
+from .._grounding.hearsay import joined, with_hearsay, without_questions
 from .._grounding.judge import THRESHOLD, Judge, Model
 from .._grounding.search import Index, index_of
+from .._grounding.words import stems
 from .._support.keywords import require
 from .._support.text import clipped
 from .._user.check import Check
@@ -65,7 +66,8 @@ class Supported:
 
     def _checked(self, text: str, output: Any, evidence: Evidence) -> Checked:
         sources = evidence["sources"]
-        texts = joined(sources, evidence["given"]) if sources else with_hearsay(evidence)
+        texts = joined(sources, evidence["given"])
+        texts = texts if sources else with_hearsay(without_questions(evidence))
         if not texts:
             raise Misuse("There is nothing to hold the draft against. Pass sources=.")
         if output is None:
@@ -73,6 +75,7 @@ class Supported:
             claims = claims_in(text, marks, "".join(evidence["turns"][-1:]).strip())
         else:
             marks, claims = [], list(_in_fields(text, output, texts, sources))
+        claims = [claim for claim in claims if not names_only(text[slice(*claim.span)], sources)]
         links = self._links(text, claims, index_of(texts))
         findings = [
             Finding(_reason(link, claim.miscited, sources), link.claim, link.span, path=link.path)
@@ -122,7 +125,8 @@ def _reason(link: Link, miscited: Sequence[str], sources: dict[str, str]) -> str
     where = f"{link.path}: " if link.path else ""
     doubt = f'{where}The sources do not support "{clipped(link.claim, 60)}".'
     nearest = f'The nearest words are in [{link.source}]: "{link.quote}" Say only that.'
-    return f"{doubt} {nearest}" if link.quote else doubt
+    is_near = stems(link.claim) & stems(link.quote) or link.path
+    return f"{doubt} {nearest if is_near and link.quote else 'They say nothing of it.'}"
 
 
 def _no_source(labels: Sequence[str], sources: dict[str, str]) -> str:

@@ -10,16 +10,19 @@ from .passages import MARKS
 _CUT = "\ufdd0"
 """Unicode keeps it for a program's own use, so no text holds it."""
 _NUMBER = re.compile(r"([ \t]*)(\d+)(?=[.)]\s)")
+_RULER = re.compile(r"\|[ :]*-[-|: ]*\s*")
 _HEADING = re.compile(r"#+(?=\s)")
 
 
 def without(text: str, sentences: Sequence[Span]) -> str:
-    cut = Edits(Edit(*span, _CUT) for span in merged(sentences)).applied(text)
+    cut = Edits(_cut(text, *span) for span in merged(sentences)).applied(text)
     before = re.findall(r".*\n|.+", cut)
     lines = [_closed_up(line) for line in before]
     for index in reversed(range(len(lines))):
         if (line := lines[index]) and _governs_nothing(line, lines[index + 1 :]):
             lines[index] = None
+            if index and _RULER.fullmatch(line):  # and the table's header above it
+                lines[index - 1] = None
     kept = list[str]()
     is_after_a_cut = False
     for line in _renumbered(before, lines):
@@ -32,6 +35,18 @@ def without(text: str, sentences: Sequence[Span]) -> str:
     return "".join(kept).rstrip() + text[len(text.rstrip()) :]
 
 
+def _cut(text: str, start: int, end: int) -> Edit:
+    """Emphasis or a bracket that reaches beyond the sentence stays."""
+    words = text[start:end]
+    for opener, closer in (("**", "**"), ("(", ")")):
+        is_odd = len(re.findall(f"{re.escape(opener)}|{re.escape(closer)}", words)) % 2
+        if is_odd and words.endswith(closer) and text[start - 1 : start] == " ":
+            return Edit(start - 1, end, closer)
+        if is_odd and words.startswith(opener):
+            return Edit(start, end, opener + _CUT)
+    return Edit(start, end, _CUT)
+
+
 def _closed_up(line: str) -> str | None:
     """`None` if only its marks are left."""
     if _CUT not in line:
@@ -41,16 +56,18 @@ def _closed_up(line: str) -> str | None:
 
 
 def _governs_nothing(line: str, following: Sequence[str | None]) -> bool:
-    """It is a lead-in or a heading, and all that stood under it is gone."""
+    """It is a lead-in, a heading or a table's ruler, and all that stood under it is gone."""
     heading = _HEADING.match(line)
     is_lead_in = line.rstrip("*_ \r\n").endswith(":") and not re.search(r"\w\w[.!?] ", line)
-    if not (heading or is_lead_in):
+    if not (heading or is_lead_in or _RULER.fullmatch(line)):
         return False
     has_lost = False
     for later in following:
         if later is None:
             has_lost = True
         elif later.strip():
+            if _RULER.fullmatch(line):
+                return has_lost and "|" not in later
             if heading:
                 inner = _HEADING.match(later)
                 return has_lost and bool(inner and len(inner[0]) <= len(heading[0]))
