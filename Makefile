@@ -17,9 +17,10 @@ endif
 
 # The given answer has a figure that its source does not, so every run finds a fault to mend.
 demo: $(VENV)/.local
+	@echo "The answer to review:" && cat examples/returns_answer.txt
 	@$(BIN)/reflectfsm run "How do I return a lamp, and what does it cost?" \
 		--draft examples/returns_answer.txt --source examples/returns.md \
-		--sourced --no-critic --rewrite passages --max-iterations 5
+		--sourced --no-critic --rewrite passages --max-iterations 5 --timeout 900
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadgroup

@@ -107,7 +107,7 @@ def test_the_demo_finds_a_fault_and_mends_it(provider, monkeypatch):
     monkeypatch.chdir(ROOT)
     done = cli(*shlex.split(recipe.replace("\\\n", "")), "--model", "openai/m")
     assert (done.exit_code, "label costs $5." in done.stdout) == (0, True)
-    assert "The number 12 is not in the sources." in done.stderr
+    assert '12 is not in the sources. They say: "A return label costs $5' in done.stderr
 
 
 @pytest.mark.parametrize(

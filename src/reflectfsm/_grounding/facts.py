@@ -187,11 +187,9 @@ def _number(written: str, match: re.Match[str], language: str) -> Read:
     digits, text = match["digits"], match.string
     if match["ordinal"]:
         return [{digits}, {f"day {digits}"}], {digits}
-    before, after = (
-        text[max(match.start() - 5, 0) : match.start()],
-        text[match.end() : match.end() + 12],
-    )
-    is_among_cells = before.endswith((",", "[")) or re.match(r",\S", after)  # of CSV or JSON
+    start, end = match.span()
+    before, after = text[max(start - 5, 0) : start], text[end : end + 12]
+    is_among_cells = before.endswith((",", "[")) or re.match(r",\w", after)  # of CSV or JSON
     whole = digits if is_among_cells and "," in digits else _ungrouped(digits, language)
     if not re.fullmatch(r"\d*\.?\d+", whole):  # a version, or a list such as 1,2,3
         parts = {_key(Decimal(p)) if p.count(".") < 2 else p for p in whole.split(",")}

@@ -5,17 +5,22 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from .._core.asking.passages import passages_at
 from .._core.evidence import Evidence
-from .._core.values import Finding, Misuse
+from .._core.values import Finding, Misuse, Span
 from .._grounding.citations import marks_in
+from .._grounding.claims import Claim
 from .._grounding.facts import facts_in, keys_in
 from .._grounding.hearsay import with_hearsay
+from .._grounding.search import index_of
 from .._grounding.spelled import language_of
+from .._grounding.words import stems
 from .._support.keywords import require
 from .._user.check import Check
 from ._reading import evidence_in, finding_at, is_json, texts_in, values_in
 
 _NUMBERED = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
+_MOST_QUOTED = 10
 
 
 def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
@@ -34,7 +39,8 @@ def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
 def _in_the_run(
     text: str, output: Any = None, *, sources: Any = None, _evidence: Evidence | None = None
 ) -> list[Finding]:
-    return _unsourced(texts_in(text, output), with_hearsay(evidence_in(_evidence, sources)))
+    evidence = evidence_in(_evidence, sources)
+    return _unsourced(texts_in(text, output), with_hearsay(evidence), evidence["sources"])
 
 
 def _in_context(
@@ -47,20 +53,31 @@ def _in_context(
     if given is None:
         raise Misuse("The function for sourced() gave None. Return a text, or a list of texts.")
     texts = values_in(list(given) if isinstance(given, Iterator) else given, keys=True)
-    return _unsourced(texts_in(text, output), {"": "\n".join(text for _, text in texts)})
+    return _unsourced(texts_in(text, output), {"": "\n".join(text for _, text in texts)}, {})
 
 
-def _unsourced(texts: list[tuple[str, str]], sources: Mapping[str, str]) -> list[Finding]:
+def _unsourced(
+    texts: list[tuple[str, str]], evidence: Mapping[str, str], sources: Mapping[str, str]
+) -> list[Finding]:
     links = (name for name in sources if "." in name)  # a source's name may be its address
-    known = frozenset().union(*map(keys_in, [*sources.values(), *links]))
-    usual, findings = language_of("\n".join(sources.values())), []
+    known = frozenset().union(*map(keys_in, [*evidence.values(), *links]))
+    usual, findings = language_of("\n".join(evidence.values())), list[Finding]()
     for path, text in texts:
-        marks = [] if is_json(text) else marks_in(text, sources, ())
-        cited = [m.span for m in marks if all(map(_NUMBERED.fullmatch, m.unknown))]
+        marks = [] if is_json(text) else marks_in(text, evidence, ())
+        cited = [mark.span for mark in marks if all(map(_NUMBERED.fullmatch, mark.unknown))]
         for fact in facts_in(text, language_of(text, usual), is_json=is_json(text)):
-            if not (fact.is_in(known) or any(a <= fact.span[0] < b for a, b in cited)):
-                written = text[slice(*fact.span)]
-                reason = f"The {fact.kind} {written} is not in the sources."
-                advice = "Correct it, or leave it out."
-                findings.append(finding_at(f"{reason} {advice}", path, text, fact.span))
+            if fact.is_in(known) or any(start <= fact.span[0] < end for start, end in cited):
+                continue
+            reason = f"The {fact.kind} {text[slice(*fact.span)]} is not in the sources."
+            if sources and len(findings) < _MOST_QUOTED:
+                reason += _nearest(text, fact.span, path, sources)
+            reason += " Correct it, or leave it out."
+            findings.append(finding_at(reason, path, text, fact.span))
     return findings
+
+
+def _nearest(text: str, span: Span, path: str, sources: Mapping[str, str]) -> str:
+    """The sentence that is likeliest to have the right value, so that no model need search."""
+    sentence = " ".join([path, *(text[start:end] for start, end in passages_at(text, [span]))])
+    quote = index_of(sources).excerpt(Claim(span, sentence)).quote
+    return f' They say: "{quote}"' if stems(sentence) & stems(quote) else ""

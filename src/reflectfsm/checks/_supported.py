@@ -123,7 +123,7 @@ def _reason(link: Link, miscited: Sequence[str], sources: dict[str, str]) -> str
     if miscited:
         return _no_source(miscited, sources)
     where = f"{link.path}: " if link.path else ""
-    doubt = f'{where}The sources do not support "{clipped(link.claim, 60)}".'
+    doubt = f'{where}The sources do not support "{clipped(link.claim.rstrip("."), 60)}".'
     nearest = f'The nearest words are in [{link.source}]: "{link.quote}" Say only that.'
     is_near = stems(link.claim) & stems(link.quote) or link.path
     return f"{doubt} {nearest if is_near and link.quote else 'They say nothing of it.'}"
