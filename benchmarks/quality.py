@@ -125,7 +125,6 @@ def llmbar(half, count):
 def qags(half, count):
     named = judged.CRITERIA["qags"]
     ways = {"one text": {"criteria": " ".join(named.values())}, "named": {"criteria": named}}
-    ways["named, after sourced()"] = {"criteria": named, "checks": [checks.sourced()]}
     critics("QAGS", judged.qags(half)[:count], ways)
     no_critic = {"checks": [checks.sourced()], "critic": False}  # it is free, so it takes them all
     critics("QAGS", judged.qags(half), {"sourced() alone": no_critic})
