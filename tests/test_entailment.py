@@ -52,6 +52,7 @@ def test_evidence_of_more_tokens_than_the_model_takes_is_read_to_its_end():
 def test_a_wording_that_turns_a_sentence_round_does_not_mean_the_same():
     judge = checks.supported().fn.judge
     assert not judge.mean_the_same("It's not just about us.", "It's not about us.")
+    assert not judge.mean_the_same("We collect it for a fee.", "We collect it for free.")
     assert judge.mean_the_same("Simply open the lid.", "Open the lid.")
 
 

@@ -37,7 +37,7 @@ def test_it_drafts_and_improves(model, runner, capfd):
         return ["Mention the river Seine."] if len(checked) == 1 else []
 
     agent = Agent(**model, reflection=ReflectionConfig(max_iterations=2, checks=[fails_once]))
-    *items, result = runner.stream(agent, QUESTION)
+    *items, result = runner.stream(agent, QUESTION, provisional=True)
     assert result.trace.states[:4] == ["Draft", "Evaluate", "Improve", "Evaluate"]
     streamed = [item.text for item in items if isinstance(item, Delta) and item.draft == 1]
     assert len(streamed) > 3

@@ -391,3 +391,9 @@ def test_fix_holds_each_wording_against_the_other(provider, module, tmp_path, ne
     flags = "--forbid", "simply", "--check", "mine:check", "--model", "m"
     cli("fix", page, "--write", *flags, "--base-url", provider.url)
     assert page.read_text() == (f"Rugs are red. {new}\n" if is_taken else old)
+
+
+def test_no_model_is_trusted_with_a_word_that_is_dropped_after_a_negation():
+    judge = checks.supported(lambda pairs: [1] * len(pairs)).fn.judge
+    assert not judge.mean_the_same("It's not just about us.", "It's not about us.")
+    assert judge.mean_the_same("It's not just about us.", "It's not only about us.")

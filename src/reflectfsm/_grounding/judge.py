@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._core.asking.negations import drops_what_is_denied
 from .._core.values import Misuse, is_fraction, native
 from .._support.keywords import require
 from .._support.text import clipped, described
@@ -59,6 +60,8 @@ class Judge:
     def mean_the_same(self, old: str, new: str) -> bool:
         """Two wordings share most words whatever they mean, so only the model's odds count."""
         old, new = unframed(old), unframed(new)
+        if drops_what_is_denied(old, new):  # which the models take for the same
+            return False
         pairs = [(old, new), (new, old)]
         if self._function:
             return min(_from_function(self._function, pairs)) >= self.threshold

@@ -1,6 +1,7 @@
 """Avoiding a forbidden word must not turn a sentence round: "not just us" is not "not us"."""
 
 import re
+from itertools import pairwise
 
 from ..edits import Edit
 from ..run import Draft
@@ -17,16 +18,21 @@ def is_reversal(base: Draft, wording: Edit) -> bool:
         return False
     if _count(base.text[start:end]) != _count(new):
         return True
-    return any(
-        _drops_what_is_denied(base.text[start:a], base.text[b:end], new) for _, (a, b) in held
-    )
+    return any(_closes_up(base.text[start:a], base.text[b:end], new) for _, (a, b) in held)
+
+
+def drops_what_is_denied(old: str, new: str) -> bool:
+    """For a wording whose fault is not known: "not just us" has become "not us"."""
+    before, after = _words(old), _words(new)
+    pairs = set(pairwise(after)) - set(pairwise(before))
+    return any(a == "not" and (a, c) in pairs for a, c in zip(before, before[2:], strict=False))
 
 
 def follows_negation(before: str) -> bool:
     return bool(_NEGATED.search(_plain(before[-80:])))
 
 
-def _drops_what_is_denied(before: str, after: str, new: str) -> bool:
+def _closes_up(before: str, after: str, new: str) -> bool:
     """The word before the forbidden one now stands right before the word that came after it."""
     if not follows_negation(before):
         return False
