@@ -29,8 +29,16 @@ def test_it_tells_a_paraphrase_from_an_invention(claim, holds):
     assert (checks.supported()(claim, sources=SOURCES) == []) == holds
 
 
-@pytest.mark.parametrize(("answer", "holds"), [("Yes.", False), ("No.", True)])
-def test_a_bare_answer_is_judged_with_its_question(answer, holds):
+@pytest.mark.parametrize(
+    ("answer", "holds"),
+    [
+        ("Yes.", False),
+        ("No.", True),
+        ("Yes, a return label costs $5.", False),
+        ("No, a return label costs $5.", True),
+    ],
+)
+def test_a_yes_or_no_is_judged_with_its_question(answer, holds):
     agent, _ = scripted(answer, checks=[checks.supported()], critic=False, max_iterations=1)
     assert agent.invoke("Is the return label free?", sources=SOURCES).approved == holds
 

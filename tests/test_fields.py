@@ -73,6 +73,12 @@ def test_no_value_is_taken_from_a_reply_in_which_it_may_have_moved(reply):
     assert agent.invoke("Go.", output_type=Invoice).drafts[1].flaw == "no_values"
 
 
+def test_nor_from_a_changed_list_under_a_key_with_a_dot():
+    replies = '{"v1.2": [1, "x", 3]}', '{"v1.2": [2, 3]}'
+    agent, _ = scripted(*replies, critic=False, max_iterations=2)
+    assert agent.invoke("Go.", output_type=dict[str, list[int]]).drafts[1].flaw == "no_values"
+
+
 @pytest.mark.parametrize("path", ["", "lines.7.item", "buyr"])
 def test_a_finding_whose_path_names_nothing_gets_an_edit(path):
     wrong = [lambda text: [Finding("No.", path="buyer"), Finding("Nor.", path=path)]]

@@ -161,6 +161,25 @@ def test_another_value_is_not(fact):
     assert finding.quote == text[slice(*finding.span)] == fact
 
 
+@pytest.mark.parametrize(
+    ("source", "text", "is_sourced"),
+    [
+        ("It costs $0.99.", "It is 99 cents.", True),
+        ("It costs $2.1.", "It is $2.10.", True),
+        ("Use v2.1.", "Use version 2.10.", False),
+        ("Use 2.10.", "Use v2.10.", True),
+        ("We close on December 25.", "We close on 12/25.", True),
+        ("7 days, or 30.", "It ships on 7/30.", False),
+        ("24 hours a day, 7 days a week.", "We are open 24/7.", True),
+        ("See shop.com/help.", "See [this](/help).", True),
+        ("See /help.", "See [this](/refunds).", False),
+        ("It is $5 a month.", "It is $5 /month.", True),
+    ],
+)
+def test_a_value_is_read_by_the_words_around_it(source, text, is_sourced):
+    assert (checks.sourced()(text, sources=source) == []) == is_sourced
+
+
 def test_each_field_of_typed_output_is_checked():
     class Invoice(BaseModel):
         due: datetime.date

@@ -183,7 +183,14 @@ def test_a_claim_is_reworded_with_its_nearest_evidence():
 
 
 @pytest.mark.parametrize(
-    "reply", [wording(BAD), wording("A voucher is yours."), wording(""), "No."]
+    "reply",
+    [
+        wording(BAD),
+        wording("A voucher is yours."),
+        wording(""),
+        "No.",
+        wording("The sources do not mention a voucher."),
+    ],
 )
 def test_what_is_still_unsupported_is_removed_with_no_call(runner, reply, tmp_path):
     agent, _ = bot(f"{BAD} {SOUND}", reply, agent={"trace_dir": tmp_path})
@@ -237,13 +244,18 @@ def test_a_stream_gives_only_what_is_left():
         ("One.\n\nPerks:\n- X.\n- X.\n\nTwo.", "One.\n\nTwo."),
         ("# A\n\nX.\n\n# B\n\nOne.\n\n## C\n\nPerks:\n\n* X.", "# B\n\nOne."),
         ("- Perks:\n  - X.\n- One.", "- One."),
+        ("- One.\n- X.\n  - Two.\n    - Deep.\n- End.", "- One.\n- Two.\n  - Deep.\n- End."),
+        ("- **Post:** X. One.\n- **Tax:** X.", "- **Post:** One."),
         ("One.\n\n| a |\n|---|\n| X.\n\nTwo.", "One.\n\nTwo."),
         ("**One. X.** (X. Two.)", "**One.** (Two.)"),
         ("| a |\n|---|\n| X.\n| b |", "| a |\n|---|\n| b |"),
     ],
 )
 def test_a_removal_leaves_nothing_dangling(text, left):
-    assert without(text, [match.span() for match in re.finditer(r"\(?X\.\**", text)]) == left
+    assert (
+        without(text, [match.span() for match in re.finditer(r"(\*\*\w+:\*\* )?\(?X\.\**", text)])
+        == left
+    )
 
 
 PIECES = [

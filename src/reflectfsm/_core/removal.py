@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .asking.excision import without
 from .signals import Remove
-from .values import Link
+from .values import Link, Span
 
 if TYPE_CHECKING:
     from .run import Draft, Run
@@ -15,14 +15,9 @@ if TYPE_CHECKING:
 
 def due(run: "Run") -> Remove | None:
     """The removal that is to make the next draft, if there is one."""
-    if not run.spec.checks_claims or not (lost := _lost_causes(run)):
+    if not run.spec.checks_claims or not (places := _removable(run)):
         return None
     number, draft = _subject(run)
-    places = {link.span: link.claim for link in lost}
-    had = len({link.span for link in draft.support})
-    is_forbidden = any(check.unsupported == "keep" for check in run.spec.checks)
-    if is_forbidden or run.spec.output_schema or 2 * (had - len(places)) < had + len(draft.removed):
-        return None
     rest = without(draft.text, list(places))
     return Remove(len(run.drafts) + 1, number, tuple(places.values()), rest)
 
@@ -31,7 +26,18 @@ def unsupported(run: "Run") -> bool:
     """A claim is still unsupported after its rewording, and may not be removed."""
     if not (run.spec.checks_claims and run.drafts) or run.drafts[-1].flaw:
         return False
-    return bool(_lost_causes(run)) and due(run) is None
+    return bool(_lost_causes(run)) and not _removable(run)
+
+
+def _removable(run: "Run") -> dict[Span, str]:
+    """All the lost causes, or none."""
+    places = {link.span: link.claim for link in _lost_causes(run)}
+    is_forbidden = any(check.unsupported == "keep" for check in run.spec.checks)
+    if not places or is_forbidden or run.spec.output_schema:
+        return {}
+    _, draft = _subject(run)
+    had = len({link.span for link in draft.support})
+    return places if 2 * (had - len(places)) >= had + len(draft.removed) else {}
 
 
 def _lost_causes(run: "Run") -> list[Link]:

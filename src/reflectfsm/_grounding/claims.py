@@ -16,6 +16,7 @@ _YES_OR_NO = re.compile(
     r"|(?:(?:unfortunately|sorry|I'm afraid),? )?not?)\b"
     r"(?:,? \w+ (?:can|do|is|are|may|will|won)(?:\w*| not|n?['\u2019]t))?\W*"
 )
+_STANCE = re.compile(r"(?i)\W*(yes|no)[*_]*(?:[,;:]| ?[-\u2013\u2014] |\u2014)")
 _ASKS_FOR_MORE = re.compile(r"(?i)(?:(?:can|could|would|will) you|wh\w+|how)\b")
 _NO_VALUE = re.compile(r"(?i)\W*(?:n/?a|none|null|unknown|not (?:given|stated|specified))\W*")
 _BARE = ("no.", "yes.")
@@ -34,6 +35,8 @@ class Claim(NamedTuple):
     """Words before it that tell what it is about."""
     marks: tuple[Mark, ...] = ()
     path: str = ""
+    stance: str = ""
+    """What the "Yes," or "No," that begins it says of the user's question."""
 
     @property
     def cited(self) -> list[str]:
@@ -55,6 +58,8 @@ def claims_in(text: str, marks: list[Mark], prompt: str = "") -> list[Claim]:
             answers_it = not _ASKS_FOR_MORE.match(asked)
         if answers_it:
             claims[0] = claims[0]._replace(statement=f'The answer to "{asked}" is {said}')
+        elif (word := _STANCE.match(text, claims[0].span[0])) and not _ASKS_FOR_MORE.match(asked):
+            claims[0] = claims[0]._replace(stance=f'The answer to "{asked}" is {word[1].lower()}.')
     is_all = len(claims) == 1 and bool(re.match(r"(?i)\W*(?:yes|no)", text))
     return [claim for claim in claims if is_all or claim.statement not in _BARE]
 

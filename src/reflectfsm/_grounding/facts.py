@@ -30,9 +30,11 @@ _REST_OF_LINK = r"(?:[^\s<>\"`\\()\[\]*\u3000-\u9fff]|\(\w*\))*+"
 _KINDS = {
     "address": r"(?<![\w.+%-])[\w.+%-]++@[\w-]++(?:\.[\w-]++)++",
     "link": rf"(?:(?i:https?|ftp)://|(?<![\w.@-])(?:[\w-]++\.(?=\w))++TLD(?![\w-])){_REST_OF_LINK}",
+    "path": r"(?<![\w/.<:])/[^\W\d]" + _REST_OF_LINK,
     "date": (
         r"(?<![\d.])(?:(?P<iso>[12]\d{3}[-/.]\d\d?[-/.]\d\d?)"
-        rf"|(?P<short>\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?/\d\d?/\d\d))(?!\d)"
+        rf"|(?P<short>\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?/\d\d?/\d\d)"
+        r"|(?P<yearless>\d\d?/\d\d?)(?![/%]|[.,]\d))(?!\d)"
         rf"|\b(?:(?P<before>{_DAY}(?:{_UNTIL}{_DAY})?)\.?[ -]?(?:of |de )?)?(?P<month>MONTH)\b\.?"
         rf"(?(before)|(?: (?:the )?(?P<after>{_DAY}(?:{_UNTIL}{_DAY})?))?)"
         rf"(?:,?[ -](?:of |de )?(?P<year>{_YEAR}))?"
@@ -55,6 +57,9 @@ _RESERVED = ("example", "test", "invalid", "local", "localhost", "internal", "la
 _SHORT_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}
 _SHARED_SCALE = re.compile(rf"{_UNTIL}{_CURRENCY}?(?:{_DIGITS})({_SCALE})")
 _PERCENT = re.compile(r" ?(?:%|per ?cent)")
+_CENTS = re.compile(r" ?(?:cents?|pence)\b|\u00a2")
+_BEFORE_A_DAY = re.compile(r"(?i)\b(?:on|by|until|from|before|after|since|due|ends?) \Z")
+_BEFORE_A_VERSION = re.compile(r"(?i)\b(?:v|(?:version|release|section|clause) )\Z")
 _UNIT = re.compile(
     r"[ -](?:(?:business|working|calendar|full) )?(?:second|minute|hour|week|month|year|percent"
     r"|dollar|euro|pound|cent|day(?!,))\b"
@@ -125,7 +130,13 @@ Read = tuple[list[set[str]], set[str]]
 def _link(written: str, _: re.Match[str], __: str) -> Read:
     host, path = re.findall(r"^(?:\w+://)?([^/?#]*)(.*)", written)[0]
     host = "host " + host.lower().removeprefix("www.")
-    return [{host + path.rstrip("/")}], {host, host + path.rstrip("/")}
+    return [{host + path.rstrip("/")}], {host, host + path.rstrip("/"), path.rstrip("/")}
+
+
+def _path(written: str, match: re.Match[str], _: str) -> Read:
+    """Only as a Markdown link's target: "$5 /month" has none."""
+    key = {written.rstrip("/")}
+    return [key] if match.string.endswith("](", 0, match.start()) else [], key
 
 
 def _address(written: str, _: re.Match[str], __: str) -> Read:
@@ -140,6 +151,11 @@ def _phone(written: str, _: re.Match[str], __: str) -> Read:
 
 
 def _date(written: str, match: re.Match[str], language: str) -> Read:
+    if match["yearless"]:  # or a fraction, as in "1/2 cup" and "open 24/7"
+        a, b = map(int, written.split("/"))
+        is_a_day = _BEFORE_A_DAY.search(match.string, max(match.start() - 9, 0), match.start())
+        ways = [{f"date ?-{a}-{b}"}, {f"date ?-{b}-{a}"}] + [{str(a), str(b)}] * (not is_a_day)
+        return ways, {str(a), str(b)} | _calendar(0, a, b)[1] | _calendar(0, b, a)[1]
     if not match["month"]:
         a, b, c = map(int, re.findall(r"\d+", written))
         year = c if c > 99 else 2000 + c
@@ -201,10 +217,14 @@ def _number(written: str, match: re.Match[str], language: str) -> Read:
         values.append(value)
     if not match["scale"] and (shared := _SHARED_SCALE.match(text, match.end())):
         values.append(value * _scale(shared[1]))  # as in "5 to 10 million"
+    if _CENTS.match(after):
+        values.append(value / 100)
     readings = [{_key(one)} for one in values]
     if re.fullmatch(r"\d+( \d+)+", digits):  # "1 200" is one number, or two
         readings.append({_key(Decimal(part)) for part in digits.split()})
-    gives = set().union(*readings)
+    gives = {f"written {digits}"}.union(*readings)
+    if "." in digits and _BEFORE_A_VERSION.search(text, max(start - 9, 0), start):
+        return [{f"written {digits}"}], gives  # 2.10 comes after 2.9
     if before[-1:] + after[:1] == "()":
         gives.add(_key(-value))  # as accountants write it
     if re.match(_UNTIL, after) or re.search(rf"{_UNTIL}\Z", before):
@@ -239,6 +259,7 @@ def _key(value: Decimal) -> str:
 _READERS = {
     "address": _address,
     "link": _link,
+    "path": _path,
     "date": _date,
     "phone": _phone,
     "time": _time,

@@ -57,6 +57,15 @@ class Judge:
             return _from_function(self._function, pairs)
         return list(map(_blended, excerpts, claims, self._odds(pairs)))
 
+    def denies(self, excerpt: Excerpt, stance: str) -> bool:
+        """A right "yes" seldom follows from the words alone, but a wrong one contradicts them.
+
+        A function gives no odds of that.
+        """
+        if self._function or not (stance and excerpt.text):
+            return False
+        return self._odds([(excerpt.text, stance)])[0].contradicted >= _SURE
+
     def mean_the_same(self, old: str, new: str) -> bool:
         """Two wordings share most words whatever they mean, so only the model's odds count."""
         old, new = unframed(old), unframed(new)

@@ -98,6 +98,11 @@ class Index:
         return math.log(1 + len(self._found) / len(self._places.get(stem) or [0]))
 
 
+def bears_on(quote: str, claim: str) -> bool:
+    """The nearest words of all may still have nothing to do with it."""
+    return bool(stems(claim) & stems(quote))
+
+
 def index_of(texts: Mapping[str, str]) -> Index:
     """Every pass of a run, and often every run, has the same evidence."""
     return _index(tuple(texts.items()))

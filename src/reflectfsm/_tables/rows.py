@@ -16,6 +16,7 @@ from .readers import Cell, Line, Reading
 
 _HEADER_WITHIN = 50
 _MOST_WARNINGS = 20
+_NAME_IT = 'Name a column "prompt", or give --template with your columns in {braces}.'
 _FOR_A_DRAFT = "Improve this text."
 
 
@@ -198,7 +199,7 @@ def _find_header(
     if not fits:
         raise next(iter(unreadable), None) or ValueError(
             f"{path} has no header with {', '.join(sorted(needed))} in its first {_HEADER_WITHIN} "
-            'lines. Name a column "prompt", or give --template with your columns in {braces}.'
+            f"lines. {_NAME_IT if 'prompt' in needed else 'Check each name in {braces}.'}"
         )
     if are_sheets and len(sheets := dict(fits)) > 1:
         raise ValueError(

@@ -12,9 +12,8 @@ from .._grounding.citations import marks_in
 from .._grounding.claims import Claim
 from .._grounding.facts import facts_in, keys_in
 from .._grounding.hearsay import with_hearsay
-from .._grounding.search import index_of
+from .._grounding.search import bears_on, index_of
 from .._grounding.spelled import language_of
-from .._grounding.words import stems
 from .._support.keywords import require
 from .._user.check import Check
 from ._reading import evidence_in, finding_at, is_json, texts_in, values_in
@@ -80,4 +79,4 @@ def _nearest(text: str, span: Span, path: str, sources: Mapping[str, str]) -> st
     """The sentence that is likeliest to have the right value, so that no model need search."""
     sentence = " ".join([path, *(text[start:end] for start, end in passages_at(text, [span]))])
     quote = index_of(sources).excerpt(Claim(span, sentence)).quote
-    return f' They say: "{quote}"' if stems(sentence) & stems(quote) else ""
+    return f' They say: "{quote}"' if bears_on(quote, sentence) else ""

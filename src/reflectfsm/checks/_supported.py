@@ -12,8 +12,7 @@ from .._grounding.citations import marks_in, names_only
 from .._grounding.claims import Claim, claims_in, claims_of_field
 from .._grounding.hearsay import joined, with_hearsay, without_questions
 from .._grounding.judge import THRESHOLD, Judge, Model
-from .._grounding.search import Index, index_of
-from .._grounding.words import stems
+from .._grounding.search import Index, bears_on, index_of
 from .._support.keywords import require
 from .._support.text import clipped
 from .._user.check import Check
@@ -95,28 +94,37 @@ class Supported:
     def _links(self, text: str, claims: list[Claim], index: Index) -> list[Link]:
         excerpts = [index.excerpt(claim) for claim in claims]
         scores = self.judge.scores(excerpts, [claim.statement for claim in claims])
-        return [
-            Link(
-                claim=text[slice(*claim.span)],
-                span=claim.span,
-                path=claim.path,
-                source=excerpt.source,
-                quote=excerpt.quote,
-                score=(score := 0.0 if claim.miscited or not excerpt.quote else given),
-                supported=score >= self.judge.threshold,
+        links = []
+        for claim, excerpt, score in zip(claims, excerpts, scores, strict=True):
+            if claim.miscited or not excerpt.quote or self.judge.denies(excerpt, claim.stance):
+                score = 0.0
+            links.append(
+                Link(
+                    claim=text[slice(*claim.span)],
+                    span=claim.span,
+                    path=claim.path,
+                    source=excerpt.source,
+                    quote=excerpt.quote,
+                    score=score,
+                    supported=score >= self.judge.threshold,
+                )
             )
-            for claim, excerpt, given in zip(claims, excerpts, scores, strict=True)
-        ]
+        return links
 
 
 def _in_fields(
     text: str, output: Any, texts: dict[str, str], sources: dict[str, str]
 ) -> Iterator[Claim]:
     """Each at its place in the JSON."""
-    for path, value in values_in(output, only_text=True):
-        for claim in claims_of_field(path, value, marks_in(value, texts, sources)):
-            placed = located([Finding("A claim.", value[slice(*claim.span)], path=path)], text)[0]
-            yield claim._replace(span=placed.span or (0, len(text)))
+    claims = [
+        (claim, Finding(str(claim.span), value[slice(*claim.span)], path=path))
+        for path, value in values_in(output, only_text=True)
+        for claim in claims_of_field(path, value, marks_in(value, texts, sources))
+    ]
+    placed = located((finding for _, finding in claims), text)
+    spans = {(finding.path, finding.reason): finding.span for finding in reversed(placed)}
+    for claim, finding in claims:
+        yield claim._replace(span=spans[finding.path, finding.reason] or (0, len(text)))
 
 
 def _reason(link: Link, miscited: Sequence[str], sources: dict[str, str]) -> str:
@@ -124,8 +132,8 @@ def _reason(link: Link, miscited: Sequence[str], sources: dict[str, str]) -> str
         return _no_source(miscited, sources)
     where = f"{link.path}: " if link.path else ""
     doubt = f'{where}The sources do not support "{clipped(link.claim.rstrip("."), 60)}".'
-    nearest = f'The nearest words are in [{link.source}]: "{link.quote}" Say only that.'
-    is_near = stems(link.claim) & stems(link.quote) or link.path
+    nearest = f'The nearest words are in [{link.source}]: "{link.quote}"'
+    is_near = bears_on(link.quote, link.claim) or link.path
     return f"{doubt} {nearest if is_near and link.quote else 'They say nothing of it.'}"
 
 

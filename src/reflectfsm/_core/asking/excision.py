@@ -1,7 +1,7 @@
 """Takes sentences out of a text, and with them what would be left dangling."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..edits import Edit, Edits, merged
 from ..values import Span
@@ -11,6 +11,7 @@ _CUT = "\ufdd0"
 """Unicode keeps it for a program's own use, so no text holds it."""
 _NUMBER = re.compile(r"([ \t]*)(\d+)(?=[.)]\s)")
 _RULER = re.compile(r"\|[ :]*-[-|: ]*\s*")
+_LABEL = re.compile(r"\*\*[^*\n]{1,60}(?::\*\*|\*\*:) +(?=\S)")
 _HEADING = re.compile(r"#+(?=\s)")
 
 
@@ -25,7 +26,7 @@ def without(text: str, sentences: Sequence[Span]) -> str:
                 lines[index - 1] = None
     kept = list[str]()
     is_after_a_cut = False
-    for line in _renumbered(before, lines):
+    for line in _outdented(before, _renumbered(before, lines)):
         is_spare = line is not None and not line.strip() and not "".join(kept[-1:]).strip()
         if line is None or (is_after_a_cut and is_spare):
             is_after_a_cut = True
@@ -36,7 +37,9 @@ def without(text: str, sentences: Sequence[Span]) -> str:
 
 
 def _cut(text: str, start: int, end: int) -> Edit:
-    """Emphasis or a bracket that reaches beyond the sentence stays."""
+    """A label, emphasis or a bracket that reaches beyond the sentence stays."""
+    if (label := _LABEL.match(text, start, end)) and re.match(r" +\S", text[end : end + 9]):
+        start = label.end()
     words = text[start:end]
     for opener, closer in (("**", "**"), ("(", ")")):
         is_odd = len(re.findall(f"{re.escape(opener)}|{re.escape(closer)}", words)) % 2
@@ -91,3 +94,17 @@ def _renumbered(before: Sequence[str], after: Sequence[str | None]) -> list[str 
             if new is not None and count:
                 lines[index] = f"{indent}{number - count}{new[item.end() :]}"
     return lines
+
+
+def _outdented(before: Sequence[str], after: Sequence[str | None]) -> Iterator[str | None]:
+    """What stood under an item that is gone must not seem to belong to the item before it."""
+    lost: int | None = None
+    shift = 0
+    for old, new in zip(before, after, strict=True):
+        depth = len(old) - len(old.lstrip(" \t"))
+        if old.strip() and (lost is None or depth <= lost):
+            lost, shift = depth if new is None else None, 0
+        elif old.strip() and lost is not None:
+            shift = shift or depth - lost
+            new = new and new[min(shift, depth) :]
+        yield new

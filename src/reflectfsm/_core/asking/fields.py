@@ -4,12 +4,11 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 from ..edits import Edit, Edits
 from ..reading.paths import schemas_at, spans_by_path, strict_json
 from ..run import Draft
-from ..values import Json
+from ..values import Json, Span
 
 _PLACEHOLDERS = ('"..."', '"\u2026"')
 
@@ -52,10 +51,9 @@ def read_fields(answer: Draft, text: str, paths: Sequence[str]) -> Draft:
     if answer.flaw or source is None or reply is None:
         return Draft("", "no_values")
     ours, theirs, edits = spans_by_path(source), spans_by_path(reply), []
-    wholes = json.loads(source), json.loads(reply)
     added: defaultdict[str, list[str]] = defaultdict(list)
     for path in paths:
-        if path not in theirs or _has_moved(path, *wholes):
+        if path not in theirs or _has_moved(path, (source, ours), (reply, theirs)):
             continue
         if (value := reply[slice(*theirs[path])]) in _PLACEHOLDERS:
             continue
@@ -71,20 +69,21 @@ def read_fields(answer: Draft, text: str, paths: Sequence[str]) -> Draft:
     return Draft(Edits(edits).applied(source)) if edits else Draft("", "no_values")
 
 
-def _has_moved(path: str, ours: Any, theirs: Any) -> bool:
+def _has_moved(path: str, *sides: tuple[str, dict[str, Span]]) -> bool:
     """The reply is a whole object, in which a list on the way there has other rows, or order."""
-    for step in path.split("."):
-        if isinstance(theirs, list) and isinstance(ours, list):
-            if len(ours) != len(theirs):
-                return True
-            alike = [_likeness(row, theirs[int(step)]) for row in ours]
-            if max(alike) > alike[int(step)]:
-                return True
-            ours, theirs = ours[int(step)], theirs[int(step)]
-        elif isinstance(theirs, dict) and isinstance(ours, dict):
-            ours, theirs = ours.get(step), theirs.get(step)
-        else:
-            return isinstance(theirs, list)
+    for step in re.finditer(r"(?:^|\.)(\d+)(?=\.|$)", path):
+        parent, index = path[: step.start()], int(step[1])
+        ours, theirs = (
+            json.loads(text[slice(*spans[parent])]) if parent in spans else None
+            for text, spans in sides
+        )
+        if not isinstance(theirs, list):
+            continue
+        if not isinstance(ours, list) or len(ours) != len(theirs):
+            return True
+        alike = [_likeness(row, theirs[index]) for row in ours]
+        if max(alike) > alike[index]:
+            return True
     return False
 
 

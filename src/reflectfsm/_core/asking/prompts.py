@@ -39,6 +39,10 @@ _PASSAGES = (
     "Mend the faults in these passages of the text. Make the smallest change that does it, and "
     "copy every other word."
 )
+_CLAIMS = (
+    "These passages of the answer say things that the sources do not. For each, write one short "
+    "sentence in its place that says only what the nearest words say."
+)
 _FIELDS = "These values are wrong. Look each one up again in what you were given."
 _OUR_TAGS = re.compile(
     r"<\W{0,3}(instructions|source|task|criteria|original|tool_result|evidence|draft|attempt)",
@@ -126,13 +130,17 @@ def _edit(run: Run, rewrite: Rewrite) -> Sequence[Message]:
 
 def _passages(run: Run, rewrite: Rewrite) -> Sequence[Message]:
     base = run.drafts[rewrite.base - 1]
-    listed = [  # a model that reads the passage before its fault tends to copy it
-        f"{number}. {faults}\n{json.dumps(base.text[slice(*passage)], ensure_ascii=False)}"
+    doubted = [link.span for link in base.doubts]
+    are_claims = all(any(a < d and c < b for c, d in doubted) for a, b in rewrite.passages)
+    # A small model copies what it has read last: the words to keep, or else the evidence.
+    asked, layout = (_CLAIMS, "{0}. Wrong: {2}\n{1}") if are_claims else (_PASSAGES, "{}. {}\n{}")
+    listed = [
+        layout.format(number, faults, json.dumps(base.text[slice(*passage)], ensure_ascii=False))
         for number, (passage, faults) in enumerate(complaints(base, rewrite.passages), 1)
     ]
     form = 'Reply with one JSON object from each number to its new passage: {"1": "..."}'
     closing = _joined([rewrite.feedback, f"{form}{_attempt(run)}"], "\n")
-    return _opening(run, _PASSAGES, *listed, run.spec.improve_prompt, closing, with_original=False)
+    return _opening(run, asked, *listed, run.spec.improve_prompt, closing, with_original=False)
 
 
 def _fields(run: Run, rewrite: Rewrite) -> Sequence[Message]:

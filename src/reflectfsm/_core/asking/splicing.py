@@ -23,6 +23,10 @@ _REFUSAL = re.compile(
     r"(?i)\b(?:I(?: a|['\u2019])m (?:sorry|unable|not able|afraid)|as an AI|I apologi[sz]e"
     r"|I (?:cannot|can['\u2019]t|can not|won['\u2019]t|will not|must decline))\b"
 )
+_ABOUT_THE_SOURCES = re.compile(
+    r"(?i)\b(?:sources?|passages?|nearest words)(?: \S+)? (?:says? nothing|do(?:es)?(?: not|n.t) "
+    r"(?:\w+ly )?(?:say|state|specify|mention|provide|support|contain|give|confirm|indicate))\b"
+)
 
 
 def read_passages(answer: Draft, text: str, passages: Sequence[Span]) -> list[Edit]:
@@ -46,6 +50,8 @@ def _is_a_mend(old: str, new: str) -> bool:
     if _REFUSAL.search(new) and not re.search(
         r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry)", old
     ):
+        return False
+    if _ABOUT_THE_SOURCES.search(new) and not re.search(r"(?i)source|passage", old):
         return False
     had = len(_words(old))
     return _SHORTEST * had <= len(_words(new)) <= _LONGEST * had + _LEEWAY
