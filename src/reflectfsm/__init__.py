@@ -1,6 +1,7 @@
 """Makes a language model draft, evaluate and improve its answer, as an explicit state machine."""
 
 from ._agent.agent import Agent
+from ._agent.agreement import Agreement, Way
 from ._agent.calls import Conversation
 from ._agent.task import Task
 from ._core.run import Transition
@@ -19,6 +20,7 @@ from .config import ReflectionConfig
 
 __all__ = [
     "Agent",
+    "Agreement",
     "Budget",
     "Call",
     "Check",
@@ -45,5 +47,6 @@ __all__ = [
     "Transition",
     "Usage",
     "Verdict",
+    "Way",
     "replay",
 ]

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from ._agent.agreement import Agreement, ways_of
 from ._core.plain import plain
 from ._core.run import POLICIES, Policy, require_limits
 from ._core.values import Budget, Json, Misuse, Verdict, is_fraction
@@ -18,7 +19,7 @@ from ._user.parameters import Parameters, name_of
 
 __all__ = ["ReflectionConfig"]
 
-_Critic = bool | Callable[..., Verdict | Awaitable[Verdict]]
+_Critic = bool | Agreement | Callable[..., Verdict | Awaitable[Verdict]]
 _Otherwise = str | Callable[[Result[Any]], str | Awaitable[str]]
 _ALIASES = {"min_reflect": "min_iterations", "max_reflect": "max_iterations", "criteria": "prompt"}
 
@@ -28,10 +29,10 @@ class ReflectionConfig:
     """Between `min_iterations` (1) and `max_iterations` (3) passes.
 
     A pass runs the `fixes`, then the `checks` and, if they all pass, asks the `critic`: the model
-    `llm` (by default the agent's), a function, or nobody. `prompt` holds the criteria, and
-    `rewrite` says how a draft is improved. After `escalate_after` drafts, `improve_llm` writes the
-    rest. `otherwise` is shown in the place of an answer that is not approved. See
-    docs/configuration.md.
+    `llm` (by default the agent's), a function, an `Agreement`, or nobody. `prompt` holds the
+    criteria, and `rewrite` says how a draft is improved. After `escalate_after` drafts,
+    `improve_llm` writes the rest. `otherwise` is shown in the place of an answer that is not
+    approved. See docs/configuration.md.
     """
 
     min_iterations: int = 1
@@ -110,8 +111,8 @@ class ReflectionConfig:
         require_text(improve_prompt=self.improve_prompt)
         require("rewrite", self.rewrite, self.rewrite in POLICIES, f"one of {', '.join(POLICIES)}")
         critic, threshold, budget = self.critic, self.threshold, self.budget
-        kinds = "True, False or a function (name a critic model with llm=)"
-        require("critic", critic, isinstance(critic, bool) or callable(critic), kinds)
+        kinds = "True, False, an Agreement or a function (name a critic model with llm=)"
+        require("critic", critic, isinstance(critic, bool | Agreement) or callable(critic), kinds)
         require(
             "threshold", threshold, threshold is None or is_fraction(threshold), "within 0 to 1"
         )
@@ -126,6 +127,24 @@ class ReflectionConfig:
             raise Misuse("llm= names a critic model, which critic= turns off. Keep one.")
         if critic is False and threshold is not None:
             raise Misuse("threshold needs a critic's score, but critic=False. Keep one.")
+        if isinstance(critic, Agreement):
+            self._validate_vote(critic.lead)
+
+    def _validate_vote(self, lead: int) -> None:
+        for name, default in (("threshold", None), ("improve_prompt", None), ("rewrite", "auto")):
+            if getattr(self, name) != default:
+                raise Misuse(f"An Agreement neither scores nor rewrites a draft. Remove {name}.")
+        if lead > self.max_iterations:
+            raise Misuse(
+                f"A lead of {lead} takes {lead} drafts or more, and max_iterations is "
+                f"{self.max_iterations}. Raise it: {lead + 2} leaves room for one dissent."
+            )
+        own = max(self.escalate_after, lead)
+        if self.improve_llm is not None and not self.min_iterations <= own < self.max_iterations:
+            raise Misuse(
+                f"improve_llm is asked if {own} drafts have no lead, so max_iterations must be "
+                f"above {own}, and min_iterations no more than that."
+            )
 
     @property
     def min_reflect(self) -> int:
@@ -146,4 +165,14 @@ class ReflectionConfig:
         data["fixes"] = [fix.name for fix in self.fixes]
         data["llm"], data["improve_llm"] = model_name(self.llm), model_name(self.improve_llm)
         data |= {n: name_of(data[n]) for n in ("critic", "otherwise") if callable(data[n])}
+        if isinstance(self.critic, Agreement):
+            ways = [
+                {
+                    "prompt": way.prompt,
+                    "llm": model_name(way.llm),
+                    "key": way.key and name_of(way.key),
+                }
+                for way in ways_of(self.critic)
+            ]
+            data["critic"] = {"lead": self.critic.lead, "ways": ways, "fields": self.critic.fields}
         return dict(plain(data))

@@ -4,9 +4,10 @@
 effect is `None` the run is Done, and `outcome(run)` says what it amounts to.
 """
 
+from ._core.drafting import at_once
 from ._core.outcome import Outcome, outcome
 from ._core.plain import plain, restore
-from ._core.run import CheckSpec, Draft, Run, Spec, Transition
+from ._core.run import AgreementSpec, CheckSpec, Draft, Run, Spec, Transition, WaySpec
 from ._core.signals import (
     AskCritic,
     CallModel,
@@ -17,11 +18,13 @@ from ._core.signals import (
     Failed,
     Fixed,
     Judged,
+    Keyed,
     Remove,
     Replied,
     Rewrite,
     RunCheck,
     RunFix,
+    RunKey,
     RunTools,
     ToolsRan,
 )
@@ -31,6 +34,7 @@ from ._core.values import Fault
 
 __all__ = [
     "TABLE",
+    "AgreementSpec",
     "AskCritic",
     "CallModel",
     "CheckSpec",
@@ -43,6 +47,7 @@ __all__ = [
     "Fault",
     "Fixed",
     "Judged",
+    "Keyed",
     "Outcome",
     "Remove",
     "Replied",
@@ -50,11 +55,14 @@ __all__ = [
     "Run",
     "RunCheck",
     "RunFix",
+    "RunKey",
     "RunTools",
     "Spec",
     "State",
     "ToolsRan",
     "Transition",
+    "WaySpec",
+    "at_once",
     "outcome",
     "plain",
     "remaining",

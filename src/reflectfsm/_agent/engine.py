@@ -36,6 +36,8 @@ from .._user.parameters import Parameters, name_of, names_context
 from .._user.sources import named
 from .._user.tool import Tool
 from ..config import ReflectionConfig
+from . import agreement
+from .agreement import Agreement, keys_of, ways_of
 from .options import Prompt, checked, messages_of
 
 _HISTORY = 100
@@ -72,6 +74,14 @@ class Engine:
     def _config(self) -> ReflectionConfig:
         return self.reflection or ReflectionConfig()
 
+    @property
+    def agreement(self) -> Agreement | None:
+        return critic if isinstance(critic := self._config.critic, Agreement) else None
+
+    @cached_property
+    def _keys(self) -> tuple[Parameters | None, ...]:
+        return keys_of(self.agreement)
+
     @cached_property
     def _judge(self) -> Parameters | None:
         critic, takes = self._config.critic, (("task", "draft"), ("context",))
@@ -90,14 +100,26 @@ class Engine:
 
     @cached_property
     def _models(self) -> Models:
-        found = resolve(self.llm, self._config.llm, self._config.improve_llm, self.endpoint)
-        for writer in (*found.drafter, *found.improver):
+        config = self._config
+        found = resolve(self.llm, self._other_llms(), self.endpoint)
+        if self.agreement:
+            own = max(config.escalate_after, self.agreement.lead)
+            strong = 0 if config.improve_llm is None else config.max_iterations - own
+            agreement.require_variety(self.agreement, found, strong)
+        for writer in found.writers:
             if self.tools and not writer.calls_tools:
                 raise ValueError(
                     f"The model {writer.name!r} cannot call tools. "
                     "Use a provider's model or a Model object, or remove tools=."
                 )
         return found
+
+    def _other_llms(self) -> list[ModelLike | None]:
+        return [
+            self._config.llm,
+            self._config.improve_llm,
+            *(w.llm for w in ways_of(self.agreement)),
+        ]
 
     def begin(
         self, prompt: Prompt, options: Mapping[str, Any], run_id: str = "", **known: Any
@@ -175,6 +197,8 @@ class Engine:
             "models": models,
             "llm_options": self.endpoint.sampling(),
         }
+        if ways := ways_of(self.agreement):
+            rest["ways"] = [(way.prompt, model_name(way.llm)) for way in ways]
         return identity(plain(self._settings(self.performer(None, None)))) | dict(plain(rest))
 
     def performer(self, context: Any, output_type: Any) -> Performer:
@@ -184,6 +208,7 @@ class Engine:
             models=self.models(),
             judge=self._judge,
             otherwise=self._otherwise,
+            keys=self._keys,
             fixes=self._config.fixes,
             checks=typed.before(self._config.checks) if typed else self._config.checks,
             tools=self.tools,
@@ -195,6 +220,7 @@ class Engine:
 
     def _settings(self, performer: Performer) -> dict[str, Any]:
         config = self._config
+        critic = "function" if self._judge else "model" if config.critic else "none"
         return {
             "instructions": self.instructions,
             "reflect": self.reflection is not None,
@@ -204,7 +230,8 @@ class Engine:
             "checks": tuple(
                 evolve(spec_of(c), rule=rule_for(c, performer.context)) for c in performer.checks
             ),
-            "critic": "function" if self._judge else "model" if config.critic else "none",
+            "critic": "agreement" if self.agreement else critic,
+            "agreement": self.agreement and agreement.spec_of(self.agreement),
             "threshold": config.threshold,
             "rewrite": config.rewrite,
             "improve_prompt": config.improve_prompt or "",
@@ -221,6 +248,9 @@ class Engine:
     ) -> Spec:
         for check in () if performer.output_type else filter(needs_output, performer.checks):
             raise Misuse(f"The check {check.name} takes output. Pass output_type= to the call.")
+        if self.agreement:
+            typed = performer.output_type
+            agreement.require_readable(self.agreement, typed.schema if typed else None)
         own, row = combined(self._config.prompt), performer.context
         own = (
             filled(own, row)
@@ -255,16 +285,15 @@ class Engine:
         config = self._config
         parts: list[Any] = [*config.checks, *config.fixes, *self.tools.values()]
         functions = [part.fn for part in parts]
-        functions += [
-            config.critic,
-            *(m for llm in (self.llm, config.llm, config.improve_llm) for m in members(llm)),
-        ]
+        functions += [config.critic, *(way.key for way in ways_of(self.agreement))]
+        functions += [model for llm in (self.llm, *self._other_llms()) for model in members(llm)]
         return any(names_context(fn) and not isinstance(fn, Terms) for fn in functions)
 
     def async_parts(self) -> list[str]:
         """The names of the functions and models that only the asyncio runner can call."""
         functions: list[Any] = [tool.fn for tool in self.tools.values()]
         functions += [self._config.critic, self._config.otherwise]
+        functions += [way.key for way in ways_of(self.agreement)]
         names = [fix.name for fix in self._config.fixes if is_async(fix.fn)]
         names += [check.name for check in self._config.checks if is_async(check.fn)]
         names += [name_of(function) for function in functions if is_async(function)]

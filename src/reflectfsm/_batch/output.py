@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
+from .._core import voting
 from .._core.values import Json, Usage
 from .._support.files import has_content, replacing
 from .._tables.formats import as_written
@@ -31,7 +32,7 @@ COLUMNS = (
     "run_id",
     "feedback",
 )
-DOUBTS = "doubtful_claims"
+DOUBTS, VOTES, DOUBT = "doubtful_claims", "votes", "doubt"
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 Entry = tuple[Row, Json]
@@ -45,6 +46,8 @@ def record_of(row: Row, result: Result[Any]) -> Json:
     record = dict(zip(COLUMNS, (*values, *vars(result.usage).values(), *ending), strict=True))
     if result.trace.spec.checks_claims:
         record[DOUBTS] = _doubts(result)
+    if result.trace.spec.agreement:
+        record |= {VOTES: voting.in_words(result.votes), DOUBT: "\n".join(_in_doubt(result))}
     typed = result.output and result.output.model_dump(mode="json", by_alias=True)
     return record | {"fields": typed} if typed else record
 
@@ -59,18 +62,26 @@ def _doubts(result: Result[Any]) -> str:
     return "\n".join([*held, *(f"Removed: {claim}" for claim in draft.removed)])
 
 
+def _in_doubt(result: Result[Any]) -> list[str]:
+    """The paths that were not agreed. Where the whole answer was not, that is its column."""
+    paths = [finding.path for finding in result.findings if finding.name == "agreement"]
+    return [path or "text" for path in paths or [""] * (result.status == "partial")]
+
+
 def record_of_bad_row(row: Row) -> Json:
     values = row.id, "", "failed", "error", 0, *vars(Usage()).values(), row.problem, None, ""
     return dict(zip(COLUMNS, values, strict=True))
 
 
 class Output:
-    def __init__(self, path: Path, fields: Sequence[str], keeps_columns: bool) -> None:
-        """`fields` are its columns beyond the usual ones: of typed output, and `DOUBTS`."""
-        self.path, self._kind, self._fields = path, path.suffix.lower(), fields
+    def __init__(
+        self, path: Path, fields: Sequence[str], own: Sequence[str], keeps_columns: bool
+    ) -> None:
+        """Beyond the usual columns it has the `fields` of typed output, and the judges' `own`."""
+        self.path, self._kind, self._fields, self._own = path, path.suffix.lower(), fields, own
         if self._kind not in (".csv", ".jsonl", ".xlsx"):
             raise ValueError(f"{path} is no kind of output. End its name in .xlsx, .csv or .jsonl.")
-        for name in (name for name in fields if column(name) in COLUMNS):
+        for name in (name for name in fields if column(name) in (*COLUMNS, *own)):
             raise ValueError(
                 f"The output has a column {name} already. Name that --field otherwise."
             )
@@ -116,7 +127,7 @@ class Output:
             from .._tables.sheet import is_as_written
 
             return is_as_written(self.path)
-        widest = Output(self.path, self._fields, keeps_columns=True)
+        widest = Output(self.path, self._fields, self._own, keeps_columns=True)
         deque(widest.noting(rows), maxlen=0)
         names = widest._names()
 
@@ -174,7 +185,7 @@ class Output:
 
     def _names(self) -> list[str]:
         theirs = (name or f"column_{at}" for at, (name, _) in enumerate(self._places, 1))
-        return _distinct([*COLUMNS, *self._fields], theirs, "input_")
+        return _distinct([*COLUMNS, *self._fields, *self._own], theirs, "input_")
 
     def _header(self, names: list[str]) -> str:
         """Without the mark, Excel misreads every accent."""
@@ -195,22 +206,24 @@ class Output:
         theirs, first = [name for name, _ in self._places], ("text", "status", "feedback")
         has_id = "id" in map(column, theirs)
         rest = [name for name in COLUMNS[has_id:] if name not in first]
-        rows = (
-            [
-                *self._cells(row),
-                *map(record.get, first),
-                *self._typed(record),
-                *map(record.get, rest),
-            ]
-            for row, record in records
-        )
-        return _distinct(theirs, [*first, *self._fields, *rest], "result_"), rows
+        ours = [*first, *self._fields, *self._own, *rest]
+
+        def cells(row: Row, record: Json) -> list[Any]:
+            from .._tables.sheet import Marked
+
+            values = *map(record.get, first), *self._typed(record), *map(record.get, rest)
+            paths = record.get(DOUBT, "").splitlines()
+            doubted = {path if path in self._fields else "text" for path in paths}
+            marked = (Marked(v) if n in doubted else v for n, v in zip(ours, values, strict=True))
+            return [*self._cells(row), *marked]
+
+        return _distinct(theirs, ours, "result_"), (cells(*entry) for entry in records)
 
     def _cells(self, row: Row) -> Iterator[Any]:
         return map(_placed(row).get, self._places) if self._places else iter(())
 
     def _typed(self, record: Json) -> Iterator[Any]:
-        return map(({DOUBTS: record.get(DOUBTS)} | record.get("fields", {})).get, self._fields)
+        return chain(map(record.get("fields", {}).get, self._fields), map(record.get, self._own))
 
 
 def _placed(row: Row) -> dict[_Place, Any]:

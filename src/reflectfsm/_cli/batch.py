@@ -12,10 +12,11 @@ import click
 from click import option
 
 from .._agent.agent import engine_of
-from .._batch.output import DOUBTS, Output
+from .._batch.output import DOUBT, DOUBTS, VOTES, Output
 from .._batch.run import FileBatch, Summary
 from .._core.asking.prompts import drafter_messages
 from .._core.messages import text_of
+from .._core.signals import CallModel
 from .._core.spending import most_calls
 from .._runners.job import Remote
 from .._scheduling.pace import MAX_WAIT
@@ -83,12 +84,12 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         scheduler = Scheduler(flags["concurrency"], *limits)
         of_file = {name: flags[name] for name in ("draft", "sources", "sheet", "encoding")}
         rows = Source(source, template, rules=engine.rules(), **of_file)
-        own = [DOUBTS] * engine.checks_claims()
-        target = Output(output, [*fields.names(flags["field"]), *own], flags["keep_columns"])
+        own = [DOUBTS] * engine.checks_claims() + [VOTES, DOUBT] * bool(engine.agreement)
+        target = Output(output, fields.names(flags["field"]), own, flags["keep_columns"])
         work = FileBatch(engine, scheduler, rows, target, settings, flags["limit"])
         if flags["dry_run"]:
             return click.echo(_rehearsal(work, as_json), file=stdout)
-        _allow_files(flags["concurrency"])
+        _allow_files(flags["concurrency"], engine.agreement.lead if engine.agreement else 1)
         workers: AbstractAsyncContextManager[Remote | None] = nullcontext()
         if address:
             from .._temporal import task_queue
@@ -96,9 +97,9 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
 
             workers = on_temporal(address, task_queue(settings))
         else:
-            settings["models"] = [
-                part[0].name for part in engine.models()[: len(settings["models"])]
-            ]
+            models = engine.models()
+            parts = models.drafter, models.critic, models.improver
+            settings["models"] = [part[0].name for part in parts[: len(settings["models"])]]
         summary = asyncio.run(work.run(workers))
     _tell(summary, work)
     if as_json:
@@ -114,7 +115,8 @@ def _rehearsal(work: FileBatch, as_json: bool) -> str:
         run = job.recorder.run
         rows, calls = rows + 1, calls + most_calls(run.spec)
         if rows <= _PROMPTS_SHOWN:
-            prompts[row.id] = "\n\n".join(map(text_of, drafter_messages(run, None)))
+            first = run.effect.request.messages if isinstance(run.effect, CallModel) else ()
+            prompts[row.id] = "\n\n".join(map(text_of, first or drafter_messages(run, None)))
     if as_json:
         return json.dumps({"rows": rows, "calls": calls, "prompts": prompts}, indent=2)
     shown = [
@@ -123,13 +125,14 @@ def _rehearsal(work: FileBatch, as_json: bool) -> str:
     return "\n".join([*shown, f"{rows:,} rows to do, in {calls:,} calls at most. None was made."])
 
 
-def _allow_files(concurrency: int) -> None:
+def _allow_files(concurrency: int, calls_at_once: int = 1) -> None:
     """Each row at work holds a connection to each of its models, and opens its trace."""
     if sys.platform == "win32":
         return
     import resource
 
-    needed, (soft, hard) = 2 * concurrency + 40, resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = 2 * calls_at_once * concurrency + 40
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     try:
         if 0 <= soft < 2 * needed:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(min(2 * needed, hard), needed), hard))

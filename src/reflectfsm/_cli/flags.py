@@ -13,6 +13,7 @@ from click import option
 
 from .. import checks, fixes
 from .._agent.agent import Agent, altered, engine_of
+from .._agent.agreement import Agreement
 from .._agent.engine import Engine
 from .._core.run import POLICIES
 from .._core.values import Budget
@@ -72,6 +73,9 @@ _FLAGS = [
     option("--max-iterations", **_COUNT, help="Passes to make at most.  [default: 3]"),
     option("--critic-model", help="Another model as the critic."),
     option("--no-critic", is_flag=True, help="Judge by the checks alone."),
+    option("--agree", type=click.IntRange(1), metavar="N", help="Judge by votes: the lead needed."),
+    option("--way", multiple=True, metavar="TEXT", help="For --agree: a way to ask. Repeatable."),
+    option("--agree-on", multiple=True, metavar="FIELD", help="Only these fields. Repeatable."),
     option("--threshold", type=float, help="The score, 0 to 1, that an approval needs."),
     option("--min-words", **_COUNT, help="Check: at least this many words."),
     option("--max-words", **_COUNT, help="Check: at most this many words."),
@@ -179,9 +183,22 @@ def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> Refle
         changes["fixes"] = [*base.fixes, *mends]
     if added := _checks(flags):
         changes["checks"] = [*base.checks, *added]
-    if flags["no_critic"]:
+    voting = {"lead": flags["agree"], "ways": flags["way"], "fields": flags["agree_on"]}
+    if voting := {name: value for name, value in voting.items() if value}:
+        changes = {"llm": None, "threshold": None, **changes, "critic": _agreement(base, voting)}
+    if flags["no_critic"] and not outranks("agree", "no_critic"):
+        if voting and not outranks("no_critic", "agree"):
+            raise ValueError("--agree is a critic, which --no-critic turns off. Keep one.")
         changes = {"llm": None, "threshold": None, **changes, "critic": False}
     return replace(base, **changes) if changes else config
+
+
+def _agreement(base: ReflectionConfig, given: dict[str, Any]) -> Agreement:
+    if isinstance(base.critic, Agreement):
+        return replace(base.critic, **given)
+    if "lead" not in given:
+        raise ValueError("--way and --agree-on are for --agree. Give that too, as in --agree 2.")
+    return Agreement(**given)
 
 
 def _checks(flags: dict[str, Any]) -> list[Callable[..., Any]]:

@@ -167,7 +167,8 @@ def _saved_like(original: str, text: str) -> str:
 
 
 def _watch(engine: Engine, job: Job) -> Result[Any]:
-    progress, plan = _Progress(), job.plan(stream=Stream())
+    progress = _Progress("Votes" if engine.agreement else "Feedback")
+    plan = job.plan(stream=Stream())
 
     async def watch() -> None:
         async with aclosing(aio.drive(plan)) as items:
@@ -186,8 +187,8 @@ def _watch(engine: Engine, job: Job) -> Result[Any]:
 class _Progress:
     result: Result[Any]
 
-    def __init__(self) -> None:
-        self._writing = False
+    def __init__(self, noted: str) -> None:
+        self._writing, self._noted = False, noted
 
     def show(self, item: StreamItem) -> None:
         if self._writing and (not isinstance(item, Delta) or item.restart):
@@ -203,9 +204,8 @@ class _Progress:
                 self._writing = True
             case Transition(note=note):
                 if note:
-                    label = (
-                        "The verdict is unreadable" if item.trigger == "unreadable" else "Feedback"
-                    )
+                    is_unreadable = item.trigger == "unreadable"
+                    label = "The verdict is unreadable" if is_unreadable else self._noted
                     click.echo(f"{label}\n{quoted(printable(note))}", err=True)
                 click.secho(str(item), fg="cyan", err=True)
             case _:

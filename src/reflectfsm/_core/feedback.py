@@ -35,6 +35,7 @@ _FLAWS: dict[Flaw, tuple[str, str, str]] = {
 
 _NAMELESS = ("", "critic")
 
+NO_VOTE = 'It casts no vote: it has no line "Answer: ...", or key= found no answer in it.'
 UNPRICED = Fault(
     "budget",
     "Budget(cost=) cannot be kept, because the model's price is unknown. Use Budget(tokens=), or "

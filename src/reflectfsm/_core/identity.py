@@ -31,6 +31,10 @@ def identity(spec: Json) -> Json:
     """Of a `Spec` as plain data, today's or one that an earlier release stored."""
     found: Json = {name: spec.get(name, default) for name, default in _SETTINGS.items()}
     found["checks"] = list(map(check_identity, found["checks"]))
+    if agreement := spec.get("agreement"):
+        found["agreement"] = agreement | {
+            "ways": [way | {"prompt": ""} for way in agreement["ways"]]
+        }
     return found | {name: _unworded(found[name]) for name in ("output_schema", "tools")}
 
 

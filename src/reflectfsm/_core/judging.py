@@ -1,14 +1,15 @@
 """Evaluate: the fixes, then the checks, then the critic, and what their answers make of a draft."""
 
-from . import cautious, feedback
+from . import cautious, feedback, voting
 from .asking import prompts
 from .evidence import evidence
 from .messages import task_text
 from .outcome import is_checked, is_sent_back
+from .reading import ballot
 from .reading.findings import located
 from .reading.verdict import Reading, Unreadable, read_verdict, require_consistent
 from .run import Draft, Given, Run, amended
-from .signals import AskCritic, CallModel, Checked, Effect, RunCheck, RunFix
+from .signals import AskCritic, CallModel, Checked, Effect, RunCheck, RunFix, RunKey
 from .values import Finding, Json, Reply, Verdict, evolve
 
 Handled = tuple[Run, str | None]
@@ -23,6 +24,8 @@ def awaited(run: Run) -> Effect:
     if not is_checked(spec, draft):
         given: Json = {name: _given(run, name) for name in spec.checks[len(draft.checks)].takes}
         return RunCheck(len(draft.checks), draft.text, given=given)
+    if spec.agreement:
+        return RunKey(voting.way(spec, len(run.drafts))[0], draft.text)
     if spec.critic == "function":
         return AskCritic(prompts.task_with_criteria(spec), draft.text)
     return CallModel("critic", len(run.drafts), prompts.critic_request(run))
@@ -45,7 +48,7 @@ def advanced(run: Run) -> Handled:
             return run, None
         if len(run.drafts) > 1 and is_sent_back(spec, draft.text):
             return advanced(amended(run, flaw="unchanged"))
-        if earlier := _earlier_twin(run):
+        if not spec.agreement and (earlier := _earlier_twin(run)):
             own = {name: getattr(draft, name) for name in _OF_ITS_MAKING}
             return _finished(run, evolve(earlier, repeat=True, **own))
         if not is_checked(spec, draft):
@@ -54,6 +57,8 @@ def advanced(run: Run) -> Handled:
     draft = evolve(draft, feedback=feedback.on_draft(draft))
     if not spec.reflect:
         return amended(run, feedback=draft.feedback), "drafted"
+    if spec.agreement and sound:
+        return _to_the_vote(run)
     if draft.verdict:  # a pruned draft brings it along
         findings = (*draft.findings, *located(draft.verdict.findings, draft.text))
         note = "\n".join(dict.fromkeys(map(str, findings)))
@@ -110,6 +115,33 @@ def function_judged(run: Run, verdict: Verdict) -> Handled:
     if _lacks_score(run, verdict):
         return evolve(run, fault=feedback.UNSCORED_FUNCTION), "halted"
     return _concluded(run, Reading(verdict))
+
+
+def _to_the_vote(run: Run) -> Handled:
+    is_given = len(run.drafts) == 1 and run.spec.draft is not None
+    return (run, None) if is_given or _has_key(run) else keyed(run, "")
+
+
+def _has_key(run: Run) -> bool:
+    return voting.way(run.spec, len(run.drafts))[1].has_key
+
+
+def keyed(run: Run, answer: str) -> Handled:
+    spec, text = run.spec, run.drafts[-1].text
+    assert spec.agreement is not None
+    if _has_key(run):
+        return _voted(run, {"": answer} if answer else {})
+    if spec.output_schema:
+        answers = ballot.answers_by_path(text, spec.output_schema, spec.agreement.fields)
+        return _voted(run, voting.as_cast(run, answers))
+    answer, unit = ballot.answer_in(text)
+    return _voted(run, voting.as_cast(run, {"": answer} if answer else {}, unit), unit)
+
+
+def _voted(run: Run, vote: dict[str, str], unit: str = "") -> Handled:
+    run = amended(run, vote=vote, unit=unit)
+    note = voting.in_words(voting.votes(run)) if vote else feedback.NO_VOTE
+    return _finished(run, evolve(run.drafts[-1], feedback=note))
 
 
 def _lacks_score(run: Run, verdict: Verdict) -> bool:

@@ -1,16 +1,17 @@
 """What a run amounts to: the draft that it keeps, its status, and what a user may be shown."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from . import feedback
+from . import feedback, voting
+from .reading.findings import located
 from .reading.loose_json import Malformed, sole_value
 from .reading.verdict import grade
 from .run import Draft, Run, Spec, Status
 from .signals import Event, Expired
-from .table import StopReason
-from .values import Fault, evolve
+from .table import StopReason, has_approval
+from .values import Fault, Finding, Json, evolve
 
 Shown = Literal["draft", "unapproved_draft", "otherwise", "nothing"]
 
@@ -26,6 +27,9 @@ class Outcome:
     fault: Fault | None = None
     shown: Shown | None = None
     """What may be shown. It is `None` in a trace that does not record it."""
+    votes: Json = field(default_factory=dict, hash=False)
+    doubts: tuple[Finding, ...] = ()
+    """With agreement: the tally, and what of the kept draft is not agreed."""
 
 
 def outcome(run: Run) -> Outcome:
@@ -36,12 +40,22 @@ def outcome(run: Run) -> Outcome:
         return Outcome(reason, "failed", None, fault=fault, shown="nothing")
     index = kept(run)
     draft = run.drafts[index]
-    if draft.approved or (is_sound(run.spec, draft) and not run.spec.reflect):
+    doubts = located(voting.doubts(run), draft.text)
+    if has_approval(run) or (is_sound(run.spec, draft) and not run.spec.reflect):
         ended = Outcome(reason, "completed", index, fault=run.fault)
     else:
-        why = draft.feedback or feedback.on_draft(draft) or feedback.unjudged(run)
-        ended = Outcome(reason, "partial", index, why, run.fault)
-    return evolve(ended, shown=may_show(run, ended))
+        why = "\n".join(map(str, doubts)) or draft.feedback or feedback.on_draft(draft)
+        ended = Outcome(reason, "partial", index, why or feedback.unjudged(run), run.fault)
+    return evolve(ended, shown=may_show(run, ended), votes=voting.votes(run), doubts=doubts)
+
+
+def final_drafts(run: Run, ended: Outcome) -> list[Draft]:
+    """A tally judges the kept draft only after that draft's own pass."""
+    drafts = list(run.drafts)
+    if ended.kept is not None and (draft := drafts[ended.kept]).vote:
+        judged = {"approved": ended.status == "completed", "feedback": ended.feedback}
+        drafts[ended.kept] = evolve(draft, findings=ended.doubts, **judged)
+    return drafts
 
 
 def may_show(run: Run, ended: Outcome) -> Shown:
@@ -88,6 +102,8 @@ def kept(run: Run) -> int:
     """The index of the best draft. A cautious run has pruned each that it has judged."""
     if run.spec.is_cautious:
         return max((n for n, d in enumerate(run.drafts) if d.iteration and not d.flaw), default=0)
+    if (leader := voting.leader(run)) is not None:
+        return leader
     best, index = Best(), 0
     for number, draft in enumerate(run.drafts):
         best = best.against(run.spec, draft)

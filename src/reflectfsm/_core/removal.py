@@ -42,7 +42,7 @@ def _removable(run: "Run") -> dict[Span, str]:
 
 def _lost_causes(run: "Run") -> list[Link]:
     """The unsupported claims that the model has been asked to mend already."""
-    if run.spec.is_cautious or not run.drafts:  # a cautious run takes back a wording instead
+    if run.spec.is_cautious or run.spec.agreement or not run.drafts:  # these have their own ways
         return []
     (number, draft), latest = _subject(run), run.drafts[-1]
     if latest.reworded:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from .edits import Edit
-from .signals import Checked, Effect, Mode
+from .signals import Checked, Effect, Mode, Replied
 from .table import State, StopReason
 from .values import (
     Budget,
@@ -58,6 +58,22 @@ class CheckSpec:
     """For a check of claims: what becomes of one that a rewording has left unsupported."""
 
 
+@dataclass(frozen=True)
+class WaySpec:
+    """One way to ask for a draft. It may have a model of its own, and a function for its answer."""
+
+    prompt: str = ""
+    has_model: bool = False
+    has_key: bool = False
+
+
+@dataclass(frozen=True)
+class AgreementSpec:
+    lead: int = 2
+    ways: tuple[WaySpec, ...] = (WaySpec(),)
+    fields: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Spec:
     """Everything that is settled before a run starts."""
@@ -75,7 +91,7 @@ class Spec:
     max_iterations: int = 3
     fixes: tuple[str, ...] = ()
     checks: tuple[CheckSpec, ...] = ()
-    critic: Literal["model", "function", "none"] = "model"
+    critic: Literal["model", "function", "agreement", "none"] = "model"
     threshold: float | None = None
     rewrite: Policy = "auto"
     improve_prompt: str = ""
@@ -99,6 +115,7 @@ class Spec:
     """Something else is shown in the place of an answer that is not approved."""
     otherwise: str | None = None
     """That text, unless a function gives it."""
+    agreement: AgreementSpec | None = None
 
     def __post_init__(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)
@@ -112,6 +129,8 @@ class Spec:
             raise Misuse("feedback= needs the text that it is about. Pass draft= too.")
         if not all(said.strip() for said in self.feedback):
             raise Misuse("The feedback is empty. Say what is to change.")
+        if (self.critic == "agreement") != (self.agreement is not None):
+            raise Misuse('A Spec has critic="agreement" and agreement= together, or neither.')
         if self.reflect and self.critic == "none" and not self.checks:
             raise Misuse(
                 "With critic=False nothing would judge the draft. Add checks=[...] to the "
@@ -168,6 +187,10 @@ class Draft:
     """The model was asked for it to mend unsupported claims, each at its place."""
     removed: tuple[str, ...] = ()
     """The unsupported claims that code has taken out of it."""
+    vote: dict[str, str] | None = field(default=None, hash=False)
+    """With agreement: its answer for each field, or for the path "". Empty if it gave none."""
+    unit: str = ""
+    """What followed the number or letter that is its answer."""
 
     def __post_init__(self) -> None:
         vars(self)["raw"] = self.raw or self.text
@@ -254,15 +277,13 @@ class Run:
     """What `tool_log` holds, without the calls and without errors."""
     tool_memo: dict[str, str] = field(default_factory=dict)
     """The latest result of each call that succeeded for those drafts."""
+    early: tuple[Replied, ...] = ()
+    """Replies that have arrived before their turn."""
 
     @property
     def judged(self) -> int:
         """The passes that ended with a judgement."""
         return sum(draft.iteration is not None for draft in self.drafts)
-
-    @property
-    def any_approved(self) -> bool:
-        return any(draft.approved for draft in self.drafts)
 
     @property
     def awaits_tools(self) -> bool:

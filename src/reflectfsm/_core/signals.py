@@ -34,6 +34,10 @@ class CallModel:
     rewrite: Rewrite | None = None
     escalated: bool = False
     """It is for the stronger model."""
+    way: int | None = None
+    """The index of the way whose own model it is for."""
+    known: "Replied | None" = None
+    """Its reply arrived early. Answer with this, and send nothing."""
 
     @property
     def splices(self) -> bool:
@@ -85,6 +89,19 @@ class AskCritic:
 
 
 @dataclass(frozen=True)
+class RunKey:
+    """Call the `key` of the way at `index` on the text. Answered by `Keyed`.
+
+    A given draft has this effect even with no key, so that a step records its vote. The machine
+    then reads the answer itself.
+    """
+
+    index: int
+    text: str
+    type: Literal["run_key"] = field(default="run_key", repr=False)
+
+
+@dataclass(frozen=True)
 class RunTools:
     """Run the calls, in any order. Answered by `ToolsRan`."""
 
@@ -107,6 +124,8 @@ class Replied:
     reply: Reply
     type: Literal["replied"] = field(default="replied", repr=False)
     passed_over: tuple[PassedOver, ...] = ()
+    early: int = 0
+    """Set if it answers another call of `at_once` than the run's effect: that draft's number."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +155,14 @@ class Judged:
 
 
 @dataclass(frozen=True)
+class Keyed:
+    """`answer` is empty for no vote."""
+
+    answer: str
+    type: Literal["keyed"] = field(default="keyed", repr=False)
+
+
+@dataclass(frozen=True)
 class ToolsRan:
     """One result for each call, in the order of the calls."""
 
@@ -162,8 +189,8 @@ class Expired:
     type: Literal["expired"] = field(default="expired", repr=False)
 
 
-Effect = CallModel | Remove | RunFix | RunCheck | AskCritic | RunTools
-Event = Replied | Fixed | Checked | Judged | ToolsRan | Failed | Expired
+Effect = CallModel | Remove | RunFix | RunCheck | AskCritic | RunKey | RunTools
+Event = Replied | Fixed | Checked | Judged | Keyed | ToolsRan | Failed | Expired
 
 
 def as_taken(event: Event) -> Event:

@@ -1,5 +1,7 @@
 """What an event adds to a run's usage, and what it takes from its budget."""
 
+from typing import NamedTuple
+
 from . import feedback
 from .messages import text_of
 from .run import Run, Spec
@@ -9,22 +11,37 @@ from .values import Usage, evolve
 _CHARACTERS_PER_TOKEN = 4
 
 
+class Bill(NamedTuple):
+    usage: Usage
+    tokens: int = 0
+    """To hold against the budget: those reported, or else an estimate."""
+    cost: float | None = 0.0
+    """To hold against the budget."""
+
+
 def charged(run: Run, event: Event) -> Run:
-    usage, tokens = price(run.effect, event)
-    unpriced = run.spec.budget.cost is not None and usage.cost is None
-    run = paid(run, usage, tokens)
-    return evolve(run, fault=feedback.UNPRICED) if unpriced else run
+    usage, tokens, cost = bill(run.effect, event)
+    return evolve(
+        run,
+        usage=run.usage + usage,
+        tokens_charged=run.tokens_charged + tokens,
+        cost_charged=run.cost_charged + (cost or 0),
+        fault=feedback.UNPRICED if run.spec.budget.cost and cost is None else run.fault,
+    )
 
 
-def price(effect: Effect | None, event: Event) -> tuple[Usage, int]:
-    """The usage, and the tokens to hold against the budget: those reported, or an estimate."""
+def bill(effect: Effect | None, event: Event) -> Bill:
+    """A reply that arrives early is usage at once, and is held against the budget in its turn."""
     event = as_taken(event)
     match effect, event:
-        case CallModel(request=request), Replied(reply, passed_over=passed_over):
-            usage = sum((other.usage for other in passed_over), Usage.of(reply))
+        case _, Replied() if event.early:
+            return Bill(_of_reply(event))
+        case CallModel(request=request, known=known), Replied(reply):
+            usage, estimate = _of_reply(event), 0
             if reply.input_tokens is None and reply.output_tokens is None:
                 texts = [reply.text, *map(text_of, request.messages)]
-                return usage, usage.tokens + sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
+                estimate = sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
+            return Bill(Usage() if known else usage, usage.tokens + estimate, usage.cost)
         case CallModel(), Failed(begun=begun) | Expired(begun=begun):
             usage = Usage(calls=int(begun))
         case _, Checked():
@@ -33,16 +50,11 @@ def price(effect: Effect | None, event: Event) -> tuple[Usage, int]:
             usage = verdict.usage or Usage()
         case _:
             usage = Usage()
-    return usage, usage.tokens
+    return Bill(usage, usage.tokens, usage.cost)
 
 
-def paid(run: Run, usage: Usage, tokens: int) -> Run:
-    return evolve(
-        run,
-        usage=run.usage + usage,
-        tokens_charged=run.tokens_charged + tokens,
-        cost_charged=run.cost_charged + (usage.cost or 0),
-    )
+def _of_reply(event: Replied) -> Usage:
+    return sum((other.usage for other in event.passed_over), Usage.of(event.reply))
 
 
 def most_calls(spec: Spec) -> int:

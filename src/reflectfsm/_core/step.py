@@ -15,10 +15,12 @@ from .signals import (
     Failed,
     Fixed,
     Judged,
+    Keyed,
     Remove,
     Replied,
     RunCheck,
     RunFix,
+    RunKey,
     RunTools,
     ToolsRan,
     as_taken,
@@ -38,6 +40,8 @@ def step(run: Run, event: Event) -> tuple[Run, Effect | None]:
     if run.effect is None:
         raise ValueError(f"The run is Done and takes no more events, but got {event.type}.")
     event = as_taken(event)
+    if isinstance(event, Replied) and event.early:
+        return _settled(drafting.arrived_early(run, event), None)
     return _settled(*_handled(spending.charged(run, event), event))
 
 
@@ -60,6 +64,8 @@ def _handled(run: Run, event: Event) -> tuple[Run, str | None]:
             return judging.checked(run, event)
         case CallModel(role="critic"), Replied(reply):
             return judging.critic_replied(run, reply)
+        case RunKey(), Keyed(answer):
+            return judging.keyed(run, answer)
         case AskCritic(), Judged(verdict):
             return judging.function_judged(run, verdict)
     raise ValueError(f"In {run.state}, {event.type} does not answer {run.effect.type}.")

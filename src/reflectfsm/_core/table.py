@@ -19,6 +19,7 @@ from transitions import Machine
 
 from .removal import unsupported
 from .values import is_spent
+from .voting import is_agreed
 
 if TYPE_CHECKING:
     from .run import Run
@@ -47,12 +48,12 @@ def reflection_off(run: "Run") -> bool:
 
 
 def has_approval(run: "Run") -> bool:
-    return run.any_approved
+    return any(draft.approved for draft in run.drafts) or is_agreed(run)
 
 
 def approved(run: "Run") -> bool:
     """A draft is approved, and `min_iterations` is reached or out of reach."""
-    if not run.any_approved:
+    if not has_approval(run):
         return False
     return run.judged >= run.spec.min_iterations or any(
         guard(run) for guard in (no_passes_left, budget_spent, no_passage, unsupported)
@@ -130,6 +131,8 @@ def remaining(run: "Run") -> tuple[int, int]:
         effects += 2 * (spec.max_tool_rounds - len(run.rounds)) + run.awaits_tools + 1
     else:
         effects -= run.drafts[-1].fixes_run + len(run.drafts[-1].checks)
+    if spec.agreement:  # and each later draft may arrive early
+        effects += spec.max_iterations + 1 - len(run.drafts) - len(run.early)
     return spec.max_iterations - run.passes, effects
 
 

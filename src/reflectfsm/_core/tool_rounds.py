@@ -6,7 +6,7 @@ from typing import Any
 
 from .asking import prompts
 from .reading.loose_json import Malformed, sole_value
-from .reading.paths import options
+from .reading.meaning import meant
 from .reading.reasoning import without_reasoning
 from .run import Round, Run, Spec
 from .signals import ToolsRan
@@ -67,24 +67,4 @@ def _key(spec: Spec, call: ToolCall) -> str:
     arguments: Any = call.arguments
     with suppress(Malformed):
         arguments = sole_value(arguments)
-    return json.dumps([call.name, _meant(arguments, schema, schema)], sort_keys=True)
-
-
-def _meant(value: Any, schema: Any, root: Json) -> Any:
-    """With its defaults, and with numbers and labels in one spelling."""
-    allowed = options(schema, root)
-    kinds = [option.get("type") for option in allowed]
-    if isinstance(value, str):
-        if any("enum" in option for option in allowed):
-            return value.strip().casefold()
-        if "number" in kinds or not ("string" in kinds or None in kinds):
-            with suppress(Malformed):
-                value = sole_value(value)
-    if isinstance(value, list):
-        items = next((option["items"] for option in allowed if "items" in option), None)
-        return [_meant(item, items, root) for item in value]
-    if isinstance(value, dict):
-        fields = {name: f for option in allowed for name, f in option.get("properties", {}).items()}
-        defaults = {name: f["default"] for name, f in fields.items() if "default" in f}
-        return {name: _meant(v, fields.get(name), root) for name, v in (defaults | value).items()}
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return json.dumps([call.name, meant(arguments, schema, schema)], sort_keys=True)

@@ -278,6 +278,6 @@ def checked_usage(usage: object) -> Usage | None:
 class Fault:
     """Why a run failed. For a model, `kind` is the `ModelError.kind`."""
 
-    source: Literal["model", "check", "fix", "critic", "budget", "input"]
+    source: Literal["model", "check", "fix", "critic", "key", "budget", "input"]
     message: str
     kind: str = "other"

@@ -18,7 +18,8 @@ class Model(Protocol):
     """A model of your own. It makes one attempt; the library retries.
 
     It may also have a `name`, an `async def acomplete`, and `stream` or `astream`, which yield
-    pieces of text and then the `Reply`. All take the arguments of `complete`.
+    pieces of text and then the `Reply`. All take the arguments of `complete`. With
+    `one_by_one = True`, no run calls it twice at once.
     """
 
     def complete(self, request: Request, timeout: float) -> Reply:
@@ -33,6 +34,10 @@ class Adapter(ABC):
     secrets: tuple[str, ...] = ()
     calls_tools = True
     async_only = False
+    one_by_one = False
+    """A run must not make two calls to it at once."""
+    repeats_itself = False
+    """Its options make it give the same reply to the same request."""
     loaded = True
     route = "your own code"
     adaptations: frozenset[str] = frozenset()

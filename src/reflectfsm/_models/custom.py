@@ -32,6 +32,7 @@ class Custom(Adapter):
         self.name = str(
             getattr(model, "name", None) or getattr(model, "__name__", type(model).__name__)
         )
+        self.one_by_one = getattr(model, "one_by_one", None) is True
         self.calls_tools = not self._is_function
         self.async_only = is_async(model) if self._is_function else not hasattr(model, "complete")
         self._takes_context = self._is_function and "context" in _parameters(model)[1:]

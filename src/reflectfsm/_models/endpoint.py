@@ -38,10 +38,29 @@ class Endpoint:
         checked_headers(self.options.get("extra_headers", {}))
         for name in self.options.keys() & _OUR_OPTIONS.keys():
             raise ValueError(f"llm_options cannot set {name!r}. Use {_OUR_OPTIONS[name]} for that.")
+        require_one_reply(self.options)
 
     def sampling(self) -> dict[str, Any]:
         """The options that shape an answer, without those that only reach the model."""
         return {k: v for k, v in self.options.items() if not _is_for_connecting(k, v)}
+
+
+def _sent(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {**options, **(options.get("extra_body") or {})}
+
+
+def require_one_reply(options: Mapping[str, Any]) -> None:
+    if (count := _sent(options).get("n")) not in (None, 1):
+        raise ValueError(
+            f'The option "n": {count!r} would pay for several replies and keep one. To have them '
+            "vote, write ReflectionConfig(critic=Agreement()). See docs/agreement.md."
+        )
+
+
+def is_repeatable(options: Mapping[str, Any]) -> bool:
+    sent = _sent(options)
+    is_greedy = sent.get("temperature") == 0 or sent.get("top_p") == 0 or sent.get("top_k") == 1
+    return is_greedy or sent.get("seed") not in (None, -1)
 
 
 def _is_for_connecting(option: str, value: object) -> bool:

@@ -19,6 +19,7 @@ from .._support.errors import ModelError
 from .._support.text import described
 from .._support.threads import in_thread, spawn
 from .base import Adapter, AsyncPieces, Pieces
+from .endpoint import is_repeatable
 from .failures import from_response
 
 T = TypeVar("T")
@@ -41,6 +42,7 @@ class Local(Adapter):
         self.name = name
         self.loaded = False
         self._options = {"max_tokens": _MOST_TOKENS, **options}
+        self.repeats_itself = is_repeatable(options)
 
     def load(self) -> None:
         with _loading:

@@ -1,10 +1,11 @@
 """From `llm=` to an adapter: which route a name takes, and who may have the key."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
+from .._core.signals import CallModel
 from .._core.values import Request
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
@@ -41,15 +42,32 @@ class Models(NamedTuple):
     drafter: tuple[Adapter, ...]
     critic: tuple[Adapter, ...]
     improver: tuple[Adapter, ...]
+    ways: tuple[tuple[Adapter, ...], ...] = ()
+
+    @property
+    def writers(self) -> tuple[Adapter, ...]:
+        return (*self.drafter, *self.improver, *(model for way in self.ways for model in way))
 
     @property
     def all(self) -> tuple[Adapter, ...]:
-        return (*self.drafter, *self.critic, *self.improver)
+        return (*self.drafter, *self.critic, *self.writers)
+
+    @property
+    def one_by_one(self) -> bool:
+        return any(model.one_by_one for model in self.writers)
+
+    def asked_by(self, call: CallModel) -> tuple[Adapter, ...]:
+        if call.role == "critic":
+            return self.critic
+        if call.way is not None:
+            return self.ways[call.way]
+        return self.improver if call.escalated else self.drafter
 
 
 def resolve(
-    llm: ModelLike | None, critic: ModelLike | None, improver: ModelLike | None, endpoint: Endpoint
+    llm: ModelLike | None, others: Sequence[ModelLike | None], endpoint: Endpoint
 ) -> Models:
+    """`others` are the critic, the improver and then each way's. For `None` it is `llm`."""
     own, *spares = members(named_by_environment(endpoint) if llm is None else llm) or [NoModel()]
     first = NoModel() if isinstance(own, NoModel) else _adapter(own, endpoint)
     connection = replace(endpoint, options=connecting(endpoint.options))
@@ -61,7 +79,8 @@ def resolve(
         )
 
     drafter = (first, *adapters(spares))
-    return Models(drafter, *(adapters(members(other)) or drafter for other in (critic, improver)))
+    critic, improver, *ways = (adapters(members(other)) or drafter for other in others)
+    return Models(drafter, critic, improver, tuple(ways))
 
 
 def _is_same(model: OneModel, other: OneModel) -> bool:

@@ -36,6 +36,8 @@ class Reviewer:
         """`with_model` is called only if a model is needed."""
         self.engine, self._scheduler, self._with_model = engine, scheduler, with_model
         config = engine.reflection or ReflectionConfig()
+        if engine.agreement:
+            raise ValueError("Agreement judges answers, not prose. Leave out --agree.")
         # A file has no sources, so `supported` guards the new wordings, and is no rule for the old.
         self.guards = [check.fn.judge for check in config.checks if isinstance(check.fn, Supported)]
         rest = tuple(check for check in config.checks if not isinstance(check.fn, Supported))

@@ -4,11 +4,11 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing, closing
+from contextlib import AsyncExitStack, aclosing
 from typing import Any, TypeVar, cast
 
 from .._support.threads import acall
-from .ops import Apply, Attempt, Attempts, Delta, Load, Notice, Plan, Send, Sleep
+from .ops import Apply, Attempt, Attempts, Await, Begin, Delta, Load, Notice, Plan, Send, Sleep
 
 T = TypeVar("T")
 
@@ -16,7 +16,10 @@ T = TypeVar("T")
 async def drive(plan: Plan[T]) -> AsyncGenerator[Notice | T, None]:
     """Carry out a plan's ops, and yield its notices, and last what it returns."""
     given: Attempts = None
-    with closing(plan):
+    others = _Others()
+    async with AsyncExitStack() as ending:
+        ending.callback(plan.close)
+        ending.push_async_callback(others.cancel)
         while True:
             try:
                 op, given = plan.send(given), None
@@ -37,6 +40,10 @@ async def drive(plan: Plan[T]) -> AsyncGenerator[Notice | T, None]:
                     given = await _by(op.until, _apply([op.function]))
                 case Sleep():
                     await asyncio.sleep(op.seconds)
+                case Begin():
+                    others.begin(op.plan)
+                case Await():
+                    await others.one_ended()
                 case _:
                     yield op
     yield last
@@ -45,6 +52,26 @@ async def drive(plan: Plan[T]) -> AsyncGenerator[Notice | T, None]:
 async def finish(plan: Plan[T]) -> T:
     """What a plan returns."""
     return cast(T, [item async for item in drive(plan)][-1])
+
+
+class _Others:
+    """The plans that a plan has begun."""
+
+    def __init__(self) -> None:
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def begin(self, plan: Plan[None]) -> None:
+        self._tasks.append(asyncio.create_task(finish(plan)))
+
+    async def one_ended(self) -> None:
+        await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in [task for task in self._tasks if task.done()]:
+            self._tasks.remove(task)
+            task.result()
+
+    async def cancel(self) -> None:
+        if running := [task for task in self._tasks if task.cancel()]:
+            await asyncio.wait(running)
 
 
 async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:

@@ -3,19 +3,20 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .._core.run import Transition
-from .._core.signals import Effect, Event
+from .._core.signals import Event
 from .._observe import otel
 from .._observe.watchers import Filed, Hooked, Logged, Verbose, Watcher
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.result import Result, result_of
 from .._trace.trace import Call
+from .flights import Flights, Perform
 from .loop import Clock, advance, deadline, run_to_end
 from .model_call import RetryPolicy
 from .ops import Plan
@@ -25,7 +26,6 @@ from .stream import Stream
 
 _CLOCK = Clock(time.monotonic, now)
 
-Perform = Callable[[Effect], Plan[Performed]]
 Remote = Callable[["Job", float], Perform]
 """Has a job's effects performed on other machines, by a deadline."""
 
@@ -58,13 +58,18 @@ class Job:
         if recorder.run.effect and not self.remote:
             yield from performer.load()
         ends = min(until, deadline(recorder, _CLOCK) - self.seconds_spent)
-        perform = (
-            self.remote(self, until) if self.remote else partial(performer.perform, until=ends)
-        )
+        perform: Perform = partial(performer.perform, until=ends)
+        unrecorded: Iterable[Performed] = ()
+        if self.remote:
+            perform = self.remote(self, until)
+        elif recorder.run.spec.agreement and not performer.models.one_by_one:
+            flights = Flights(recorder, perform, partial(performer.perform, until=ends, aside=True))
+            perform, unrecorded = flights.perform, flights.unrecorded()
         for move in () if recorder.trace.steps else recorder.trace.opening:  # noqa: UP028
             yield move
-        yield from run_to_end(recorder, perform, _CLOCK, self._watchers(), performer.announce)
-        result = yield from self._result(performer.cause)
+        watchers = self._watchers()
+        yield from run_to_end(recorder, perform, _CLOCK, watchers, performer.announce, unrecorded)
+        result = yield from self._result(performer.cause_of(recorder.run))
         self.history.extend(r for r in result.reflections if r.metadata["iteration"] > passes)
         return result
 

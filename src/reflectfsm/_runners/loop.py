@@ -1,19 +1,17 @@
 """The one run loop: perform the effect, step the machine, record that, and tell the watchers."""
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from .._core.signals import Effect
 from .._core.step import step
 from .._observe.watchers import Watcher
 from .._trace.trace import Step
+from .flights import Perform
+from .ops import Notice, Plan
 from .recorder import Performed, Recorder
-
-Asked = TypeVar("Asked")
-Answered = TypeVar("Answered")
 
 
 class Clock(NamedTuple):
@@ -30,23 +28,31 @@ def deadline(recorder: Recorder, clock: Clock, until: float = math.inf) -> float
 
 def run_to_end(
     recorder: Recorder,
-    perform: Callable[[Effect], Generator[Asked, Answered, Performed]],
+    perform: Perform,
     clock: Clock,
     watchers: Sequence[Watcher] = (),
-    announce: Callable[[Step], Sequence[Asked]] = lambda step: (),
-) -> Generator[Asked, Answered, None]:
-    """Its driver gets what `perform` asks for, and what `announce` makes of each step."""
+    announce: Callable[[Step], Sequence[Notice]] = lambda step: (),
+    unrecorded: Iterable[Performed] = (),
+) -> Plan[None]:
+    """`unrecorded` is read only if the run is cancelled."""
+
+    def record(performed: Performed) -> Step:
+        recorded = advance(recorder, performed, clock.now())
+        for watcher in watchers:
+            watcher.step(recorded, recorder.run)
+        return recorded
+
     with ExitStack() as stack:
         for watcher in watchers:
             stack.callback(watcher.close)
             watcher.begin(recorder.trace, recorder.run)
-        while effect := recorder.run.effect:
-            performed = yield from perform(effect)
-            recorded = advance(recorder, performed, clock.now())
-            for watcher in watchers:
-                watcher.step(recorded, recorder.run)
-            for notice in announce(recorded):  # noqa: UP028 (a list cannot be sent to)
-                yield notice
+        try:
+            while effect := recorder.run.effect:
+                for notice in announce(record((yield from perform(effect)))):  # noqa: UP028
+                    yield notice  # a list cannot be sent to
+        finally:
+            for performed in unrecorded if recorder.run.effect else ():
+                record(performed)
 
 
 def advance(recorder: Recorder, performed: Performed, now: datetime) -> Step:

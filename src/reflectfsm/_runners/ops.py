@@ -1,4 +1,4 @@
-"""The four things that a runner can do. `until` is a time on the monotonic clock."""
+"""The things that a runner can do. `until` is a time on the monotonic clock."""
 
 import math
 from collections.abc import Callable, Generator, Sequence
@@ -59,7 +59,17 @@ class Sleep(NamedTuple):
     seconds: float
 
 
-Op = Send | Apply | Load | Sleep
+class Begin(NamedTuple):
+    """Carry out another plan meanwhile. It is stopped when this one ends."""
+
+    plan: "Plan[None]"
+
+
+class Await(NamedTuple):
+    """Wait until one of the plans that were begun, and not yet awaited, has ended."""
+
+
+Op = Send | Apply | Load | Sleep | Begin | Await
 Attempts = list[Attempt] | None
 """What an op gives: one for each thing that it tried, or `None` if the time ran out."""
 Notice = Delta | Transition

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, assert_never
 
 from .._core.plain import dumps, restore
+from .._core.run import Run
 from .._core.signals import (
     AskCritic,
     CallModel,
@@ -18,10 +19,12 @@ from .._core.signals import (
     Failed,
     Fixed,
     Judged,
+    Keyed,
     Remove,
     Replied,
     RunCheck,
     RunFix,
+    RunKey,
     RunTools,
     ToolsRan,
 )
@@ -31,7 +34,7 @@ from .._support.errors import ReflectionError
 from .._support.text import clipped, described, without
 from .._trace.result import Result
 from .._trace.trace import Step
-from .._user import check, fix, tool
+from .._user import check, fix, key, tool
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters
 from . import ops
@@ -48,6 +51,8 @@ class Performer:
     models: Models
     judge: Parameters | None
     otherwise: Parameters | None
+    keys: tuple[Parameters | None, ...] = ()
+    """For each way of an `Agreement`."""
     fixes: tuple[fix.Fix, ...]
     checks: tuple[check.Check, ...]
     tools: Mapping[str, tool.Tool]
@@ -58,6 +63,11 @@ class Performer:
     stream: Stream | None = None
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's code that failed the run."""
+    _causes: dict[Fault, Exception | None] = field(default_factory=dict, init=False)
+    """Of model calls, several of which may fail at once."""
+
+    def cause_of(self, run: Run) -> Exception | None:
+        return self._causes.get(run.fault, self.cause) if run.fault else None
 
     def load(self) -> Plan[None]:
         """The checks' models, before any deadline runs and before a draft is paid for."""
@@ -66,16 +76,20 @@ class Performer:
             if loading and loading[0].error:
                 raise loading[0].error
 
-    def perform(self, effect: Effect, until: float) -> Plan[Performed]:
+    def perform(self, effect: Effect, until: float, aside: bool = False) -> Plan[Performed]:
+        """A call that is made `aside`, while others are under way, is not streamed."""
         began, model, attempts, adapted = time.monotonic(), "", 0, tuple[str, ...]()
         event: Event = Expired(begun=False)
+        cause: Exception | None = None
         if began < until:
             match effect:
+                case CallModel(known=Replied() as known):
+                    event = known
                 case CallModel():
-                    call = self._model_call(effect, until)
+                    call = self._model_call(effect, until, aside)
                     event = yield from call.event(effect.request)
-                    model, attempts, self.cause = call.model, call.attempts, call.cause
-                    adapted = call.adapted
+                    model, attempts, adapted = call.model, call.attempts, call.adapted
+                    cause = call.cause
                 case Remove():
                     event = Fixed(effect.text)
                 case RunFix():
@@ -84,13 +98,16 @@ class Performer:
                     event = yield from self._check(effect, until)
                 case AskCritic():
                     event = yield from self._judge(effect, until)
+                case RunKey():
+                    event = yield from self._key(effect, until)
                 case RunTools():
                     event = yield from self._use_tools(effect, until)
                 case _:
                     assert_never(effect)
-        return Performed(
-            self._without_keys(event), time.monotonic() - began, model, attempts, adapted
-        )
+        event = self._without_keys(event)
+        if isinstance(event, Failed) and cause:
+            self._causes[event.fault] = cause
+        return Performed(event, time.monotonic() - began, model, attempts, adapted)
 
     def _without_keys(self, event: Event) -> Event:
         """The user's code may quote a model's key in an exception, a reason or a tool's result."""
@@ -126,10 +143,9 @@ class Performer:
         failure.__cause__ = error
         return replace(result, error=result.error or failure)
 
-    def _model_call(self, effect: CallModel, until: float) -> ModelCall:
-        asked = self.models.drafter if effect.role == "drafter" else self.models.critic
-        asked = self.models.improver if effect.escalated else asked
-        stream = self.stream if effect.role == "drafter" and not effect.splices else None
+    def _model_call(self, effect: CallModel, until: float, aside: bool) -> ModelCall:
+        is_shown = effect.role == "drafter" and not (effect.splices or aside)
+        asked, stream = self.models.asked_by(effect), self.stream if is_shown else None
         deltas = partial(stream.deltas, effect) if stream else None
         return ModelCall(asked, self.retries, self.timeout, until, deltas, self.context)
 
@@ -164,6 +180,20 @@ class Performer:
         wrong = f"it returned {clipped(repr(verdict), 80)}, not Verdict(satisfactory=...)"
         problem = described(self.cause) if self.cause else wrong
         return Failed(Fault("critic", f"The critic function failed: {problem}."))
+
+    def _key(self, effect: RunKey, until: float) -> Plan[Event]:
+        asked, typed = self.keys[effect.index], self.output_type
+        if asked is None:
+            return Keyed("")
+        output = typed.parse(effect.text) if typed and "output" in asked.wanted else None
+        attempts = yield Apply(
+            [asked.bind(effect.text, context=self.context, output=output)], until
+        )
+        if attempts is None:
+            return Expired()
+        event = key.read(*attempts[0])
+        self.cause = attempts[0].error if isinstance(event, Failed) else None
+        return event
 
     def _use_tools(self, effect: RunTools, until: float) -> Plan[Event]:
         bound = [attempt(partial(self._bound, call)) for call in effect.calls]

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
+from .._core.drafting import blind_call
 from .._core.identity import digest
 from .._core.outcome import outcome
 from .._core.run import Run, Spec
-from .._core.signals import Event
-from .._core.spending import price
+from .._core.signals import Event, Replied
+from .._core.spending import bill
 from .._core.step import awaited, start
 from .._core.values import Json, evolve
 from .._trace.recall import recall
@@ -57,8 +58,10 @@ class Recorder:
         """`after` is what the machine made of that event."""
         before, effect = self.run, self.run.effect
         assert effect is not None
+        if isinstance(done.event, Replied) and done.event.early:
+            effect = blind_call(before, done.event.early)
         self.run = after
-        usage, charged = price(effect, done.event)
+        usage, charged, _ = bill(effect, done.event)
         recorded = Step(
             effect,
             done.event,

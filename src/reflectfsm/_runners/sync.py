@@ -1,17 +1,45 @@
-"""The sync runner. It starts no event loop, and calls the user's functions on this thread."""
+"""The sync runner. It starts no event loop, and no thread but for model calls at once."""
 
 import math
 import threading
 import time
 from collections.abc import Generator
-from contextlib import closing
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import TypeVar, cast
 
+from .._support.deadline import Deadline
 from .._support.threads import call, spawn
-from .ops import Apply, Attempt, Attempts, Delta, Load, Notice, Plan, Send, Sleep, attempt
+from .ops import (
+    Apply,
+    Attempt,
+    Attempts,
+    Await,
+    Begin,
+    Delta,
+    Load,
+    Notice,
+    Plan,
+    Send,
+    Sleep,
+    attempt,
+)
 
 T = TypeVar("T")
+
+_GLANCE = 0.1  # seconds
+
+
+class _Stop(threading.Event):
+    """Ends a plan on another thread, and with it the request that it is waiting for."""
+
+    request: Deadline | None = None
+
+    def set(self) -> None:
+        super().set()
+        if self.request:
+            self.request.abort()
 
 
 def drive(plan: Plan[T], stop: threading.Event | None = None) -> Generator[Notice | T, None, None]:
@@ -20,13 +48,16 @@ def drive(plan: Plan[T], stop: threading.Event | None = None) -> Generator[Notic
     Once `stop` is set it begins nothing more: that is how Ctrl-C reaches another thread.
     """
     given: Attempts = None
-    with closing(plan):
+    others: set[Future[object]] = set()
+    with closing(plan), ExitStack() as stopping:
         while True:
             try:
                 op, given = plan.send(given), None
             except StopIteration as end:
                 last = end.value
                 break
+            if isinstance(op, Send) and isinstance(stop, _Stop):
+                stop.request = op.deadline
             if stop and stop.is_set():
                 return
             match op:
@@ -40,6 +71,13 @@ def drive(plan: Plan[T], stop: threading.Event | None = None) -> Generator[Notic
                     given = _load(op)
                 case Sleep():
                     (stop.wait if stop else time.sleep)(op.seconds)
+                case Begin():
+                    stopping.callback((own := _Stop()).set)
+                    others.add(spawn(partial(list, drive(op.plan, own))))
+                case Await():  # or, for a look at `stop`, a little less
+                    ended, others = wait(others, _GLANCE if stop else None, FIRST_COMPLETED)
+                    for other in ended:
+                        other.result()
                 case _:
                     yield op
     yield last

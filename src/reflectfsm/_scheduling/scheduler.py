@@ -14,6 +14,7 @@ from .._core.feedback import UNPRICED
 from .._core.run import Spec
 from .._core.signals import CallModel, Event, Expired, Failed
 from .._core.values import Budget, Usage, is_number, is_spent
+from .._models.resolve import Models
 from .._runners import aio, sync
 from .._runners.job import Job
 from .._runners.ops import Plan, Sleep
@@ -75,8 +76,8 @@ class Scheduler:
         result = yield from job.plan(self._until, retries=self.outages)
         after = job.recorder.run
         with self._lock:
-            self.usage += after.usage - before.usage
-            self._tokens += after.tokens_charged - before.tokens_charged
+            self.usage += (spent := after.usage - before.usage)
+            self._tokens += max(after.tokens_charged - before.tokens_charged, spent.tokens)
         if after.fault and isinstance(last := result.trace.steps[-1].effect, CallModel):
             self._failed = job, last
         if after.fault or after.usage != before.usage:
@@ -123,16 +124,9 @@ class Scheduler:
 
 def _probe(job: Job, failed: CallModel) -> Job:
     """A run of one tiny call, to the model that failed that job."""
-    to_critic = failed.role == "critic"
-    spec = Spec(
-        prompt=({"role": "user", "content": "Say OK."},),
-        draft="OK" if to_critic else None,
-        reflect=to_critic,
-        max_iterations=1,
-        escalate_after=0 if failed.escalated else None,
-        run_id=os.urandom(16).hex(),
-    )
+    prompt = ({"role": "user", "content": "Say OK."},)
+    spec = Spec(prompt=prompt, reflect=False, run_id=os.urandom(16).hex())
     recorder = Recorder.begin(spec, job.recorder.trace.agent, now(), {"probe": True})
-    return replace(
-        job, recorder=recorder, performer=replace(job.performer, output_type=None), path=None
-    )
+    asked = job.performer.models.asked_by(failed)
+    performer = replace(job.performer, output_type=None, models=Models(asked, asked, asked))
+    return replace(job, recorder=recorder, performer=performer, path=None)

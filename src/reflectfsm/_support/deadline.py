@@ -1,9 +1,10 @@
 """The time that one attempt at a model call may take."""
 
 import math
+import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 in_force: "ContextVar[Deadline | None]" = ContextVar("reflectfsm_deadline", default=None)
@@ -16,6 +17,7 @@ class Deadline:
     def __init__(self, seconds: float, until: float = math.inf) -> None:
         now = time.monotonic()
         self.seconds, self._ends, self._until = min(seconds, until - now), now + seconds, until
+        self._reading: socket.socket | None = None
 
     def left(self) -> float:
         return min(self._ends, self._until) - time.monotonic()
@@ -24,6 +26,22 @@ class Deadline:
         if (left := self.left()) <= 0:
             raise TimeoutError
         return left
+
+    @contextmanager
+    def reading(self, connection: socket.socket) -> Iterator[float]:
+        """Gives the time that is left for one read, which `abort` can end."""
+        self._reading = connection
+        try:
+            yield self.left_or_raise()
+        finally:
+            self._reading = None
+
+    def abort(self) -> None:
+        """From another thread."""
+        self._until = -math.inf
+        if connection := self._reading:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -19,7 +20,14 @@ _LONGEST_CELL = 32_767
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 _CONTINUED = ' [continued on the sheet "Long texts"]'
 _PIECE = _LONGEST_CELL - len(_CONTINUED)
-_WIDE = ("text", "feedback", "error", "result_text", "result_feedback")
+_WIDE = ("text", "feedback", "error", "votes", "result_text", "result_feedback")
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A value whose cell a person should look at."""
+
+    value: Any
 
 
 def require_room(rows: int, columns: int) -> None:
@@ -46,6 +54,7 @@ def write_sheet(file: BinaryIO, header: Sequence[str], rows: Iterable[Sequence[A
 
 def _fill(book: Any, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     sheet, bold, number = book.add_worksheet("Answers"), book.add_format({"bold": True}), 0
+    yellow = book.add_format({"bg_color": "#FFEB9C"})
     formatted = cache(lambda form: book.add_format({"num_format": form}))
     overflow, overflow_rows = cache(lambda: book.add_worksheet("Long texts")), count()
 
@@ -63,17 +72,18 @@ def _fill(book: Any, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> No
         write_text(0, at, name, bold)
     for number, row in enumerate(rows, 1):
         for at, value in enumerate(row):
+            value, style = (value.value, yellow) if isinstance(value, Marked) else (value, None)
             match value:
                 case None | "":
-                    pass
+                    sheet.write_blank(number, at, None, style)
                 case bool(flag) | [bool(flag), _]:
-                    sheet.write_boolean(number, at, flag)
+                    sheet.write_boolean(number, at, flag, style)
                 case [amount, form]:
                     sheet.write_number(number, at, amount, formatted(form))
                 case int() | float() if abs(value) < 1e15 and math.isfinite(value):
-                    sheet.write_number(number, at, value)
+                    sheet.write_number(number, at, value, style)
                 case _:
-                    write_text(number, at, str(value))
+                    write_text(number, at, str(value), style)
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, number, len(header) - 1)
 

@@ -21,7 +21,8 @@ from .._core.plain import dumps, plain, restore
 from .._core.signals import Effect, Failed
 from .._core.values import Fault, Json, evolve
 from .._runners import ops
-from .._runners.job import Job, Perform, Remote
+from .._runners.flights import Perform
+from .._runners.job import Job, Remote
 from .._runners.ops import Plan
 from .._runners.recorder import Performed
 from .._user.cells import packed

@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Generator
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -17,7 +17,10 @@ from .._core.run import Run
 from .._core.signals import Effect, Expired, Failed
 from .._core.step import awaited
 from .._core.values import Fault, Json, evolve
-from .._runners.loop import Clock, deadline, run_to_end
+from .._runners import aio, ops
+from .._runners.flights import Flights
+from .._runners.loop import Clock, advance, deadline, run_to_end
+from .._runners.ops import Plan
 from .._runners.recorder import Performed, Recorder
 from .._trace.trace import Trace
 
@@ -71,33 +74,30 @@ class Reflect:
         recorder = Recorder(evolve(run, effect=awaited(run)), Trace(run.spec, "", workflow.now()))
         until = deadline(recorder, _CLOCK, order.deadline or math.inf)
         order.deadline = None if until == math.inf else until
-        earlier = iter([restore(Performed, done) for done in order.steps])
-        plan, performed = run_to_end(recorder, _hand_over, _CLOCK), None
-        while effect := _sent(plan, performed):
-            if performed := next(earlier, None):  # before this workflow was continued as new
-                continue
-            if order.steps and workflow.info().is_continue_as_new_suggested():
+        for done in order.steps:  # before this workflow was continued as new
+            advance(recorder, restore(Performed, done), workflow.now())
+        known = len(order.steps)
+        flights = Flights(recorder, *[partial(_as_activity, order)] * 2)
+
+        def perform(effect: Effect) -> Plan[Performed]:
+            is_long = len(order.steps) > known and workflow.info().is_continue_as_new_suggested()
+            if is_long and flights.is_idle:
                 workflow.continue_as_new(order)
-            performed = await _perform(effect, order)
+            performed = yield from flights.perform(effect)
             if not fits(order, performed):
                 performed = Performed(Failed(TOO_LARGE))
             order.steps.append(plain(evolve(performed, time=workflow.time())))
+            return performed
+
+        await aio.finish(run_to_end(recorder, perform, _CLOCK))
         return [{}] * order.known + order.steps
 
 
-def _hand_over(effect: Effect) -> Generator[Effect, Performed | None, Performed]:
-    performed = yield effect
-    assert performed is not None
-    return performed
-
-
-def _sent(
-    plan: Generator[Effect, Performed | None, None], performed: Performed | None
-) -> Effect | None:
-    try:
-        return plan.send(performed)
-    except StopIteration:
-        return None
+def _as_activity(order: WorkflowInput, effect: Effect) -> Plan[Performed]:
+    performed, error = yield from ops.call(partial(_perform, effect, order))
+    if error:
+        raise error
+    return cast(Performed, performed)
 
 
 async def _perform(effect: Effect, order: WorkflowInput) -> Performed:

@@ -3,10 +3,12 @@
 from .._core.drafting import with_draft
 from .._core.identity import digest
 from .._core.run import Draft, Run, unbegun
-from .._core.signals import AskCritic, Fixed, RunCheck, ToolsRan
+from .._core.signals import AskCritic, CallModel, Fixed, Replied, RunCheck, RunKey, ToolsRan
+from .._core.spending import bill
 from .._core.table import State
 from .._core.tool_rounds import with_results, with_round
 from .._core.values import evolve
+from .._core.voting import is_agreed
 from .._support.errors import TraceError
 from .trace import Step, Trace
 
@@ -22,6 +24,8 @@ def recall(trace: Trace) -> Run:
                     "`reflectfsm trace show` still shows it as it is."
                 )
             run, moves = _after(run, step), step.transitions
+        elif isinstance(step.effect, CallModel) and isinstance(step.event, Replied):
+            run = evolve(run, early=tuple(r for r in run.early if r.early != step.effect.draft))
     path, ended = trace.transitions, trace.outcome
     passes = [move for move in path if move.trigger in ("judged", "unreadable")]
     return evolve(
@@ -34,11 +38,18 @@ def recall(trace: Trace) -> Run:
         # What was set aside was paid for all the same.
         usage=trace.usage,
         tokens_charged=sum(step.charged for step in trace.steps),
-        cost_charged=sum(step.usage.cost or 0.0 for step in trace.steps),
+        cost_charged=sum(map(_cost_charged, trace.steps)),
     )
 
 
+def _cost_charged(step: Step) -> float:
+    is_held = step.is_early or (isinstance(step.effect, CallModel) and step.effect.known)
+    return (bill(step.effect, step.event).cost if is_held else step.usage.cost) or 0.0
+
+
 def _after(run: Run, step: Step) -> Run:
+    if isinstance(step.event, Replied) and step.is_early:
+        return evolve(run, early=(*run.early, step.event))
     if step.round:
         return with_round(run, step.round)
     if isinstance(step.event, ToolsRan):
@@ -55,14 +66,14 @@ def _doubt(run: Run, step: Step) -> str | None:
         fits = run.awaits_tools and len(event.results) == len(run.rounds[-1].to_run)
         return None if fits else "its results answer no tool calls"
     if step.judges:
-        shown = effect.text if isinstance(effect, RunCheck | AskCritic) else held
+        shown = effect.text if isinstance(effect, RunCheck | AskCritic | RunKey) else held
         if (
             held is None
             or (shown, step.about) != (held, digest(held))
             or (draft and draft.text != held and not draft.declined)
         ):
             return "its judgement is not about the draft that the trace holds"
-    elif draft and draft.iteration and not draft.flaw:  # judged with no judge: it is a repeat
+    elif draft and draft.iteration and not (draft.flaw or run.spec.agreement):  # it is a repeat
         earlier = run.drafts if step.writes else run.drafts[:-1]
         if not any((d.text, d.approved) == (draft.text, draft.approved) for d in earlier):
             return "it takes over a judgement that no earlier draft has"
@@ -83,6 +94,8 @@ def _doubt_ending(run: Run, step: Step) -> str | None:
     kept, completed = step.outcome.kept, step.outcome.status == "completed"
     if kept not in (range(len(run.drafts)) or [None]):
         return "it keeps a draft that the trace does not hold"
+    if run.spec.agreement:
+        return "its status is not that of the votes" if completed != is_agreed(run) else None
     if run.spec.reflect and completed != (kept is not None and run.drafts[kept].approved):
         return "its status is not that of the kept draft"
     return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Generic, TypeVar, overload
 
-from .._core.outcome import Shown, may_show
+from .._core.outcome import Shown, final_drafts, may_show
 from .._core.plain import plain
 from .._core.run import Draft, Run, Status
 from .._core.table import StopReason
@@ -44,6 +44,8 @@ class Result(Generic[T_co]):
     """The faults of the kept draft, with their places. There are none in an approved one."""
     support: list[Link] = field(default_factory=list, repr=False)
     """With `checks.supported()`: each claim of the kept draft, and the words that support it."""
+    votes: Json = field(default_factory=dict, repr=False)
+    """With `Agreement`: from answer to count, the leader first. Or from each field to that."""
     reply: str | None = field(default=None, repr=False)
     """What a user may be shown: the kept draft, the config's `otherwise`, or nothing."""
 
@@ -78,7 +80,8 @@ def result_of(
 ) -> Result[Any]:
     ended = trace.outcome
     assert ended is not None and ended.stop_reason is not None
-    draft = Draft("") if ended.kept is None else run.drafts[ended.kept]
+    drafts = final_drafts(run, ended)
+    draft = Draft("") if ended.kept is None else drafts[ended.kept]
     output, error = None, _error(ended.fault, trace) if ended.fault else None
     if output_type:
         try:
@@ -101,11 +104,12 @@ def result_of(
         usage=run.usage,
         run_id=trace.run_id,
         error=error,
-        drafts=list(run.drafts),
+        drafts=drafts,
         reflections=_reflections(run, trace),
         trace=trace,
         findings=list(draft.findings),
         support=list(draft.support),
+        votes=plain(ended.votes),
     )
 
 

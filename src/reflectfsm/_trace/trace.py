@@ -18,6 +18,7 @@ from .._core.signals import (
     PassedOver,
     Replied,
     RunCheck,
+    RunKey,
 )
 from .._core.table import State
 from .._core.values import Json, Message, Reply, Request, Role, Usage, evolve
@@ -77,11 +78,15 @@ class Step:
     """The changes of form that the model turned out to need, from this call on."""
 
     @property
+    def is_early(self) -> bool:
+        """Its reply arrived before its turn. A later step makes the draft of it."""
+        return isinstance(self.event, Replied) and bool(self.event.early)
+
+    @property
     def writes(self) -> bool:
-        effect = self.effect
-        return (
-            effect.role == "drafter" if isinstance(effect, CallModel) else effect.type == "remove"
-        )
+        if isinstance(self.effect, CallModel):
+            return self.effect.role == "drafter" and not self.is_early
+        return self.effect.type == "remove"
 
     @property
     def escalated(self) -> bool:
@@ -89,11 +94,13 @@ class Step:
 
     @property
     def passed_over(self) -> tuple[PassedOver, ...]:
-        return self.event.passed_over if isinstance(self.event, Replied) else ()
+        return self.event.passed_over if isinstance(self.event, Replied) and self.model else ()
 
     @property
     def judges(self) -> bool:
-        return isinstance(self.effect, RunCheck | AskCritic | CallModel) and not self.writes
+        if isinstance(self.effect, CallModel):
+            return self.effect.role == "critic"
+        return isinstance(self.effect, RunCheck | AskCritic | RunKey)
 
     def call(self, run_id: str) -> Call | None:
         """The model call that this step made, if it made one."""

@@ -37,6 +37,7 @@ def report(figures: Json) -> Sheet:
         Table("Drafter and critic", spending, usage, "share of tokens", shares["tokens"]),
         Table("Models", ("model", *spending[1:]), models, "share of tokens", shares["models"]),
         *([_escalation(figures["escalation"])] if figures["escalation"] else []),
+        *([_agreement(figures["agreement"])] if figures["agreement"] else []),
         _smaller_caps(figures),
         _shares(f"By the grader{_price(figures['graded'])}", ("", "total", "runs"), graded),
         _leads("The answers' lead", {"first drafts": figures["lead"]} if figures["lead"] else {}),
@@ -50,6 +51,13 @@ def _escalation(found: Json) -> Table:
         verb = "saved about ${:.4f} against" if saved >= 0 else "cost about ${:.4f} more than"
         title += f", and {verb.format(abs(saved))} using it throughout"
     return _shares(title, ("", "total", "runs"), {"needed it": found["share"]})
+
+
+def _agreement(found: Json) -> Table:
+    rows = {"drafts split": found["split"], "left in doubt": found["in_doubt"]}
+    rows |= {f"split on {n}": one for n, one in islice(found["fields"].items(), _MOST_CHECKS)}
+    rows |= {f"{kind} answers right": one for kind, one in found["right"].items()}
+    return _shares("Agreement", ("", "total", "runs"), rows)
 
 
 def _smaller_caps(figures: Json) -> Table:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from click import style
 
+from .._core import voting
 from .._core.messages import task_text
 from .._core.run import Draft, Transition
 from .._core.signals import (
@@ -17,6 +18,7 @@ from .._core.signals import (
     Rewrite,
     RunCheck,
     RunFix,
+    RunKey,
     RunTools,
     ToolsRan,
 )
@@ -57,6 +59,8 @@ class Entry:
     """The draft's text in pieces, each with the reasons that are held against it."""
     claims: list[tuple[str, Link | None]] = field(default_factory=list)
     """The draft's text in pieces, each with its support if it is a claim."""
+    tallies: voting.Tallies = field(default_factory=dict)
+    """The votes so far."""
 
 
 def entries(trace: Trace) -> list[Entry]:
@@ -72,8 +76,12 @@ def entries(trace: Trace) -> list[Entry]:
         trace.opening[-1].dest if trace.opening else State.DRAFT,
         [spec.draft] if spec.draft else [],
     )
+    voters: list[Draft] = []
     for step in trace.steps:
         entry = _entry(trace, state, step)
+        if step.draft and step.draft.vote and not step.set_aside:
+            voters.append(step.draft)
+            entry.tallies = voting.tallies(voters)
         if step.draft:
             _show_draft(entry, step, step.draft, texts)
         if not step.set_aside:
@@ -144,7 +152,10 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
         case CallModel(role, number, request), _:
             entry.title = f"{'Write' if role == 'drafter' else 'Judge'} draft {number}"
             entry.title += " (escalated)" if step.escalated else ""
+            entry.title += ": the reply arrives early" if step.is_early else ""
             entry.request = request
+        case RunKey(), _:
+            entry.title = "Read its answer"
         case Remove(number), _:
             entry.title = f"Write draft {number}, without what is unsupported"
         case RunFix(index), _:
@@ -171,13 +182,16 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
         if step.round:
             reused = (call for call in step.round.reply.tool_calls if call.id in step.round.reused)
             entry.texts += [("not run again", f"{c.name}({c.arguments})") for c in reused]
+    elif isinstance(step.effect, CallModel) and step.effect.known:
+        entry.facts, entry.reply = "from the reply that arrived early", step.effect.known.reply.text
     elif step.usage.calls or step.usage.tokens or step.usage.cost:
         entry.facts += f", {step.usage}"
     for move in step.transitions:
         if move.dest is State.PARSE_ERROR:
             entry.texts += [("unreadable", move.note), ("raw reply", entry.reply or "(no text)")]
         else:
-            entry.texts.append((f"feedback of pass {move.iteration}", move.note))
+            about = "votes after" if step.draft and step.draft.vote else "feedback of"
+            entry.texts.append((f"{about} pass {move.iteration}", move.note))
     if isinstance(step.event, Expired):
         entry.texts.append(("error", "The time ran out."))
     elif fault := step.event.fault if isinstance(step.event, Failed) else None:
@@ -185,6 +199,7 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
     elif step.outcome and step.outcome.fault:
         entry.texts.append(("error", step.outcome.fault.message))
     if step.outcome and step.outcome.kept is not None:
+        entry.texts.append(("in doubt", "\n".join(map(str, step.outcome.doubts))))
         entry.texts.append(("reply", _SHOWN.get(step.outcome.shown, "")))
     if step.set_aside:
         entry.title += " (set aside by resume)"

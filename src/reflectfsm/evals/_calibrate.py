@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent
-from .._core.values import Json, Usage, native
+from .._core.values import Json, Usage, evolve, native
+from .._core.voting import in_words
 from .._runners.ops import Plan
 from .._scheduling.scheduler import Scheduler
 from .._trace.result import Result
@@ -54,7 +55,8 @@ def calibrate(
     labels = [_label(case.options.pop("good"), case.name) for case in listed]
     originals = {case.name: as_text(case.options.pop("original", None)) for case in listed}
     assert engine.reflection is not None
-    once = replace(engine.reflection, min_iterations=1, max_iterations=1, fixes=())
+    passes = engine.reflection.max_iterations if engine.agreement else 1  # for the other votes
+    once = replace(engine.reflection, min_iterations=1, max_iterations=passes, fixes=())
     engine = replace(engine, reflection=once, trace_dir=None, history=deque(maxlen=0))
     require_fit(engine, listed)
     scheduler = Scheduler(concurrency, engine.max_retries)
@@ -82,7 +84,11 @@ def _figures(cases: list[Case], labels: list[bool], results: list[Result[Any]]) 
     for case, good, result in zip(cases, labels, results, strict=True):
         for kind, name, passed in _opinions(result):
             parts[kind, name].append(_Mark(good, passed))
-        if (draft := result.drafts[0]).iteration is None:
+        draft = result.drafts[0]
+        if result.trace.spec.agreement:  # it is approved if it gave the answer that was agreed
+            is_shared = any(d.approved and d.vote == draft.vote for d in result.drafts)
+            draft = evolve(draft, approved=is_shared, feedback=in_words(result.votes))
+        if draft.iteration is None or (result.error and result.trace.spec.agreement):
             continue
         score = draft.verdict.score if draft.verdict and draft.verdict.satisfactory else None
         marks.append(_Mark(good, draft.approved, score))

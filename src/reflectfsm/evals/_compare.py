@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent, engine_of
+from .._agent.agreement import ways_of
 from .._agent.engine import Engine
 from .._core.messages import task_text
 from .._core.signals import CallModel, Failed, Replied
@@ -101,10 +102,13 @@ def _arms(agent: Agent, against: Mapping[str, Agent]) -> dict[str, Engine]:
     for name in against.keys() & _OURS:
         raise ValueError(f"{name!r} is an arm already. Give that agent another name.")
     assert engine.reflection is not None
+    others = {name: engine_of(other) for name, other in against.items()}
+    if engine.agreement:  # which is asking again already
+        return {"agent": engine} | others
     blind = replace(engine.reflection, rewrite="resample")
     # Its runs are not the agent's own, so they stay out of its history and its traces.
     resample = replace(engine, reflection=blind, trace_dir=None, history=deque(maxlen=0))
-    return {"agent": engine, "resample": resample} | {n: engine_of(a) for n, a in against.items()}
+    return {"agent": engine, "resample": resample} | others
 
 
 def _trial(
@@ -115,7 +119,8 @@ def _trial(
     for name, (engine, scheduler) in arms.items():
         job = engine.begin(case.prompt, case.options)
         run, retry_limits = job.recorder.run, (engine.timeout, engine.max_retries)
-        asked = run.effect, members(engine.llm), engine.endpoint
+        own = [way.llm for way in ways_of(engine.agreement)[:1] if way.llm is not None]
+        asked = run.effect, members(own[0] if own else engine.llm), engine.endpoint
         limit = run.spec.budget.seconds or math.inf
         if shared := next(
             (h.done for h in first_calls if h.serves(asked, retry_limits, limit)), None
@@ -123,7 +128,7 @@ def _trial(
             advance(job.recorder, shared, now())
             job = replace(job, seconds_spent=shared.seconds)
         results[name] = yield from scheduler.attempt(job)
-        first = results[name].trace.steps[0]
+        first = next(step for step in results[name].trace.steps if not step.is_early)
         if isinstance(run.effect, CallModel) and first.writes:
             done = Performed(first.event, first.seconds, first.model, first.attempts)
             first_calls.append(_FirstCall(asked, retry_limits, done))
@@ -131,7 +136,7 @@ def _trial(
     draft, usage, seconds = one_shot(ours.trace, ours.drafts)
     error = "" if ours.drafts else str(ours.error)
     answers = {"one_shot": _Answer(draft.text, draft.approved, error, usage, seconds)}
-    answers |= {name: _answer(results[name]) for name in ("resample", *arms)}
+    answers |= {name: _answer(results[name]) for name in ("resample", *arms) if name in arms}
     right, fixed = {name: answer.approved for name, answer in answers.items()}, False
     if grader:
         texts = [draft.raw, *(answer.text for answer in answers.values())]
@@ -177,6 +182,7 @@ def _arm(trials: list[_Trial], name: str) -> Json:
         "right": right.pop("count"),
         **right,
         "approved": sum(answer.approved for answer in answers),
+        "approved_wrongly": sum(t.answers[name].approved and not t.right[name] for t in trials),
         "errors": sum(bool(answer.error) for answer in answers),
         "calls": usage.calls,
         "tokens": usage.tokens,
@@ -202,6 +208,7 @@ def _conclusion(figures: Json) -> str:
             "Approved is not the same as right, so no lead is claimed: give a grader for that."
         )
     rivals = {"resample": "asking again", "one_shot": "its first drafts"}
+    rivals = {name: words for name, words in rivals.items() if name in figures["leads"]}
     rivals |= {name: name for name in figures["leads"] if name not in rivals}
     verdicts = (
         f"Nothing is shown against {words}, whose every run ended in an error."

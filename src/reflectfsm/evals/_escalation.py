@@ -16,7 +16,8 @@ class Escalation:
         if trace.spec.escalate_after is None:
             return
         strong = [step.usage for step in trace.steps if step.escalated]
-        own = sum((s.usage for s in trace.steps if s.writes and not s.escalated), Usage())
+        drafting = (step for step in trace.steps if step.writes or step.is_early)
+        own = sum((step.usage for step in drafting if not step.escalated), Usage())
         self._runs += 1
         self._needed += bool(strong)
         self._strong += sum(strong, Usage())

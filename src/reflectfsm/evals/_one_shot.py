@@ -17,7 +17,7 @@ class OneShot(NamedTuple):
 
 def one_shot(trace: Trace, drafts: Sequence[Draft]) -> OneShot:
     """A supplied draft is free. If a person sent it back, the one shot is its first rewrite."""
-    spec, steps = trace.spec, trace.steps
+    spec, steps = trace.spec, [step for step in trace.steps if not step.is_early]
     written = (n for n, step in enumerate(steps, 1) if step.draft and not step.set_aside)
     steps = steps[: next(written, None) if spec.draft is None or spec.feedback else 0]
     *_, draft = Draft(""), *drafts[: 2 if spec.feedback else 1]

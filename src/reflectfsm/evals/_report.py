@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._batch.ledger import Cells
-from .._core.outcome import Best
-from .._core.run import Draft, Run
+from .._core.outcome import Best, final_drafts
+from .._core.run import Draft, Run, unbegun
 from .._core.signals import CallModel, Checked, Replied, RunCheck
 from .._core.table import State
-from .._core.values import Json, Usage
+from .._core.values import Json, Usage, evolve
+from .._core.voting import leader
 from .._runners import sync
 from .._support.errors import TraceError
 from .._trace.recall import recall
 from .._trace.trace import Trace
+from ._agreement import Splits
 from ._escalation import Escalation
 from ._figures import check_names
 from ._grader import Grader
@@ -48,7 +50,7 @@ class Report:
         self._graded: Counter[str] = Counter()
         self._extra = Usage()
         self._models: defaultdict[str, Usage] = defaultdict(Usage)
-        self._escalation = Escalation()
+        self._escalation, self._splits = Escalation(), Splits()
 
     def add(self, path: Path) -> None:
         """Take in one file. A bad one is noted in `skipped`; a failing grader raises."""
@@ -61,7 +63,8 @@ class Report:
         except TraceError as error:
             self.skipped.append(str(error) if str(path) in str(error) else f"{path}: {error}")
             return
-        ended = trace.outcome
+        if ended := trace.outcome:
+            run = evolve(run, drafts=tuple(final_drafts(run, ended)))
         self._reasons[(ended and ended.stop_reason) or "interrupted"] += 1
         self._tally(trace, run)
         self._escalation.add(trace)
@@ -73,7 +76,9 @@ class Report:
         first, stops = one_shot(trace, run.drafts), list(_earlier_stops(trace))
         texts = [first.draft.text, kept.text, *(stop.kept.text for stop in stops)]
         right = self._grades(texts, trace, path)
-        for cap, stop in enumerate(stops, 1):
+        self._splits.add(run, is_approved=kept.approved, is_right=right.get(kept.text))
+        least = run.spec.agreement.lead if run.spec.agreement else 1
+        for cap, stop in enumerate(stops[least - 1 :], least):
             self._saved[cap] += run.usage - stop.spent
             self._lost[cap]["approvals"] += kept.approved - stop.kept.approved
             self._lost[cap]["right"] += right[kept.text] - right[stop.kept.text] if right else 0
@@ -96,6 +101,7 @@ class Report:
                 self._checks[name]["failed"] += bool(event.reasons)
         self._verdicts["unreadable"] += trace.states.count(State.PARSE_ERROR)
         approved_in = {draft.iteration for draft in run.drafts if draft.approved}
+        approved_in = {run.passes} if approved_in and run.spec.agreement else approved_in
         for number in range(1, run.passes + 1):
             self._passes[number]["runs"] += 1
             self._passes[number]["approved"] += number in approved_in
@@ -140,6 +146,7 @@ class Report:
             "usage": {role: vars(usage) for role, usage in self._roles.items()},
             "models": {model: vars(usage) for model, usage in self._models.items()},
             "escalation": self._escalation.to_dict(),
+            "agreement": self._splits.to_dict(),
             "smaller_caps": [
                 {
                     "max_iterations": cap,
@@ -189,8 +196,13 @@ class Report:
 def _earlier_stops(trace: Trace) -> Iterator[_Stop]:
     """For each pass after which the run went on. With that cap, it would have stopped there."""
     best, latest, spent = Best(), Draft(trace.spec.draft or ""), Usage()
+    voted = unbegun(trace.spec)
+    voted = evolve(voted, drafts=voted.drafts if trace.spec.feedback else ())
     for step in trace.steps:
-        spent += step.usage
+        if isinstance(step.effect, CallModel) and (step.is_early or step.effect.known):
+            spent += Usage.of(step.effect.known.reply) if step.effect.known else Usage()
+        else:
+            spent += step.usage
         if step.set_aside:
             continue
         if step.draft:
@@ -198,4 +210,7 @@ def _earlier_stops(trace: Trace) -> Iterator[_Stop]:
             latest = step.draft
         ends_pass = any(move.trigger in ("judged", "unreadable") for move in step.transitions)
         if ends_pass and step.transitions[-1].dest in _GOING_ON:
-            yield _Stop(best.against(trace.spec, latest).draft, spent)
+            voted = evolve(voted, drafts=(*voted.drafts, latest))
+            index = leader(voted)
+            kept = best.against(trace.spec, latest).draft if index is None else voted.drafts[index]
+            yield _Stop(kept, spent)

@@ -1,14 +1,16 @@
 """Holds the real run to the oracle's, after each step."""
 
+import re
 from collections.abc import Iterator
 
+from .._core.drafting import at_once
 from .._core.messages import text_of
 from .._core.outcome import outcome
 from .._core.run import Run, Spec
-from .._core.signals import AskCritic, CallModel, RunCheck, RunFix
+from .._core.signals import AskCritic, CallModel, RunCheck, RunFix, RunKey
 from .._core.table import State, remaining
 from ._events import TOOL_RESULT
-from ._oracle import World, best, shown, status
+from ._oracle import World, best, shown, status, strong
 
 _WAITS = {
     "remove": "removal",
@@ -16,6 +18,7 @@ _WAITS = {
     "run_fix": "fix",
     "run_check": "check",
     "ask_critic": "critic",
+    "run_key": "key",
 }
 
 
@@ -39,6 +42,7 @@ def _facts(before: Run | None, run: Run, world: World) -> Iterator[tuple[str, ob
         (world.calls, world.tokens),
     )
     yield "claim to progress", before is None or remaining(run) < remaining(before), True
+    yield "drafts to ask for at once", [call.draft for call in at_once(run)], world.at_once
     yield "number of drafts", len(run.drafts), len(world.sheets)
     for draft, sheet in zip(run.drafts[-2:], world.sheets[-2:], strict=True):
         yield "text of a draft", draft.text, sheet.text
@@ -54,6 +58,8 @@ def _facts(before: Run | None, run: Run, world: World) -> Iterator[tuple[str, ob
         yield "kept draft", ended.kept, best(spec, world.sheets) if world.sheets else None
         yield "status", ended.status, status(world)
         yield "choice of what may be shown", ended.shown, shown(world)
+    elif isinstance(effect, RunKey):
+        yield "text for the key", effect.text, world.sheets[-1].text
     elif isinstance(effect, RunFix | RunCheck | AskCritic):
         sheet = world.sheets[-1]
         yield "text for a fix or a judge", effect.text, sheet.text
@@ -61,6 +67,11 @@ def _facts(before: Run | None, run: Run, world: World) -> Iterator[tuple[str, ob
             yield "task left untold", _untold(_task(spec), effect.task), []
         else:
             yield "turn", effect.index, sheet.fixes if waits == "fix" else len(sheet.checks)
+    elif isinstance(effect, CallModel) and spec.agreement:
+        is_held = bool(world.early and world.early[0] == effect.draft)
+        yield "claim to have the reply", effect.known is not None, is_held
+        for call in (effect, *at_once(run)):
+            yield from _blind_facts(call, world)
     elif isinstance(effect, CallModel):
         yield from _request_facts(effect, world)
 
@@ -72,6 +83,19 @@ def _task(spec: Spec) -> list[str]:
 
 def _untold(texts: list[str], said: str) -> list[str]:
     return [text for text in texts if text not in said]
+
+
+def _blind_facts(call: CallModel, world: World) -> Iterator[tuple[str, object, object]]:
+    spec, said = world.spec, "\n".join(map(text_of, call.request.messages))
+    turn, ways = world.passes + call.draft - len(world.sheets) - 1, spec.agreement.ways
+    way, escalates = ways[turn % len(ways)], strong(spec) in range(turn + 1)
+    yield "choice of the stronger model", call.escalated, escalates
+    yield "way's model", call.way, turn % len(ways) if way.has_model and not escalates else None
+    wishes = [spec.instructions, *_task(spec), way.prompt, *(check.rule for check in spec.checks)]
+    yield "task left untold", _untold(wishes, said), []
+    rest = said.replace(spec.draft, "") if spec.feedback else said
+    yield "answers shown to a blind draft", re.findall(r"\bV[ABC]\b|Sound words", rest), []
+    yield "claim to show another draft's tools", not world.rounds and TOOL_RESULT in said, False
 
 
 def _request_facts(call: CallModel, world: World) -> Iterator[tuple[str, object, object]]:

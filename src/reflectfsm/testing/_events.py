@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._core.signals import Checked, Event, Expired, Failed, Fixed, Judged, Replied, ToolsRan
+from .._core.run import Spec
+from .._core.signals import Checked, Event, Expired, Failed, Fixed, Judged, Keyed, Replied, ToolsRan
 from .._core.values import Fault, Finding, Finish, Link, Reply, ToolCall, Usage, Verdict, evolve
 from ._oracle import LONG, VERY_LONG, Meaning, World, best, is_cautious, with_sentences
 
@@ -30,7 +31,24 @@ def text(mark: object, *, typed: bool = False, length: int = LONG) -> str:
     return f"{sound}\r\n- {_FAULT} {mark}.  Between.  {_OTHER} {mark}.  The end."
 
 
+def voting_text(spec: Spec, mark: object, vote: str = "AA") -> str:
+    """Its answer is in its last line, or else in two fields that are to be agreed."""
+    assert spec.agreement is not None
+    if not spec.output_schema:
+        return text(mark) + (vote and f"\nAnswer: V{vote[0]}")
+    spaces = " " * sum(str(mark).encode())  # which set it apart, and are no part of its vote
+    first = (*spec.agreement.fields, "flaw")[0]
+    values = {f"{first}.one": f"V{vote[0]}", f"{first}.two": f"V{vote[-1]}"}
+    return (
+        "{"
+        + spaces
+        + json.dumps(values | ({"free": f"{mark}."} if spec.agreement.fields else {}))[1:]
+    )
+
+
 def _text(world: World, mark: object, length: int = LONG) -> str:
+    if world.spec.agreement:
+        return voting_text(world.spec, mark)
     return text(mark, typed=bool(world.spec.output_schema), length=length)
 
 
@@ -38,9 +56,22 @@ def cases(world: World) -> Iterator[Case]:
     calls = int(
         world.waits == "drafter" or (world.waits == "critic" and world.spec.critic == "model")
     )
+    if world.waits == "drafter" and world.early and world.early[0] == len(world.sheets) + 1:
+        held = world.early[1]
+        yield _said("the reply that came early", held.text, held)._replace(meaning=held)
+        yield Case("the deadline", Expired(begun=False), Meaning("late"))
+        return
     yield Case("an error", Failed(Fault("model", "It failed.")), Meaning("error", calls=calls))
     yield Case("the deadline", Expired(), Meaning("late", calls=calls))
     match world.waits:
+        case "drafter" if world.spec.agreement:
+            yield from _priced(world, _voters(world))
+            yield from _early(world)
+        case "key":
+            for vote in ("A", "B", "C", ""):
+                yield Case(
+                    f"the key gives {vote!r}", Keyed(vote and f"V{vote}"), Meaning("key", vote)
+                )
         case "drafter" if world.wants_fields:
             yield from _priced(world, _fields(world))
         case "drafter":
@@ -118,6 +149,26 @@ def _drafts(world: World) -> Iterator[Case]:
             yield _said(f"the {name} draft again", sheet.text, Meaning("text", sheet.text))
 
 
+def _voters(world: World) -> Iterator[Case]:
+    spec, mark = world.spec, len(world.sheets) + 1
+    for vote in ("AA", "AB", "BA", "BB") if spec.output_schema else ("A", "B", "C", ""):
+        new = voting_text(spec, mark, vote)
+        yield _said(f"a draft that says {vote!r}", new, Meaning("text", new))
+    yield _said("a cut-off draft", new := _text(world, mark), Meaning("text", new, "cut"), "length")
+    yield _said("a tool call", "", Meaning("calls"), calls=_CALL)
+    yield from _useless()
+    for again in (sheet.text for sheet in world.sheets[:1] if sheet.text):
+        yield _said("the first draft again", again, Meaning("text", again))
+
+
+def _early(world: World) -> Iterator[Case]:
+    """One at a time, and in the first passes: nothing about it depends on which pass it is."""
+    for number in () if world.early or world.passes > 3 else world.at_once[1:][-1:]:
+        reply = Reply(new := _text(world, number), "stop", (), 0, 0, 0.0)
+        meaning = Meaning("early", new, calls=1)
+        yield Case(f"draft {number} arrives early", Replied(reply, early=number), meaning)
+
+
 def _passages(world: World) -> Iterator[Case]:
     base, mark = world.sheets[best(world.spec, world.sheets)], len(world.sheets) + 1
     words = [word for word in (_FAULT, _OTHER) if word in base.at]
@@ -177,6 +228,9 @@ def _claims(world: World) -> Iterator[Case]:
 def _checks(world: World) -> Iterator[Case]:
     placed = Checked(("A reason.",), findings=(Finding("A reason.", _FAULT),))
     yield Case("a check passes", Checked(), Meaning("check"))
+    if world.spec.agreement:  # which mends nothing
+        yield Case("a check fails", Checked(("A reason.",)), Meaning("check", reasons=1))
+        return
     yield Case(
         "a check fails at a place", placed, Meaning("check", reasons=1, places=1, at=_AT_FAULT)
     )

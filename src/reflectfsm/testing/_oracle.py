@@ -7,7 +7,9 @@ core cannot hide by being in both.
 import re
 from typing import Any, Literal, NamedTuple
 
-Waits = Literal["drafter", "removal", "tools", "fix", "check", "critic"] | None
+from . import _votes
+
+Waits = Literal["drafter", "removal", "tools", "fix", "check", "critic", "key"] | None
 Damage = Literal["none", "cut", "total"]
 
 LONG, VERY_LONG = 400, 2000
@@ -16,7 +18,10 @@ LONG, VERY_LONG = 400, 2000
 class Meaning(NamedTuple):
     """What an event amounts to, as known by whoever made it up."""
 
-    kind: Literal["error", "late", "text", "calls", "results", "fixed", "check", "verdict", "noise"]
+    kind: Literal[
+        "error", "late", "text", "calls", "results", "fixed", "check", "verdict", "noise", "key",
+        "early",
+    ]  # fmt: skip
     text: str = ""
     damage: Damage = "none"
     reasons: int = 0
@@ -56,6 +61,11 @@ class Sheet(NamedTuple):
     pruned: bool = False
     answers_a_doubt: bool = False
     removed: int = 0
+    vote: str = ""
+
+    @property
+    def answer(self) -> str:
+        return "".join(re.findall(r"\bV([ABC])\b", self.text))
 
     @property
     def doubted(self) -> str:
@@ -94,6 +104,8 @@ class World(NamedTuple):
     tool_had_done_it: bool = False
     """It has succeeded for an earlier draft, and must not run again."""
     tool_has_failed: bool = False
+    early: tuple[int, Meaning] | None = None
+    """The number of a draft whose reply has arrived before its turn, and that reply."""
 
     @property
     def is_spent(self) -> bool:
@@ -110,15 +122,34 @@ class World(NamedTuple):
 
     @property
     def escalates(self) -> bool:
+        if self.spec.agreement:
+            return strong(self.spec) in range(self.passes + 1)
         own = self.sheets if self.spec.draft is None else self.sheets[1:]
         return self.spec.escalate_after in range(len(own) + 1)
 
     @property
     def has_approval(self) -> bool:
-        return any(sheet.approved for sheet in self.sheets)
+        return any(sheet.approved for sheet in self.sheets) or elected(self.spec, self.sheets)[1]
+
+    @property
+    def has_key(self) -> bool:
+        ways = self.spec.agreement.ways
+        return bool(ways[self.passes % len(ways)].has_key)
+
+    @property
+    def at_once(self) -> list[int]:
+        """The numbers of the drafts that may be in flight."""
+        spec, first = self.spec, len(self.sheets) + 1
+        if not spec.agreement or self.waits != "drafter":
+            return []
+        limits = spec.agreement.lead, spec.min_iterations, spec.max_iterations
+        count = 1 if spec.tools else _votes.soonest(votes(spec, self.sheets), strong(spec), *limits)
+        return [n for n in range(first, first + count) if not (self.early and self.early[0] == n)]
 
     @property
     def wants_fields(self) -> bool:
+        if self.spec.agreement:
+            return False
         if not self.sheets or self.spec.rewrite not in ("auto", "fields", "cautious"):
             return False
         faults = self.sheets[best(self.spec, self.sheets)].faults
@@ -129,7 +160,7 @@ class World(NamedTuple):
         spec, base = self.spec, self.sheets[best(self.spec, self.sheets)] if self.sheets else None
         if base and is_cautious(spec):
             return bool(base.at)
-        if not base or not base.is_located or spec.output_schema:
+        if not base or not base.is_located or spec.output_schema or spec.agreement:
             return False
         is_worth_it = base.doubted or len(base.text) > (VERY_LONG if spec.draft is None else LONG)
         return bool(spec.rewrite == "passages" or (spec.rewrite == "auto" and is_worth_it))
@@ -138,7 +169,7 @@ class World(NamedTuple):
     def lost_cause(self) -> Sheet | None:
         """The latest whole draft, if it has a claim that has had its one rewording in vain."""
         whole = [sheet for sheet in self.sheets if sheet.damage == "none"]
-        if is_cautious(self.spec) or not (whole and whole[-1].doubted):
+        if is_cautious(self.spec) or self.spec.agreement or not (whole and whole[-1].doubted):
             return None
         is_known = any(sheet.doubted == whole[-1].doubted for sheet in whole[:-1])
         return whole[-1] if is_known or self.sheets[-1].answers_a_doubt else None
@@ -156,6 +187,22 @@ def is_cautious(spec: Any) -> bool:
     return bool(spec.reflect and spec.rewrite == "cautious" and not spec.output_schema)
 
 
+def strong(spec: Any) -> int | None:
+    after = spec.escalate_after
+    return None if after is None else int(max(after, spec.agreement.lead))
+
+
+def votes(spec: Any, sheets: tuple[Sheet, ...]) -> _votes.Votes:
+    return tuple(sheet.vote for sheet in sheets[bool(spec.feedback) :])
+
+
+def elected(spec: Any, sheets: tuple[Sheet, ...]) -> tuple[int | None, bool]:
+    if not spec.agreement:
+        return None, False
+    index, is_agreed = _votes.choice(votes(spec, sheets), strong(spec), spec.agreement.lead)
+    return None if index is None else index + bool(spec.feedback), is_agreed
+
+
 def with_sentences(text: str, source: str, words: frozenset[str]) -> str:
     """`text`, with the sentences of `source` that begin with these words."""
     for word in words:
@@ -170,6 +217,11 @@ def begin(spec: Any) -> World:
 
 def after(world: World, said: Meaning) -> World:
     spec = world.spec
+    if said.kind == "early":
+        held = said._replace(kind="text", calls=0)
+        return world._replace(calls=world.calls + 1, early=(world.at_once[-1], held))
+    if world.early and said == world.early[1]:
+        world = world._replace(early=None)
     world = world._replace(
         calls=world.calls + said.calls,
         tokens=world.tokens + said.tokens,
@@ -199,7 +251,8 @@ def after(world: World, said: Meaning) -> World:
             if world.wants_passages or world.wants_fields:
                 base = world.sheets[best(spec, world.sheets)]
                 sheet = sheet._replace(answers_a_doubt=bool(base.doubted), removed=base.removed)
-            if sheet.damage == "total" and not world.sheets:
+            may_go_on = spec.agreement and world.passes + 1 < spec.max_iterations
+            if not may_go_on and all(s.damage == "total" for s in (*world.sheets, sheet)):
                 return _end(world._replace(broken=True))
             done = world.tool_had_done_it or world.tool_did_it
             world = world._replace(rounds=0, tool_did_it=False, tool_had_done_it=done)
@@ -209,6 +262,9 @@ def after(world: World, said: Meaning) -> World:
             return _judge(world._replace(sheets=(*world.sheets, rest)))
         case "fixed":
             return _judge(_amend(world, text=said.text, fixes=world.sheets[-1].fixes + 1))
+        case "key":
+            vote = said.text if world.has_key else world.sheets[-1].answer
+            return _concluded(_amend(world, vote=vote), approved=False)
         case "check":
             checks = world.sheets[-1].checks
             gated = bool(said.reasons and spec.checks[len(checks)].gate)
@@ -240,7 +296,7 @@ def _judge(world: World) -> World:
             return world._replace(waits="fix")
         if spec.feedback and sheet.text == spec.draft:
             return _judge(_amend(world, damage="total"))
-        for twin in earlier:
+        for twin in () if spec.agreement else earlier:
             if twin.judged and (twin.text, twin.damage) == (sheet.text, "none"):
                 made = "raw", "reworded", "pruned", "answers_a_doubt", "removed"
                 own = {name: getattr(sheet, name) for name in made}
@@ -251,7 +307,11 @@ def _judge(world: World) -> World:
     sound = sheet.damage == "none" and not sheet.failures
     if not spec.reflect:
         return _end(world)
-    if sheet.verdict:
+    if spec.agreement and sound:
+        if world.has_key or (spec.draft is not None and not earlier):
+            return world._replace(waits="key")
+        world = _amend(world, vote=sheet.answer)
+    if sheet.verdict or spec.agreement:
         return _concluded(world, approved=False)
     left = _accepted(world)
     may_be_kept = is_cautious(spec) and sheet.damage == "none" and (left or not sheet.reworded)
@@ -358,6 +418,8 @@ def standing(spec: Any, sheet: Sheet) -> tuple[float, ...]:
 def best(spec: Any, sheets: tuple[Sheet, ...]) -> int:
     if is_cautious(spec):
         return max((i for i, s in enumerate(sheets) if s.judged and s.damage == "none"), default=0)
+    if (index := elected(spec, sheets)[0]) is not None:
+        return index
     standings = [standing(spec, sheet) for sheet in sheets]
     top = min(standings)
     scores = {i: s.verdict and s.verdict.score for i, s in enumerate(sheets) if standings[i] == top}

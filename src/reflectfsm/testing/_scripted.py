@@ -25,6 +25,7 @@ class ScriptedModel:
     """
 
     name = "scripted"
+    one_by_one = True  # so that drafts get the replies in order
 
     def __init__(self, replies: Iterable[Line], *, verdicts: Iterable[Line] | None = None) -> None:
         if isinstance(replies, str):
@@ -73,7 +74,7 @@ class _Recorded(ScriptedModel):
     def __init__(self, trace: Trace) -> None:
         self._lines: list[tuple[str | None, Line]] = []  # a verdict, with the text that it judged
         draft = trace.spec.draft
-        for step in trace.standing:
+        for step in (step for step in trace.standing if not step.is_early):
             judged = draft if step.judges else None
             if isinstance(step.effect, CallModel) and isinstance(step.event, Replied):
                 self._lines.append((judged, step.event.reply))

@@ -11,7 +11,7 @@ from .._agent.spellings import Reflection
 from .._core.run import Run, Spec
 from .._core.spending import most_calls
 from .._core.step import start, step
-from . import _events, _oracle
+from . import _events, _oracle, _votes
 from ._compare import offence
 from ._oracle import Sheet, World
 from ._scripted import ScriptedModel
@@ -52,6 +52,9 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
     proofs, criteria = [], None if agent.reflection and agent.reflection.prompt else "A criterion."
     is_typed = (output_type or engine_of(agent).output_type) is not None
     supplied = {"draft": _events.text("supplied", typed=is_typed)}
+    if engine_of(agent).agreement:
+        spec = engine_of(agent).begin("A task.", {"output_type": output_type}).recorder.run.spec
+        supplied = {"draft": _events.voting_text(spec, "supplied", "CC")}
     for given in ({}, supplied, supplied | {"feedback": "A note."}) if agent.reflection else ({},):
         job = engine_of(agent).begin(
             "A task.", {"output_type": output_type, "criteria": criteria, **given}
@@ -119,6 +122,13 @@ def _likeness(world: World) -> Hashable:
         if current
         else (world.wants_passages, world.wants_fields),
     )
+    if spec.agreement:
+        tally = _votes.likeness(
+            _oracle.votes(spec, sheets), _oracle.strong(spec), spec.agreement.lead
+        )
+        said = current and (current.damage, current.answer)
+        has_text = any(sheet.damage != "total" for sheet in sheets)
+        return control, tally, said, has_text, world.early and world.early[0]
     if sheets and _oracle.is_cautious(spec):  # what is taken out depends on these alone
         base = sheets[_oracle.best(spec, sheets)]
         return control, _faults(spec, base), current and _faults(spec, current)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..edits import Edit, Edits
-from ..reading.paths import schemas_at, spans_by_path, strict_json
+from ..reading.paths import is_within, schemas_at, spans_by_path, strict_json
 from ..run import Draft
 from ..values import Json, Span
 
@@ -24,10 +24,6 @@ def paths_at_fault(draft: Draft, schema: Json) -> tuple[str, ...]:
         if parent is None or source[parent[0]] != "{" or not schemas_at(schema, path):
             return ()
     return tuple(path for path in paths if not any(is_within(path, other) for other in paths))
-
-
-def is_within(path: str, other: str) -> bool:
-    return path.startswith(f"{other}.")
 
 
 def reply_schema(schema: Json, paths: Sequence[str]) -> Json | None:

@@ -55,6 +55,10 @@ def joined(parent: str, step: object) -> str:
     return f"{parent}.{step}" if parent else str(step)
 
 
+def is_within(path: str, other: str) -> bool:
+    return path.startswith(f"{other}.")
+
+
 def options(schema: Any, root: Json) -> list[Json]:
     """The plain schemas that this one allows."""
     if not isinstance(schema, dict):

@@ -15,7 +15,15 @@ from ..._support.text import secrets_in
 from .. import keys, wire
 from ..adaptations import CUT, adapted
 from ..base import Adapter, AsyncPieces, Pieces
-from ..endpoint import PRICES, checked_headers, checked_key, checked_url, own_price
+from ..endpoint import (
+    PRICES,
+    checked_headers,
+    checked_key,
+    checked_url,
+    is_repeatable,
+    own_price,
+    require_one_reply,
+)
 from ..failures import from_response
 from ..faults import MOST_REPLY_CHARACTERS, too_long
 from ..providers import PROVIDER_AT, prefix
@@ -47,6 +55,8 @@ class OpenAICompatible(Adapter):
             api_key = os.getenv("OPENAI_API_KEY")
         self._key = checked_key(api_key or "")
         self._options = dict(options or {})
+        require_one_reply(self._options)
+        self.repeats_itself = is_repeatable(self._options)
         self.secrets = (self._key, *secrets_in(self._options.items()))
         self._extra_headers = checked_headers(self._options.pop("extra_headers", {}))
         self._prices = {name: self._options.pop(name, None) for name in PRICES}

@@ -74,8 +74,9 @@ class _Reader(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> Any:
-        self._socket.settimeout(self._deadline.left_or_raise())
-        return self._raw.readinto(buffer)
+        with self._deadline.reading(self._socket) as seconds:
+            self._socket.settimeout(seconds)
+            return self._raw.readinto(buffer)
 
     def close(self) -> None:
         self._raw.close()

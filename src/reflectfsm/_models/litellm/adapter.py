@@ -17,7 +17,15 @@ from ..adaptations import adapted
 from ..base import Adapter, AsyncPieces, Pieces
 from ..chatter import hushed
 from ..direct.http import proxy_for, require_http
-from ..endpoint import Endpoint, checked_headers, checked_key, checked_url, connecting, own_price
+from ..endpoint import (
+    Endpoint,
+    checked_headers,
+    checked_key,
+    checked_url,
+    connecting,
+    is_repeatable,
+    own_price,
+)
 from ..failures import Refusal, from_response
 from ..providers import WELL_KNOWN, prefix
 from . import prices
@@ -77,6 +85,7 @@ class LiteLLM(Adapter):
         self.route = "through litellm"
         self._options = {**endpoint.options, **{k: v for k, v in given.items() if v}}
         self.secrets = tuple(secrets_in(self._options.items()))
+        self.repeats_itself = is_repeatable(self._options)
         self._lender = name
         self._sends_no_key = api_key == ""
 

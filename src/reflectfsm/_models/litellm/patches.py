@@ -81,8 +81,10 @@ def _honour_deadline(stream_class: Any) -> None:
 
     @wraps(read)
     def capped(self: Any, max_bytes: int, timeout: float | None = None) -> Any:
-        deadline = in_force.get()
-        return read(self, max_bytes, deadline.left_or_raise() if deadline else timeout)
+        if not (deadline := in_force.get()):
+            return read(self, max_bytes, timeout)
+        with deadline.reading(self.get_extra_info("socket")) as seconds:
+            return read(self, max_bytes, seconds)
 
     stream_class.read = capped
 

@@ -1,0 +1,101 @@
+"""Reads the answer that a draft votes for, in a form in which equal answers are equal."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from ..values import Json
+from .fences import unfenced
+from .meaning import meant
+from .paths import is_within, joined, options, schemas_at, strict_json
+
+_ANSWER = re.compile(
+    r"(?im)(?:^[^\w\n]*+_*|(?<=[.!?] )[*_]*)"
+    r"(?:(?:the |my )?final )?answer[*_ ]*+:(?:\*\*|__)?\s*+(.*)"
+)
+_AROUND = re.compile(
+    r"(?:\*\*|__)(.*)|(.*)(?:\*\*|__)|(.*[^.])\.|(.*[^\W\d])!|(.*)\u3002|[*_`\"'$](.*)[*_`\"'$]"
+    r"|\u201c(.*)\u201d|\\[(\[](.*)\\[)\]]|\\(?:boxed|text|mathbf)\{(.*)\}|\(?([A-Za-z])\)"
+)
+_NUMBER = re.compile(
+    r"(?P<sign>[-+]?)\\?(?P<currency>[$\u20ac\u00a3\u00a5\u20b9]?) ?(?P<inner_sign>-?)"
+    r"(?P<digits>(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?|\.\d+)"
+    r"(?P<unit> ?\\?[%\u20ac]| [^\W\d]{3,}(?: [^\W\d]+){0,3})?"
+)
+_CHOICE = re.compile(r"\(?([A-Za-z])\) (.+)")
+# After a number, these make it another.
+_NO_UNIT = re.compile(
+    r"(?i)\b(?:hundred|thousand|\w+illion|dozen|lakh|crore|hal(?:f|ve)|third|quarter|\w+(?<!mon)th"
+    r"|squared|cubed|root|plus|minus|over|and|or|not|no|less|fewer|more|least|most|below)s?\b"
+)
+_UNITS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent"}
+_LONGEST_MARKED = 1000
+
+
+def answer_in(text: str) -> tuple[str, str]:
+    """Of its last line "Answer: ...", or of its only line: the answer, if any, and its unit."""
+    text = unicodedata.normalize("NFC", text).replace("\uff1a", ":").strip()
+    lines = _ANSWER.findall(text) or ([] if "\n" in text else [text])
+    answer = _bare("".join(lines[-1:]).replace("\u2212", "-"))
+    if choice := _CHOICE.fullmatch(answer):
+        return choice[1], choice[2].casefold()
+    number = _NUMBER.fullmatch(answer)
+    if not number or _NO_UNIT.search(answer):
+        return answer if answer.strip(".\u2026*_`") else "", ""
+    signs = (number["currency"], *(number["unit"] or "").replace("\\", "").casefold().split())
+    unit = dict.fromkeys(_UNITS.get(word, word.removesuffix("s")) for word in signs if word)
+    sign = "-" if "-" in number["sign"] + number["inner_sign"] else ""
+    return written(Decimal(sign + number["digits"].replace(",", ""))), " ".join(unit)
+
+
+def _bare(words: str) -> str:
+    """Without emphasis, quotation marks or a full stop."""
+    words = " ".join(words.split())
+    while len(words) < _LONGEST_MARKED and (marked := _AROUND.fullmatch(words)):
+        words = marked[marked.lastindex or 0].strip()
+    return words
+
+
+def written(value: Any) -> str:
+    """A value of JSON as an answer. 18.0 is 18."""
+    if type(value) in (float, Decimal):
+        digits = f"{Decimal(str(value)):f}"
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    return (
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    )
+
+
+def answers_by_path(text: str, schema: Json, fields: Sequence[str]) -> dict[str, str]:
+    """Each value of typed output, or each within these fields."""
+    source = strict_json(text)
+    data = meant(json.loads(source) if source else unfenced(text).strip(), schema, schema)
+    return {
+        path: _as_in_schema(value, schemas_at(schema, path) if path else [schema], schema)
+        for path, value in _leaves(data, "")
+        if not fields or any(path == f or is_within(path, f) or is_within(f, path) for f in fields)
+    }
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """A list of plain values is one."""
+    is_nested = isinstance(value, list) and any(isinstance(item, dict | list) for item in value)
+    if is_nested or (isinstance(value, dict) and value):
+        for step, item in enumerate(value) if is_nested else value.items():
+            yield from _leaves(item, joined(path, step))
+    else:
+        yield path, value
+
+
+def _as_in_schema(value: Any, schemas: list[Json], root: Json) -> str:
+    allowed = [option for schema in schemas for option in options(schema, root)]
+    if isinstance(value, list) and any(option.get("uniqueItems") for option in allowed):
+        return written(sorted(set(value), key=written))
+    if not isinstance(value, str):
+        return written(value)
+    labels = (written(label) for option in allowed for label in option.get("enum", ()))
+    spelled = next((label for label in labels if label.casefold() == _bare(value)), None)
+    return spelled or " ".join(unicodedata.normalize("NFC", value).split()).removesuffix(".")

@@ -1,0 +1,30 @@
+"""Values of JSON that mean the same under a schema, in one spelling."""
+
+from contextlib import suppress
+from typing import Any
+
+from ..values import Json
+from .loose_json import Malformed, sole_value
+from .paths import options
+
+
+def meant(value: Any, schema: Any, root: Json) -> Any:
+    """With its defaults, and with numbers and labels in one spelling."""
+    allowed = options(schema, root)
+    kinds = [option.get("type") for option in allowed]
+    if isinstance(value, str):
+        if any("enum" in option for option in allowed):
+            return value.strip().casefold()
+        if "number" in kinds or not ("string" in kinds or None in kinds):
+            with suppress(Malformed):
+                value = sole_value(value)
+    if isinstance(value, list):
+        items = next((option["items"] for option in allowed if "items" in option), None)
+        return [meant(item, items, root) for item in value]
+    if isinstance(value, dict):
+        fields = {name: f for option in allowed for name, f in option.get("properties", {}).items()}
+        defaults = {name: f["default"] for name, f in fields.items() if "default" in f}
+        return {
+            name: meant(v, fields.get(name), root) for name, v in (value | defaults | value).items()
+        }
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,46 @@
+"""What the `key` of an `Agreement` returned or raised, as an event."""
+
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from typing import Any
+
+from .._core.plain import fallback, plain
+from .._core.reading.ballot import written
+from .._core.signals import Failed, Keyed
+from .._core.values import Fault, Misuse, native
+from .._support.text import described
+from .parameters import Parameters
+
+
+def bound(key: Callable[..., Any]) -> Parameters:
+    return Parameters(key, "The key", ("text",), ("context", "output"))
+
+
+def read(answer: object, error: Exception | None) -> Keyed | Failed:
+    """As with a check, a `ValueError` is about the draft, and any other error about the code."""
+    if error is None:
+        try:
+            return Keyed("" if answer is None else written(plain(answer, _as_data)).strip())
+        except TypeError as unfit:
+            return Failed(Fault("key", f"The key returned {unfit}. Return the answer, or None."))
+    if isinstance(error, ValueError) and not isinstance(error, Misuse):
+        return Keyed("")
+    return Failed(Fault("key", f"The key raised {described(error)}. For no vote, return None."))
+
+
+def _as_data(value: Any) -> Any:
+    """Any other object's text may leave out what sets it apart."""
+    if isinstance(value, Decimal | Fraction | time):
+        return written(value) if isinstance(value, Decimal) else str(value)
+    if isinstance(value, Enum):
+        return value.value
+    is_record = is_dataclass(value) or hasattr(value, "model_dump")
+    if is_record or isinstance(value, date | set | frozenset):
+        return fallback(value)
+    if native(value) is value:
+        raise TypeError(f"a {type(value).__name__}, which cannot be compared")
+    return native(value)
