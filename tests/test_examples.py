@@ -1,11 +1,15 @@
 """Runs every example, and every Python block of the README and the docs."""
 
+import json
 import logging
 import re
 import runpy
 import shlex
+import shutil
+from collections import Counter
 from functools import partial
 
+import openpyxl
 import pytest
 import structlog
 from fastapi.testclient import TestClient
@@ -99,6 +103,28 @@ def test_support_bot(provider, capsys):
     )
     assert quote == "  [returns.md] You can return an item within 30 days of delivery."
     assert provider.bodies[1]["messages"][2] == {"role": "assistant", "content": first}
+
+
+def test_tickets_go_to_the_strong_model_only_when_split(provider, tmp_path):
+    cheap = {"week late": ["delivery", "billing"], "log in": ["account", "billing"]}
+    strong = {"week late": "delivery", "log in": "product"}
+
+    def respond(body):
+        split = next((words for words in cheap if words in str(body)), None)
+        is_cheap = body["model"].endswith("mini")
+        team = "billing" if not split else cheap[split].pop() if is_cheap else strong[split]
+        return json.dumps({"team": team, "urgent": False})
+
+    provider.respond = respond
+    shutil.copytree(ROOT / "examples" / "tickets", tmp_path, dirs_exist_ok=True)
+    command = (tmp_path / "label.toml").read_text().splitlines()[0].removeprefix("# reflectfsm")
+    assert cli(*command.split()).exit_code == 3
+    assert Counter(body["model"] for body in provider.bodies) == {"gpt-5.4-mini": 8, "gpt-5.4": 2}
+    header, *rows = openpyxl.load_workbook("labelled.xlsx").active
+    cells = [dict(zip((cell.value for cell in header), row, strict=True)) for row in rows]
+    assert [row["team"].value for row in cells] == ["billing", "billing", "delivery", "product"]
+    assert [row["doubt"].value for row in cells] == [None, None, None, "team"]
+    assert [row["team"].fill.fill_type for row in cells] == [None, None, None, "solid"]
 
 
 def test_the_demo_finds_a_fault_and_mends_it(provider, monkeypatch):

@@ -164,3 +164,19 @@ def test_no_server_is_one_message(flags):
     done = cli("batch", "in.csv", "-o", "o.csv", *flags, "--temporal", f"127.0.0.1:{free_port()}")
     assert done.exit_code == 1
     assert "temporal server start-dev" in done.stderr
+
+
+def test_workers_vote_and_send_only_splits_to_the_stronger_model(flags, spawn, provider, tmp_path):
+    def respond(body):
+        row = re.search(r"row-\d+", str(body))[0]
+        dissents = row == "row-3" and "Again." in str(body) and body["model"] == "m"
+        return f"{row}\nAnswer: {'b' if dissents else 'a'}"
+
+    provider.respond = respond
+    voting = "--agree", "2", "--way", "Once.", "--way", "Again.", "--improve-model", "strong"
+    assert cli("batch", "in.csv", "-o", "local.jsonl", *flags, *voting).exit_code == 0
+    provider.bodies = []
+    spawn("worker", *voting)
+    assert spawn("batch", "in.csv", "-o", "out.jsonl", *voting).wait(180) == 0
+    assert rows_and_paths(tmp_path / "out.jsonl") == rows_and_paths(tmp_path / "local.jsonl")
+    assert Counter(body["model"] for body in provider.bodies) == {"m": 2 * ROWS, "strong": 1}

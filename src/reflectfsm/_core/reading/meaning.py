@@ -24,7 +24,6 @@ def meant(value: Any, schema: Any, root: Json) -> Any:
     if isinstance(value, dict):
         fields = {name: f for option in allowed for name, f in option.get("properties", {}).items()}
         defaults = {name: f["default"] for name, f in fields.items() if "default" in f}
-        return {
-            name: meant(v, fields.get(name), root) for name, v in (value | defaults | value).items()
-        }
+        whole = value | defaults | value  # in the order in which it was written
+        return {name: meant(item, fields.get(name), root) for name, item in whole.items()}
     return int(value) if isinstance(value, float) and value.is_integer() else value
