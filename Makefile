@@ -28,8 +28,8 @@ test: $(VENV)/.dev
 test-live: $(VENV)/.dev $(VENV)/.local $(VENV)/.grounding
 	$(BIN)/pytest -q -m "live and not services"
 
-# Needs temporal, ollama and chromium on PATH. .ci/run installs them.
-test-services: $(VENV)/.dev $(VENV)/.local
+# Needs temporal, ollama, chromium and npm on PATH. .ci/run installs them.
+test-services: $(VENV)/.dev $(VENV)/.local .tools/node/node_modules/openai
 	$(BIN)/pytest -q -m services
 
 test-install: $(VENV)/.dev
@@ -69,6 +69,9 @@ diagrams: $(VENV)/.dev
 pins:
 	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml -o pins.txt
+
+.tools/node/node_modules/openai:
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix .tools/node openai@7
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || command -v uv >/dev/null \

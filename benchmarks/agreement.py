@@ -134,7 +134,7 @@ def has_the_number(text, context):
 def on_gsm8k(name, agent, half, count, ending=""):
     rows = public.part(public.rows("gsm8k"), half)[: int(count)]
     cases = [{"prompt": row["question"] + ending, "context": row["answer"]} for row in rows]
-    figures = evals.compare(agent, cases, has_the_number, concurrency=4, progress=True).to_dict()
+    figures = evals.compare(agent, cases, has_the_number, concurrency=8, progress=True).to_dict()
     for arm in ("one_shot", "agent"):
         show(f"{name}, {arm}", figures["arms"][arm])
     print(figures["conclusion"], flush=True)

@@ -32,14 +32,14 @@ def serving(command, port, **options):
         command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
     )
     try:
-        for _ in range(600):
+        for _ in range(1800):
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break
             time.sleep(0.1)
         else:
-            raise RuntimeError(f"{command[0]} did not open port {port} within a minute.")
-        yield
+            raise RuntimeError(f"{command[0]} did not open port {port} in three minutes.")
+        yield server
     finally:
         server.terminate()
         server.wait()

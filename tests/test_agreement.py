@@ -3,13 +3,14 @@
 import csv
 import json
 import re
+from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
 import openpyxl
 import pytest
 from helpers import cli, said, scripted
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from test_verify import plant
 
 from reflectfsm import (
@@ -66,6 +67,15 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         ("Answer: (B)", "Answer: B) Paris"),
         ("Answer: $\\boxed{-0.50}$", "Answer: \u2212.5"),
         ("Answer: 7\nNo, wait.\nAnswer: 8", "8"),
+        *[
+            (f"So.\n{end}", "18")
+            for end in ("The final answer is $\\boxed{18}$.", "Answer:\n$$\n18\n$$")
+        ],
+        ("So.\n**Final Answer**\n\\[\n\\boxed{18 \\text{ pens}}\n\\]", "18"),
+        ("Answer: 18\n\nThat is what 15% comes to.", "18"),
+        ("Answer: Paris\nExplanation: it is the capital.", "paris"),
+        *[(choice, "B") for choice in ("B. Paris", "Option B", "B: Paris", "B (Paris)")],
+        ("\\dfrac{1}{2}", "1/2"),
     ],
 )
 def test_answers_are_compared_as_people_read(one, other):
@@ -79,6 +89,19 @@ def test_answers_are_compared_as_people_read(one, other):
         *[("40 minutes", "40 hours"), ("$5", "\u20ac5"), ("1,200", "1.200"), ("2", "2 pi")],
         *[("C", "C++"), ("A", "A*"), ("23", "2**3"), ("yes", "yes, not"), ("...", "...")],
         ("Two\nlines.", "Two\nlines."),
+        *[
+            (f"Answer: {form % 1}", f"Answer: {form % 2}")
+            for form in (
+                "\n\\[\n%d\n\\]",
+                "\n- a\n- %d",
+                "x = 2\ny = %d",
+                "0\n%d",
+                "Let's see.\n\n%d",
+            )
+        ],
+        *[(choice, "A") for choice in ("(A) and (C)", "A) or C", "(A) is wrong", "A. x, C. y")],
+        *[("5 mW", "5 MW"), ("aB3x", "Ab3X"), ("Answer: 5\n\nWait, it is 6.", "5")],
+        ("I'm sorry, I can't help with that.",) * 2,
     ],
 )
 def test_and_no_more_loosely(one, other):
@@ -92,6 +115,26 @@ def test_a_draft_that_is_not_sound_or_has_no_answer_is_no_vote(bad):
     agent, _ = voter(bad, bad, "1", checks=[lambda text: "BAD" not in text])
     result = agent.invoke("Go.")
     assert (result.approved, result.text, result.votes) == (False, "1", {"1": 1})
+
+
+def test_a_bare_number_breaks_no_tie_between_units():
+    agent, _ = voter("40 hours", "40 minutes", "40", "40", max_iterations=4)
+    assert not agent.invoke("Go.").approved
+
+
+@pytest.mark.parametrize(
+    ("kind", "one", "other", "agree"),
+    [
+        (bool, "yes", True, True),
+        (datetime, "2024-03-05T09:00:00Z", "2024-03-05T09:00:00+00:00", True),
+        (Decimal, "12345678901234567890.01", "12345678901234567890.02", False),
+    ],
+)
+def test_a_field_of_each_item_is_compared_by_its_value(kind, one, other, agree):
+    item = create_model("Item", value=(kind, ...), words=(str, ...))
+    replies = (json.dumps([{"value": v, "words": str(n)}]) for n, v in enumerate((one, other)))
+    agent, _ = voter(*replies, agreement=Agreement(fields=["*.value"]), max_iterations=2)
+    assert agent.invoke("Go.", output_type=list[item]).approved == agree
 
 
 def test_with_no_usable_reply_at_all_the_cause_is_told():
@@ -178,7 +221,7 @@ def test_only_the_named_fields_must_agree():
     assert agent.invoke("Go.", output_type=Ticket).votes == {"team": {"Tech": 2}}
     with pytest.raises(ValueError, match="no field 'team' to agree on"):
         agent.invoke("Go.", output_type=Line)
-    with pytest.raises(ValueError, match="Pass output_type"):
+    with pytest.raises(ValueError, match="Give output_type"):
         agent.invoke("Go.")
 
 

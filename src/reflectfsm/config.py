@@ -124,7 +124,7 @@ class ReflectionConfig:
         if callable(self.otherwise):
             Parameters(self.otherwise, "otherwise", ("result",), ("context",))
         if critic is not True and self.llm is not None:
-            raise Misuse("llm= names a critic model, which critic= turns off. Keep one.")
+            raise Misuse("llm= (--critic-model) is unused with this critic= (--agree). Keep one.")
         if critic is False and threshold is not None:
             raise Misuse("threshold needs a critic's score, but critic=False. Keep one.")
         if isinstance(critic, Agreement):

@@ -7,6 +7,8 @@ from typing import Any
 from .._core.reading.paths import schemas_at
 from .._core.run import AgreementSpec, WaySpec
 from .._core.values import Json, Misuse
+from .._models.base import Adapter
+from .._models.endpoint import is_repeatable
 from .._models.fallback import ModelLike, require_model
 from .._models.resolve import Models
 from .._support.keywords import require
@@ -83,22 +85,31 @@ def require_readable(agreement: Agreement, schema: Json | None) -> None:
     read_by = keys_of(agreement)
     if schema is None:
         if agreement.fields or any(key and "output" in key.required for key in read_by):
-            raise Misuse("This Agreement is about typed output. Pass output_type= to the call.")
+            raise Misuse("This Agreement is about typed output. Give output_type= (--field).")
         return
     if any(read_by) and not all(read_by):
         raise Misuse("With output_type, give each way a key=, or none. Else they cannot agree.")
-    for name in (name for name in agreement.fields or () if not schemas_at(schema, name)):
+    for name in (n for n in agreement.fields or () if not schemas_at(schema, n.replace("*", "0"))):
         known = ", ".join(schema.get("properties", ())) or "none"
-        raise Misuse(f"The output has no field {name!r} to agree on. It has {known}.")
+        raise Misuse(
+            f"The output has no field {name!r} to agree on. It has {known}. "
+            "Within a list, write one like lines.*.price."
+        )
 
 
-def require_variety(agreement: Agreement, models: Models, strong_drafts: int) -> None:
+def require_variety(
+    agreement: Agreement, models: Models, strong_drafts: int, llm_options: Json
+) -> None:
     """A model that repeats itself agrees with itself, whatever it says."""
+
+    def repeats_itself(model: Adapter) -> bool:
+        return is_repeatable(model.options_with(llm_options))
+
     prompts = [way.prompt.strip() for way in ways_of(agreement)]
     asked = {(prompt, way[0]) for prompt, way in zip(prompts, models.ways, strict=True)}
-    repeated = [model for _, model in asked if model.repeats_itself]
+    repeated = [model for _, model in asked if repeats_itself(model)]
     is_too_few = bool(repeated) and len(asked) < max(agreement.lead, 2)
-    if is_too_few or (models.improver[0].repeats_itself and strong_drafts > len(set(prompts))):
+    if is_too_few or (repeats_itself(models.improver[0]) and strong_drafts > len(set(prompts))):
         model = repeated[0] if is_too_few else models.improver[0]
         raise Misuse(
             f"With temperature 0 or a fixed seed, {model.name!r} would only agree with itself. "

@@ -100,12 +100,8 @@ class Engine:
 
     @cached_property
     def _models(self) -> Models:
-        config = self._config
         found = resolve(self.llm, self._other_llms(), self.endpoint)
-        if self.agreement:
-            own = max(config.escalate_after, self.agreement.lead)
-            strong = 0 if config.improve_llm is None else config.max_iterations - own
-            agreement.require_variety(self.agreement, found, strong)
+        self._require_fit(found, {})
         for writer in found.writers:
             if self.tools and not writer.calls_tools:
                 raise ValueError(
@@ -113,6 +109,18 @@ class Engine:
                     "Use a provider's model or a Model object, or remove tools=."
                 )
         return found
+
+    def _require_fit(self, models: Models, llm_options: Json) -> None:
+        for writer in (w for w in models.writers if llm_options and not w.takes_options):
+            raise Misuse(
+                f"The model {writer.name!r} is a function, and takes no options. "
+                f"Leave out {', '.join(llm_options)}."
+            )
+        if self.agreement:
+            config = self._config
+            own = max(config.escalate_after, self.agreement.lead)
+            strong = 0 if config.improve_llm is None else config.max_iterations - own
+            agreement.require_variety(self.agreement, models, strong, llm_options)
 
     def _other_llms(self) -> list[ModelLike | None]:
         return [
@@ -140,7 +148,7 @@ class Engine:
             raise Misuse(f"Run {old.run_id} gave typed output. Pass its output_type= again.")
         criteria = added_to(self._config.prompt, old.spec.named_criteria or old.spec.criteria)
         task: Json = {"draft": run.drafts[kept].text, "criteria": criteria}
-        task["sources"] = old.spec.sources or None
+        task |= {"sources": old.spec.sources or None, "llm_options": old.spec.llm_options}
         spec = replace(
             self._spec(old.spec.prompt, task, performer, os.urandom(16).hex()),
             feedback=(*old.spec.feedback, feedback),
@@ -209,7 +217,7 @@ class Engine:
             judge=self._judge,
             otherwise=self._otherwise,
             keys=self._keys,
-            fixes=self._config.fixes,
+            fixes=(*self._config.fixes, *(typed.fixes if typed else ())),
             checks=typed.before(self._config.checks) if typed else self._config.checks,
             tools=self.tools,
             output_type=typed,
@@ -226,7 +234,7 @@ class Engine:
             "reflect": self.reflection is not None,
             "min_iterations": config.min_iterations,
             "max_iterations": config.max_iterations,
-            "fixes": tuple(fix.name for fix in config.fixes),
+            "fixes": tuple(fix.name for fix in performer.fixes),
             "checks": tuple(
                 evolve(spec_of(c), rule=rule_for(c, performer.context)) for c in performer.checks
             ),
@@ -251,6 +259,8 @@ class Engine:
         if self.agreement:
             typed = performer.output_type
             agreement.require_readable(self.agreement, typed.schema if typed else None)
+        if llm_options := options.get("llm_options"):
+            self._require_fit(performer.models, llm_options)
         own, row = combined(self._config.prompt), performer.context
         own = (
             filled(own, row)
@@ -263,6 +273,7 @@ class Engine:
             run_id=run_id,
             prompt=messages_of(prompt, options.get("draft"), *sources.values()),
             sources=sources,
+            llm_options=llm_options or {},
             criteria=criteria if isinstance(criteria, str) else "",
             named_criteria={} if isinstance(criteria, str) else criteria,
             draft=options.get("draft"),

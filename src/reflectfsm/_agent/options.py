@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 from .._core.plain import dumps, plain
 from .._core.values import MOST_PROMPT_CHARACTERS, Budget, Message
+from .._models.endpoint import for_one_call
 from .._support.keywords import agreed, refuse_unknown, require, require_text
 from .._user.criteria import Criteria
 from .._user.sources import Sources
@@ -27,6 +28,8 @@ class Options(TypedDict, total=False):
     """What is to change in `draft`. The run begins with that rewrite."""
     metadata: Mapping[str, Any] | None
     """For logs and traces."""
+    llm_options: Mapping[str, Any] | None
+    """Sampling options for this call's drafts, over each model's own."""
     output_pydantic: Any
     output_json: Any
 
@@ -43,7 +46,14 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     require("budget", budget, isinstance(budget, Budget | None), "a Budget(tokens=...)")
     require("metadata", metadata, isinstance(metadata, Mapping | None), "a dict")
     spellings = {n: options.get(n) for n in ("output_type", "output_pydantic", "output_json")}
-    return {**options, "output_type": agreed(spellings), "metadata": plain(dict(metadata or {}))}
+    sampling = options.get("llm_options")
+    require("llm_options", sampling, isinstance(sampling, Mapping | None), "a dict")
+    return {
+        **options,
+        "output_type": agreed(spellings),
+        "metadata": plain(dict(metadata or {})),
+        "llm_options": plain(for_one_call(sampling)) if sampling else {},
+    }
 
 
 def messages_of(prompt: Prompt, *beside: str | None) -> tuple[Message, ...]:

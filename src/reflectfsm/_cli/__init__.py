@@ -14,6 +14,7 @@ from .doctor import doctor
 from .measure import calibrate, evaluate, report
 from .prose import fix, lint
 from .run import revise, run
+from .serve import serve
 from .settings import give_each_config
 from .traces import trace
 
@@ -41,7 +42,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, revise, lint, fix, batch, worker, trace, report, evaluate, calibrate, doctor],
+    commands=[
+        *(run, revise, serve, lint, fix, batch, worker),
+        *(trace, report, evaluate, calibrate, doctor),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reflectfsm")

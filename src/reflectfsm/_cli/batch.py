@@ -2,9 +2,8 @@
 
 import asyncio
 import json
-import signal
 import sys
-from contextlib import AbstractAsyncContextManager, nullcontext, redirect_stdout, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +36,7 @@ from .flags import (
     total_flags,
     with_a_model,
 )
+from .process import allow_files, stop_signal
 
 _PROMPTS_SHOWN = 3
 
@@ -89,7 +89,7 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         work = FileBatch(engine, scheduler, rows, target, settings, flags["limit"])
         if flags["dry_run"]:
             return click.echo(_rehearsal(work, as_json), file=stdout)
-        _allow_files(flags["concurrency"], engine.agreement.lead if engine.agreement else 1)
+        allow_files(flags["concurrency"], engine.agreement.lead if engine.agreement else 1)
         workers: AbstractAsyncContextManager[Remote | None] = nullcontext()
         if address:
             from .._temporal import task_queue
@@ -125,24 +125,6 @@ def _rehearsal(work: FileBatch, as_json: bool) -> str:
     return "\n".join([*shown, f"{rows:,} rows to do, in {calls:,} calls at most. None was made."])
 
 
-def _allow_files(concurrency: int, calls_at_once: int = 1) -> None:
-    """Each row at work holds a connection to each of its models, and opens its trace."""
-    if sys.platform == "win32":
-        return
-    import resource
-
-    needed = 2 * calls_at_once * concurrency + 40
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    try:
-        if 0 <= soft < 2 * needed:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(min(2 * needed, hard), needed), hard))
-    except (ValueError, OSError):
-        raise click.UsageError(
-            f"--concurrency {concurrency} needs {needed} open files, and the limit here is {hard}. "
-            "Lower it, or raise the limit with ulimit -n."
-        ) from None
-
-
 def _tell(summary: Summary, work: FileBatch) -> None:
     counts = [
         f"{summary.statuses[status]:,} {status}" for status in ("completed", "partial", "failed")
@@ -171,15 +153,12 @@ def worker(temporal: str, concurrency: int, **flags: Any) -> None:
     from .._temporal import connect, task_queue
     from .._temporal.worker import worker as make_worker
 
-    _allow_files(concurrency)
+    allow_files(concurrency)
     agent = build_agent(flags)
     queue, engine = task_queue(engine_of(agent).signature()), engine_of(with_a_model(agent))
 
     async def serve() -> None:
-        stop = asyncio.Event()
-        for signum in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError):  # on Windows
-                asyncio.get_running_loop().add_signal_handler(signum, stop.set)
+        stop = stop_signal()
         async with make_worker(await connect(temporal), engine, queue, concurrency):
             click.echo(f"Working on {queue} at {temporal}. Ctrl-C stops.", err=True)
             await stop.wait()

@@ -33,7 +33,7 @@ def doctor(as_json: bool, **flags: Any) -> None:
     with redirect_stdout(sys.stderr):
         engine = engine_of(build_agent(flags, needs_judge=False))
     models: list[Json] = []
-    for model in dict.fromkeys(engine.models().all):
+    for model in engine.models().all:
         with redirect_stdout(sys.stderr):
             probes, adapted = asyncio.run(examined(engine, model))
         about = {"model": model.name, "route": model.route}

@@ -32,7 +32,7 @@ from .settings import outranks
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3}
+EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "tool_calls": 0}
 POSITIVE = click.FloatRange(0, 1e8, min_open=True)
 _COUNT: dict[str, Any] = {"type": click.IntRange(0), "metavar": "N"}
 CONCURRENCY: dict[str, Any] = {
@@ -54,13 +54,25 @@ SOURCES = option(
     help='What the answer is to rest on, from the columns: "{article}". Repeatable.',
 )
 
+SOURCE_FILES = option(
+    "--source",
+    "sources",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A text that the answer is to rest on. Repeatable.",
+)
+
+OTHERWISE = option("--otherwise", help="The reply in the place of one that is not approved.")
+
+_AGENT = option(
+    "--agent", metavar="MODULE:NAME", help="An Agent of yours. Other flags override it."
+)
 _TOTALS = [
     option("--total-tokens", type=click.IntRange(1), metavar="N", help="Then begin no more runs."),
     option("--total-cost", type=POSITIVE, metavar="USD", help="Then begin no more runs."),
     option("--total-seconds", type=POSITIVE, metavar="S", help="A deadline for all runs."),
 ]
 _FLAGS = [
-    option("--agent", metavar="MODULE:NAME", help="An Agent of yours. Other flags override it."),
     option("--model", help="A litellm name, a name at --base-url, or local/<Hugging Face id>."),
     option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint."),
     option("--fallback-model", multiple=True, metavar="TEXT", help="On a fault. Repeatable."),
@@ -117,6 +129,10 @@ _FLAGS = [
 
 
 def agent_flags(command: F) -> F:
+    return _AGENT(settings_flags(command))
+
+
+def settings_flags(command: F) -> F:
     return reduce(lambda decorated, flag: flag(decorated), reversed(_FLAGS), command)
 
 
@@ -176,6 +192,8 @@ def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> Refle
     changes = _given(
         flags, *limits, prompt="criteria", llm="critic_model", improve_llm="improve_model"
     )
+    if flags.get("otherwise") is not None:
+        changes["otherwise"] = flags["otherwise"]
     if flags["criterion"]:
         named = ({name: text} for name, text in pairs(flags, "criterion", "NAME=TEXT"))
         changes["prompt"] = combined(changes.get("prompt", base.prompt), *named)

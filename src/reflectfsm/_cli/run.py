@@ -29,7 +29,15 @@ from .._trace.result import Result
 from .._trace.trace import Trace
 from .._user.cells import Context, named_in
 from .._views.timeline import quoted, shares, summary
-from .flags import ENCODING, EXIT_CODES, agent_flags, build_agent, with_a_model
+from .flags import (
+    ENCODING,
+    EXIT_CODES,
+    OTHERWISE,
+    SOURCE_FILES,
+    agent_flags,
+    build_agent,
+    with_a_model,
+)
 
 _LINE_END = re.compile(r"\r\n?|\n")
 
@@ -42,13 +50,8 @@ _LINE_END = re.compile(r"\r\n?|\n")
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A text to review and improve.",
 )
-@click.option(
-    "--source",
-    "sources",
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A text that the answer is to rest on. Repeatable.",
-)
+@SOURCE_FILES
+@OTHERWISE
 @ENCODING
 @click.option("--diff", is_flag=True, help="Print what changed since the first draft, as a diff.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
@@ -61,12 +64,12 @@ def run(prompt: str | None, draft: Path | None, diff: bool, as_json: bool, **fla
     with redirect_stdout(sys.stderr):  # what the user's own code prints is no part of the answer
         engine = engine_of(with_a_model(build_agent(flags)))
         text = _decoded(draft.read_bytes(), draft, flags) if draft else None
-        options = {"draft": text, "sources": _sources(flags) or None}
+        options = {"draft": text, "sources": sources_in(flags) or None}
         result = _watch(engine, engine.begin(prompt, options))
     show_result(result, as_json, diff, text)
 
 
-def _sources(flags: dict[str, Any]) -> dict[str, str]:
+def sources_in(flags: dict[str, Any]) -> dict[str, str]:
     """Each is named as its file is, with its folder if two would be named alike."""
     paths = dict.fromkeys(flags["sources"])
     are_distinct = len({path.name for path in paths}) == len(paths)

@@ -35,11 +35,11 @@ def awaited(run: Run) -> Effect:
 
 def _for_a_whole_answer(run: Run, messages: tuple[Message, ...]) -> Request:
     spec = run.spec
-    last_request = bool(spec.tools) and len(run.rounds) >= spec.max_tool_rounds
+    last_request = bool(spec.tools) and not tool_rounds.may_call(run)
     # Servers that enforce a schema by grammar leave the model no way to call a tool. The schema is
     # in the words in any case.
     schema = _object_schema(spec.output_schema) if last_request or not spec.tools else None
-    return Request(messages, schema, spec.tools, last_request)
+    return Request(messages, schema, spec.tools, last_request, options=spec.llm_options)
 
 
 def blind_call(run: Run, number: int) -> CallModel:
@@ -76,9 +76,10 @@ def replied(run: Run, call: CallModel, reply: Reply) -> tuple[Run, str | None]:
     request, rewrite = call.request, call.rewrite
     # The arguments in a reply that did not end by itself may be missing, or half there.
     if reply.tool_calls and reply.finish == "stop" and request.tools and not request.forbid_tools:
-        if run.fault or budget_spent(run):
+        trigger = "called" if run.spec.hands_over_calls else None
+        if run.fault or (budget_spent(run) and not trigger):
             return run, "halted"
-        return tool_rounds.begun(run, reply), None
+        return tool_rounds.begun(run, reply), trigger
     draft = read_answer(reply, request, run.spec)
     if rewrite and call.splices and draft.usable:
         draft = _spliced(run, rewrite, draft)

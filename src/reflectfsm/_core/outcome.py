@@ -11,7 +11,7 @@ from .reading.verdict import grade
 from .run import Draft, Run, Spec, Status
 from .signals import Event, Expired
 from .table import StopReason, has_approval
-from .values import Fault, Finding, Json, evolve
+from .values import Fault, Finding, Json, Reply, evolve
 
 Shown = Literal["draft", "unapproved_draft", "otherwise", "nothing"]
 
@@ -30,11 +30,17 @@ class Outcome:
     votes: Json = field(default_factory=dict, hash=False)
     doubts: tuple[Finding, ...] = ()
     """With agreement: the tally, and what of the kept draft is not agreed."""
+    handed_over: Reply | None = None
+    """The reply that calls the caller's tools. It has no words that a judge should have seen."""
 
 
 def outcome(run: Run) -> Outcome:
     """What the caller gets from a run that is Done, or would get if it stopped here."""
     reason = run.moves[-1].stop_reason if run.moves else None
+    if reason == "tool_calls":
+        reply = run.rounds[-1].reply
+        said = Reply(reply.text if may_show_at_once(run.spec) else "", tool_calls=reply.tool_calls)
+        return Outcome(reason, "tool_calls", None, shown="nothing", handed_over=said)
     if not run.drafts:
         fault = feedback.without_draft(run) if reason else None
         return Outcome(reason, "failed", None, fault=fault, shown="nothing")

@@ -23,7 +23,7 @@ from .values import (
 
 MOST_ITERATIONS = 100
 
-Status = Literal["completed", "partial", "failed"]
+Status = Literal["completed", "partial", "failed", "tool_calls"]
 Flaw = Literal[
     "cut_off", "empty", "only_reasoning", "refused", "filtered", "unchanged",
     "fragment", "no_values", "tool_call", "cut_off_call", "call_as_text",
@@ -116,6 +116,10 @@ class Spec:
     otherwise: str | None = None
     """That text, unless a function gives it."""
     agreement: AgreementSpec | None = None
+    llm_options: Json = field(default_factory=dict)
+    """For each request for a whole answer. They cannot cut a verdict or a passage short."""
+    hands_over_calls: bool = False
+    """The tools are the caller's to run, so a first reply that calls one ends the run."""
 
     def __post_init__(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)

@@ -62,4 +62,5 @@ def most_calls(spec: Spec) -> int:
     passes = spec.max_iterations if spec.reflect else 1
     drafts = passes - (spec.draft is not None and not spec.feedback)
     verdicts = passes if spec.reflect and spec.critic == "model" else 0
-    return drafts * (1 + (spec.max_tool_rounds if spec.tools else 0)) + verdicts
+    rounds = spec.max_tool_rounds if spec.tools and not spec.hands_over_calls else 0
+    return drafts * (1 + rounds) + verdicts

@@ -35,7 +35,7 @@ class State(StrEnum):
 
 StopReason = Literal[
     "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget",
-    "no_passage", "unsupported",
+    "no_passage", "unsupported", "tool_calls",
 ]  # fmt: skip
 
 
@@ -92,6 +92,7 @@ TABLE = (
     Row(_DRAFT,       "drafted",    reflection_off, _DONE, "reflection_off"),
     Row(_DRAFT,       "drafted",    None,           _EVALUATE),
     Row(_DRAFT,       "sent_back",  None,           _IMPROVE),
+    Row(_DRAFT,       "called",     None,           _DONE, "tool_calls"),
     Row(_DRAFT,       "halted",     failed,         _DONE, "error"),
     Row(_DRAFT,       "halted",     reflection_off, _DONE, "reflection_off"),
     Row(_DRAFT,       "halted",     None,           _DONE, "budget"),

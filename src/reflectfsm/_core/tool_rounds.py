@@ -15,11 +15,19 @@ from .values import Json, Reply, ToolCall, evolve
 _OUTDATED = "(This is its result from before your latest calls. It was not run again.)"
 
 
+def may_call(run: Run) -> bool:
+    """The caller's tools are for the first reply alone: a later call would cost it the draft."""
+    if run.spec.hands_over_calls:
+        return not run.drafts
+    return len(run.rounds) < run.spec.max_tool_rounds
+
+
 def begun(run: Run, reply: Reply) -> Run:
     """With the round that this reply begins. It is over at once if no call has to run."""
     calls = reply.tool_calls
     if len({call.id for call in calls if call.id}) < len(calls):  # results are matched by id
-        calls = tuple(evolve(c, id=f"call_{run.usage.calls}_{i}") for i, c in enumerate(calls))
+        mark = run.spec.run_id[:16] if run.spec.hands_over_calls else run.usage.calls
+        calls = tuple(evolve(c, id=f"call_{mark}_{i}") for i, c in enumerate(calls))
     keys = {call.id: _key(run.spec, call) for call in calls}
     reused = {id_: run.tool_memo[key] for id_, key in keys.items() if key in run.tool_memo}
     if any(round_.to_run for round_ in run.rounds):  # which may have changed what they would say

@@ -60,6 +60,8 @@ class Request:
     tools: tuple[Json, ...] = ()
     forbid_tools: bool = False
     role: Role = "drafter"
+    options: Json = field(default_factory=dict)
+    """The call's `llm_options`, which go over the model's own."""
 
 
 @dataclass(frozen=True)
@@ -281,3 +283,4 @@ class Fault:
     source: Literal["model", "check", "fix", "critic", "key", "budget", "input"]
     message: str
     kind: str = "other"
+    retry_after: float | None = None

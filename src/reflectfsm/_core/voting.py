@@ -3,6 +3,7 @@
 A draft's vote is a dict from field to answer. An answer that has no fields has the empty path.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 Tallies = dict[str, Counter[str]]
 
+_CASE_MATTERS = re.compile(r"[a-z][A-Z]|\d ?(?![AaPp][Mm]\b)[A-Za-z]{1,2}\b")  # as in mW, 5 Mb
 _ABSENT = "(absent)"
 _MOST_NAMED, _LONGEST_NAMED = 5, 80
 
@@ -35,15 +37,24 @@ def is_escalated(spec: "Spec", number: int) -> bool:
 
 
 def as_cast(run: "Run", answers: dict[str, str], unit: str = "") -> dict[str, str]:
-    """Each as the first draft that gave it spells it. 5 is 5 hours, which is not 5 days."""
+    """Each as the first draft that gave it spells it.
+
+    5 is 5 hours, until another draft says 5 days: from then on each of the three stands alone.
+    """
     vote = {}
     for path, answer in answers.items():
-        alike = [d for d in run.drafts if d.vote and d.vote.get(path, "").lower() == answer.lower()]
-        if unit and any(other.unit not in ("", unit) for other in alike):
-            vote[path] = f"{answer} {unit}"
-        else:
-            vote[path] = next((other.vote[path] for other in alike if other.vote), answer)
+        cast = [(draft.vote.get(path, ""), draft.unit) for draft in run.drafts if draft.vote]
+        alike = [(other, its) for other, its in cast if _folded(other) == _folded(answer)]
+        if unit and any(its not in ("", unit) for _, its in alike):
+            answer = f"{answer} {unit}"
+        elif not unit and any(its and other == f"{answer} {its}" for other, its in cast):
+            answer = f"{answer} (no unit)"
+        vote[path] = next((o for o, _ in cast if _folded(o) == _folded(answer)), answer)
     return vote
+
+
+def _folded(answer: str) -> str:
+    return answer if _CASE_MATTERS.search(answer) else answer.lower()
 
 
 def tallies(drafts: "Iterable[Draft]") -> Tallies:

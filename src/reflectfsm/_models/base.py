@@ -1,12 +1,13 @@
 """What a model must offer: `Model` for users, `Adapter` within the library."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Generator, Mapping
 from typing import Any, Protocol, Self
 
 from .._core.values import Json, Reply, Request, evolve
 from .._support.deadline import Deadline
 from .adaptations import CUT, SCHEMA
+from .endpoint import overlaid
 
 Pieces = Generator[str | Reply, None, None]
 AsyncPieces = AsyncGenerator[str | Reply, None]
@@ -36,13 +37,22 @@ class Adapter(ABC):
     async_only = False
     one_by_one = False
     """A run must not make two calls to it at once."""
-    repeats_itself = False
-    """Its options make it give the same reply to the same request."""
+    takes_options = True
+    _options: Mapping[str, Any] = {}
     loaded = True
     route = "your own code"
     adaptations: frozenset[str] = frozenset()
     """Those that this model is known to need. On the copy for one call: those that it gets."""
     _refused_schemas: tuple[Json, ...] = ()
+
+    @property
+    def address(self) -> str | None:
+        """Its URL, if the user has set one."""
+        return None
+
+    def options_with(self, asked: Mapping[str, Any]) -> Json:
+        """Its own options, under those of a call."""
+        return overlaid(self._options, asked)
 
     def needs(self, request: Request) -> frozenset[str]:
         refused = request.schema in self._refused_schemas

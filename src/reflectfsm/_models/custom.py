@@ -33,7 +33,7 @@ class Custom(Adapter):
             getattr(model, "name", None) or getattr(model, "__name__", type(model).__name__)
         )
         self.one_by_one = getattr(model, "one_by_one", None) is True
-        self.calls_tools = not self._is_function
+        self.calls_tools = self.takes_options = not self._is_function
         self.async_only = is_async(model) if self._is_function else not hasattr(model, "complete")
         self._takes_context = self._is_function and "context" in _parameters(model)[1:]
         self._running: Future[Any] | None = None

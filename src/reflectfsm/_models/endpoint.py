@@ -1,5 +1,6 @@
 """Where a model is, the key to it, and its options."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from .._core.values import Reply
 from .._support.text import redacted, secrets_in
 
 PRICES = ("input_cost_per_token", "output_cost_per_token")
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 _CONNECTION_OPTIONS = ("extra_headers", "api_version", "organization", "aws_", "azure_", "vertex_")
 _OUR_OPTIONS = {
     **dict.fromkeys(("max_retries", "num_retries"), "Agent(max_retries=)"),
@@ -45,12 +47,30 @@ class Endpoint:
         return {k: v for k, v in self.options.items() if not _is_for_connecting(k, v)}
 
 
-def _sent(options: Mapping[str, Any]) -> dict[str, Any]:
+def for_one_call(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A call's `llm_options`. They go into its trace, so they may only shape the answer."""
+    sampling = Endpoint(options=options).sampling()
+    for name in (name for name in options if name in PRICES or name not in sampling):
+        raise ValueError(f"A call's llm_options cannot set {name!r}. Give it to the Agent.")
+    return sampling
+
+
+def token_limit(options: Mapping[str, Any]) -> int | None:
+    return next(filter(None, map(as_sent(options).get, TOKEN_LIMITS)), None)
+
+
+def overlaid(own: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's options under a call's. Providers refuse a limit that comes by both its names."""
+    name = next((name for name in TOKEN_LIMITS if name in own), None)
+    return {**own, **{name if name and k in TOKEN_LIMITS else k: v for k, v in asked.items()}}
+
+
+def as_sent(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**options, **(options.get("extra_body") or {})}
 
 
 def require_one_reply(options: Mapping[str, Any]) -> None:
-    if (count := _sent(options).get("n")) not in (None, 1):
+    if (count := as_sent(options).get("n")) not in (None, 1):
         raise ValueError(
             f'The option "n": {count!r} would pay for several replies and keep one. To have them '
             "vote, write ReflectionConfig(critic=Agreement()). See docs/agreement.md."
@@ -58,7 +78,7 @@ def require_one_reply(options: Mapping[str, Any]) -> None:
 
 
 def is_repeatable(options: Mapping[str, Any]) -> bool:
-    sent = _sent(options)
+    sent = as_sent(options)
     is_greedy = sent.get("temperature") == 0 or sent.get("top_p") == 0 or sent.get("top_k") == 1
     return is_greedy or sent.get("seed") not in (None, -1)
 
@@ -78,6 +98,10 @@ def own_price(options: Mapping[str, Any], reply: Reply) -> float | None:
     if price_in is None or price_out is None or reply.input_tokens is None:
         return None
     return float(reply.input_tokens * price_in + (reply.output_tokens or 0) * price_out)
+
+
+def environment_url() -> str | None:
+    return os.getenv("OPENAI_API_BASE") or os.getenv("OPENAI_BASE_URL")
 
 
 def checked_url(base_url: str) -> str:

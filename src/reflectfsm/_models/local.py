@@ -19,7 +19,6 @@ from .._support.errors import ModelError
 from .._support.text import described
 from .._support.threads import in_thread, spawn
 from .base import Adapter, AsyncPieces, Pieces
-from .endpoint import is_repeatable
 from .failures import from_response
 
 T = TypeVar("T")
@@ -42,7 +41,6 @@ class Local(Adapter):
         self.name = name
         self.loaded = False
         self._options = {"max_tokens": _MOST_TOKENS, **options}
-        self.repeats_itself = is_repeatable(options)
 
     def load(self) -> None:
         with _loading:
@@ -82,7 +80,7 @@ class Local(Adapter):
     ) -> Reply:
         import mistralrs
 
-        options = dict(self._options)
+        options = self.options_with(request.options)
         if request.schema:
             options |= {"grammar_type": "json_schema", "grammar": _grammar(request)}
         messages = [{"role": m["role"], "content": _text_only(m)} for m in request.messages]

@@ -12,7 +12,7 @@ from .._support.errors import ModelError
 from .base import Adapter
 from .custom import Custom
 from .direct.adapter import OpenAICompatible
-from .endpoint import Endpoint, connecting
+from .endpoint import Endpoint, connecting, environment_url
 from .fallback import ModelLike, OneModel, members
 from .litellm.adapter import LiteLLM
 from .local import Local
@@ -29,7 +29,7 @@ def model_name(llm: ModelLike | None) -> str | None:
 def named_by_environment(endpoint: Endpoint) -> str | None:
     if name := os.getenv("REFLECTFSM_MODEL") or os.getenv("OPENAI_MODEL_NAME"):
         return name
-    if endpoint.base_url or _environment_url():
+    if endpoint.base_url or environment_url():
         return DEFAULT_MODELS["OPENAI_API_KEY"].removeprefix("openai/")
     if endpoint.api_key:
         return None  # whose key it is cannot be told, and it must not go to another provider
@@ -50,7 +50,7 @@ class Models(NamedTuple):
 
     @property
     def all(self) -> tuple[Adapter, ...]:
-        return (*self.drafter, *self.critic, *self.writers)
+        return tuple(dict.fromkeys((*self.drafter, *self.critic, *self.writers)))
 
     @property
     def one_by_one(self) -> bool:
@@ -94,7 +94,7 @@ def beside(own: OneModel | None, endpoint: Endpoint, other: OneModel) -> tuple[O
     if own is None or isinstance(own, NoModel):
         return other, Endpoint() if prefix(other) else endpoint
     if isinstance(own, str) and prefix(own) == prefix(other):
-        if prefix(own) or endpoint.base_url or _environment_url() or endpoint == Endpoint():
+        if prefix(own) or endpoint.base_url or environment_url() or endpoint == Endpoint():
             return other, endpoint
         return LiteLLM(own, api_key=endpoint.api_key).sibling(other, endpoint.options), Endpoint()
     return own.sibling(other) if isinstance(own, Adapter) else other, Endpoint()
@@ -110,15 +110,11 @@ def _adapter(llm: OneModel, endpoint: Endpoint) -> Adapter:
         return llm if isinstance(llm, Adapter) else Custom(llm)
     if prefix(llm) == "local":
         return Local(llm, endpoint.options)
-    if not prefix(llm) and (url := endpoint.base_url or _environment_url()):
+    if not prefix(llm) and (url := endpoint.base_url or environment_url()):
         return OpenAICompatible(
             llm, base_url=url, api_key=endpoint.api_key, options=endpoint.options
         )
     return LiteLLM(llm, **vars(endpoint))
-
-
-def _environment_url() -> str | None:
-    return os.getenv("OPENAI_API_BASE") or os.getenv("OPENAI_BASE_URL")
 
 
 class NoModel(Adapter):

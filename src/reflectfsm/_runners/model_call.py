@@ -71,14 +71,15 @@ class ModelCall:
                 if len(self.models) == 1 or not lacks_answer(reply, request):
                     return self._replied(model, reply, request)
                 self._useless[model] = reply
-            wait, kind = None, ""
+            wait, kind, asked = None, "", None
             if errors:
                 hope = faults.most_hopeful(errors.values())
-                wait, kind = self.retries.free_wait(hope, free + 1), hope.kind
+                kind, asked = hope.kind, hope.retry_after
+                wait = self.retries.free_wait(hope, free + 1)
                 failures, free = failures + (wait is None), free + (wait is not None)
                 wait = self.retries.wait(hope, failures) if wait is None else wait
             if wait is None:
-                fault = Fault("model", " ".join(map(self._explained, errors)), kind)
+                fault = Fault("model", " ".join(map(self._explained, errors)), kind, asked)
                 return self._given_up(Failed(fault, begun=self.attempts > 0), request)
             yield Sleep(max(min(wait, self.until - time.monotonic()), 0))
 

@@ -89,3 +89,15 @@ class OutagePolicy(Retries):
         with self._lock:
             runs, self._again = self._again, set()
         return runs
+
+
+class Impatient(OutagePolicy):
+    """For a caller who is waiting. A wait of over `max_wait` in all is passed on, not sat out."""
+
+    def free_wait(self, error: ModelError, refusals: int) -> float | None:
+        wait = super().free_wait(error, refusals)
+        return wait if wait is not None and wait * refusals < self.pace.max_wait else None
+
+    def wait(self, error: ModelError, failures: int) -> float | None:
+        is_long = error.kind == "rate_limit" or (error.retry_after or 0) > self.pace.max_wait
+        return None if is_long else super().wait(error, failures)

@@ -16,7 +16,7 @@ _ELSEWHERE = {
     ),
     **dict.fromkeys(
         ("temperature", "max_tokens", "top_p", "seed"),
-        'Write Agent(llm_options={{"{name}": ...}}).',
+        'Write llm_options={{"{name}": ...}}, on the Agent or the call.',
     ),
     **dict.fromkeys(
         ("output_type", "output_pydantic", "output_json", "context", "budget", "draft", "metadata"),

@@ -118,9 +118,8 @@ def _error(fault: Fault, trace: Trace) -> ReflectionError:
         return ReflectionError(fault.message)
     model = repr(trace.steps[-1].model)  # the core, which finds unusable replies, knows no names
     named = not trace.steps[-1].attempts or model in fault.message or fault.kind == "no_model"
-    return ModelError(
-        fault.message if named else f"Model {model}: {fault.message}", kind=fault.kind
-    )
+    message = fault.message if named else f"Model {model}: {fault.message}"
+    return ModelError(message, kind=fault.kind, retry_after=fault.retry_after)
 
 
 def _reflections(run: Run, trace: Trace) -> list[ReflectionOutput]:

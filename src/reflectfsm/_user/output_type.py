@@ -1,13 +1,16 @@
-"""`output_type=`: a pydantic type's schema, and a draft validated against it."""
+"""`output_type=`: a pydantic type or a JSON Schema, and a draft validated against it."""
 
+import json
+from collections.abc import Callable
 from copy import deepcopy
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from .._core.plain import adapter
 from .._core.run import Draft
 from .._core.values import Finding, Json
 from .check import Check
+from .fix import Fix
 from .typed import Unfit, validated
 
 
@@ -20,6 +23,16 @@ class OutputType:
     """Serves one run, and remembers what it parsed, so that validators run once for a draft."""
 
     def __init__(self, kind: Any, context: Any = None) -> None:
+        self._parsed: dict[str, Any] = {}
+        self.fixes: tuple[Fix, ...] = ()
+        self._validated: Callable[[str], Any]
+        if isinstance(kind, dict):
+            from .json_schema import compiled  # slow to import
+
+            given = compiled(json.dumps(kind))
+            self.schema, self._validated = deepcopy(given.schema), given.validated
+            self.fixes = (Fix(given.strict, "output_type"),)
+            return
         try:
             if isinstance(kind, str):
                 raise TypeError
@@ -27,14 +40,13 @@ class OutputType:
         except (TypeError, RuntimeError) as error:
             raise TypeError(
                 "output_type takes a type that pydantic can read from JSON, such as a BaseModel "
-                f"class or list[int], not {kind!r}."
+                f"class or list[int], or a JSON Schema as a dict, not {kind!r}."
             ) from error
-        self._kind, self._context = kind, context
-        self._parsed: dict[str, Any] = {}
+        self._validated = partial(validated, adapter(kind), self.schema, context=context)
 
     def parse(self, text: str) -> Any:
         if text not in self._parsed:
-            self._parsed[text] = validated(adapter(self._kind), self.schema, text, self._context)
+            self._parsed[text] = self._validated(text)
         return self._parsed[text]
 
     def before(self, checks: tuple[Check, ...]) -> tuple[Check, ...]:

@@ -18,7 +18,7 @@ from .._core.values import Finding, Json
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-_MOST_ERRORS = 10
+MOST_ERRORS = 10
 _NEAR = 0.7
 _MISFITS = {"literal_error": 10, "missing": 3, "extra_forbidden": 3}
 
@@ -33,16 +33,16 @@ def validated(kind: "TypeAdapter[Any]", schema: Json, text: str, context: Any) -
     """The value that the text plainly means. Raises `Unfit`, with reasons for the model."""
     from pydantic import ValidationError
 
-    source, data = _read(text, paths.options(schema, schema))
+    source, data = read(text, schema)
     try:
         try:
             value = kind.validate_json(source, context=context)
         except ValidationError:
-            if (meant := _as_meant(data, schema, schema)) == data:
+            if (meant := as_meant(data, schema, schema)) == data:
                 raise
             value, data = kind.validate_json(json.dumps(meant), context=context), meant
     except ValidationError as error:
-        details = _of_nearest_members(error.errors(), data)[:_MOST_ERRORS]
+        details = _of_nearest_members(error.errors(), data)[:MOST_ERRORS]
         raise Unfit([_finding(detail, data) for detail in details]) from None
     if accident := next(_accidents(value, data), None):
         raise Unfit([Finding(accident)])
@@ -52,12 +52,13 @@ def validated(kind: "TypeAdapter[Any]", schema: Json, text: str, context: Any) -
         except ValidationError as error:
             dropped = {str(detail["loc"][-1]) for detail in error.errors() if detail["loc"]}
             if findings := [finding for name, finding in near if name in dropped]:
-                raise Unfit(findings[:_MOST_ERRORS]) from None
+                raise Unfit(findings[:MOST_ERRORS]) from None
     return value
 
 
-def _read(text: str, options: list[Json]) -> tuple[str, Any]:
+def read(text: str, schema: Json) -> tuple[str, Any]:
     """As strict JSON, and parsed. A bare word or sentence is a string, where a scalar will do."""
+    options = paths.options(schema, schema)
     nested = any(option.get("type") in ("object", "array", None) for option in _typed(options))
     text = unfenced(text.removeprefix("\ufeff").strip())
     try:
@@ -74,7 +75,7 @@ def _typed(options: list[Json]) -> Iterator[Json]:
     return (option for option in options if "enum" not in option)
 
 
-def _as_meant(data: Any, schema: Any, root: Json) -> Any:
+def as_meant(data: Any, schema: Any, root: Json) -> Any:
     """With labels spelled as the schema has them, and JSON taken out of strings."""
     options = paths.options(schema, root)
     kinds = {
@@ -89,7 +90,7 @@ def _as_meant(data: Any, schema: Any, root: Json) -> Any:
             return alike[0] if len(alike) == 1 else data
         with suppress(Malformed):
             inner = as_json(_label(data) if kinds == {"boolean"} else data.strip())[1]
-            return data if isinstance(inner, str) else _as_meant(inner, schema, root)
+            return data if isinstance(inner, str) else as_meant(inner, schema, root)
         return data
     fitting = [
         o for o in options if o.get("type") == ("array" if isinstance(data, list) else "object")
@@ -97,9 +98,9 @@ def _as_meant(data: Any, schema: Any, root: Json) -> Any:
     if len(fitting) != 1:
         return data
     if isinstance(data, list):
-        return [_as_meant(item, fitting[0].get("items"), root) for item in data]
+        return [as_meant(item, fitting[0].get("items"), root) for item in data]
     fields, others = fitting[0].get("properties", {}), fitting[0].get("additionalProperties")
-    return {name: _as_meant(value, fields.get(name, others), root) for name, value in data.items()}
+    return {name: as_meant(value, fields.get(name, others), root) for name, value in data.items()}
 
 
 def _label(value: Any) -> str:

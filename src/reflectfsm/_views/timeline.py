@@ -201,6 +201,8 @@ def _entry(trace: Trace, state: State, step: Step) -> Entry:
     if step.outcome and step.outcome.kept is not None:
         entry.texts.append(("in doubt", "\n".join(map(str, step.outcome.doubts))))
         entry.texts.append(("reply", _SHOWN.get(step.outcome.shown, "")))
+    if step.outcome and (handed := step.outcome.handed_over):
+        entry.texts += [("for the caller", f"{c.name}({c.arguments})") for c in handed.tool_calls]
     if step.set_aside:
         entry.title += " (set aside by resume)"
     return entry

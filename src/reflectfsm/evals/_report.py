@@ -70,7 +70,7 @@ class Report:
         self._escalation.add(trace)
         for model, usage in trace.usage_by_model.items():
             self._models[model] += usage
-        if not ended:
+        if not ended or ended.handed_over:
             return
         kept = Draft("") if ended.kept is None else run.drafts[ended.kept]
         first, stops = one_shot(trace, run.drafts), list(_earlier_stops(trace))

@@ -10,6 +10,7 @@ from .._core.signals import Checked, Event, Expired, Failed, Fixed, Judged, Keye
 from .._core.values import Fault, Finding, Finish, Link, Reply, ToolCall, Usage, Verdict, evolve
 from ._oracle import LONG, VERY_LONG, Meaning, World, best, is_cautious, with_sentences
 
+TOOL = {"type": "function", "function": {"name": "tool"}}
 TOOL_RESULT = "A result."
 
 _FAULT, _OTHER = "Flaw", "Blot"

@@ -231,8 +231,11 @@ def after(world: World, said: Meaning) -> World:
     match said.kind:
         case "error" | "late":
             return _end(world)
+        case "calls" if spec.hands_over_calls and not world.sheets:
+            return _end(world, "tool_calls")
         case "calls" if (
             spec.tools
+            and not spec.hands_over_calls
             and world.rounds < spec.max_tool_rounds
             and not (world.wants_passages or world.wants_fields)
         ):
@@ -383,7 +386,7 @@ def _amend(world: World, **changes: Any) -> World:
 
 def status(world: World) -> str:
     if not world.sheets:
-        return "failed"
+        return "tool_calls" if world.stop_reason == "tool_calls" else "failed"
     sheet, checks = world.sheets[0], len(world.spec.checks)
     valid = sheet.damage == "none" and len(sheet.checks) == checks and not sheet.failures
     return "completed" if (world.has_approval if world.spec.reflect else valid) else "partial"

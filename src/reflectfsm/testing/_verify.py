@@ -11,6 +11,7 @@ from .._agent.spellings import Reflection
 from .._core.run import Run, Spec
 from .._core.spending import most_calls
 from .._core.step import start, step
+from .._core.values import evolve
 from . import _events, _oracle, _votes
 from ._compare import offence
 from ._oracle import Sheet, World
@@ -60,6 +61,10 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
             "A task.", {"output_type": output_type, "criteria": criteria, **given}
         )
         proofs.append(_walk(job.recorder.run.spec))
+    if not engine_of(agent).tools:  # as for a server's client, whose tools only a first reply calls
+        theirs = {"tools": (_events.TOOL,), "hands_over_calls": True, "min_iterations": 1}
+        spec = evolve(job.recorder.run.spec, draft=None, feedback=(), **theirs)
+        proofs.append(_walk(evolve(spec, max_iterations=min(spec.max_iterations, 2))))
     passes, calls, states = zip(*((p.passes, p.calls, p.states) for p in proofs), strict=True)
     return Proof(max(passes), max(calls), sum(states))
 

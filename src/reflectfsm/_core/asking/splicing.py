@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from ..edits import Edit
 from ..reading.loose_json import Malformed, sole_value
+from ..reading.refusal import REFUSAL
 from ..run import Draft
 from ..values import Span
 from .passages import prefix_of
@@ -18,10 +19,6 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _PLACEHOLDER = re.compile(
     r"(?i)\W*(?:n/?a|none|null|todo|tbd|unchanged|no changes?|same|removed|deleted|redacted)?\W*"
     r"|[<\[{(][^<>\[\]{}()]*[>\]})]\W*|.*\b(?:new|revised|mended|your) (?:passage|wording)\b.*"
-)
-_REFUSAL = re.compile(
-    r"(?i)\b(?:I(?: a|['\u2019])m (?:sorry|unable|not able|afraid)|as an AI|I apologi[sz]e"
-    r"|I (?:cannot|can['\u2019]t|can not|won['\u2019]t|will not|must decline))\b"
 )
 _ABOUT_THE_SOURCES = re.compile(
     r"(?i)\b(?:sources?|passages?|nearest words)(?: \S+)? (?:says? nothing|do(?:es)?(?: not|n.t) "
@@ -47,9 +44,7 @@ def read_passages(answer: Draft, text: str, passages: Sequence[Span]) -> list[Ed
 def _is_a_mend(old: str, new: str) -> bool:
     if _PLACEHOLDER.fullmatch(new) and not (new and _PLACEHOLDER.fullmatch(old)):
         return False
-    if _REFUSAL.search(new) and not re.search(
-        r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry)", old
-    ):
+    if REFUSAL.search(new) and not re.search(r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry)", old):
         return False
     if _ABOUT_THE_SOURCES.search(new) and not re.search(r"(?i)source|passage", old):
         return False

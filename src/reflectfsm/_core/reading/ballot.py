@@ -4,18 +4,32 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
 from ..values import Json
 from .fences import unfenced
 from .meaning import meant
-from .paths import is_within, joined, options, schemas_at, strict_json
+from .paths import joined, options, schemas_at, strict_json
+from .refusal import REFUSAL
 
 _ANSWER = re.compile(
     r"(?im)(?:^[^\w\n]*+_*|(?<=[.!?] )[*_]*)"
-    r"(?:(?:the |my )?final )?answer[*_ ]*+:(?:\*\*|__)?\s*+(.*)"
+    r"(?:(?:the |my )?final )?answer[*_ ]*+(?::(?:\*\*|__)?|$)"
 )
+_IN_A_SENTENCE = re.compile(r"(?i)\bthe (?:final |correct )?answer is\b:?(?=.*\Z)")
+_REMARK = re.compile(
+    r"(?im)^[^\w\n]*+(?:(?:explanation|reason|reasoning|note|confidence)[*_ ]*+:"
+    r"|because\b|(?:I )?hope\b|let me know\b)"
+)
+_RETRACTION = re.compile(r"(?i)\b(?:wait|actually|correction|wrong|mistake|instead)\b")
+_LATEX = {
+    r"\{,\}": ",",
+    r"\\[dt]?frac\{(\d+)\}\{(\d+)\}": r"\1/\2",
+    r"(?<=\d) ?\\text\{ ?([^{}]*)\}": r" \1",
+}
 _AROUND = re.compile(
     r"(?:\*\*|__)(.*)|(.*)(?:\*\*|__)|(.*[^.])\.|(.*[^\W\d])!|(.*)\u3002|[*_`\"'$](.*)[*_`\"'$]"
     r"|\u201c(.*)\u201d|\\[(\[](.*)\\[)\]]|\\(?:boxed|text|mathbf)\{(.*)\}|\(?([A-Za-z])\)"
@@ -25,23 +39,24 @@ _NUMBER = re.compile(
     r"(?P<digits>(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?|\.\d+)"
     r"(?P<unit> ?\\?[%\u20ac]| [^\W\d]{3,}(?: [^\W\d]+){0,3})?"
 )
-_CHOICE = re.compile(r"\(?([A-Za-z])\) (.+)")
+_CHOICE = re.compile(r"(?:[Oo]ption )?(?:\(?([A-Za-z])\)|([A-H])(?:[.:]|$|(?= \()))(?: (.+))?")
+_NO_CHOICE = re.compile(r"(?i:^(?:and|or|is|was)\b|\b[a-z]\)|(?:\band|\bor|,) [a-h]\b(?! \w))")
 # After a number, these make it another.
 _NO_UNIT = re.compile(
     r"(?i)\b(?:hundred|thousand|\w+illion|dozen|lakh|crore|hal(?:f|ve)|third|quarter|\w+(?<!mon)th"
     r"|squared|cubed|root|plus|minus|over|and|or|not|no|less|fewer|more|least|most|below)s?\b"
 )
 _UNITS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent"}
+_MOMENTS: dict[str, Any] = {"date-time": datetime, "time": time}
 _LONGEST_MARKED = 1000
 
 
 def answer_in(text: str) -> tuple[str, str]:
     """Of its last line "Answer: ...", or of its only line: the answer, if any, and its unit."""
     text = unicodedata.normalize("NFC", text).replace("\uff1a", ":").strip()
-    lines = _ANSWER.findall(text) or ([] if "\n" in text else [text])
-    answer = _bare("".join(lines[-1:]).replace("\u2212", "-"))
-    if choice := _CHOICE.fullmatch(answer):
-        return choice[1], choice[2].casefold()
+    answer = _bare(_as_typed(_stated(text)))
+    if (choice := _CHOICE.fullmatch(answer)) and not _NO_CHOICE.search(choice[3] or ""):
+        return choice[1] or choice[2], (choice[3] or "").strip("()").casefold()
     number = _NUMBER.fullmatch(answer)
     if not number or _NO_UNIT.search(answer):
         return answer if answer.strip(".\u2026*_`") else "", ""
@@ -49,6 +64,27 @@ def answer_in(text: str) -> tuple[str, str]:
     unit = dict.fromkeys(_UNITS.get(word, word.removesuffix("s")) for word in signs if word)
     sign = "-" if "-" in number["sign"] + number["inner_sign"] else ""
     return written(Decimal(sign + number["digits"].replace(",", ""))), " ".join(unit)
+
+
+def _stated(text: str) -> str:
+    """All that follows the last mark, short of a remark on it. A part could hide a difference."""
+    if not (marks := [*_ANSWER.finditer(text)] or [*_IN_A_SENTENCE.finditer(text)]):
+        return "" if "\n" in text or REFUSAL.search(text) else text
+    whole = text[marks[-1].end() :].strip()
+    first, _, rest = whole.partition("\n")
+    if _RETRACTION.search(rest) or REFUSAL.search(first):
+        return ""
+    is_short = _NUMBER.fullmatch(bare := _bare(_as_typed(first))) or _CHOICE.fullmatch(bare)
+    if is_short and re.match(r"[\s*]*[^\W\d]{2,}\W* \w+ ", rest):  # and a sentence follows
+        return first
+    remark = _REMARK.search(rest)
+    return f"{first}\n{rest[: remark.start()]}" if remark else whole
+
+
+def _as_typed(answer: str) -> str:
+    for pattern, plain in _LATEX.items():
+        answer = re.sub(pattern, plain, answer)
+    return answer.replace("\u2212", "-")
 
 
 def _bare(words: str) -> str:
@@ -76,8 +112,14 @@ def answers_by_path(text: str, schema: Json, fields: Sequence[str]) -> dict[str,
     return {
         path: _as_in_schema(value, schemas_at(schema, path) if path else [schema], schema)
         for path, value in _leaves(data, "")
-        if not fields or any(path == f or is_within(path, f) or is_within(f, path) for f in fields)
+        if not fields or any(_overlap(path, field) for field in fields)
     }
+
+
+def _overlap(path: str, field: str) -> bool:
+    """One is the other, or within it. `*` is each item of a list."""
+    steps = zip(path.split("."), field.split("."), strict=False)
+    return all(wanted in (step, "*") for step, wanted in steps)
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
@@ -96,6 +138,10 @@ def _as_in_schema(value: Any, schemas: list[Json], root: Json) -> str:
         return written(sorted(set(value), key=written))
     if not isinstance(value, str):
         return written(value)
+    for moment in (_MOMENTS[o["format"]] for o in allowed if o.get("format") in _MOMENTS):
+        with suppress(ValueError):
+            return str(moment.fromisoformat(value).isoformat())
     labels = (written(label) for option in allowed for label in option.get("enum", ()))
-    spelled = next((label for label in labels if label.casefold() == _bare(value)), None)
-    return spelled or " ".join(unicodedata.normalize("NFC", value).split()).removesuffix(".")
+    spelled = [label for label in labels if label.casefold() == _bare(value)]
+    words = " ".join(unicodedata.normalize("NFC", value).split()).removesuffix(".")
+    return spelled[0] if len(spelled) == 1 else words

@@ -7,15 +7,22 @@ from ..values import Json
 from .loose_json import Malformed, sole_value
 from .paths import options
 
+_FLOAT_DIGITS = 15
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
+_TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
+
 
 def meant(value: Any, schema: Any, root: Json) -> Any:
     """With its defaults, and with numbers and labels in one spelling."""
     allowed = options(schema, root)
     kinds = [option.get("type") for option in allowed]
+    if kinds in (["boolean"], ["boolean", "null"]) and isinstance(value, str | int):
+        return _TRUTHS.get(str(value).strip().lower(), value)
     if isinstance(value, str):
         if any("enum" in option for option in allowed):
             return value.strip().casefold()
-        if "number" in kinds or not ("string" in kinds or None in kinds):
+        is_exact = sum(map(str.isdigit, value)) <= _FLOAT_DIGITS or "number" not in kinds
+        if is_exact and ("number" in kinds or not ("string" in kinds or None in kinds)):
             with suppress(Malformed):
                 value = sole_value(value)
     if isinstance(value, list):

@@ -17,10 +17,10 @@ from ..adaptations import CUT, adapted
 from ..base import Adapter, AsyncPieces, Pieces
 from ..endpoint import (
     PRICES,
+    as_sent,
     checked_headers,
     checked_key,
     checked_url,
-    is_repeatable,
     own_price,
     require_one_reply,
 )
@@ -54,9 +54,8 @@ class OpenAICompatible(Adapter):
         if api_key is None and keys.is_home_of("openai", self.base_url):
             api_key = os.getenv("OPENAI_API_KEY")
         self._key = checked_key(api_key or "")
-        self._options = dict(options or {})
+        self._options: Json = dict(options or {})
         require_one_reply(self._options)
-        self.repeats_itself = is_repeatable(self._options)
         self.secrets = (self._key, *secrets_in(self._options.items()))
         self._extra_headers = checked_headers(self._options.pop("extra_headers", {}))
         self._prices = {name: self._options.pop(name, None) for name in PRICES}
@@ -70,6 +69,10 @@ class OpenAICompatible(Adapter):
         self._proxy = proxy_for(self._url)
         self.provider = PROVIDER_AT.get(parts.hostname or "", "openai")
         self.route = f"directly at {parts._replace(query='', fragment='').geturl()}"
+
+    @property
+    def address(self) -> str:
+        return self.base_url
 
     def sibling(self, name: str) -> "OpenAICompatible | str":
         if prefix(name) != prefix(self.name):
@@ -97,7 +100,9 @@ class OpenAICompatible(Adapter):
         yield self._reply(response, request)
 
     def body(self, request: Request, stream: bool) -> Json:
-        body = {"model": self.name, **self._options, **wire.body(request, stream)}
+        options = self.options_with(as_sent(request.options))
+        options.pop("extra_body", None)
+        body = {"model": self.name, **options, **wire.body(request, stream)}
         return adapted(body, self.adaptations, "")
 
     def _post(self, request: Request, stream: bool) -> Post:

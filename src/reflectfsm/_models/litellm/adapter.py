@@ -23,7 +23,7 @@ from ..endpoint import (
     checked_key,
     checked_url,
     connecting,
-    is_repeatable,
+    environment_url,
     own_price,
 )
 from ..failures import Refusal, from_response
@@ -85,7 +85,6 @@ class LiteLLM(Adapter):
         self.route = "through litellm"
         self._options = {**endpoint.options, **{k: v for k, v in given.items() if v}}
         self.secrets = tuple(secrets_in(self._options.items()))
-        self.repeats_itself = is_repeatable(self._options)
         self._lender = name
         self._sends_no_key = api_key == ""
 
@@ -135,10 +134,14 @@ class LiteLLM(Adapter):
     def provider(self) -> str:  # type: ignore[override]
         return WELL_KNOWN.get(self._maker, self._maker or "litellm")
 
+    @property
+    def address(self) -> str | None:
+        for_openai = environment_url() if self._maker == "openai" else None
+        return self._options.get("api_base") or for_openai
+
     def body(self, request: Request, stream: bool) -> Json:
-        return adapted(
-            {**self._options, **wire.body(request, stream)}, self.adaptations, self._maker
-        )
+        body = self.options_with(request.options) | wire.body(request, stream)
+        return adapted(body, self.adaptations, self._maker)
 
     def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         exchange = _Exchange(self, request, timeout, stream)
