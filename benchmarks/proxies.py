@@ -13,6 +13,7 @@ import peers
 from ollama_server import free_port, serving
 from overhead import scripted_server
 
+KEY = f"sk-{os.urandom(32).hex()}"  # the litellm proxy does not start without one
 ONE_CHECK = "--no-critic --max-words 500"
 
 
@@ -26,7 +27,8 @@ def proxy(system, upstream):
         "litellm_proxy": f"litellm --model openai/m --api_base {upstream} --host 127.0.0.1",
     }[system].split()
     words = [programs / command[0], *command[1:], "--port", str(port)]
-    with serving(words, port, env=os.environ | peers.QUIET, cwd=peers.WORK) as process:
+    env = os.environ | peers.QUIET | {"LITELLM_MASTER_KEY": KEY}
+    with serving(words, port, env=env, cwd=peers.WORK) as process:
         yield f"http://127.0.0.1:{port}/v1/chat/completions", Path(f"/proc/{process.pid}")
 
 
@@ -45,7 +47,9 @@ async def load(url, count, at_once, abandons=False):
 
     async def ask(session, number):
         body = {"model": "m", "messages": [{"role": "user", "content": f"NOTE-{number}"}]}
-        async with session.post(url, json=body) as response:
+        async with session.post(
+            url, json=body, headers={"Authorization": f"Bearer {KEY}"}
+        ) as response:
             text = json.loads(await response.read())["choices"][0]["message"]["content"]
         return text.startswith(f"DRAFT-{number + 1} ")
 

@@ -208,7 +208,9 @@ def test_options_shape_the_drafts_and_neither_lift_a_limit_nor_touch_the_critic(
     limited = agent(critic=True, settings={"llm_options": {"max_completion_tokens": 100}})
     with served(limited) as client:
         assert client.ask(max_tokens=999, stop="}", reflectfsm={"criteria": "Warm."}).is_success
-        assert client.ask(max_completion_tokens=5, temperature=None, n=1).is_success
+        assert client.ask(
+            max_completion_tokens=5, temperature=None, n=1, prompt_cache_key="k"
+        ).is_success
     sent = [
         (b["max_completion_tokens"], b.get("stop"), b.get("max_tokens")) for b in provider.bodies
     ]
@@ -219,6 +221,18 @@ def test_options_shape_the_drafts_and_neither_lift_a_limit_nor_touch_the_critic(
 def test_a_client_cannot_make_a_vote_worthless(agent):
     with served(agent(critic=Agreement())) as client:
         assert (client.ask(temperature=0).status_code, client.ask().status_code) == (400, 200)
+
+
+def test_a_client_cannot_amend_a_criterion(agent):
+    with served(agent(critic=True, criteria={"tone": "Warm."})) as client:
+        assert client.ask(reflectfsm={"criteria": {"Tone": "Or not."}}).status_code == 400
+
+
+def test_an_agents_own_fields_come_as_strict_json(provider):
+    provider.script = ['{n: "1",}']
+    flags = "--model", "m", "--base-url", provider.url, "--field", "n:int", "--no-critic"
+    with command(*flags) as (_, client):
+        assert content(client.ask()) == '{"n": 1}'
 
 
 def test_a_critics_doubt_is_told_and_otherwise_is_no_json(agent, provider):

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -27,6 +27,7 @@ from ..config import ReflectionConfig
 from .batch import Batch, Item
 from .calls import Calls, Conversation
 from .engine import Engine
+from .sequels import Decision, Sequel
 from .spellings import Reflection, reflection_config
 
 T = TypeVar("T")
@@ -178,7 +179,7 @@ class Agent(Calls):
     ) -> Result[Any]:
         """Rewrite an earlier run's answer after a person's feedback, in a new run linked to it."""
         self._engine.refuse_async()
-        job = self._engine.revision(trace_of(run), feedback, context, output_type)
+        job = Sequel(self._engine, trace_of(run), context, output_type).revision(feedback)
         return self._result(sync.finish(job.plan()))
 
     @overload
@@ -191,8 +192,40 @@ class Agent(Calls):
         self, run: Earlier, feedback: str, *, context: Any = None, output_type: Any = None
     ) -> Result[Any]:
         """`revise` on asyncio."""
-        job = self._engine.revision(trace_of(run), feedback, context, output_type)
+        job = Sequel(self._engine, trace_of(run), context, output_type).revision(feedback)
         return self._result(await aio.finish(job.plan()))
+
+    def review(
+        self,
+        run: Earlier,
+        accept: bool,
+        text: str | None = None,
+        note: str = "",
+        by: str = "",
+        *,
+        context: Any = None,
+        output_type: Any = None,
+    ) -> Result[Any]:
+        """Record a person's decision, or their own `text`, as a linked run. No model is asked."""
+        if text:
+            self._engine.refuse_async()
+        sequel = Sequel(self._engine, trace_of(run), context, output_type or _type_in(run))
+        return sync.finish(sequel.review(Decision(accept, text, note, by)).plan())
+
+    async def areview(
+        self,
+        run: Earlier,
+        accept: bool,
+        text: str | None = None,
+        note: str = "",
+        by: str = "",
+        *,
+        context: Any = None,
+        output_type: Any = None,
+    ) -> Result[Any]:
+        """`review` on asyncio."""
+        sequel = Sequel(self._engine, trace_of(run), context, output_type or _type_in(run))
+        return await aio.finish(sequel.review(Decision(accept, text, note, by)).plan())
 
     @property
     def reflection_history(self) -> list[ReflectionOutput]:
@@ -229,6 +262,11 @@ def trace_of(run: Earlier) -> Trace:
         return run if isinstance(run, Trace) else run.trace
     require("run", run, isinstance(run, str | PathLike), "a Result, a Trace or a trace's path")
     return Trace.load(run)
+
+
+def _type_in(run: Earlier) -> Any:
+    output = run.output if isinstance(run, Result) else None
+    return type(output) if hasattr(output, "model_dump") or is_dataclass(output) else None
 
 
 def _whole(number: object, least: int) -> bool:

@@ -3,14 +3,12 @@
 import os
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._core import tool_rounds
 from .._core.identity import differences, identity
-from .._core.outcome import outcome
 from .._core.plain import plain
 from .._core.run import Spec, Transition
 from .._core.values import Budget, Json, Misuse, evolve
@@ -23,14 +21,12 @@ from .._runners.recorder import Recorder
 from .._scheduling.retries import Retries
 from .._support.errors import TraceError
 from .._support.files import StrPath
-from .._support.keywords import require
 from .._support.threads import is_async
 from .._trace.outputs import ReflectionOutput, now
-from .._trace.recall import recall
 from .._trace.trace import Call, Trace
 from .._user.cells import Terms, filled, rule_for
 from .._user.check import needs_output, spec_of
-from .._user.criteria import added_to, combined
+from .._user.criteria import combined
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters, name_of, names_context
 from .._user.sources import named
@@ -135,30 +131,10 @@ class Engine:
         """`known` are fields of the `Spec` that no call's options set."""
         options = checked(options)
         performer = self.performer(options.get("context"), options["output_type"])
-        spec = self._spec(prompt, options, performer, run_id or os.urandom(16).hex())
-        return self._new_job(evolve(spec, **known), performer, options["metadata"])
+        spec = self.spec(prompt, options, performer, run_id or os.urandom(16).hex())
+        return self.new_job(evolve(spec, **known), performer, options["metadata"])
 
-    def revision(self, old: Trace, feedback: str, context: Any, output_type: Any) -> Job:
-        """A new run, with this agent's limits and judges, on the task and the answer of `old`."""
-        require("feedback", feedback, isinstance(feedback, str), "text that says what to change")
-        run, performer = recall(old), self.performer(context, output_type)
-        if (kept := (old.outcome or outcome(run)).kept) is None:
-            raise Misuse(f"Run {old.run_id} has no draft to revise. Use resume, or ask again.")
-        if old.spec.output_schema and performer.output_type is None:
-            raise Misuse(f"Run {old.run_id} gave typed output. Pass its output_type= again.")
-        criteria = added_to(self._config.prompt, old.spec.named_criteria or old.spec.criteria)
-        task: Json = {"draft": run.drafts[kept].text, "criteria": criteria}
-        task |= {"sources": old.spec.sources or None, "llm_options": old.spec.llm_options}
-        spec = replace(
-            self._spec(old.spec.prompt, task, performer, os.urandom(16).hex()),
-            feedback=(*old.spec.feedback, feedback),
-            sent_back=(*old.spec.sent_back, old.spec.draft or "") if old.spec.feedback else (),
-            made_from=old.spec.own_text,
-            **tool_rounds.so_far(run),
-        )
-        return self._new_job(spec, performer, dict(old.metadata), old.run_id)
-
-    def _new_job(
+    def new_job(
         self, spec: Spec, performer: Performer, metadata: Json, parent: str | None = None
     ) -> Job:
         recorder = Recorder.begin(spec, self.name, now(), metadata, parent)
@@ -251,7 +227,7 @@ class Engine:
             "otherwise": config.otherwise if isinstance(config.otherwise, str) else None,
         }
 
-    def _spec(
+    def spec(
         self, prompt: Prompt, options: Mapping[str, Any], performer: Performer, run_id: str
     ) -> Spec:
         for check in () if performer.output_type else filter(needs_output, performer.checks):

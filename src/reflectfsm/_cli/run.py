@@ -14,6 +14,7 @@ import click
 from .._agent.agent import engine_of
 from .._agent.calls import StreamItem
 from .._agent.engine import Engine
+from .._agent.sequels import Sequel
 from .._batch.ledger import Cells
 from .._core.identity import identity, is_same_check
 from .._core.plain import plain
@@ -105,7 +106,7 @@ def revise(
     with redirect_stdout(sys.stderr):
         engine = engine_of(with_a_model(build_agent(flags)))
         engine = replace(engine, trace_dir=engine.trace_dir or trace.parent)
-        job = engine.revision(old, feedback, _row_of(trace, batch, engine), None)
+        job = Sequel(engine, old, row_of(trace, batch, engine)).revision(feedback)
         ours = identity(plain(job.recorder.run.spec))["checks"]
         for check in identity(plain(old.spec))["checks"]:
             if not any(is_same_check(check, other) for other in ours):
@@ -116,7 +117,7 @@ def revise(
     show_result(result, as_json, diff)
 
 
-def _row_of(trace: Path, batch: Path | None, engine: Engine) -> Context | None:
+def row_of(trace: Path, batch: Path | None, engine: Engine) -> Context | None:
     """Without its row, a rule such as --forbid "{rival}" could not fail."""
     names = [name for rule in engine.rules() for name in named_in(rule)]
     if not (names or engine.takes_context()):

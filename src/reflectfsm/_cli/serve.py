@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import sys
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ from .._agent.agent import engine_of
 from .._agent.engine import Engine
 from .._models.resolve import NoModel
 from .._runners import sync
+from .._user.output_type import OutputType
 from .._user.sources import named
 from .flags import ENCODING, OTHERWISE, SOURCE_FILES, build_agent, settings_flags, with_a_model
 from .process import allow_files, stop_signal
@@ -70,8 +72,9 @@ def _engines(flags: dict[str, Any]) -> dict[str, Engine]:
     engines: dict[str, Engine] = {}
     for given in flags["agent"] or [""]:
         name, _, reference = given.rpartition("=")
-        as_json = {"extract_json": flags["extract_json"] or bool(flags["field"])}
-        engine = engine_of(with_a_model(build_agent(flags | as_json | {"agent": reference})))
+        engine = engine_of(with_a_model(build_agent(flags | {"agent": reference})))
+        if engine.output_type:  # under a schema, the text itself is strict JSON
+            engine = replace(engine, output_type=OutputType(engine.output_type).schema)
         own = "" if engine.name == "Agent" else engine.name
         name = name or own or reference.rpartition(":")[2] or "reflectfsm"
         if engines.setdefault(name, engine) is not engine:

@@ -1,5 +1,6 @@
 """The one rule for what counts as evidence. No model's turn, tool's error or draft does."""
 
+import re
 from typing import TypedDict
 
 from .messages import text_of
@@ -22,7 +23,7 @@ def evidence(run: Run) -> Evidence:
     def turns(*roles: str) -> list[str]:
         return [text_of(message) for message in spec.prompt if message["role"] in roles]
 
-    results = [result for result in turns("tool") if not result.startswith("Error")]
+    results = [result for result in turns("tool") if not re.match(r"Error\b", result)]
     given = {"instructions": "\n\n".join([spec.instructions, *turns("system", "developer")])}
     given |= {f"tool {n}": result for n, result in enumerate([*results, *run.tool_results], 1)}
     if spec.made_from and not spec.feedback:  # in a revision, that text was under review once

@@ -1,6 +1,6 @@
 """The words for a judgement, which a rewrite acts on, and for the faults that the core finds."""
 
-from .run import Draft, Flaw, Run, Spec
+from .run import Draft, Flaw, Review, Run, Spec
 from .values import Fault, Reply, Verdict, evolve
 
 _RAISE_LIMIT = 'Raise the limit, as in llm_options={"max_tokens": 4096}.'
@@ -69,6 +69,10 @@ def on_verdict(verdict: Verdict, approved: bool, threshold: float | None) -> str
         lines.append(f"It scored {verdict.score:g} and needs {threshold:g}.")
     text = "\n".join(line for line in lines if line.strip())
     return text if text or approved else "The critic rejected it and gave no reason."
+
+
+def on_review(review: Review) -> str:
+    return review.note or ("" if review.accepts else f"It was rejected by {review.by}.")
 
 
 def unjudged(run: Run) -> str:

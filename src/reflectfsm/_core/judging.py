@@ -63,7 +63,7 @@ def advanced(run: Run) -> Handled:
         findings = (*draft.findings, *located(draft.verdict.findings, draft.text))
         note = "\n".join(dict.fromkeys(map(str, findings)))
         return _finished(run, evolve(draft, findings=findings, feedback=note))
-    if spec.critic != "none" and (sound or _critic_may_save_some(run, draft)):
+    if spec.critic != "none" and (sound or spec.review or _critic_may_save_some(run, draft)):
         return run, None
     return _finished(run, evolve(draft, approved=sound))
 
@@ -112,6 +112,10 @@ def critic_replied(run: Run, reply: Reply) -> Handled:
 
 
 def function_judged(run: Run, verdict: Verdict) -> Handled:
+    if review := run.spec.review:
+        draft = run.drafts[-1]
+        note = "\n".join(filter(None, [feedback.on_review(review), *draft.reasons]))
+        return _finished(run, evolve(draft, approved=review.accepts, feedback=note))
     if _lacks_score(run, verdict):
         return evolve(run, fault=feedback.UNSCORED_FUNCTION), "halted"
     return _concluded(run, Reading(verdict))

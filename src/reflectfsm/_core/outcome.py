@@ -48,7 +48,9 @@ def outcome(run: Run) -> Outcome:
     draft = run.drafts[index]
     doubts = located(voting.doubts(run), draft.text)
     if has_approval(run) or (is_sound(run.spec, draft) and not run.spec.reflect):
-        ended = Outcome(reason, "completed", index, fault=run.fault)
+        ended = Outcome(
+            reason, "completed", index, draft.feedback * bool(run.spec.review), run.fault
+        )
     else:
         why = "\n".join(map(str, doubts)) or draft.feedback or feedback.on_draft(draft)
         ended = Outcome(reason, "partial", index, why or feedback.unjudged(run), run.fault)
@@ -73,7 +75,8 @@ def may_show(run: Run, ended: Outcome) -> Shown:
     if run.spec.has_otherwise:
         return "otherwise"
     draft = run.drafts[ended.kept]
-    if ended.fault or not is_sound(run.spec, draft) or is_sent_back(run.spec, draft.text):
+    is_turned_down = run.spec.review or is_sent_back(run.spec, draft.text)
+    if ended.fault or is_turned_down or not is_sound(run.spec, draft):
         return "nothing"
     return "unapproved_draft"
 

@@ -75,6 +75,21 @@ class AgreementSpec:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Review:
+    """A person's decision. The run's draft is the model's answer, or their own wording."""
+
+    by: str
+    accepts: bool
+    note: str = ""
+    of: str = ""
+    """The id of the model's run."""
+    answer: str = ""
+    """Its kept draft."""
+    opinions: dict[str, bool] = field(default_factory=dict)
+    """Whether each of its judges passed that."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Spec:
     """Everything that is settled before a run starts."""
 
@@ -120,6 +135,10 @@ class Spec:
     """For each request for a whole answer. They cannot cut a verdict or a passage short."""
     hands_over_calls: bool = False
     """The tools are the caller's to run, so a first reply that calls one ends the run."""
+    review: Review | None = None
+    """A person has decided. The checks only report, and no model is asked."""
+    is_recheck: bool = False
+    """It holds an earlier run's answer to new rules, and the critic's part is from the record."""
 
     def __post_init__(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)

@@ -48,6 +48,8 @@ def step(run: Run, event: Event) -> tuple[Run, Effect | None]:
 def _handled(run: Run, event: Event) -> tuple[Run, str | None]:
     assert run.effect is not None
     match run.effect, event:
+        case RunCheck(), Failed(fault) if run.spec.review:  # a broken check overrules nobody
+            return judging.checked(run, Checked((fault.message,)))
         case _, Failed(fault):
             return evolve(run, fault=fault), "halted"
         case _, Expired():

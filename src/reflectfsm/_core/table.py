@@ -35,7 +35,7 @@ class State(StrEnum):
 
 StopReason = Literal[
     "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget",
-    "no_passage", "unsupported", "tool_calls",
+    "no_passage", "unsupported", "tool_calls", "accepted", "rejected",
 ]  # fmt: skip
 
 
@@ -58,6 +58,14 @@ def approved(run: "Run") -> bool:
     return run.judged >= run.spec.min_iterations or any(
         guard(run) for guard in (no_passes_left, budget_spent, no_passage, unsupported)
     )
+
+
+def accepted(run: "Run") -> bool:
+    return bool(run.spec.review and run.spec.review.accepts)
+
+
+def rejected(run: "Run") -> bool:
+    return bool(run.spec.review and not run.spec.review.accepts)
 
 
 def no_passes_left(run: "Run") -> bool:
@@ -97,6 +105,8 @@ TABLE = (
     Row(_DRAFT,       "halted",     reflection_off, _DONE, "reflection_off"),
     Row(_DRAFT,       "halted",     None,           _DONE, "budget"),
     Row(_EVALUATE,    "judged",     failed,         _DONE, "error"),
+    Row(_EVALUATE,    "judged",     accepted,       _DONE, "accepted"),
+    Row(_EVALUATE,    "judged",     rejected,       _DONE, "rejected"),
     Row(_EVALUATE,    "judged",     approved,       _DONE, "approved"),
     Row(_EVALUATE,    "judged",     no_passes_left, _DONE, "max_iterations"),
     Row(_EVALUATE,    "judged",     budget_spent,   _DONE, "budget"),

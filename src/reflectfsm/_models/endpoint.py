@@ -49,10 +49,10 @@ class Endpoint:
 
 def for_one_call(options: Mapping[str, Any]) -> dict[str, Any]:
     """A call's `llm_options`. They go into its trace, so they may only shape the answer."""
-    sampling = Endpoint(options=options).sampling()
-    for name in (name for name in options if name in PRICES or name not in sampling):
+    harmless = {*Endpoint(options=options).sampling(), "prompt_cache_key"}.difference(PRICES)
+    for name in options.keys() - harmless:
         raise ValueError(f"A call's llm_options cannot set {name!r}. Give it to the Agent.")
-    return sampling
+    return dict(options)
 
 
 def token_limit(options: Mapping[str, Any]) -> int | None:

@@ -9,8 +9,11 @@ from .._core.values import Fault, Json
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _PASSING = (408, 429, 503, 504)
-_NO_ANSWER = ("refused", "filtered", "only_reasoning", "cut_off_call")
+_DECLINED = 422, "answer_withheld", "The model declined to answer. Reword the request."
+_CUT_OFF = 422, "answer_withheld", "The model ran out of tokens. Raise max_tokens."
 _FAULTS = {
+    **dict.fromkeys(("refused", "filtered"), _DECLINED),
+    **dict.fromkeys(("only_reasoning", "cut_off_call"), _CUT_OFF),
     "rate_limit": (429, "rate_limit_exceeded", "The model is rate-limited. Try again later."),
     "context": (400, "context_length_exceeded", "The request is too long for the model. Cut it."),
     "bad_request": (400, "bad_request", "The model refused the request. Check its options."),
@@ -52,7 +55,7 @@ def run_headers(about: Json) -> dict[str, str]:
 
 def without_reply(fault: Fault | None, options: Json) -> Refusal:
     """For a run that has nothing to show. `options` are the client's."""
-    if not fault or fault.source != "model" or fault.kind in _NO_ANSWER:
+    if not fault or fault.source != "model":
         advice = "Reword the request, or raise max_tokens. The server's log has the run's id."
         return Refusal(422, "answer_withheld", f"No answer passed this server's checks. {advice}")
     failed = f"The model behind this server failed ({fault.kind}). See the server's log."

@@ -15,10 +15,17 @@ def _stated(fields: Any) -> Any:
     """Clients send null for what they leave out."""
     if not isinstance(fields, dict):
         return fields
-    return {name: v for name, v in fields.items() if v is not None and name not in _ECHOED}
+    return {name: value for name, value in fields.items() if value is not None}
 
 
-Stated = BeforeValidator(_stated)
+def _sent_back(fields: Any) -> Any:
+    if not isinstance(fields := _stated(fields), dict):
+        return fields
+    refusal = {"content": fields["refusal"]} if fields.get("refusal") else {}
+    return refusal | {name: value for name, value in fields.items() if name not in _ECHOED}
+
+
+Stated, SentBack = BeforeValidator(_stated), BeforeValidator(_sent_back)
 
 
 class _Strict(TypedDict):
@@ -40,11 +47,6 @@ class _Image(_Strict):
     image_url: _Url
 
 
-class _Audio(_Strict):
-    type: Literal["input_audio"]
-    input_audio: dict[Literal["data", "format"], str]
-
-
 class _File(_Strict):
     """Not by id, which would name a file of the server's account."""
 
@@ -60,12 +62,12 @@ class _Called(_Strict):
 class _Call(_Strict):
     id: str
     type: Literal["function"]
-    function: Annotated[_Called, Stated]
+    function: Annotated[_Called, SentBack]
     extra_content: NotRequired[Json]
     provider_specific_fields: NotRequired[Json]
 
 
-_Part = Annotated[_Text | _Image | _Audio | _File, Discriminator("type")]
+_Part = Annotated[_Text | _Image | _File, Discriminator("type")]
 _Content = Annotated[
     Annotated[str, Tag("text")] | Annotated[list[_Part], Tag("parts")],
     Discriminator(lambda content: "parts" if isinstance(content, list) else "text"),
@@ -76,7 +78,7 @@ class _Message(_Strict):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: NotRequired[_Content]
     name: NotRequired[str]
-    tool_calls: NotRequired[list[Annotated[_Call, Stated]]]
+    tool_calls: NotRequired[list[Annotated[_Call, SentBack]]]
     tool_call_id: NotRequired[str]
 
 
@@ -132,7 +134,7 @@ class Sampling(_Strict, total=False):
 
 class _Completion(Sampling, total=False):
     model: str
-    messages: Annotated[list[Annotated[_Message, Stated]], Field(min_length=1)]
+    messages: Annotated[list[Annotated[_Message, SentBack]], Field(min_length=1)]
     stream: bool
     stream_options: Annotated[_Streaming, Stated]
     response_format: Annotated[_Format, Stated]

@@ -14,6 +14,7 @@ from .._core.values import Json
 from .._models.endpoint import TOKEN_LIMITS, token_limit
 from .._runners.job import Job
 from .._support.text import clipped
+from .._user.criteria import combined
 from .._user.sources import named
 from .access import host_of, is_loopback
 from .errors import Refusal
@@ -21,6 +22,7 @@ from .protocol import COMPLETION, Sampling
 
 _DEEPEST = 64
 _MOST_CHARACTERS = {"metadata": 8000, "response_format": 100_000}
+_PENALTIES = ("frequency_penalty", "presence_penalty")
 _FOR_THE_RECORD = ("user", "safety_identifier")
 
 
@@ -73,7 +75,8 @@ def job_for(engine: Engine, asked: Json, sources: dict[str, str], ids: dict[str,
         "llm_options": sampling,
     }
     try:
-        theirs = named(ours.get("sources"))
+        _require_new(ours.get("criteria"), engine)
+        theirs = named(ours.get("sources") or (None if sources else ours.get("sources")))
         for name in theirs.keys() & sources.keys():
             raise ValueError(f"The server has a source named {name!r}. Rename yours.")
         options["sources"] = sources | theirs or None
@@ -88,9 +91,20 @@ def _require_size(name: str, value: Json) -> None:
         raise _wrong(name, f"{name} has over {most:,} characters. Shorten it.")
 
 
+def _require_new(criteria: Any, engine: Engine) -> None:
+    """Words under the name of one of the server's criteria could water it down."""
+    own = combined(engine.reflection and engine.reflection.prompt)
+    taken = {name.strip().lower() for name in ([own] if isinstance(own, str) else own)}
+    if isinstance(criteria, dict) and any(name.strip().lower() in taken for name in criteria):
+        raise ValueError("The server has a criterion of that name. Rename yours.")
+
+
 def _sampling(engine: Engine, asked: Json) -> Json:
     """A client may lower the limit on tokens, and not raise it."""
     options = {name: asked[name] for name in asked if name in Sampling.__annotations__}
+    for name in (name for name in _PENALTIES if options.get(name) == 0):
+        if not any(name in model.options_with({}) for model in engine.models().writers):
+            del options[name]  # which is the default, and some providers refuse the name
     if limits := [options.pop(name) for name in TOKEN_LIMITS if name in options]:
         own = (token_limit(model.options_with({})) for model in engine.models().writers)
         options["max_tokens"] = min([*limits, *filter(None, own)])
@@ -98,15 +112,15 @@ def _sampling(engine: Engine, asked: Json) -> Json:
 
 
 def _schema(engine: Engine, form: Json) -> Json | None:
+    if ("json_schema" in form) != (form["type"] == "json_schema"):
+        raise _wrong("response_format", "Give a json_schema with that type, and with no other.")
     if form["type"] == "text" or (engine.output_type and form["type"] == "json_object"):
         return None
     if engine.output_type:
         raise _wrong("response_format", "This agent has fields of its own. Leave the schema out.")
     if form["type"] == "json_object":
         return {"type": "object"}
-    if not (given := form.get("json_schema")):
-        raise _wrong("response_format", "response_format lacks its json_schema. Add it.")
-    _require_size("response_format", given)
+    _require_size("response_format", given := form["json_schema"])
     about = {"description": given["description"]} if given.get("description") else {}
     return about | dict(given["schema"]) or {"type": "object"}
 

@@ -85,6 +85,8 @@ def _doubt(run: Run, step: Step) -> str | None:
 
 
 def _earned(run: Run, draft: Draft) -> bool:
+    if run.spec.review:
+        return run.spec.review.accepts
     checked = len(draft.checks) == len(run.spec.checks) and not draft.reasons and not draft.flaw
     return checked and (draft.verdict.satisfactory if draft.verdict else run.spec.critic == "none")
 

@@ -41,13 +41,15 @@ class Result(Generic[T_co]):
     reflections: list[ReflectionOutput] = field(repr=False)
     trace: Trace = field(repr=False)
     findings: list[Finding] = field(default_factory=list, repr=False)
-    """The faults of the kept draft, with their places. There are none in an approved one."""
+    """The faults of the kept draft, with their places. Only a person approves one with any."""
     support: list[Link] = field(default_factory=list, repr=False)
     """With `checks.supported()`: each claim of the kept draft, and the words that support it."""
     votes: Json = field(default_factory=dict, repr=False)
     """With `Agreement`: from answer to count, the leader first. Or from each field to that."""
     reply: str | None = field(default=None, repr=False)
     """What a user may be shown: the kept draft, the config's `otherwise`, or nothing."""
+    reviewed_by: str | None = field(default=None, repr=False)
+    """Who decided, if that was a person."""
 
     def __post_init__(self) -> None:
         if self.error:
@@ -110,6 +112,7 @@ def result_of(
         findings=list(draft.findings),
         support=list(draft.support),
         votes=plain(ended.votes),
+        reviewed_by=run.spec.review.by if run.spec.review else None,
     )
 
 

@@ -2,20 +2,27 @@
 
 import json
 from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 import jsonschema
 import regex
+from pydantic import AnyUrl
 from referencing import Registry
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT7, DRAFT202012
+from referencing.jsonschema import specification_with
 
-from .._core.values import Finding, Json, Misuse
+from .._core.plain import adapter
+from .._core.values import Finding, Json, Misuse, is_number
 from .._support.text import clipped
 from .typed import MOST_ERRORS, Unfit, as_meant, read
 
+_Errors = Iterator[jsonschema.ValidationError]
+
+_FORMATS = {"date": date, "time": time, "date-time": datetime, "duration": timedelta, "uri": AnyUrl}
 _PATTERN_SECONDS = 2
 _MOST_ALTERNATIVES = 1000
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
@@ -24,16 +31,18 @@ _UNSUPPORTED = ("$dynamicRef", "$recursiveRef", "patternProperties")
 
 class JsonSchema:
     def __init__(self, given: Json) -> None:
-        is_old = "/draft-0" in str(given.get("$schema"))
-        kind = jsonschema.Draft7Validator if is_old else jsonschema.Draft202012Validator
+        kind: Any = jsonschema.Draft202012Validator
+        if "/draft-0" in str(given.get("$schema")) and "$defs" not in given:
+            kind = jsonschema.Draft7Validator
         try:
-            kind.check_schema(given)
+            kind.check_schema(given, format_checker=None)
         except jsonschema.SchemaError as error:
             said = f"{error.json_path}: {clipped(error.message, 200)}"
             raise Misuse(f"The JSON Schema is not valid. Mend it at {said}.") from None
-        self.schema = _self_contained(given, DRAFT7 if is_old else DRAFT202012)
-        ours = jsonschema.validators.extend(kind, {"pattern": _pattern})  # type: ignore[no-untyped-call]
-        self._validator = ours(self.schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+        self.schema = _self_contained(given, specification_with(kind.META_SCHEMA["$schema"]))
+        keywords = {"pattern": _pattern, "multipleOf": _multiple_of, "format": _format}
+        ours = jsonschema.validators.extend(kind, keywords)  # type: ignore[no-untyped-call]
+        self._validator = ours(self.schema, registry=Registry())
 
     def validated(self, text: str) -> Any:
         """The value that the text plainly means. Raises `Unfit`, with reasons for the model."""
@@ -69,6 +78,10 @@ def _self_contained(root: Json, draft: Any) -> Json:
     for part in parts:
         part.pop("$schema", None)  # either would make another validator, or another root
         part.pop("$id", None)
+        try:
+            regex.compile(part.get("pattern", ""))
+        except regex.error as error:
+            raise Misuse(f"A pattern in the JSON Schema is not valid: {error}. Mend it.") from None
         for name in (name for name in _UNSUPPORTED if name in part):
             raise Misuse(f"The JSON Schema has {name}, which is not supported. Leave it out.")
     resolver = Registry().resolver_with_root(draft.create_resource(root))
@@ -119,7 +132,24 @@ def _require_finite(schema: Json, targets: dict[str, Json]) -> None:
     )
 
 
-def _pattern(_: Any, pattern: str, value: Any, __: Json) -> Iterator[jsonschema.ValidationError]:
+def _multiple_of(_: Any, step: float, value: Any, __: Json) -> _Errors:
+    """As it is written. In floats, 19.99 is no multiple of 0.01."""
+    if is_number(value) and Fraction(str(value)) % Fraction(str(step)):
+        yield jsonschema.ValidationError(f"{value} is not a multiple of {step}")
+
+
+def _format(_: Any, name: str, value: Any, __: Json) -> _Errors:
+    """jsonschema passes any text for most of these, unless further packages happen to be there."""
+    if isinstance(value, str):
+        try:
+            jsonschema.FormatChecker(["email", "ipv4", "ipv6", "uuid"]).check(value, name)
+            if name in _FORMATS:
+                adapter(_FORMATS[name]).validate_strings(value, strict=True)
+        except (ValueError, jsonschema.FormatError):
+            yield jsonschema.ValidationError(f"{value!r} is not in the format {name}")
+
+
+def _pattern(_: Any, pattern: str, value: Any, __: Json) -> _Errors:
     """`re` would hold the interpreter's lock while it backtracks."""
     limits: Json = {"concurrent": True, "timeout": _PATTERN_SECONDS}
     if isinstance(value, str) and not regex.search(pattern, value, **limits):

@@ -148,6 +148,10 @@ def _marked(draft: Draft) -> list[tuple[str, str]]:
 
 def _entry(trace: Trace, state: State, step: Step) -> Entry:
     entry = Entry(state, "The critic function judges", f"{step.seconds:.2f} s", step.transitions)
+    if review := trace.spec.review:
+        entry.title = f"{'Accepted' if review.accepts else 'Rejected'} by {review.by}"
+    elif trace.spec.is_recheck:
+        entry.title = "The earlier verdict"
     match step.effect, step.event:
         case CallModel(role, number, request), _:
             entry.title = f"{'Write' if role == 'drafter' else 'Judge'} draft {number}"
@@ -224,7 +228,9 @@ def shares(trace: Trace) -> list[str]:
 
 def for_terminal(trace: Trace) -> Iterator[str]:
     about = [f"Run {trace.run_id}", trace.agent, f"{trace.started:%Y-%m-%d %H:%M:%S %Z}"]
-    about += [f"revises {trace.parent}"] if trace.parent else []
+    about += (
+        [f"{'reviews' if trace.spec.review else 'revises'} {trace.parent}"] if trace.parent else []
+    )
     about += [f"{key}={value}" for key, value in trace.metadata.items()]
     yield style(one_line("  ".join(about)), bold=True)
     for entry in entries(trace):

@@ -1,12 +1,13 @@
 """`calibrate`: how often an agent's judges agree with labels that you trust."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent
+from .._core.opinions import opinions
 from .._core.values import Json, Usage, evolve, native
 from .._core.voting import in_words
 from .._runners.ops import Plan
@@ -14,7 +15,7 @@ from .._scheduling.scheduler import Scheduler
 from .._trace.result import Result
 from .._user.cells import as_text
 from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
-from ._figures import Figures, check_names
+from ._figures import Figures
 from ._statistics import LEVEL, by_chance, share
 
 _LABELS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "good"), True)
@@ -82,7 +83,7 @@ def _figures(cases: list[Case], labels: list[bool], results: list[Result[Any]]) 
     marks, mistakes = [], []
     parts: defaultdict[tuple[str, str], list[_Mark]] = defaultdict(list)
     for case, good, result in zip(cases, labels, results, strict=True):
-        for kind, name, passed in _opinions(result):
+        for kind, name, passed in opinions(result.trace.spec, result.drafts[0]):
             parts[kind, name].append(_Mark(good, passed))
         draft = result.drafts[0]
         if result.trace.spec.agreement:  # it is approved if it gave the answer that was agreed
@@ -112,16 +113,6 @@ def _figures(cases: list[Case], labels: list[bool], results: list[Result[Any]]) 
         "usage": vars(usage),
         "mistakes": mistakes,
     }
-
-
-def _opinions(result: Result[Any]) -> Iterator[tuple[str, str, bool]]:
-    spec, draft = result.trace.spec, result.drafts[0]
-    for name, answer in zip(check_names(spec), draft.checks, strict=False):
-        yield "check", name, not answer.reasons
-    if draft.verdict:
-        yield "critic", "critic", draft.approved
-        if spec.critic == "model":
-            yield from (("criterion", name, name in draft.met) for name in spec.named_criteria)
 
 
 def _tally(marks: Sequence[_Mark]) -> Json:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._batch.ledger import Cells
+from .._core.opinions import check_names
 from .._core.outcome import Best, final_drafts
 from .._core.run import Draft, Run, unbegun
 from .._core.signals import CallModel, Checked, Replied, RunCheck
@@ -18,7 +19,6 @@ from .._trace.recall import recall
 from .._trace.trace import Trace
 from ._agreement import Splits
 from ._escalation import Escalation
-from ._figures import check_names
 from ._grader import Grader
 from ._one_shot import one_shot
 from ._statistics import lead, share

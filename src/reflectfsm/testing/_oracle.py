@@ -228,7 +228,13 @@ def after(world: World, said: Meaning) -> World:
         cost=world.cost + (said.cost or 0),
         broken=said.kind == "error" or (said.cost is None and spec.budget.cost is not None),
     )
+    if spec.review and said.kind == "error" and world.waits == "check":
+        world, said = world._replace(broken=False), Meaning("check", reasons=1)
     match said.kind:
+        case "verdict" if spec.review:
+            world = _amend(world, judged=True, approved=spec.review.accepts)._replace(passes=1)
+            reason = "accepted" if spec.review.accepts else "rejected"
+            return world._replace(waits=None, stop_reason=reason)
         case "error" | "late":
             return _end(world)
         case "calls" if spec.hands_over_calls and not world.sheets:
@@ -318,7 +324,7 @@ def _judge(world: World) -> World:
         return _concluded(world, approved=False)
     left = _accepted(world)
     may_be_kept = is_cautious(spec) and sheet.damage == "none" and (left or not sheet.reworded)
-    if (sound or may_be_kept) and spec.critic != "none":
+    if (sound or may_be_kept or spec.review) and spec.critic != "none":
         return world._replace(waits="critic")
     return _concluded(world, approved=sound)
 
@@ -401,7 +407,7 @@ def shown(world: World) -> str:
     if spec.has_otherwise:
         return "otherwise"
     passes = sheet.damage == "none" and len(sheet.checks) == len(spec.checks) and not sheet.failures
-    sent_back = spec.feedback and sheet.text == spec.draft
+    sent_back = spec.review or (spec.feedback and sheet.text == spec.draft)
     return "unapproved_draft" if passes and not sent_back and not world.broken else "nothing"
 
 

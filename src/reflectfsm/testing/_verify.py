@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent, engine_of
+from .._agent.sequels import Decision, Sequel
 from .._agent.spellings import Reflection
 from .._core.run import Run, Spec
 from .._core.spending import most_calls
@@ -65,6 +66,10 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
         theirs = {"tools": (_events.TOOL,), "hands_over_calls": True, "min_iterations": 1}
         spec = evolve(job.recorder.run.spec, draft=None, feedback=(), **theirs)
         proofs.append(_walk(evolve(spec, max_iterations=min(spec.max_iterations, 2))))
+    sequel = Sequel(engine_of(agent), job.recorder.trace, None, output_type)
+    spec = sequel.review(Decision(True, supplied["draft"])).recorder.run.spec
+    for accepts in (True, False) if agent.reflection else ():
+        proofs.append(_walk(evolve(spec, review=evolve(spec.review, accepts=accepts))))
     passes, calls, states = zip(*((p.passes, p.calls, p.states) for p in proofs), strict=True)
     return Proof(max(passes), max(calls), sum(states))
 
