@@ -28,7 +28,7 @@ test: $(VENV)/.dev
 test-live: $(VENV)/.dev $(VENV)/.local $(VENV)/.grounding
 	$(BIN)/pytest -q -m "live and not services"
 
-# Needs temporal, ollama, chromium and npm on PATH. .ci/run installs them.
+# Needs temporal, ollama, chromium, soffice and npm on PATH. .ci/run installs them.
 test-services: $(VENV)/.dev $(VENV)/.local .tools/node/node_modules/openai
 	$(BIN)/pytest -q -m services
 

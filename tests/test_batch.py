@@ -95,6 +95,7 @@ def test_a_batch_and_its_report(folder, arguments, provider):
         "error": None,
         "run_id": rows[0]["run_id"],
         "feedback": "",
+        "review": "",
     }
     assert json.loads(cli("report", "out.jsonl.traces", "--json").stdout)["runs"] == 6
     (folder / "out.jsonl").unlink()

@@ -195,7 +195,9 @@ def test_the_report(tmp_path, module):
     assert report["stop_reasons"] == {"approved": 3, "error": 1}
     assert [(p["runs"], p["approved"]) for p in report["passes"]] == [(4, 1), (2, 1), (1, 1)]
     assert report["parse_errors"] == {"critic_replies": 5, "unreadable": 1, "rate": 0.2}
-    assert report["checks"] == [{"name": "says_good", "ran": 6, "failed": 2}]
+    assert report["checks"] == [
+        {"name": "says_good", "ran": 6, "failed": 2, "reasons": {"Say good.": 2}}
+    ]
     assert [usage["input_tokens"] for usage in report["usage"].values()] == [54, 45]
     assert [
         (cap["saved"]["calls"], cap["approvals_lost"], cap["right_answers_lost"])

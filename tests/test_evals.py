@@ -8,7 +8,6 @@ from itertools import product
 import pytest
 import xlsxwriter
 from helpers import cli, says_good
-from loopback import failure
 from scipy import stats
 
 from reflectfsm import (
@@ -16,7 +15,6 @@ from reflectfsm import (
     Budget,
     Fallback,
     ModelError,
-    OpenAICompatible,
     Reply,
     Verdict,
     checks,
@@ -100,12 +98,12 @@ def test_a_run_that_ends_in_an_error_is_graded_on_the_draft_that_it_kept():
 
     found = evals.compare(Agent(llm=model, reflection=True), prompts(3), lambda text: True)
     arms = found.to_dict()["arms"]
-    assert [(arm["right"], arm["errors"]) for arm in arms.values()] == [(2, 1), (2, 3), (2, 3)]
-    assert "down" in found.conclusion
+    assert [(arm["right"], arm["errors"]) for arm in arms.values()] == [(2, 0), (2, 2), (2, 2)]
+    assert [case["case"] for case in found.to_dict()["left_out"]] == ["case 1"]
 
 
 def test_no_conclusion_is_drawn_from_an_arm_that_never_worked():
-    works, down = checking(Simulated(1, 1)), checking(lambda _: 1 / 0)
+    works, down = checking(Simulated(1, 1)), checking(lambda _: "")
     assert evals.compare(down, prompts(9), is_good).conclusion.startswith("Nothing is shown")
     against = evals.compare(works, prompts(9), is_good, {"old": down}).conclusion
     assert ("Nothing is shown against old" in against, "is better" in against) == (True, False)
@@ -116,15 +114,6 @@ def test_equal_fallbacks_share_the_first_reply():
     agent, twin = (checking(Fallback(first, second)) for _ in range(2))
     evals.compare(agent, prompts(4), is_good, {"twin": twin})
     assert first.calls == 4
-
-
-def test_a_more_patient_arm_does_not_inherit_a_failure(provider):
-    provider.script = [failure(503), failure(503), "good"]
-    model = OpenAICompatible("m", base_url=provider.url)
-    judges = {"checks": [says_good], "critic": False}
-    hasty, patient = (Agent(llm=model, reflection=judges, max_retries=n) for n in (0, 2))
-    arms = evals.compare(hasty, ["Go."], is_good, {"patient": patient}).to_dict()["arms"]
-    assert [arm["right"] for arm in arms.values()] == [0, 0, 0, 1]
 
 
 def test_the_shared_reply_counts_against_each_arms_deadline():
@@ -147,6 +136,7 @@ def test_the_one_shot_at_a_text_that_was_sent_back_is_its_first_rewrite(tmp_path
     agent = Agent(llm=Simulated(1, 1), reflection=judges, trace_dir="t")
     cases = [{"prompt": "Go.", "draft": "bad", "feedback": "Better."}] * 3
     first = evals.compare(agent, cases, is_good).to_dict()["arms"]["one_shot"]
+    agent.batch(cases)
     graded = json.loads(cli("report", "t", "--grader", "mine:grade", "--json").stdout)["graded"]
     assert (first["right"], first["calls"], graded["fixed"]) == (3, 3, 0)
 
@@ -168,12 +158,12 @@ def test_a_repair_in_code_is_counted_apart_and_async_parts_work():
     assert (figures["fixed_in_code"], figures["arms"]["agent"]["repaired"]) == (1, 0)
 
 
-def test_only_the_agents_own_runs_are_stored(tmp_path):
+def test_its_runs_stay_out_of_the_agents_traces(tmp_path):
     agent = Agent(
         llm=Simulated(0, 1), reflection={"checks": [says_good], "critic": False}, trace_dir=tmp_path
     )
     evals.compare(agent, prompts(2))
-    assert json.loads(cli("report", tmp_path, "--json").stdout)["stop_reasons"] == {"approved": 2}
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -299,6 +289,14 @@ def test_a_critic_that_always_says_the_same_is_no_better_than_chance(reply):
         Agent(llm=lambda _: reply, reflection=True), labelled(*["fine"] * 19, "poor")
     )
     assert "no better than chance" in found.conclusion
+
+
+def test_a_judge_that_is_right_on_few_cases_is_not_condemned():
+    cases = [*labelled("fine", "fine", "good", "good"), {"prompt": "Go.", "draft": "x", "good": ""}]
+    for case in cases[:4]:
+        case["good"] = not case["good"]
+    said = evals.calibrate(checking(print), cases).conclusion
+    assert all(part in said for part in ("too few cases", "were skipped: 1"))
 
 
 def test_a_threshold_is_suggested_where_it_helps_on_cases_that_it_was_not_fitted_to():

@@ -15,6 +15,7 @@ import structlog
 from fastapi.testclient import TestClient
 from helpers import ROOT, cli
 from loopback import HANG, agreeable, is_critic
+from sheets import edited, rows_of
 
 from reflectfsm import Finding, checks
 from reflectfsm._views.diagram import mermaid
@@ -125,6 +126,27 @@ def test_tickets_go_to_the_strong_model_only_when_split(provider, tmp_path):
     assert [row["team"].value for row in cells] == ["billing", "billing", "delivery", "product"]
     assert [row["doubt"].value for row in cells] == [None, None, None, "team"]
     assert [row["team"].fill.fill_type for row in cells] == [None, None, None, "solid"]
+
+
+def test_the_catalogue_goes_round_without_python(provider, tmp_path):
+    def respond(body):
+        name, material = re.search(r"for: (.*?), made of (\w+)", str(body)).groups()
+        return approval() if is_critic(body) else f"{material} {name}{'!' * ('Shout' in str(body))}"
+
+    provider.respond = respond
+    shutil.copytree(ROOT / "examples" / "catalogue", tmp_path, dirs_exist_ok=True)
+    lines = re.findall(r"# reflectfsm (.*)", (tmp_path / "job.toml").read_text())
+    first, again, calibrate, evaluate = (partial(cli, *line.split()) for line in lines)
+    assert first().exit_code == 0
+    with edited("out.xlsx") as rows:
+        rows[0]["text"], rows[1]["text"] = "Brass desk light", "Teapot"
+        rows[2]["review"], rows[3]["review"] = "Shout.", "ok"
+    assert again().exit_code == 0
+    texts = [row["text"] for row in rows_of("out.xlsx")]
+    assert texts == ["Brass desk light", "Teapot", "coir Door mat!", "oak Bread bin"]
+    assert "approved 3 of 3 bad drafts, and rejected 1 of 3 good" in calibrate().stdout
+    done = evaluate()
+    assert (done.exit_code, "It got 1 of 3 right" in done.stdout) == (3, True)
 
 
 def test_the_demo_finds_a_fault_and_mends_it(provider, monkeypatch):

@@ -13,6 +13,7 @@ from loopback import failure, is_critic
 
 from reflectfsm import Agent, TraceError
 from reflectfsm._scheduling import pace
+from reflectfsm._tables.rows import Source
 from reflectfsm.testing import approval, error
 
 KINDS = ["csv", "jsonl", "xlsx"]
@@ -32,26 +33,18 @@ def batch(tmp_path, monkeypatch, provider):
     return run
 
 
+def texts(path):
+    return [row.prompt for row in Source(path, "{text}").rows()]
+
+
 def edit(path):
     if path.suffix == ".xlsx":
         book = openpyxl.load_workbook(path)
-        book.active["B2"] = "My own."
+        book.active.cell(2, next(book.active.values).index("text") + 1, "My own.")
         book.save(path)
     else:
         path.write_bytes(path.read_bytes().replace(b"An answer.", b"My own.", 1))
     return path.read_bytes()
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_an_edited_output_stops_the_batch_before_any_call(batch, provider, kind):
-    output = Path(f"out.{kind}")
-    batch(output, "--limit", 2)
-    edited, calls = edit(output), len(provider.bodies)
-    for flags in (["--dry-run"], [], []):
-        assert "Rename it" in batch(output, *flags).stderr
-    assert (output.read_bytes(), len(provider.bodies)) == (edited, calls)
-    output.rename("mine")
-    assert (batch(output).exit_code, len(provider.bodies)) == (0, calls + 2)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -65,20 +58,26 @@ def test_an_edit_while_the_batch_runs_is_kept(batch, provider, kind):
 
     provider.respond = meanwhile
     assert "changed while the batch ran" in batch(output).stderr
-    assert "Rename it" in batch(output).stderr
     assert output.read_bytes().startswith(edits[-1])
+    provider.bodies.clear()
+    assert (batch(output).exit_code, provider.bodies) == (0, [])
+    assert texts(output) == ["My own.", "An answer.", "Late."]
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("is_edited", [False, True])
-def test_an_output_of_the_release_goes_on_unless_it_was_edited(batch, provider, kind, is_edited):
+def test_an_output_of_the_release_goes_on_and_is_read_back(batch, provider, kind, is_edited):
     shutil.copytree(DATA / "v2" / "outputs", ".", dirs_exist_ok=True)
     output = Path(f"out.{kind}")
-    before = edit(output) if is_edited else output.read_bytes()
-    assert "checks changed" in batch(output, *STORED_FLAGS, "--forbid", "Zebra").stderr
+    if is_edited:
+        edit(output)
+    before = texts(output)
     done = batch(output, *STORED_FLAGS)
-    assert (done.exit_code, len(provider.bodies)) == ((1, 0) if is_edited else (0, 1))
-    assert (output.read_bytes() == before) == is_edited
+    assert (done.exit_code, len(provider.bodies), texts(output)[:2]) == (0, 1, before)
+    assert ("decisions that were taken in: 1" in done.stderr, "rules" in done.stderr) == (
+        is_edited,
+        False,
+    )
 
 
 @pytest.mark.parametrize(
@@ -101,11 +100,11 @@ def test_another_input_does_not_drive_out_the_answers(batch, name, rows, goes_on
 
 
 @pytest.mark.parametrize("change", ["--command", "--forbid"])
-def test_a_batch_does_not_go_on_under_a_changed_check(batch, change):
+def test_a_changed_check_is_noticed(batch, change):
     line = shlex.join([sys.executable, "-c", "#" * 90])
     batch("out.csv", "--limit", 1, change, f"{line} 1")
     done = batch("out.csv", change, f"{line} 2")
-    assert "checks changed" in done.stderr
+    assert "rules have changed (checks)" in done.stderr
 
 
 def test_a_failed_retry_keeps_the_paid_draft(batch, provider):

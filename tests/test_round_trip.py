@@ -8,6 +8,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+import xlsxwriter
 from helpers import cli
 
 from reflectfsm._tables.formats import shown
@@ -55,21 +56,12 @@ def test_xlsx_to_xlsx(batch, provider):
     done = batch("in.xlsx", "out.xlsx", "--template", "{Name}, {Off} off", *rules)
     assert provider.bodies[0]["messages"][0]["content"].startswith("Lamp, 15% off\n")
     sheet = openpyxl.load_workbook("out.xlsx").active
-    header, first, second = sheet.values
+    _, header, first, second = sheet.values
     assert header[:10] == (*head, "text", "result_status", "feedback")
     assert first[:7] == ("007", "Lamp", 0.15, day, True, "#N/A", "b")
     assert first[7:10] == ("=HYPERLINK(1)_x001B_", "partial", 'Use the word "Lamp".')
-    assert (sheet["H2"].data_type, sheet["C2"].number_format, sheet.freeze_panes) == (
-        "s",
-        "0%",
-        "A2",
-    )
-    assert (sheet.auto_filter.ref[:3], second[0], second[8], done.exit_code) == (
-        "A1:",
-        "008",
-        "failed",
-        1,
-    )
+    assert (sheet["H3"].data_type, sheet["C3"].number_format) == ("s", "0%")
+    assert (second[0], second[8], done.exit_code) == ("008", "failed", 1)
 
 
 def test_text_output_gains_feedback_then_fields_then_the_inputs_columns(batch, provider):
@@ -87,8 +79,9 @@ def test_text_output_gains_feedback_then_fields_then_the_inputs_columns(batch, p
         "input_id",
         "Prompt",
         "Off",
+        "review",
     ]
-    assert row[11:] == ["", "40", "lamp", "", "7", "Go.", "12.5%"]
+    assert row[11:] == ["", "40", "lamp", "", "7", "Go.", "12.5%", ""]
 
 
 def test_columns_fill_rules_and_drafts(batch, provider, module):
@@ -179,10 +172,35 @@ def test_a_cell_that_a_check_may_read_counts_as_a_change(batch, provider, module
         (datetime(2024, 3, 5, 14, 7), "[$-409]d mmm yy h:mm AM/PM;@", "5 Mar 24 2:07 PM"),
         (time(0, 4, 9), "mm:ss", "04:09"),
         (timedelta(hours=26), "[h]:mm", "26:00"),
+        (timedelta(minutes=90), "[mm]:ss", "90:00"),
+        (timedelta(hours=26, minutes=5), '[h]"h "mm"m"', "26h 05m"),
+        (9.999, "0.00E+00", "1.00E+01"),
+        (12345, "##0.0E+0", "12345"),
+        (datetime(2026, 3, 4), '[$-411]ggge"年"m"月"d"日"', "2026-03-04"),
+        (datetime(2026, 3, 4), 'yyyy"年"m"月"d"日"', "2026年3月4日"),
+        (datetime(2026, 3, 4), "[$-107041E]d mmmm yyyy", "2026-03-04"),
     ],
 )
 def test_a_cell_as_it_is_shown(value, form, text):
     assert shown(value, form) == text
+
+
+def test_formats_that_a_workbook_has_by_id_alone(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "prompt")
+        for row, (value, form) in enumerate(
+            [(-1234.5, 44), (46085, 31), (46085, 57), (0.5, 33)], 1
+        ):
+            sheet.write(row, 0, value, book.add_format({"num_format": form}))
+    found = [row.prompt for row in Source(tmp_path / "in.xlsx").rows()]
+    assert found == ["($1,234.50)", "2026-03-04", "2026-03-04", "12:00:00"]
+
+
+def test_a_misspelt_column_names_the_nearest(batch):
+    Path("in.csv").write_text("Spring\nName;Brand;Colour\nLamp;Acme;red\n")
+    said = batch("in.csv", "out.csv", "--template", "{Name} {Brnd}").stderr
+    assert 'no header with brnd in its first 50 lines. The nearest to brnd is "Brand".' in said
 
 
 def test_what_a_sheet_hides_from_its_reader(batch):

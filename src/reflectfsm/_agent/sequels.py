@@ -15,7 +15,7 @@ from .._support.keywords import require, require_text
 from .._trace.recall import recall
 from .._trace.trace import Trace
 from .._user.check import needs_output
-from .._user.criteria import added_to
+from .._user.criteria import added_to, combined
 from ..config import ReflectionConfig
 from .engine import Engine
 
@@ -46,7 +46,7 @@ class Sequel:
         if old.output_schema and performer.output_type is None:
             raise Misuse(f"Run {old.run_id} gave typed output. Pass its output_type= again.")
         spec = replace(
-            self._spec(self._engine, performer, self._answer("revise")),
+            self._spec(self._engine, performer, self._answer("revise"), is_revision=True),
             feedback=(*old.feedback, feedback),
             sent_back=(*old.sent_back, old.draft or "") if old.feedback else old.sent_back,
         )
@@ -109,11 +109,15 @@ class Sequel:
         )
         return replace(self._engine, reflection=config, budget=None)
 
-    def _spec(self, engine: Engine, performer: Performer, draft: str) -> Spec:
+    def _spec(
+        self, engine: Engine, performer: Performer, draft: str, *, is_revision: bool = False
+    ) -> Spec:
         old, own = self._old.spec, engine.reflection.prompt if engine.reflection else None
         task: Json = {"draft": draft, "sources": old.sources or None}
         task["criteria"] = added_to(own, old.named_criteria or old.criteria)
         task["llm_options"] = old.llm_options
+        if not is_revision:  # what people have asked for holds for any later rewrite
+            task["criteria"] = combined(task["criteria"], *old.feedback)
         spec = engine.spec(old.prompt, task, performer, self._run_id)
         return evolve(spec, made_from=old.own_text, **tool_rounds.so_far(self._run))
 

@@ -1,1 +1,4 @@
-"""A batch from one file to another: `rows` in, the `ledger`, and `output` out."""
+"""A batch from file to file: the `ledger` of its rows, and the `output`, which is read back.
+
+`opening` does all that comes before a call, and `run` the rest.
+"""

@@ -2,6 +2,8 @@
 
 A row's `number` names its trace and never changes. Its `key` is a digest of all that its answer
 depends on. Its `position` is its place in today's input, and is null while the input lacks it.
+`next` is its `Order`. `seen` is its record as the output has it, where that is not its `result`.
+`theirs` has the cells that people have added or changed, each as `[as written, as they left it]`.
 """
 
 import hashlib
@@ -10,40 +12,48 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._core.identity import differences, identity
 from .._core.plain import dumps
 from .._core.values import Json
 from .._tables.rows import Row
-from .._trace.trace import Trace
 from .._user.cells import Context, packed, unpacked
-from .output import record_of_bad_row
+from .orders import Order
+from .records import record_of_bad_row
 
-VERSION = 2
+VERSION = 3
 _ROWS = (
     """CREATE TABLE rows (number INTEGER PRIMARY KEY, key TEXT, position INTEGER,
-        id TEXT, row TEXT, result TEXT, finished INTEGER)""",
+        id TEXT, row TEXT, result TEXT, finished INTEGER, next TEXT, seen TEXT, theirs TEXT)""",
     "CREATE INDEX by_key ON rows (key, position, id)",
     "CREATE INDEX by_position ON rows (position)",
     "CREATE UNIQUE INDEX by_id ON rows (id) WHERE position NOT NULL",
     f"PRAGMA user_version = {VERSION}",
 )
+_INSERT = "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)"
 _MOVE = "UPDATE rows SET key = ?, position = ?, id = ?, row = ? WHERE number = ?"
 _ANSWERED = "position NOT NULL AND json_extract(result, '$.text') != ''"
+_ENTRY = "SELECT number, position, row, result, next, seen, theirs FROM rows"
+_RULES = {"checks", "fixes", "criteria", "threshold", "critic"}
 _PAGE = 256
-_TRACE_NAME = re.compile(r"([0-9a-f]{16})-(\d+)")
+RUN_ID = re.compile(r"([0-9a-f]{16})-(\d+)")
 
 Depends = Callable[[Context], Json]
 """Of a row's cells, those that its answer depends on."""
 
 
-class Due(NamedTuple):
+class Entry(NamedTuple):
     number: int
+    position: int | None
     row: Row
-    has_failed: bool
+    record: Json
+    """Empty while it has had no run."""
+    order: Order | None = None
+    seen: Json = {}  # noqa: RUF012
+    theirs: Json = {}  # noqa: RUF012
 
 
 class Ledger:
@@ -72,41 +82,75 @@ class Ledger:
         self.is_new = self._version == 0
         self._filled = not self.is_new
 
-    def open(self, rows: Iterable[Row], settings: Json, depends: Depends) -> str:
-        """Take in today's rows, each with the result of an equal one. Gives the batch's id.
+    def upgrade(self, depends: Depends) -> None:
+        """Nothing is stored before `commit`."""
+        if self._version == 1:  # which numbered rows by position, and knew only their plain values
+            for statement in ("ALTER TABLE rows RENAME TO old", *_ROWS):
+                self._db.execute(statement)
+            query = "SELECT position, id, row, result, finished FROM old"
+            for number, *rest in self._db.execute(query):
+                row = loaded(rest[1])
+                key = None if row.problem else _key(depends(row.context), plain=True)
+                self._db.execute(_INSERT, (number, key, key and number, *rest))
+            self._db.execute("DROP TABLE old")
+        elif self._version == 2:
+            for name in ("next", "seen", "theirs"):
+                self._db.execute(f"ALTER TABLE rows ADD COLUMN {name} TEXT")
+            self._db.execute(_ROWS[-1])
 
-        Nothing is stored before `commit`.
-        """
-        if self._version == 1:
-            self._upgrade(depends)
+    def settle(self, settings: Json) -> list[str]:
+        """Take today's settings. Gives the rules that have changed under its answers."""
         changed = [] if self.is_new else self._changes(settings)
         results = "SELECT result FROM rows WHERE result NOT NULL"
         if changed and any(json.loads(text)["text"] for (text,) in self._db.execute(results)):
-            raise ValueError(
-                f"Cannot resume: {', '.join(changed)} changed since this batch began. "
-                "Change it back, or choose another output."
-            )
+            if others := [name for name in changed if name not in _RULES]:
+                raise ValueError(
+                    f"Cannot resume: {', '.join(others)} changed since this batch began. "
+                    "Change it back, or choose another output."
+                )
+            self._db.execute("UPDATE batch SET settings = ?", (dumps(settings),))
+            return changed
         if changed or self.is_new:  # with no answer yet, as after a misspelt model, none is lost
             self._begin(settings)
+        return []
+
+    @property
+    def name(self) -> str:
+        return str(self._db.execute("SELECT id FROM batch").fetchone()[0])
+
+    def rekey(self, depends: Depends) -> None:
+        for entry in self.entries("key NOT NULL"):
+            key = _key(depends(entry.row.context))
+            self._db.execute("UPDATE rows SET key = ? WHERE number = ?", (key, entry.number))
+
+    def take_in(self, rows: Iterable[Row], depends: Depends) -> None:
+        """Today's rows, each with the result of an equal one."""
         self._db.execute("DELETE FROM rows WHERE key IS NULL")
-        self._db.execute(f"CREATE TEMP TABLE answered AS SELECT number FROM rows WHERE {_ANSWERED}")
+        self._db.execute(f"""CREATE TEMP TABLE placed AS
+            SELECT number, {_ANSWERED} AS answered FROM rows WHERE position NOT NULL""")
         self._db.execute("UPDATE rows SET position = NULL")
         (newest,) = self._db.execute("SELECT ifnull(max(number), 0) FROM rows").fetchone()
         for position, row in enumerate(rows, 1):
             self._place(position, row, depends)
         self._match_the_rest(newest, depends)
+        self._db.execute("UPDATE rows SET finished = 0 WHERE next NOT NULL")
         if not self.count():
             raise ValueError("The input has no rows. Add some under the header.")
-        return str(self._db.execute("SELECT id FROM batch").fetchone()[0])
+
+    def replaced(self) -> Iterator[tuple[Entry, Entry]]:
+        """Each row that `take_in` has put out, with the new one that has its id."""
+        for old in self.entries("position IS NULL AND number IN (SELECT number FROM placed)"):
+            if (new := self.with_id(old.row.id)) and not new.record and not new.row.problem:
+                yield old, new
 
     def commit(self) -> None:
         self._db.execute("COMMIT")
         self._filled = True
 
     def answers_left_out(self) -> tuple[int, int]:
-        """Of the rows that had an answer before `open`: how many the input now lacks, and all."""
+        """Of the rows that had an answer until `take_in`: how many the input lacks, and all."""
         query = """SELECT count(*) - count(position), count(*)
-            FROM answered JOIN rows ON rows.number = answered.number"""
+            FROM placed JOIN rows ON rows.number = placed.number WHERE answered"""
         lacking, answered = self._db.execute(query).fetchone()
         return lacking, answered
 
@@ -124,24 +168,12 @@ class Ledger:
             self._db.execute(statement)
         self._db.execute("INSERT INTO batch VALUES (?, ?)", (os.urandom(8).hex(), dumps(settings)))
 
-    def _upgrade(self, depends: Depends) -> None:
-        """Version 1 numbered rows by position, and knew only their plain values."""
-        for statement in ("ALTER TABLE rows RENAME TO old", *_ROWS):
-            self._db.execute(statement)
-        for number, *rest in self._db.execute(
-            "SELECT position, id, row, result, finished FROM old"
-        ):
-            row = _loaded(rest[1])
-            key = None if row.problem else _key(depends(row.context), plain=True)
-            self._db.execute(
-                "INSERT INTO rows VALUES (?, ?, NULL, ?, ?, ?, ?)", (number, key, *rest)
-            )
-        self._db.execute("DROP TABLE old")
-
     def _changes(self, settings: Json) -> list[str]:
         (recorded,) = self._db.execute("SELECT settings FROM batch").fetchone()
         stored = {"draft": None, "source": []} | json.loads(recorded)  # a release may have fewer
         stored |= identity(stored)
+        if "agreement" in settings and "agreement" not in stored:
+            stored["agreement"] = None
         if _same_models(stored["models"], settings["models"]):
             del stored["models"]
         return differences(stored, settings)
@@ -156,10 +188,10 @@ class Ledger:
             else:
                 result = dumps(record_of_bad_row(row)) if row.problem else None
                 values = *stored, result, bool(row.problem)
-                self._db.execute("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
+                self._db.execute(_INSERT, (None, *values))
         except sqlite3.IntegrityError:
             query = "SELECT row FROM rows WHERE id = ? AND position NOT NULL"
-            first = _loaded(self._db.execute(query, (name,)).fetchone()[0]).line
+            first = loaded(self._db.execute(query, (name,)).fetchone()[0]).line
             raise ValueError(
                 f"Lines {first} and {row.line} have the same id, {row.id!r}. Give each row its own."
             ) from None
@@ -169,7 +201,7 @@ class Ledger:
         query = f"SELECT number, key, position, id, row FROM rows WHERE number > ? LIMIT {_PAGE}"
         while not self.is_new and (page := self._db.execute(query, (newest,)).fetchall()):
             for newest, *stored in page:
-                if old := self._equal(_keys(_loaded(stored[-1]), depends), "LIMIT ?", 1):
+                if old := self._equal(_keys(loaded(stored[-1]), depends), "LIMIT ?", 1):
                     self._db.execute("DELETE FROM rows WHERE number = ?", (newest,))
                     self._db.execute(_MOVE, (*stored, old))
 
@@ -182,33 +214,64 @@ class Ledger:
         query = "SELECT count(*) FROM rows WHERE position NOT NULL AND finished >= ?"
         return int(self._db.execute(query, (finished_only,)).fetchone()[0])
 
-    def unfinished(self, limit: int | None) -> Iterator[Due]:
+    def entries(self, where: str = "position NOT NULL", by: str = "number") -> Iterator[Entry]:
+        """A page at a time, so that they may be changed meanwhile."""
+        query, last = f"{_ENTRY} WHERE {by} > ? AND {where} ORDER BY {by} LIMIT {_PAGE}", 0
+        while page := list(map(_entry, self._db.execute(query, (last,)))):
+            last = getattr(page[-1], by)
+            yield from page
+
+    def in_order(self, *, finished_only: bool = False) -> Iterator[Entry]:
+        return self.entries("finished" if finished_only else "1", by="position")
+
+    def unfinished(self, limit: int | None) -> Iterator[Entry]:
         """Among the first `limit` sound rows."""
+        return self.entries(self._due(limit), by="position")
+
+    def left(self, limit: int | None) -> int:
+        query = f"SELECT count(*) FROM rows WHERE {self._due(limit)}"
+        return int(self._db.execute(query).fetchone()[0])
+
+    def _due(self, limit: int | None) -> str:
         first = "SELECT position FROM rows WHERE position NOT NULL AND key NOT NULL ORDER BY 1"
         last = limit and self._db.execute(f"{first} LIMIT 1 OFFSET ?", (limit - 1,)).fetchone()
-        query = f"""SELECT position, number, row, result NOT NULL FROM rows
-            WHERE position > ? AND position <= ? AND NOT finished ORDER BY 1 LIMIT {_PAGE}"""
-        position, end = 0, last[0] if last else 1 << 62
-        while page := self._db.execute(query, (position, end)).fetchall():
-            position = page[-1][0]
-            yield from (Due(number, _loaded(text), failed) for _, number, text, failed in page)
+        return f"position <= {last[0] if last else 1 << 62} AND NOT finished"
+
+    def of_run(self, run_id: str) -> Entry | None:
+        named = RUN_ID.match(run_id)
+        return self._one("number = ?", int(named[2])) if named and named[1] == self.name else None
+
+    def with_id(self, name: str) -> Entry | None:
+        return self._one("id = ? AND position NOT NULL", dumps(name))
+
+    def _one(self, where: str, value: object) -> Entry | None:
+        return next(map(_entry, self._db.execute(f"{_ENTRY} WHERE {where}", (value,))), None)
 
     def save(self, number: int, record: Json, *, finished: bool) -> bool:
         """A go that ends without a draft does not take the place of one that had a draft."""
-        query = "UPDATE rows SET result = ?, finished = ? WHERE number = ?"
+        query = """UPDATE rows SET seen = ifnull(seen, result), result = ?, finished = ?,
+            next = CASE WHEN ? THEN NULL ELSE next END WHERE number = ?"""
         query += "" if record["text"] else f" AND NOT ifnull({_ANSWERED}, 0)"
-        return self._db.execute(query, (dumps(record), finished, number)).rowcount > 0
+        return self._db.execute(query, (dumps(record), finished, finished, number)).rowcount > 0
 
-    def rows(self) -> Iterator[Row]:
-        query = "SELECT row FROM rows WHERE position NOT NULL ORDER BY position"
-        return (_loaded(stored) for (stored,) in self._db.execute(query))
+    def give(self, number: int, order: Order, *, is_due: bool = True) -> None:
+        """One that is not due waits for the next go."""
+        query = "UPDATE rows SET next = ?, finished = ? WHERE number = ?"
+        self._db.execute(query, (dumps(order), not is_due, number))
 
-    def records(self, *, finished_only: bool = False) -> Iterator[tuple[Row, Json]]:
-        query = """SELECT row, result FROM rows
-            WHERE position NOT NULL AND result NOT NULL AND finished >= ? ORDER BY position"""
-        for stored, result in self._db.execute(query, (finished_only,)):
-            row = _loaded(stored)
-            yield row, json.loads(result) | {"id": row.id}
+    def keep(self, number: int, **columns: Json) -> None:
+        for name, value in columns.items():
+            query = f"UPDATE rows SET {name} = ? WHERE number = ?"
+            self._db.execute(query, (dumps(value) if value else None, number))
+
+    def forget(self, column: str) -> None:
+        self._db.execute(f"UPDATE rows SET {column} = NULL WHERE {column} NOT NULL")
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        self._db.execute("BEGIN")
+        with self._db:
+            yield
 
     def close(self) -> None:
         self._db.close()
@@ -216,9 +279,17 @@ class Ledger:
             self.path.unlink(missing_ok=True)
 
 
-def _loaded(text: str) -> Row:
+def loaded(text: str) -> Row:
     row = Row(*json.loads(text))
     return row._replace(context=unpacked(row.context))
+
+
+def _entry(stored: Sequence[Any]) -> Entry:
+    number, position, text, *rest = stored
+    values: list[Any] = [json.loads(value) if value else {} for value in rest]
+    row, (record, order, seen, theirs) = loaded(text), values
+    record = record and record | {"id": row.id}
+    return Entry(number, position, row, record, Order(*order) if order else None, seen, theirs)
 
 
 def _keys(row: Row, depends: Depends) -> Sequence[str | None]:
@@ -238,43 +309,3 @@ def _same_models(stored: list[str | None], ours: list[str | None]) -> bool:
     old, new = ([name or names[0] for name in names] for names in (stored, ours))
     pairs = zip(old, new, strict=False)
     return len(old) == len(new) and all(a == b or None in (a, b) for a, b in pairs)
-
-
-class Cells(ExitStack):
-    """Finds the row that a batch's trace is about, in the ledger of that batch."""
-
-    def __init__(self, output: Path | None = None) -> None:
-        super().__init__()
-        self._output = output
-        self._ledgers: dict[Path, sqlite3.Connection] = {}
-
-    def of(self, trace: Path) -> Context | None:
-        """A revision is about the row of the run that it revises, if that trace is beside it."""
-        seen = set()
-        while not _TRACE_NAME.match(trace.name) and trace.is_file() and trace not in seen:
-            seen.add(trace)
-            if parent := Trace.load(trace).parent:
-                trace = trace.parent / Path(f"{parent}.jsonl").name
-        found = self._row(trace, self._output)
-        return _loaded(found[0]).context if found else None
-
-    def is_superseded(self, trace: Path) -> bool:
-        """It is of an abandoned go at the batch beside it, or of a row that has since changed."""
-        with suppress(ValueError):  # a batch that is running cannot be asked
-            return trace.parent.suffix == ".traces" and self._row(trace, None) == ()
-        return False
-
-    def _row(self, trace: Path, output: Path | None) -> tuple[str] | tuple[()] | None:
-        beside = output or os.path.abspath(trace.parent).removesuffix(".traces")
-        path = Path(f"{beside}.progress")
-        if not ((named := _TRACE_NAME.match(trace.name)) and path.is_file()):
-            return None
-        query = "SELECT row FROM rows, batch WHERE batch.id = ? AND rows.rowid = ? AND position"
-        try:
-            if path not in self._ledgers:
-                self._ledgers[path] = self.enter_context(closing(sqlite3.connect(path, timeout=0)))
-            return self._ledgers[path].execute(query, (named[1], int(named[2]))).fetchone() or ()
-        except sqlite3.DatabaseError as error:
-            raise ValueError(
-                f"{path} cannot be read ({error}). If its batch is running, wait."
-            ) from None

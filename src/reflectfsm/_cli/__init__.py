@@ -11,8 +11,10 @@ from .._support.errors import ReflectionError
 from .._support.text import printable
 from .batch import batch, worker
 from .doctor import doctor
-from .measure import calibrate, evaluate, report
+from .evaluate import evaluate
+from .measure import calibrate, report
 from .prose import fix, lint
+from .review import review
 from .run import revise, run
 from .serve import serve
 from .settings import give_each_config
@@ -43,7 +45,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(run, revise, serve, lint, fix, batch, worker),
+        *(run, revise, review, serve, lint, fix, batch, worker),
         *(trace, report, evaluate, calibrate, doctor),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -11,30 +12,30 @@ import click
 from click import option
 
 from .._agent.agent import engine_of
-from .._batch.output import DOUBT, DOUBTS, VOTES, Output
+from .._batch.layout import Layout
+from .._batch.output import Output
+from .._batch.records import DOUBT, DOUBTS, VOTES
 from .._batch.run import FileBatch, Summary
 from .._core.asking.prompts import drafter_messages
 from .._core.messages import text_of
 from .._core.signals import CallModel
 from .._core.spending import most_calls
-from .._runners.job import Remote
-from .._scheduling.pace import MAX_WAIT
+from .._runners.job import Job, Remote
 from .._scheduling.scheduler import Scheduler
 from .._support.text import printable
+from .._tables.headers import WORKBOOKS
 from .._tables.rows import Source
 from .._views.timeline import one_line, quoted
 from . import fields
 from .flags import (
     CONCURRENCY,
-    ENCODING,
     EXIT_CODES,
-    SHEET,
-    SOURCES,
     agent_flags,
     build_agent,
+    row_flags,
     total_budget,
-    total_flags,
     with_a_model,
+    work_flags,
 )
 from .process import allow_files, stop_signal
 
@@ -52,29 +53,17 @@ _PROMPTS_SHOWN = 3
     type=click.Path(dir_okay=False, path_type=Path),
     help="An .xlsx, .csv or .jsonl file.",
 )
-@option("--template", help='The prompt, from the columns: "Translate: {title}".')
-@option("--draft", metavar="TEMPLATE", help='A text to review, from the columns: "{text}".')
-@SOURCES
-@SHEET
-@ENCODING
+@row_flags
 @option("--keep-columns", is_flag=True, help="Add the input's to .csv or .jsonl output.")
-@option("--dry-run", is_flag=True, help="Show the first prompts and the most calls, and stop.")
-@option("--limit", type=click.IntRange(1), metavar="N", help="Only the first rows.")
-@option("--concurrency", **CONCURRENCY, help="Rows at a time.")
-@option(
-    "--max-wait",
-    type=click.FloatRange(0, 1e8),
-    default=MAX_WAIT,
-    show_default=True,
-    metavar="S",
-    help="For a model that has stopped answering.",
-)
-@total_flags
+@work_flags
 @option("--temporal", metavar="ADDRESS", help="Run the rows on workers, through this server.")
 @option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @agent_flags
 def batch(source: Path, output: Path, template: str | None, as_json: bool, **flags: Any) -> None:
-    """Answer each row of INPUT (.csv, .tsv, .xlsx or .jsonl). Run it again to resume."""
+    """Answer each row of INPUT (.csv, .tsv, .xlsx or .jsonl).
+
+    Run it again to resume, and to take in what people have changed in the output.
+    """
     stdout = sys.stdout
     with redirect_stdout(sys.stderr):
         agent, address = build_agent(flags), flags["temporal"]
@@ -82,13 +71,14 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         engine = engine_of(agent if address or flags["dry_run"] else with_a_model(agent))
         limits = engine.max_retries, total_budget(flags), flags["max_wait"]
         scheduler = Scheduler(flags["concurrency"], *limits)
-        of_file = {name: flags[name] for name in ("draft", "sources", "sheet", "encoding")}
+        of_file = {name: flags[name] for name in ("draft", "sources", "sheet", "encoding", "id")}
         rows = Source(source, template, rules=engine.rules(), **of_file)
         own = [DOUBTS] * engine.checks_claims() + [VOTES, DOUBT] * bool(engine.agreement)
-        target = Output(output, fields.names(flags["field"]), own, flags["keep_columns"])
+        columns = fields.names(flags["field"]), own, flags["keep_columns"], bool(flags["id"])
+        target = Output(output, Layout(output.suffix.lower() in WORKBOOKS, *columns))
         work = FileBatch(engine, scheduler, rows, target, settings, flags["limit"])
         if flags["dry_run"]:
-            return click.echo(_rehearsal(work, as_json), file=stdout)
+            return click.echo(rehearsal(work.rehearse(), as_json), file=stdout)
         allow_files(flags["concurrency"], engine.agreement.lead if engine.agreement else 1)
         workers: AbstractAsyncContextManager[Remote | None] = nullcontext()
         if address:
@@ -109,14 +99,15 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
     sys.exit(EXIT_CODES["partial" if summary.statuses["partial"] else "completed"])
 
 
-def _rehearsal(work: FileBatch, as_json: bool) -> str:
+def rehearsal(jobs: Iterable[tuple[str, list[Job]]], as_json: bool) -> str:
+    """Of each row's name and runs."""
     rows, calls, prompts = 0, 0, {}
-    for row, job in work.rehearse():
-        run = job.recorder.run
-        rows, calls = rows + 1, calls + most_calls(run.spec)
+    for name, own in jobs:
+        run = own[0].recorder.run
+        rows, calls = rows + 1, calls + sum(most_calls(job.recorder.run.spec) for job in own)
         if rows <= _PROMPTS_SHOWN:
             first = run.effect.request.messages if isinstance(run.effect, CallModel) else ()
-            prompts[row.id] = "\n\n".join(map(text_of, first or drafter_messages(run, None)))
+            prompts[name] = "\n\n".join(map(text_of, first or drafter_messages(run, None)))
     if as_json:
         return json.dumps({"rows": rows, "calls": calls, "prompts": prompts}, indent=2)
     shown = [
@@ -133,6 +124,13 @@ def _tell(summary: Summary, work: FileBatch) -> None:
     lines.append(
         f"The answers are in {work.output.path}. For more: reflectfsm report {work.traces}"
     )
+    if summary.reviewed:
+        lines.append(f"People's decisions that were taken in: {summary.reviewed:,}.")
+    if summary.offered:
+        lines.append(
+            f"Rows that the new rules do not approve: {summary.offered:,}. To have them rewritten, "
+            "run the same command again. To keep one as it is, first write ok as its review."
+        )
     if summary.stopped or summary.first_error:
         lines.append(
             f"Stopped early. {summary.stopped}" if summary.stopped else summary.first_error

@@ -21,6 +21,7 @@ from .._models import local
 from .._models.endpoint import Endpoint
 from .._models.fallback import Fallback, ModelLike, members
 from .._models.resolve import NoModel, beside, named_by_environment
+from .._scheduling.pace import MAX_WAIT
 from .._support.text import printable
 from .._user.cells import Terms
 from .._user.criteria import combined
@@ -128,16 +129,36 @@ _FLAGS = [
 ]
 
 
-def agent_flags(command: F) -> F:
-    return _AGENT(settings_flags(command))
+_ROWS = [
+    option("--template", help='The prompt, from the columns: "Translate: {title}".'),
+    option("--draft", metavar="TEMPLATE", help='A text to review, from the columns: "{text}".'),
+    SOURCES,
+    option("--id", metavar="TEMPLATE", help='What tells the rows apart: "{SKU}".'),
+    SHEET,
+    ENCODING,
+]
+_WORK = [
+    option("--dry-run", is_flag=True, help="Show the first prompts and the most calls, and stop."),
+    option("--limit", type=click.IntRange(1), metavar="N", help="Only the first rows."),
+    option("--concurrency", **CONCURRENCY, help="Rows at a time."),
+    option(
+        "--max-wait",
+        type=click.FloatRange(0, 1e8),
+        default=MAX_WAIT,
+        show_default=True,
+        metavar="S",
+        help="For a model that has stopped answering.",
+    ),
+    *_TOTALS,
+]
 
 
-def settings_flags(command: F) -> F:
-    return reduce(lambda decorated, flag: flag(decorated), reversed(_FLAGS), command)
+def _all_of(*flags: Callable[[Any], Any]) -> Callable[[F], F]:
+    return lambda command: reduce(lambda decorated, flag: flag(decorated), flags[::-1], command)
 
 
-def total_flags(command: F) -> F:
-    return reduce(lambda decorated, flag: flag(decorated), reversed(_TOTALS), command)
+agent_flags, settings_flags = _all_of(_AGENT, *_FLAGS), _all_of(*_FLAGS)
+row_flags, work_flags, total_flags = _all_of(*_ROWS), _all_of(*_WORK), _all_of(*_TOTALS)
 
 
 def total_budget(flags: dict[str, Any]) -> Budget:

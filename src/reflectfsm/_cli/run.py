@@ -15,7 +15,7 @@ from .._agent.agent import engine_of
 from .._agent.calls import StreamItem
 from .._agent.engine import Engine
 from .._agent.sequels import Sequel
-from .._batch.ledger import Cells
+from .._batch.cells import Cells
 from .._core.identity import identity, is_same_check
 from .._core.plain import plain
 from .._core.run import Transition
@@ -41,6 +41,13 @@ from .flags import (
 )
 
 _LINE_END = re.compile(r"\r\n?|\n")
+
+BATCH = click.option(
+    "--batch",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="OUTPUT",
+    help="The batch that wrote TRACE, if that is not beside it. Its row is the context.",
+)
 
 
 @click.command()
@@ -85,12 +92,7 @@ def sources_in(flags: dict[str, Any]) -> dict[str, str]:
 @click.argument("trace", type=click.Path(dir_okay=False, path_type=Path))
 @click.argument("feedback")
 @agent_flags
-@click.option(
-    "--batch",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="OUTPUT",
-    help="The batch that wrote TRACE, if that is not beside it. Its row is the context.",
-)
+@BATCH
 @click.option("--diff", is_flag=True, help="Print what changed, as a diff.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 def revise(
@@ -107,14 +109,23 @@ def revise(
         engine = engine_of(with_a_model(build_agent(flags)))
         engine = replace(engine, trace_dir=engine.trace_dir or trace.parent)
         job = Sequel(engine, old, row_of(trace, batch, engine)).revision(feedback)
-        ours = identity(plain(job.recorder.run.spec))["checks"]
-        for check in identity(plain(old.spec))["checks"]:
-            if not any(is_same_check(check, other) for other in ours):
-                lacks = f"that run had the check {check['name']}, and this has not"
-                click.echo(printable(f"Warning: {lacks}."))
+        warn_of_lacking_checks(old, job)
         result = _watch(engine, job)
         click.echo(printable(f"Trace: {job.path}"))
     show_result(result, as_json, diff)
+
+
+def warn_of_lacking_checks(old: Trace, job: Job) -> None:
+    ours = identity(plain(job.recorder.run.spec))["checks"]
+    for check in identity(plain(old.spec))["checks"]:
+        if not any(is_same_check(check, other) for other in ours):
+            click.echo(
+                printable(f"Warning: that run had the check {check['name']}, and this has not.")
+            )
+
+
+def finished(engine: Engine, job: Job) -> Result[Any]:
+    return asyncio.run(aio.finish(job.plan())) if engine.async_parts() else sync.finish(job.plan())
 
 
 def row_of(trace: Path, batch: Path | None, engine: Engine) -> Context | None:

@@ -12,6 +12,8 @@ from click.core import ParameterSource
 from .._support.encoding import decoded
 from .._support.text import printable
 
+_TELL_OF_OTHERS = ("eval", "calibrate", "serve")  # which would be taken to obey such a key
+
 
 def give_each_config(group: click.Group) -> None:
     for command in _commands(group):
@@ -69,6 +71,10 @@ def _load(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
             raise click.UsageError(printable(f"{path}: no key is {name!r}. Is it {nearest!r}?"))
         if parameter := own.get(_key(name)):
             defaults[str(parameter.name)] = _as_typed(f"{path}: {name}", value, parameter)
+        elif ctx.command.name in _TELL_OF_OTHERS:
+            click.echo(
+                printable(f"Note: {ctx.command.name} does not use {name} of {path}."), err=True
+            )
 
 
 def _as_typed(where: str, value: Any, parameter: click.Parameter) -> str | list[str]:

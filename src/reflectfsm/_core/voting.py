@@ -44,16 +44,16 @@ def as_cast(run: "Run", answers: dict[str, str], unit: str = "") -> dict[str, st
     vote = {}
     for path, answer in answers.items():
         cast = [(draft.vote.get(path, ""), draft.unit) for draft in run.drafts if draft.vote]
-        alike = [(other, its) for other, its in cast if _folded(other) == _folded(answer)]
+        alike = [(other, its) for other, its in cast if folded(other) == folded(answer)]
         if unit and any(its not in ("", unit) for _, its in alike):
             answer = f"{answer} {unit}"
         elif not unit and any(its and other == f"{answer} {its}" for other, its in cast):
             answer = f"{answer} (no unit)"
-        vote[path] = next((o for o, _ in cast if _folded(o) == _folded(answer)), answer)
+        vote[path] = next((o for o, _ in cast if folded(o) == folded(answer)), answer)
     return vote
 
 
-def _folded(answer: str) -> str:
+def folded(answer: str) -> str:
     return answer if _CASE_MATTERS.search(answer) else answer.lower()
 
 

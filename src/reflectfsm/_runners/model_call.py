@@ -15,7 +15,7 @@ from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .ops import Delta, Load, Plan, Send, Sleep
 
-_CLOCK_SLACK = 0.005  # a timer may fire this much early
+CLOCK_SLACK = 0.005  # a timer may fire this much early
 
 
 class RetryPolicy(Protocol):
@@ -100,7 +100,7 @@ class ModelCall:
         return Replied(reply, passed_over=tuple(passed_over))
 
     def _is_late(self) -> bool:
-        return self.until - time.monotonic() < _CLOCK_SLACK
+        return self.until - time.monotonic() < CLOCK_SLACK
 
     def _ask(self, model: Adapter, request: Request) -> Plan[Reply | None]:
         """One model's reply, or `None` if the run's time is up."""

@@ -13,7 +13,7 @@ from .pace import LONGEST_SINGLE_WAIT, Pace, Trouble
 from .retries import Retries, jittered
 
 _WORTH_A_WORD = 10  # seconds
-_TROUBLES: dict[str, Trouble] = {
+TROUBLES: dict[str, Trouble] = {
     **dict.fromkeys(AFFECTS_EVERY_RUN, "lasting"),
     **dict.fromkeys(TRANSIENT, "passing"),
     **dict.fromkeys(("unknown_model", "format"), "misrouted"),
@@ -66,7 +66,7 @@ class OutagePolicy(Retries):
         self._doubtful.add(run_id)
 
     def ended(self, run_id: str, fault: Fault | None, began: float) -> None:
-        trouble = _TROUBLES.get(fault.kind) if fault else None
+        trouble = TROUBLES.get(fault.kind) if fault else None
         with self._lock:
             before, answered_at = self.pace, self.pace.answered_at
             again = bool(trouble) and self._failed.setdefault(run_id, answered_at) != answered_at

@@ -7,7 +7,9 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, wait
-from dataclasses import replace
+from copy import copy
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from .._core.feedback import UNPRICED
@@ -17,6 +19,7 @@ from .._core.values import Budget, Usage, is_number, is_spent
 from .._models.resolve import Models
 from .._runners import aio, sync
 from .._runners.job import Job
+from .._runners.model_call import CLOCK_SLACK
 from .._runners.ops import Plan, Sleep
 from .._runners.recorder import Recorder
 from .._support.keywords import require
@@ -30,6 +33,13 @@ T = TypeVar("T")
 _MOST_CONCURRENCY = 1000
 
 
+@dataclass
+class _Spent:
+    usage: Usage = field(default_factory=Usage)
+    tokens: int = 0
+    """Held against the budget."""
+
+
 class Scheduler:
     def __init__(
         self, concurrency: int, max_retries: int, budget: Budget | None = None, max_wait: float = 0
@@ -39,11 +49,25 @@ class Scheduler:
         require("concurrency", concurrency, fits, f"a whole number from 1 to {_MOST_CONCURRENCY}")
         require("budget", budget, isinstance(budget, Budget | None), "a Budget(tokens=...)")
         require("max_wait", max_wait, is_number(max_wait) and max_wait >= 0, "seconds from 0")
-        self.concurrency, self.usage = concurrency, Usage()
+        self.concurrency, self._spent = concurrency, _Spent()
         self.outages = OutagePolicy(max_retries, max_wait)
-        self._budget, self._tokens, self._lock = budget or Budget(), 0, threading.Lock()
+        self._budget, self._lock = budget or Budget(), threading.Lock()
         self._until = time.monotonic() + (self._budget.seconds or math.inf)
         self._failed: tuple[Job, CallModel] | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return self._spent.usage
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() >= self._until - CLOCK_SLACK
+
+    def for_other_models(self, max_retries: int) -> "Scheduler":
+        """With the same total, and a pace of its own."""
+        other = copy(self)
+        other.outages, other._failed = OutagePolicy(max_retries, self.outages.pace.max_wait), None
+        return other
 
     def refusal(self) -> Event | None:
         """Why no further run may begin, if none may. Runs that have begun go on."""
@@ -51,7 +75,7 @@ class Scheduler:
             return Failed(self.outages.fatal, begun=False)
         if self._budget.cost is not None and self.usage.cost is None:
             return Failed(UNPRICED, begun=False)
-        if is_spent(self._budget, self._tokens, self.usage.cost) or time.monotonic() >= self._until:
+        if is_spent(self._budget, self._spent.tokens, self.usage.cost) or self.is_late:
             return Expired(begun=False)
         return None
 
@@ -76,8 +100,8 @@ class Scheduler:
         result = yield from job.plan(self._until, retries=self.outages)
         after = job.recorder.run
         with self._lock:
-            self.usage += (spent := after.usage - before.usage)
-            self._tokens += max(after.tokens_charged - before.tokens_charged, spent.tokens)
+            self._spent.usage += (spent := after.usage - before.usage)
+            self._spent.tokens += max(after.tokens_charged - before.tokens_charged, spent.tokens)
         if after.fault and isinstance(last := result.trace.steps[-1].effect, CallModel):
             self._failed = job, last
         if after.fault or after.usage != before.usage:
@@ -99,6 +123,15 @@ class Scheduler:
             workers = [spawn(work) for _ in range(min(self.concurrency, len(listed)))]
             for worker in wait(workers, return_when=FIRST_EXCEPTION).done:
                 worker.result()
+        finally:
+            interrupted.set()
+
+    def work_through_on_a_loop(self, plan: Callable[[T], Plan[None]], items: Iterable[T]) -> None:
+        """On a loop and a thread of its own, since in a notebook the caller's loop is running."""
+        interrupted = threading.Event()
+        due = takewhile(lambda _: not interrupted.is_set(), items)
+        try:
+            spawn(lambda: asyncio.run(self.awork_through(plan, due))).result()
         finally:
             interrupted.set()
 

@@ -93,7 +93,7 @@ def _require_size(name: str, value: Json) -> None:
 
 def _require_new(criteria: Any, engine: Engine) -> None:
     """Words under the name of one of the server's criteria could water it down."""
-    own = combined(engine.reflection and engine.reflection.prompt)
+    own = combined(engine.reflection.prompt if engine.reflection else None)
     taken = {name.strip().lower() for name in ([own] if isinstance(own, str) else own)}
     if isinstance(criteria, dict) and any(name.strip().lower() in taken for name in criteria):
         raise ValueError("The server has a criterion of that name. Rename yours.")

@@ -8,6 +8,11 @@ from typing import Any
 
 _TOKEN = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]|am/pm|general|e[+-]0+|([ymdhs])\1*|.', re.I)
 _BY_LOCALE = re.compile(r"mm-dd-yy$|m/d/yy h:mm$|\[\$-(F[48]00|x-sys)", re.IGNORECASE)
+_UNSURE_OF_A_NUMBER = re.compile(
+    r"(?i)\[[<>=]|\[(?:db|nat)num|\?/|^@$|(?<![.0#?])[0#?]{2}[0#?.]*e[+-]"
+)
+_UNSURE_OF_A_MOMENT = re.compile(r"(?i)s\.0|a/p|mmmmm|\[(?:dbnum|natnum|\$-\w{5,}\])")
+_ELAPSED = {"h": 3600, "m": 60, "s": 1}
 _DIGITS = ("0", "#", "?")
 _EXACT = Context(400, ROUND_HALF_UP)
 _CALENDAR = {"y": "%y", "yy": "%y", "mmm": "%b", "mmmm": "%B", "ddd": "%a", "dddd": "%A"}
@@ -25,15 +30,19 @@ def plain(value: Any, form: str) -> str:
 
 
 def shown(value: Any, form: str) -> str:
-    """A format that depends on a condition or on the reader's country gives the plain value."""
+    """A format that depends on a condition, a calendar or the reader's country gives it plain."""
     if isinstance(value, bool):
         return str(value).upper()
     if value is None or isinstance(value, str) or _BY_LOCALE.match(form):
         return plain(value, form)
     if isinstance(value, date | time | timedelta):
-        is_rare = re.search(r"(?i)s\.0|a/p|mmmmm", form)
-        return plain(value, form) if is_rare else _moment(value, _sections(form)[0]).strip()
-    if re.search(r"\[[<>=]|\?/|^@$", form):
+        tokens = _sections(form)[0]
+        has_era = any(t.isascii() and t.isalpha() and t[0].lower() not in "ymdhst" for t in tokens)
+        if has_era or _UNSURE_OF_A_MOMENT.search(form):
+            return plain(value, form)
+        is_elapsed = isinstance(value, timedelta)
+        return (_elapsed if is_elapsed else _moment)(value, tokens).strip()
+    if _UNSURE_OF_A_NUMBER.search(form):
         form = "General"
     sections = _sections(form)
     which = 1 if value < 0 and sections[1:] else 2 if value == 0 and sections[2:] else 0
@@ -74,7 +83,8 @@ def _number(value: Decimal, tokens: list[str]) -> str:
         if at < places[-1] or set(tokens[places[-1] + 1 : at + 1]) == {","}:
             value, pieces[at] = value.scaleb(-3 * (at > places[-1])), ""
     for at in (at for at, token in enumerate(tokens) if token[:2].lower() in ("e+", "e-")):
-        power = value.adjusted() if value else 0
+        digits_shown = Context(1 + sum(place < at for place in decimals), ROUND_HALF_UP)
+        power = digits_shown.plus(value).adjusted() if value else 0
         value, pieces[at] = value.scaleb(-power), f"E{power:+0{len(tokens[at]) - 1}}"
     left, _, right = f"{_EXACT.quantize(value, Decimal(1).scaleb(-len(decimals))):f}".partition(".")
     left = left.lstrip("0").zfill(sum(tokens[at] == "0" for at in whole))
@@ -91,13 +101,18 @@ def _number(value: Decimal, tokens: list[str]) -> str:
     return "".join(pieces)
 
 
-def _moment(value: date | time | timedelta, tokens: list[str]) -> str:
-    if isinstance(value, timedelta):
-        seconds = abs(round(value.total_seconds()))
-        return (
-            f"{'-' * (value.days < 0)}{seconds // 3600}:{seconds // 60 % 60:02}"
-            + f":{seconds % 60:02}" * ("ss" in tokens)
-        )
+def _elapsed(value: Any, tokens: list[str]) -> str:
+    left, pieces = abs(round(value.total_seconds())), ["-" * (value.days < 0)]
+    for token in tokens:
+        if re.fullmatch(r"h+|m+|s+", code := token.lower().strip("[]")):
+            count, left = divmod(left, _ELAPSED[code[0]])
+            pieces.append(f"{count:0{len(code)}}")
+        else:
+            pieces.append(_literal(token))
+    return "".join(pieces)
+
+
+def _moment(value: Any, tokens: list[str]) -> str:
     at = datetime.combine(date(1900, 1, 1), value) if isinstance(value, time) else value
     codes = [token.lower() for token in tokens]
     hour = int(f"{at:%I}" if "am/pm" in codes else f"{at:%H}")

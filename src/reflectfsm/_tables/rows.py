@@ -1,22 +1,19 @@
-"""From a file's lines to rows: which line is the header, and each row's id, prompt and draft."""
+"""From a file's lines to rows: each row's id, prompt and draft."""
 
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._support.text import printable
-from .._user.cells import Context, as_text, column, filled, named_in, unpacked
-from . import readers, workbook
-from .readers import Cell, Line, Reading
+from .._user.cells import Context, as_text, column, filled, named_in, packed, unpacked
+from . import readers
+from .headers import WORKBOOKS, Table, table_in
+from .readers import Line
 
-_HEADER_WITHIN = 50
 _MOST_WARNINGS = 20
-_NAME_IT = 'Name a column "prompt", or give --template with your columns in {braces}.'
 _FOR_A_DRAFT = "Improve this text."
 
 
@@ -46,6 +43,11 @@ class Source:
     """Columns that the caller reads itself."""
     sheet: str | None = None
     encoding: str | None = None
+    id: str | None = None
+    """A template for each row's id. Without one, that is the column `id`, or its position."""
+    table: Table | None = field(default=None, init=False)
+    """Once it has been found."""
+    has_ids: bool = field(default=False, init=False)
     _warned: Counter[str] = field(default_factory=Counter, init=False)
 
     def __post_init__(self) -> None:
@@ -60,21 +62,24 @@ class Source:
                 example = "Translate: {title}" if flag == "--template" else "{text}"
                 raise ValueError(f'{flag} names no column. Write it like "{example}".')
             self._needed |= names
+        self._in_id = set(map(column, named_in("{id}" if self.id is None else self.id)))
+        if not self._in_id:
+            raise ValueError('--id names no column. Write it like "{SKU}".')
+        self.in_task = self._needed | ({"prompt"} if self.template is None else set())
         self._in_rules = {name: column(name) for rule in self.rules for name in named_in(rule)}
-        self.read = self._needed | {*self._in_rules.values(), *self.own}
+        self.read = self.in_task | {*self._in_rules.values(), *self.own}
         """The columns that a row's run depends on, apart from what the user's code looks at."""
-        self.read |= {"prompt"} if self.template is None else set()
 
     def rows(self) -> Iterator[Row]:
         path, suffix = self.path, self.path.suffix.lower()
-        if self.sheet is not None and suffix not in (".xlsx", ".xlsm"):
+        if self.sheet is not None and suffix not in WORKBOOKS:
             raise ValueError(f"--sheet is for a workbook, and {path} is none. Leave it out.")
         if suffix in (".jsonl", ".ndjson"):
             records: Iterable[_Record] = map(_from_object, readers.json_lines(path, self.encoding))
-        elif suffix in (".csv", ".tsv", ".txt"):
-            records = self._under_header(readers.delimited(path, self.encoding), are_sheets=False)
-        elif suffix in (".xlsx", ".xlsm"):
-            records = self._under_header(workbook.sheets(path, self.sheet), are_sheets=True)
+        elif suffix in (".csv", ".tsv", ".txt", *WORKBOOKS):
+            needed = self._needed | (self._in_id if self.id else set())
+            self.table = table_in(path, needed, self.sheet, self.encoding)
+            records = self._under_header(self.table, are_sheets=suffix in WORKBOOKS)
         else:
             raise ValueError(f"{path} is no kind of input. Use .csv, .tsv, .xlsx or .jsonl.")
         for position, (line, cells) in enumerate(records, 1):
@@ -84,10 +89,19 @@ class Source:
         if more := sum(max(count - _MOST_WARNINGS, 0) for count in self._warned.values()):
             print(f"And {more:,} more such warnings.", file=sys.stderr)
 
+    def anew(self, row: Row) -> Row:
+        """A row that was read before, under these templates."""
+        return self._row(0, Line(row.line, packed(row.context)))._replace(id=row.id)
+
     def _row(self, position: int, line: Line) -> Row:
         context, problem, needed = unpacked(line.cells), line.problem, self._needed
-        given = as_text(context.get("id", position)).strip()
-        if missing := sorted(needed - context.keys()):
+        has_id = self._in_id <= context.keys()
+        self.has_ids |= has_id
+        given = str(position)
+        if has_id:  # from plain values, which no change of format changes
+            is_blank = not any(as_text(context[name]).strip() for name in self._in_id)
+            given = "" if is_blank else filled(self.id or "{id}", Context(context)).strip()
+        if missing := sorted((needed | self._in_id if self.id else needed) - context.keys()):
             problem = problem or f"it has no {', '.join(missing)}"
         elif not any(as_text(context[name]).strip() for name in needed):
             problem = problem or f"its {', '.join(sorted(needed))} is empty"
@@ -98,8 +112,7 @@ class Source:
         elif self.sources and not self._sources_of(context):
             problem = problem or "its source is empty"
         if problem:  # the cells of a broken line cannot be trusted to hold its id
-            has_id = given and not line.problem and "id" in context
-            name = given if has_id else f"line {line.number}"
+            name = given if given and has_id and not line.problem else f"line {line.number}"
             return Row(line.number, name, "", Context(), f"Line {line.number}: {problem}.")
         self._look_over(line.number, context)
         template = self.template or ("{prompt}" if context.get("prompt") else _FOR_A_DRAFT)
@@ -140,22 +153,17 @@ class Source:
         if self._warned[kind] <= _MOST_WARNINGS:
             print(printable(f"Warning: {warning}"), file=sys.stderr)
 
-    def _under_header(
-        self, readings: dict[str, Reading], *, are_sheets: bool
-    ) -> Iterator["_Record"]:
-        source, header = _find_header(self.path, self._needed, readings, are_sheets=are_sheets)
-        names, read = _names(header), self.read | {"id"}
+    def _under_header(self, table: Table, *, are_sheets: bool) -> Iterator["_Record"]:
+        header, names, read = table.header, table.names, self.read | self._in_id
         if twice := _repeated(name for name in names if name in read):
             raise ValueError(
                 f"{self.path}, line {header.number}: two columns are named {twice}. Rename one."
             )
         headings = [cell.plain for cell in header.cells]
         places = {name: at for at, name in reversed(list(enumerate(names))) if name}
-        for line in readings[source]():
-            cells, problem = line.cells + [Cell()] * (len(names) - len(line.cells)), line.problem
+        for line in table.lines():
+            cells, problem = line.cells, line.problem
             is_empty = not any(cell.plain.strip() or cell.problem for cell in cells[: len(names)])
-            if line.number <= header.number or _is_again(cells, names):
-                continue
             if not are_sheets and any(cell.plain.strip() for cell in cells[len(names) :]):
                 problem = "it has more cells than the header; quote text that holds the delimiter"
             if is_empty and not problem:
@@ -181,52 +189,6 @@ def _from_object(line: Line) -> _Record:
     if twice := _repeated(map(column, line.cells)):
         return Line(line.number, {}, f"it has the key {twice} twice"), kept
     return line._replace(cells={column(n): v for n, v in line.cells.items() if column(n)}), kept
-
-
-def _find_header(
-    path: Path, needed: set[str], readings: dict[str, Reading], *, are_sheets: bool
-) -> tuple[str, Line]:
-    """The first line with every needed column, and the reading that splits it most."""
-    fits: list[tuple[str, Line]] = []
-    unreadable = []
-    for name, read in readings.items():
-        try:
-            with closing(read()) as lines:
-                first = islice(lines, _HEADER_WITHIN)
-                fits += [(name, line) for line in first if needed <= set(_names(line))]
-        except ValueError as error:  # it may be a sheet that nothing reads
-            unreadable.append(error)
-    if not fits:
-        raise next(iter(unreadable), None) or ValueError(
-            f"{path} has no header with {', '.join(sorted(needed))} in its first {_HEADER_WITHIN} "
-            f"lines. {_NAME_IT if 'prompt' in needed else 'Check each name in {braces}.'}"
-        )
-    if are_sheets and len(sheets := dict(fits)) > 1:
-        raise ValueError(
-            f"{path} has rows on the sheets {', '.join(sheets)}. Hide all but one, or give --sheet."
-        )
-    source, header = min(fits, key=lambda fit: (fit[1].number, -len(fit[1].cells)))
-    could_be_a_title = _width(header) == 1 and header.cells[0].plain.strip()
-    if could_be_a_title and (wider := [line.number for _, line in fits if _width(line) > 1]):
-        raise ValueError(
-            f"{path}: line {header.number} or line {min(wider)} could be the header. "
-            "If the first is a title, delete it. If the second is a row, put it in quotes."
-        )
-    return source, header
-
-
-def _names(line: Line) -> list[str]:
-    return [column(cell.plain) for cell in line.cells]
-
-
-def _width(line: Line) -> int:
-    return sum(bool(cell.plain.strip()) for cell in line.cells)
-
-
-def _is_again(cells: list[Cell], names: list[str]) -> bool:
-    """The header once more, as where files were joined."""
-    pairs = zip(cells, names, strict=False)
-    return len(names) > 1 and all(column(cell.plain) == name for cell, name in pairs)
 
 
 def _repeated(names: Iterable[str]) -> str | None:

@@ -3,9 +3,7 @@
 import math
 import shutil
 import tempfile
-import zipfile
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -16,11 +14,12 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_rowcol_to_cell
 
-_LONGEST_CELL = 32_767
+LONGEST_CELL = 32_767
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 _CONTINUED = ' [continued on the sheet "Long texts"]'
-_PIECE = _LONGEST_CELL - len(_CONTINUED)
-_WIDE = ("text", "feedback", "error", "votes", "result_text", "result_feedback")
+_PIECE = LONGEST_CELL - len(_CONTINUED)
+_BY_COUNTRY = {"mm-dd-yy": 14, "m/d/yy h:mm": 22}  # by their ids, they follow the reader's
+WIDE = ("text", "feedback", "error", "votes", "result_text", "result_feedback")
 
 
 @dataclass(frozen=True)
@@ -55,12 +54,12 @@ def write_sheet(file: BinaryIO, header: Sequence[str], rows: Iterable[Sequence[A
 def _fill(book: Any, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     sheet, bold, number = book.add_worksheet("Answers"), book.add_format({"bold": True}), 0
     yellow = book.add_format({"bg_color": "#FFEB9C"})
-    formatted = cache(lambda form: book.add_format({"num_format": form}))
+    formatted = cache(lambda form: book.add_format({"num_format": _BY_COUNTRY.get(form, form)}))
     overflow, overflow_rows = cache(lambda: book.add_worksheet("Long texts")), count()
 
     def write_text(row: int, at: int, text: str, *style: Any) -> None:
         text = text if text.isascii() else text.encode(errors="backslashreplace").decode()
-        if len(text) > _LONGEST_CELL:
+        if len(text) > LONGEST_CELL:
             for start in range(_PIECE, len(text), _PIECE):
                 overflow().write_string(line := next(overflow_rows), 0, xl_rowcol_to_cell(row, at))
                 overflow().write_string(line, 1, _as_text(text[start : start + _PIECE]))
@@ -68,7 +67,7 @@ def _fill(book: Any, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> No
         sheet.write_string(row, at, _as_text(text), *style)
 
     for at, name in enumerate(header):
-        sheet.set_column(at, at, 60 if name in _WIDE else 16)
+        sheet.set_column(at, at, 60 if name in WIDE else 16)
         write_text(0, at, name, bold)
     for number, row in enumerate(rows, 1):
         for at, value in enumerate(row):
@@ -91,11 +90,3 @@ def _fill(book: Any, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> No
 def _as_text(text: str) -> str:
     """XlsxWriter would take this for its own XML."""
     return f"{text} " if text.startswith("<r>") and text.endswith("</r>") else text
-
-
-def is_as_written(path: Path) -> bool:
-    """A program that saves a workbook puts its own version in it, and a table of its strings."""
-    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as book:
-        is_xlsxwriters = b"<AppVersion>12.0000<" in book.read("docProps/app.xml")
-        return is_xlsxwriters and "xl/sharedStrings.xml" not in book.namelist()
-    return False

@@ -18,6 +18,13 @@ _SMALL = 64 << 20
 _MOST_HELD = 256 << 20  # of the parts that openpyxl holds in memory
 _MOST_PACKING = 100  # a real sheet unpacks to 10 or 20 times its size
 _UNCALCULATED = "a formula was never calculated; open the workbook in a spreadsheet, and save it"
+_ISO, _TIME = "yyyy-mm-dd", "hh:mm:ss"
+# openpyxl has 44 without its semicolons, and lacks the dates and times of East Asia.
+_BUILT_IN = {
+    44: '"$"#,##0.00;("$"#,##0.00);"$"-',
+    **dict.fromkeys([*range(27, 32), 36, *range(50, 59)], _ISO),
+    **dict.fromkeys(range(32, 36), _TIME),
+}
 
 
 def sheets(path: Path, chosen: str | None) -> dict[str, Reading]:
@@ -137,7 +144,11 @@ def _cell(cell: Any, survey: _Survey) -> Cell:
         return Cell(
             formats.plain(value, ""), problem=f"a cell is {value}" * (cell.data_type == "e")
         )
-    form = cell.number_format or "General"
+    form = _BUILT_IN.get(cell.style_array.numFmtId) or cell.number_format or "General"
+    if form in (_ISO, _TIME) and type(value) in (int, float):
+        from openpyxl.utils.datetime import from_excel
+
+        value = from_excel(value, cell.parent.parent.epoch)
     kept = value
     if isinstance(value, date | time | timedelta):
         from openpyxl.utils.datetime import to_excel

@@ -145,7 +145,7 @@ def _format(_: Any, name: str, value: Any, __: Json) -> _Errors:
             jsonschema.FormatChecker(["email", "ipv4", "ipv6", "uuid"]).check(value, name)
             if name in _FORMATS:
                 adapter(_FORMATS[name]).validate_strings(value, strict=True)
-        except (ValueError, jsonschema.FormatError):
+        except (ValueError, jsonschema.exceptions.FormatError):
             yield jsonschema.ValidationError(f"{value!r} is not in the format {name}")
 
 

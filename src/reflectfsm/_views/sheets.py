@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from .._core.values import Json, Usage
+from .._support.text import clipped
 from .tables import Example, Interval, Sheet, Table
 
 _MOST_CHECKS = 10
@@ -25,7 +26,19 @@ def report(figures: Json) -> Sheet:
         headline += (
             " Parse errors: {unreadable:,} of {critic_replies:,} critic replies ({rate:.1%})."
         ).format_map(errors)
-    checks = dict(islice(shares["checks"].items(), _MOST_CHECKS))
+    checks, criteria = (
+        dict(islice(shares[k].items(), _MOST_CHECKS)) for k in ("checks", "criteria")
+    )
+    reasons = [
+        (f"{judge['name']}: {clipped(reason, 80)}", f"{count:,}")
+        for judge in (*figures["checks"][:_MOST_CHECKS], *figures["criteria"][:_MOST_CHECKS])
+        for reason, count in judge["reasons"].items()
+    ]
+    overruled = {
+        f"{judge} {how}": found
+        for judge, ways in figures["overruled"].items()
+        for how, found in ways.items()
+    }
     usage = [(role, *_spent(spent)) for role, spent in figures["usage"].items()]
     models = [(model, *_spent(spent)) for model, spent in figures["models"].items()]
     spending = ("role", "calls", "tokens", "cost")
@@ -34,6 +47,9 @@ def report(figures: Json) -> Sheet:
         _shares("Stop reasons", ("reason", "total", "runs"), shares["stop_reasons"]),
         _shares("Approval by pass", ("pass", "runs", "approved"), shares["passes"]),
         _shares("Checks that fail most", ("check", "ran", "failed"), checks),
+        _shares("Criteria that fail most", ("criterion", "judged", "failed"), criteria),
+        Table("Their commonest reasons", ("reason", "drafts"), reasons),
+        _shares("People's decisions", ("answers that the", "reviewed", "overruled"), overruled),
         Table("Drafter and critic", spending, usage, "share of tokens", shares["tokens"]),
         Table("Models", ("model", *spending[1:]), models, "share of tokens", shares["models"]),
         *([_escalation(figures["escalation"])] if figures["escalation"] else []),

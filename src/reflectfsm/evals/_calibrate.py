@@ -1,9 +1,11 @@
 """`calibrate`: how often an agent's judges agree with labels that you trust."""
 
+import os
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent
@@ -14,12 +16,14 @@ from .._runners.ops import Plan
 from .._scheduling.scheduler import Scheduler
 from .._trace.result import Result
 from .._user.cells import as_text
-from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
-from ._figures import Figures
+from ._cases import Case, Cases, progress_bar, read_cases, reflecting, require_fit, work_through
+from ._figures import Figures, error_note
+from ._labels import holds_decisions, labelled
 from ._statistics import LEVEL, by_chance, share
 
 _LABELS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "good"), True)
 _LABELS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "bad"), False)
+_FAIR = 0.5  # the two rates of error together. By chance, they add up to 1.
 _SUGGESTION = (
     "Try threshold={threshold:g}: on {cases:,} cases that it was not fitted to, it approves "
     "{with_it[bad_approved]:,} bad drafts in place of {now[bad_approved]:,}, and rejects "
@@ -49,26 +53,36 @@ def calibrate(
     """Judge each case's `draft` once, as it is, and hold that against its label `good`.
 
     `cases` are dicts with `prompt`, `draft`, `good` and any of `invoke`'s options, or the path of a
-    file with those columns. A draft that is an edit of a text has that text as `original`.
+    file with those columns. A draft that is an edit of a text has that text as `original`. Of a
+    batch's output or a folder of traces, people's decisions are the cases.
     """
     engine = reflecting(agent, "calibrate")
-    listed = read_cases(cases, template, ("draft", "good"), optional=["original"])
+    if isinstance(cases, str | os.PathLike) and holds_decisions(Path(cases)):
+        cases = labelled(Path(cases))
+    given = read_cases(cases, template, ("draft", "good"), optional=["original"])
+    listed = [case for case in given if as_text(native(case.options.get("good"))).strip()]
+    if not listed:
+        raise ValueError("There is no good in any case. Label some with yes or no.")
+    for case in (case for case in listed if not case.options.get("draft")):
+        raise ValueError(f"There is no draft in {case.name}. Each labelled case needs one.")
     labels = [_label(case.options.pop("good"), case.name) for case in listed]
-    originals = {case.name: as_text(case.options.pop("original", None)) for case in listed}
+    originals = [as_text(case.options.pop("original", None)) for case in listed]
     assert engine.reflection is not None
     passes = engine.reflection.max_iterations if engine.agreement else 1  # for the other votes
     once = replace(engine.reflection, min_iterations=1, max_iterations=passes, fixes=())
     engine = replace(engine, reflection=once, trace_dir=None, history=deque(maxlen=0))
     require_fit(engine, listed)
-    scheduler = Scheduler(concurrency, engine.max_retries)
+    scheduler, done = Scheduler(concurrency, engine.max_retries), dict[int, Result[Any]]()
 
-    def judged(case: Case) -> Plan[Result[Any]]:
-        job = engine.begin(case.prompt, case.options, made_from=originals[case.name])
-        return scheduler.attempt(job)
+    def judge(index: int) -> Plan[None]:
+        job = engine.begin(listed[index].prompt, listed[index].options, made_from=originals[index])
+        done[index] = yield from scheduler.attempt(job)
+        bar.update()
 
-    waits = bool(engine.async_parts())
-    results = work_through(scheduler, judged, listed, is_async=waits, progress=progress)
-    figures = _figures(listed, labels, results)
+    with progress_bar(len(listed), progress) as bar:
+        work_through(scheduler, judge, range(len(listed)), bool(engine.async_parts()))
+    results = [done[index] for index in range(len(listed))]
+    figures = _figures(listed, labels, results) | {"unlabelled": len(given) - len(listed)}
     errors = [result.error for result in results if result.error]
     return Calibration(f"{_conclusion(figures)} {error_note(errors)}".strip(), figures)
 
@@ -155,9 +169,14 @@ def _error(marks: Sequence[_Mark]) -> float:
 
 def _conclusion(figures: Json) -> str:
     bad, good = (figures["rates"][name] for name in ("bad_approved", "good_rejected"))
-    verdict = "better than chance" if figures["better_than_chance"] else "no better than chance"
+    verdict = (
+        "are better than chance" if figures["better_than_chance"] else "are no better than chance"
+    )
+    if not figures["better_than_chance"] and bad["of"] and good["of"]:
+        may_be_good = bad["share"] + good["share"] < 1 and bad["low"] + good["low"] < _FAIR
+        verdict = "may be good, but these are too few cases to tell" if may_be_good else verdict
     said = [
-        f"The judges are {verdict} (Fisher's exact test, p = {figures['p_value']:.2g})."
+        f"The judges {verdict} (Fisher's exact test, p = {figures['p_value']:.2g})."
         if bad["of"] and good["of"]
         else "It takes judgements of both good and bad drafts to tell the judges from chance.",
         f"They approved {bad['count']:,} of {bad['of']:,} bad drafts, and rejected "
@@ -165,6 +184,8 @@ def _conclusion(figures: Json) -> str:
     ]
     if figures["unreadable"]:
         said.append(f"Unreadable verdicts, which count as neither: {figures['unreadable']:,}.")
+    if figures["unlabelled"]:
+        said.append(f"Cases without a label, which were skipped: {figures['unlabelled']:,}.")
     if figures["threshold"] is not None:
         said.append(_SUGGESTION.format_map(figures["threshold_trial"]))
     return " ".join(said)

@@ -1,11 +1,12 @@
 """Cases from a list or a file, and the work on each of them."""
 
-import asyncio
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
@@ -13,6 +14,8 @@ from .._agent.agent import Agent, engine_of
 from .._agent.batch import Item
 from .._agent.engine import Engine
 from .._agent.options import Prompt
+from .._core.identity import digest
+from .._core.plain import dumps
 from .._core.values import Json
 from .._runners.ops import Plan
 from .._scheduling.scheduler import Scheduler
@@ -20,8 +23,7 @@ from .._support.files import StrPath
 from .._tables.rows import Row, Source
 from .._user.cells import shown
 
-T = TypeVar("T")
-Cases = Iterable[Item] | StrPath | Source
+Cases = Iterable[Any] | StrPath | Source
 
 
 class Case(NamedTuple):
@@ -29,42 +31,55 @@ class Case(NamedTuple):
     prompt: Prompt
     options: Json
     """`invoke`'s, and any label."""
+    identity: str = ""
+    """The same in a later measurement, even with another template."""
 
 
 def read_cases(
-    given: Cases, template: str | None, columns: Sequence[str] = (), optional: Sequence[str] = ()
+    given: Cases,
+    template: str | None,
+    columns: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    limit: int | None = None,
 ) -> list[Case]:
-    """`columns` are what each case must have beside its prompt."""
+    """`columns` are what a file has beside its prompts."""
     if isinstance(given, str | os.PathLike):
         given = Source(Path(given), template, own=columns)
     if isinstance(given, Source):
-        cases = [_from_row(row, given.path, [*columns, *optional]) for row in given.rows()]
+        rows = islice(given.rows(), limit)
+        cases = [from_row(row, given.path, given.has_ids, [*columns, *optional]) for row in rows]
     elif isinstance(given, Mapping) or not isinstance(given, Iterable) or template is not None:
         raise TypeError(
             "Give the cases as a list, or as the path of a file. template= is for a file."
         )
     else:
-        cases = [_from_item(number, item) for number, item in enumerate(given, 1)]
+        cases = [_from_item(number, item) for number, item in enumerate(islice(given, limit), 1)]
     if not cases:
         raise ValueError("There are no cases. Give at least one.")
-    for case in cases:
-        for column in (column for column in columns if case.options.get(column) in (None, "")):
-            raise ValueError(f"There is no {column} in {case.name}. Each case needs one.")
+    seen: Counter[str] = Counter()
+    for index, case in enumerate(cases):
+        seen[case.identity] += 1
+        cases[index] = case._replace(identity=f"{case.identity}-{seen[case.identity]}")
     return cases
 
 
-def _from_row(row: Row, path: Path, columns: Sequence[str]) -> Case:
+def from_row(row: Row, path: Path, has_ids: bool, columns: Sequence[str] = (), **more: str) -> Case:
     if row.problem:
         raise ValueError(f"{path}: {row.problem} Mend or delete it: every case must count.")
     options: Json = {name: shown(row.context, name) for name in columns if name in row.context}
     options |= {"context": row.context, "metadata": {"id": row.id}}
     options |= {"sources": row.sources} if row.sources else {}
-    return Case(f"line {row.line}", row.prompt, options)
+    options |= {"draft": row.draft} if row.draft else {}
+    identity = digest(row.id if has_ids else dumps(sorted(row.context.items())))
+    return Case(f"line {row.line}", row.prompt, options | more, identity)
 
 
-def _from_item(number: int, item: Item) -> Case:
+def _from_item(number: int, item: Item | Case) -> Case:
+    if isinstance(item, Case):
+        return item
     options = dict(item) if isinstance(item, Mapping) else {"prompt": item}
-    return Case(f"case {number}", options.pop("prompt", ""), options)
+    prompt = options.pop("prompt", "")
+    return Case(f"case {number}", prompt, options, digest(dumps([prompt, options.get("draft")])))
 
 
 def reflecting(agent: object, what: str) -> Engine:
@@ -84,35 +99,16 @@ def require_fit(engine: Engine, cases: Iterable[Case]) -> None:
             raise type(error)(f"In {case.name}: {error}") from None
 
 
-def work_through(
-    scheduler: Scheduler,
-    plan: Callable[[Case], Plan[T]],
-    cases: list[Case],
-    *,
-    is_async: bool,
-    progress: bool | None,
-) -> list[T]:
-    """Without `progress`, the bar is shown on a terminal only."""
+def progress_bar(total: int, is_shown: bool | None) -> "tqdm[Any]":
+    """Without `is_shown`, on a terminal only."""
     hidden, interval = (
-        None if progress is None else not progress,
+        None if is_shown is None else not is_shown,
         0.2 if sys.stderr.isatty() else 30,
     )
-
-    done: dict[int, T] = {}
-
-    def counted(index: int) -> Plan[None]:
-        done[index] = yield from plan(cases[index])
-        bar.update()
-
-    with tqdm(total=len(cases), unit="case", mininterval=interval, disable=hidden) as bar:
-        if is_async:
-            asyncio.run(scheduler.awork_through(counted, range(len(cases))))
-        else:
-            scheduler.work_through(counted, range(len(cases)))
-    return [done[index] for index in range(len(cases))]
+    return tqdm(total=total, unit="case", mininterval=interval, disable=hidden)
 
 
-def error_note(errors: Sequence[Any]) -> str:
-    if not errors:
-        return ""
-    return f"Runs that ended in an error: {len(errors):,}. The first: {errors[0]}"
+def work_through(
+    scheduler: Scheduler, plan: Callable[[int], Plan[None]], indexes: Iterable[int], is_async: bool
+) -> None:
+    (scheduler.work_through_on_a_loop if is_async else scheduler.work_through)(plan, indexes)

@@ -1,70 +1,30 @@
 """`compare`: an agent against its own first drafts, blind resampling and other agents."""
 
-import math
-from collections import deque
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 from .._agent.agent import Agent, engine_of
-from .._agent.agreement import ways_of
 from .._agent.engine import Engine
+from .._batch.ledger import Ledger
 from .._core.messages import task_text
-from .._core.signals import CallModel, Failed, Replied
-from .._core.values import Json, Usage
-from .._models.fallback import members
-from .._runners.loop import advance
+from .._core.values import Budget, Json
+from .._runners.job import Job
 from .._runners.ops import Plan
-from .._runners.recorder import Performed
+from .._scheduling.pace import MAX_WAIT
 from .._scheduling.scheduler import Scheduler
+from .._support.files import StrPath
 from .._support.threads import is_async
-from .._trace.outputs import now
 from .._trace.result import Result
-from ._cases import Case, Cases, error_note, read_cases, reflecting, require_fit, work_through
-from ._figures import Figures
-from ._grader import Grader
+from .._user.cells import Context, as_text, column, filled, named_in
+from ._cases import Case, Cases, progress_bar, read_cases, reflecting, require_fit, work_through
+from ._comparison import OWN_ARMS, Answer, Comparison, LeftOut, Trial, comparison
+from ._expected import Expected
+from ._grader import Grader, GraderError
 from ._one_shot import one_shot
-from ._statistics import lead, share
-
-_OURS = ("one_shot", "resample", "agent")
-
-
-class Comparison(Figures):
-    """What `compare` found. docs/measuring.md describes the figures."""
-
-
-class _Answer(NamedTuple):
-    text: str
-    approved: bool
-    error: str
-    usage: Usage
-    seconds: float
-
-
-class _FirstCall(NamedTuple):
-    """An arm's first call."""
-
-    asked: object
-    retry_limits: object
-    done: Performed
-
-    def serves(self, asked: object, retry_limits: object, seconds: float) -> bool:
-        """Another arm would have had this reply in time, or would have given up just the same."""
-        event = self.done.event
-        gave_up = isinstance(event, Failed) and event.begun and retry_limits == self.retry_limits
-        fits = asked == self.asked and self.done.seconds < seconds
-        return fits and (isinstance(event, Replied) or gave_up)
-
-
-class _Trial(NamedTuple):
-    """One case in every arm."""
-
-    name: str
-    prompt: str
-    answers: dict[str, _Answer]
-    right: dict[str, bool]
-    fixed_in_code: bool
+from ._trials import Results, Trials
 
 
 def compare(
@@ -74,153 +34,158 @@ def compare(
     against: Mapping[str, Agent] | None = None,
     *,
     template: str | None = None,
+    expected: str | None = None,
+    folder: StrPath | None = None,
     concurrency: int = 8,
+    budget: Budget | None = None,
+    max_wait: float = MAX_WAIT,
     progress: bool | None = None,
 ) -> Comparison:
     """Answer each case once (`one_shot`), by asking again (`resample`), and by the agent.
 
-    `grader` says whether a text is right. Without one, approvals are counted and no lead is
-    claimed. `cases` are what `Agent.batch` takes, or a file, whose rows `template` makes prompts.
+    `cases` are what `Agent.batch` takes, or a file, whose rows `template` makes prompts. `grader`
+    says whether a text is right, or else each case's `expected` answer does: in a file, "{column}".
+    With neither, approvals are counted and no lead is claimed. `folder` keeps the runs.
     """
-    engines, listed = _arms(agent, against or {}), read_cases(cases, template)
-    truth = None if grader is None else Grader(grader)
-    for name in engines.keys() - {"resample"}:
-        require_fit(engines[name], listed)
-    arms = {name: (e, Scheduler(concurrency, e.max_retries)) for name, e in engines.items()}
-    waits = any(map(Engine.async_parts, engines.values())) or is_async(grader)
-    plan = partial(_trial, arms, truth)
-    trials = work_through(arms["agent"][1], plan, listed, is_async=waits, progress=progress)
-    figures = _figures(trials, graded=truth is not None)
-    errors = [answer.error for t in trials for name in engines if (answer := t.answers[name]).error]
-    return Comparison(f"{_conclusion(figures)} {error_note(errors)}".strip(), figures)
+    scheduler = Scheduler(concurrency, 0, budget, max_wait)
+    listed = read_cases(cases, template)
+    return Comparing(agent, listed, grader, against or {}, expected, folder, scheduler).run(
+        progress
+    )
+
+
+@dataclass
+class Comparing:
+    """Any mistake in it is raised as it is made, before a call."""
+
+    agent: Agent
+    cases: list[Case]
+    grader: Callable[..., Any] | None
+    against: Mapping[str, Agent]
+    expected: str | None
+    folder: StrPath | None
+    scheduler: Scheduler
+    _outcomes: dict[int, Trial | LeftOut] = field(default_factory=dict, init=False)
+    _unfinished: dict[int, Results] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        engines = _arms(self.agent, self.against)
+        self._grader = self.grader and Grader(self.grader)
+        self._matcher = Expected(engines["agent"], "".join(named_in(self.expected or "")))
+        self._answers = [self._expected_of(case) for case in self.cases]
+        self.is_graded = bool(self.grader) or any(self._answers)
+        for name in engines.keys() - {"resample"}:
+            require_fit(engines[name], self.cases)
+        if any(self._answers):
+            self._require_answers(engines["agent"])
+        self._trials = Trials(engines, self.scheduler, Path(self.folder) if self.folder else None)
+
+    def _expected_of(self, case: Case) -> str:
+        if self.expected is None:
+            return as_text(case.options.pop("expected", None)).strip()
+        row, names = case.options.get("context") or {}, named_in(self.expected)
+        row = row if isinstance(row, Context) else Context({column(n): row[n] for n in row})
+        if not names or any(name not in row for name in names):
+            known = ", ".join(f"{{{name}}}" for name in row)
+            raise ValueError(f"--expected {self.expected!r} names no column. There are {known}.")
+        return filled(self.expected, row, is_template=True).strip()
+
+    def _require_answers(self, engine: Engine) -> None:
+        if self.grader:
+            raise ValueError(
+                "A grader and expected answers would both say what is right. Keep one."
+            )
+        for case, answer in zip(self.cases, self._answers, strict=True):
+            if not answer:
+                raise ValueError(
+                    f"There is no expected answer in {case.name}. Each case needs one."
+                )
+            if schema := engine.begin(case.prompt, case.options).recorder.run.spec.output_schema:
+                self._matcher.as_json(answer, schema)
+
+    def rehearse(self) -> Iterator[tuple[str, list[Job]]]:
+        """For each case, the runs that are still to do."""
+        for case in self.cases:
+            jobs = (self._trials.job(arm, case) for arm in self._trials.engines)
+            if due := [job for job in jobs if job.recorder.run.effect]:
+                yield case.options.get("metadata", {}).get("id", case.name), due
+
+    def run(self, progress: bool | None) -> Comparison:
+        trials, indexes = self._trials, range(len(self.cases))
+        waits = any(map(Engine.async_parts, trials.engines.values())) or is_async(self.grader)
+        with ExitStack() as stack:
+            if self.folder:
+                Path(self.folder).mkdir(parents=True, exist_ok=True)
+                stack.enter_context(closing(Ledger(Path(self.folder, ".lock"))))
+            bar = stack.enter_context(progress_bar(len(self.cases), progress))
+
+            def plan(index: int) -> Plan[None]:
+                self._outcomes[index] = yield from self._outcome(index)
+                bar.update(index not in self._unfinished)
+
+            work_through(self.scheduler, plan, indexes, waits)
+            for runs in trials.retries():
+                unfinished = self._unfinished.items()
+                due = [i for i, arms in unfinished if runs & {r.run_id for r in arms.values()}]
+                work_through(self.scheduler, plan, due, waits)
+        outcomes = [self._outcomes[index] for index in indexes]
+        names = ["one_shot", *sorted(trials.engines, key=lambda name: name != "resample")]
+        return comparison(
+            names, outcomes, self.is_graded, trials.stopped if self._unfinished else ""
+        )
+
+    def _outcome(self, index: int) -> Plan[Trial | LeftOut]:
+        case, results = self.cases[index], self._unfinished.pop(index, {})
+        if not (yield from self._trials.run(case, results)):
+            self._unfinished[index] = results
+            arm, last = list(results.items())[-1]
+            return LeftOut(case.name, f"{arm}: {last.error or 'The total budget is spent.'}")
+        ours = results["agent"]
+        draft, usage, seconds = one_shot(ours.trace, ours.drafts)
+        error = "" if ours.drafts else str(ours.error)
+        answers = {"one_shot": Answer(draft.text, draft.approved, error, usage, seconds)}
+        answers |= {
+            name: _answer(results[name]) for name in ("resample", *results) if name in results
+        }
+        right, fixed = {name: answer.approved for name, answer in answers.items()}, False
+        if self.is_graded:
+            texts = {name: answer.text for name, answer in answers.items()}
+            try:
+                grades = yield from self._grades(index, [draft.raw, *texts.values()], ours)
+            except GraderError as error:
+                return LeftOut(case.name, str(error), texts)
+            right = {name: grades[text] for name, text in texts.items()}
+            fixed = right["one_shot"] and not grades[draft.raw]
+        prompt = task_text(ours.trace.spec.prompt)
+        return Trial(case.name, case.identity, prompt, answers, right, fixed)
+
+    def _grades(self, index: int, texts: list[str], ours: Result[Any]) -> Plan[Json]:
+        case, grades = self.cases[index], {"": False}
+        context = case.options.get("context")
+        if self._grader:
+            return (yield from self._grader.grades(texts, ours.trace, context, case.name))
+        for text in (text for text in texts if text not in grades):
+            grades[text] = yield from self._matcher.is_met(
+                text, self._answers[index], ours.trace, context
+            )
+        return grades
 
 
 def _arms(agent: Agent, against: Mapping[str, Agent]) -> dict[str, Engine]:
     engine = reflecting(agent, "compare")
     if not (isinstance(against, Mapping) and all(isinstance(a, Agent) for a in against.values())):
         raise TypeError('against takes a dict from name to Agent, as in {"larger": other}.')
-    for name in against.keys() & _OURS:
+    for name in against.keys() & {*OWN_ARMS, "baseline"}:
         raise ValueError(f"{name!r} is an arm already. Give that agent another name.")
     assert engine.reflection is not None
     others = {name: engine_of(other) for name, other in against.items()}
     if engine.agreement:  # which is asking again already
         return {"agent": engine} | others
-    blind = replace(engine.reflection, rewrite="resample")
-    # Its runs are not the agent's own, so they stay out of its history and its traces.
-    resample = replace(engine, reflection=blind, trace_dir=None, history=deque(maxlen=0))
+    resample = replace(engine, reflection=replace(engine.reflection, rewrite="resample"))
     return {"agent": engine, "resample": resample} | others
 
 
-def _trial(
-    arms: Mapping[str, tuple[Engine, Scheduler]], grader: Grader | None, case: Case
-) -> Plan[_Trial]:
-    results: dict[str, Result[Any]] = {}
-    first_calls: list[_FirstCall] = []
-    for name, (engine, scheduler) in arms.items():
-        job = engine.begin(case.prompt, case.options)
-        run, retry_limits = job.recorder.run, (engine.timeout, engine.max_retries)
-        own = [way.llm for way in ways_of(engine.agreement)[:1] if way.llm is not None]
-        asked = run.effect, members(own[0] if own else engine.llm), engine.endpoint
-        limit = run.spec.budget.seconds or math.inf
-        if shared := next(
-            (h.done for h in first_calls if h.serves(asked, retry_limits, limit)), None
-        ):
-            advance(job.recorder, shared, now())
-            job = replace(job, seconds_spent=shared.seconds)
-        results[name] = yield from scheduler.attempt(job)
-        first = next(step for step in results[name].trace.steps if not step.is_early)
-        if isinstance(run.effect, CallModel) and first.writes:
-            done = Performed(first.event, first.seconds, first.model, first.attempts)
-            first_calls.append(_FirstCall(asked, retry_limits, done))
-    ours = results["agent"]
-    draft, usage, seconds = one_shot(ours.trace, ours.drafts)
-    error = "" if ours.drafts else str(ours.error)
-    answers = {"one_shot": _Answer(draft.text, draft.approved, error, usage, seconds)}
-    answers |= {name: _answer(results[name]) for name in ("resample", *arms) if name in arms}
-    right, fixed = {name: answer.approved for name, answer in answers.items()}, False
-    if grader:
-        texts = [draft.raw, *(answer.text for answer in answers.values())]
-        grades = yield from grader.grades(texts, ours.trace, case.options.get("context"), case.name)
-        right = {name: grades[answer.text] for name, answer in answers.items()}
-        fixed = right["one_shot"] and not grades[draft.raw]
-    return _Trial(case.name, task_text(ours.trace.spec.prompt), answers, right, fixed)
-
-
-def _answer(result: Result[Any]) -> _Answer:
+def _answer(result: Result[Any]) -> Answer:
     seconds = sum(step.seconds for step in result.trace.steps)
     approved = result.status == "completed" and (result.approved or not result.trace.spec.reflect)
-    return _Answer(result.text, approved, str(result.error or ""), result.usage, seconds)
-
-
-def _figures(trials: list[_Trial], *, graded: bool) -> Json:
-    names = list(trials[0].answers)
-
-    def wins(one: str, other: str) -> int:
-        return sum(trial.right[one] and not trial.right[other] for trial in trials)
-
-    arms = {
-        name: _arm(trials, name)
-        | {"repaired": wins(name, "one_shot"), "broken": wins("one_shot", name)}
-        for name in names
-    }
-    rivals = [name for name in names if graded and name != "agent"]
-    return {
-        "graded": graded,
-        "arms": arms,
-        "leads": {n: lead(wins("agent", n), wins(n, "agent"), len(trials)) for n in rivals},
-        "fixed_in_code": sum(trial.fixed_in_code for trial in trials),
-        "differences": [_difference(t) for t in trials if len(set(t.right.values())) > 1],
-    }
-
-
-def _arm(trials: list[_Trial], name: str) -> Json:
-    answers = [trial.answers[name] for trial in trials]
-    usage = sum((answer.usage for answer in answers), Usage())
-    right = share(sum(trial.right[name] for trial in trials), len(trials))
-    return {
-        "cases": right.pop("of"),
-        "right": right.pop("count"),
-        **right,
-        "approved": sum(answer.approved for answer in answers),
-        "approved_wrongly": sum(t.answers[name].approved and not t.right[name] for t in trials),
-        "errors": sum(bool(answer.error) for answer in answers),
-        "calls": usage.calls,
-        "tokens": usage.tokens,
-        "output_tokens": usage.output_tokens,
-        "cost": usage.cost,
-        "seconds": round(sum(answer.seconds for answer in answers), 3),
-    }
-
-
-def _difference(trial: _Trial) -> Json:
-    answers = {n: {"text": a.text, "right": trial.right[n]} for n, a in trial.answers.items()}
-    return {"case": trial.name, "prompt": trial.prompt, "answers": answers}
-
-
-def _conclusion(figures: Json) -> str:
-    ours = figures["arms"]["agent"]
-    failed = [name for name, arm in figures["arms"].items() if arm["errors"] == arm["cases"]]
-    if "agent" in failed:
-        return "Nothing is shown, since every run of the agent ended in an error."
-    if not figures["graded"]:
-        return (
-            f"The agent's judges approved {ours['right']:,} of {ours['cases']:,} answers. "
-            "Approved is not the same as right, so no lead is claimed: give a grader for that."
-        )
-    rivals = {"resample": "asking again", "one_shot": "its first drafts"}
-    rivals = {name: words for name, words in rivals.items() if name in figures["leads"]}
-    rivals |= {name: name for name in figures["leads"] if name not in rivals}
-    verdicts = (
-        f"Nothing is shown against {words}, whose every run ended in an error."
-        if name in failed
-        else _against(words, figures["leads"][name])
-        for name, words in rivals.items()
-    )
-    return " ".join([*verdicts, f"It got {ours['right']:,} of {ours['cases']:,} right."])
-
-
-def _against(rival: str, found: Json) -> str:
-    points = "{difference:+.0%}, between {low:+.0%} and {high:+.0%}".format_map(found)
-    if found["low"] > 0 or found["high"] < 0:
-        return f"The agent is {'better' if found['low'] > 0 else 'worse'} than {rival} ({points})."
-    return f"The agent is no better than {rival}, as far as these cases show ({points})."
+    return Answer(result.text, approved, str(result.error or ""), result.usage, seconds)

@@ -1,5 +1,6 @@
 """What a measurement gives."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -16,3 +17,9 @@ class Figures:
 
     def __repr__(self) -> str:
         return self.conclusion
+
+
+def error_note(errors: Sequence[object]) -> str:
+    if not errors:
+        return ""
+    return f"Runs that ended in an error: {len(errors):,}. The first: {errors[0]}"

@@ -10,6 +10,10 @@ from .._trace.trace import Trace
 from .._user.parameters import Parameters
 
 
+class GraderError(ValueError):
+    pass
+
+
 class Grader:
     def __init__(self, fn: Callable[..., Any]) -> None:
         if not callable(fn):
@@ -26,8 +30,8 @@ class Grader:
         for text in (text for text in texts if text not in grades):
             value, error = yield from call(self.takes.bind(text, **offered))
             if error:
-                raise ValueError(f"The grader raised {described(error)} on {where}.") from error
+                raise GraderError(f"The grader raised {described(error)} on {where}.") from error
             if not isinstance(value := native(value), bool):
-                raise ValueError(f"The grader returned {value!r:.80} on {where}. Return a bool.")
+                raise GraderError(f"The grader returned {value!r:.80} on {where}. Return a bool.")
             grades[text] = value
         return grades

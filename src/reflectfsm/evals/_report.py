@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._batch.ledger import Cells
-from .._core.opinions import check_names
+from .._batch.cells import Cells
 from .._core.outcome import Best, final_drafts
 from .._core.run import Draft, Run, unbegun
-from .._core.signals import CallModel, Checked, Replied, RunCheck
+from .._core.signals import CallModel, Replied, RunCheck
 from .._core.table import State
 from .._core.values import Json, Usage, evolve
 from .._core.voting import leader
@@ -20,6 +19,7 @@ from .._trace.trace import Trace
 from ._agreement import Splits
 from ._escalation import Escalation
 from ._grader import Grader
+from ._judges import Judges
 from ._one_shot import one_shot
 from ._statistics import lead, share
 
@@ -42,7 +42,7 @@ class Report:
         self.superseded = 0
         self._reasons: Counter[str] = Counter()
         self._passes: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        self._checks: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._judges = Judges()
         self._verdicts: Counter[str] = Counter()
         self._roles = defaultdict(Usage, drafter=Usage(), critic=Usage())
         self._saved: defaultdict[int, Usage] = defaultdict(Usage)
@@ -62,6 +62,10 @@ class Report:
             run = recall(trace)
         except TraceError as error:
             self.skipped.append(str(error) if str(path) in str(error) else f"{path}: {error}")
+            return
+        if trace.spec.review:
+            self._judges.add_decision(trace, trace.spec.review)
+        if trace.spec.review or trace.spec.is_recheck:  # neither is an answer of the model's
             return
         if ended := trace.outcome:
             run = evolve(run, drafts=tuple(final_drafts(run, ended)))
@@ -87,7 +91,7 @@ class Report:
             self._extra += run.usage - first.usage
 
     def _tally(self, trace: Trace, run: Run) -> None:
-        names = check_names(trace.spec)
+        self._judges.add(run)
         for step in trace.steps:
             effect, event = step.effect, step.event
             if isinstance(effect, CallModel):
@@ -95,10 +99,6 @@ class Report:
                 self._verdicts["replies"] += effect.role == "critic" and isinstance(event, Replied)
             elif step.usage != Usage():
                 self._roles["checks" if isinstance(effect, RunCheck) else "critic"] += step.usage
-            if isinstance(effect, RunCheck) and isinstance(event, Checked) and not step.set_aside:
-                name = names[effect.index]
-                self._checks[name]["ran"] += 1
-                self._checks[name]["failed"] += bool(event.reasons)
         self._verdicts["unreadable"] += trace.states.count(State.PARSE_ERROR)
         approved_in = {draft.iteration for draft in run.drafts if draft.approved}
         approved_in = {run.passes} if approved_in and run.spec.agreement else approved_in
@@ -130,7 +130,7 @@ class Report:
 
     def to_dict(self) -> Json:
         replies, unreadable = self._verdicts["replies"], self._verdicts["unreadable"]
-        checks = dict(sorted(self._checks.items(), key=lambda item: -item[1]["failed"]))
+        checks, criteria = map(self._judges.failures, ("check", "criterion"))
         runs, graded = self._reasons.total(), {name: int(n) for name, n in self._graded.items()}
         return {
             "runs": runs,
@@ -142,7 +142,10 @@ class Report:
                 "unreadable": unreadable,
                 "rate": unreadable / replies if replies else None,
             },
-            "checks": [{"name": name, **counts} for name, counts in checks.items()],
+            "checks": checks,
+            "criteria": criteria,
+            "reviewed": self._judges.reviewed,
+            "overruled": self._judges.overruled(),
             "usage": {role: vars(usage) for role, usage in self._roles.items()},
             "models": {model: vars(usage) for model, usage in self._models.items()},
             "escalation": self._escalation.to_dict(),
@@ -158,10 +161,10 @@ class Report:
             ],
             "graded": graded | {"per_fix": self._price()} if graded else None,
             "lead": lead(graded["fixed"], graded["broken"], graded["runs"]) if graded else None,
-            "shares": self._shares(checks),
+            "shares": self._shares(checks, criteria),
         }
 
-    def _shares(self, checks: dict[str, Counter[str]]) -> Json:
+    def _shares(self, checks: list[Json], criteria: list[Json]) -> Json:
         graded, total = self._graded, sum(self._roles.values(), Usage())
         runs, right = graded["runs"], graded["first_drafts_right"]
         by_grader = {
@@ -175,7 +178,8 @@ class Report:
         return {
             "stop_reasons": {name: share(n, ended) for name, n in self._reasons.most_common()},
             "passes": {str(n): share(c["approved"], c["runs"]) for n, c in self._passes.items()},
-            "checks": {name: share(c["failed"], c["ran"]) for name, c in checks.items()},
+            "checks": {c["name"]: share(c["failed"], c["ran"]) for c in checks},
+            "criteria": {c["name"]: share(c["failed"], c["ran"]) for c in criteria},
             "graded": {
                 name: share(int(graded[name]), int(of)) for name, of in by_grader.items() if of
             },

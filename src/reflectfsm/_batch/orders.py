@@ -1,0 +1,106 @@
+"""What is to be done with a row that has had a run: on a person's word, or under new rules."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from .._agent.engine import Engine
+from .._agent.sequels import Decision, Sequel
+from .._core.values import Json, evolve
+from .._runners.job import Job
+from .._support.errors import TraceError
+from .._tables.rows import Row
+from .._trace.result import Result, replay
+from .._trace.trace import Trace
+from .records import DOUBT, VOTES, record_of, usage_in
+
+Kind = Literal["review", "recheck", "revise", "redo", "mend"]
+NEED_NO_CALL: tuple[Kind, ...] = ("review", "recheck")
+
+
+class Order(NamedTuple):
+    kind: Kind
+    before: Json
+    """The row's record when the order was given."""
+    accept: bool = False
+    """In a recheck: the critic's approval stands."""
+    text: str | None = None
+    note: str = ""
+    by: str = ""
+    mark: str = ""
+    """Ends its run's id, so that its trace is its progress."""
+
+    @classmethod
+    def of(cls, kind: Kind, before: Json, *decision: object) -> "Order":
+        return cls(kind, before, *decision)._replace(mark=f"{kind}-{os.urandom(3).hex()}")  # type: ignore[arg-type]
+
+    @property
+    def words(self) -> str:
+        """What stays in the column `review` until it is done."""
+        return {"revise": self.note, "redo": "redo"}.get(self.kind, "")
+
+
+def under_new_rules(record: Json, changed: list[str]) -> Order | None:
+    """A person's decision stands, and the new checks only report on it."""
+    if record["stop_reason"] == "rejected":
+        return None
+    if record["stop_reason"] == "accepted":
+        return Order.of("review", record, True, record["text"])
+    return Order.of("recheck", record, record["status"] == "completed" and changed == ["checks"])
+
+
+def following(order: Order, record: Json) -> Order | None:
+    """A note first rejects the answer, and a row that fails new rules is offered for rewriting."""
+    if order.kind == "review" and order.note and not order.accept and not order.by:
+        return Order.of("revise", order.before, False, None, order.note)
+    is_failing = order.kind == "recheck" and record["status"] != "completed"
+    return Order.of("mend", record) if is_failing else None
+
+
+def begin(engine: Engine, row: Row, run_id: str) -> Job:
+    options = {"context": row.context, "metadata": {"id": row.id}, "draft": row.draft}
+    return engine.begin(row.prompt, options | {"sources": row.sources}, run_id)
+
+
+def job_for(engine: Engine, row: Row, order: Order | None, run_id: str, traces: Path) -> Job:
+    if order is None or order.kind == "redo":
+        return begin(engine, row, run_id)
+    old = _earlier(engine, row, order.before, traces)
+    sequel = Sequel(engine, old, row.context, run_id=run_id)
+    match order.kind:
+        case "review":
+            by = order.by or (old.spec.review.by if old.spec.review else "")
+            return sequel.review(Decision(order.accept, order.text, order.note, by))
+        case "recheck":
+            return sequel.recheck(approval_stands=order.accept)
+        case "revise":
+            return sequel.revision(order.note)
+    return sequel.mending()
+
+
+def _earlier(engine: Engine, row: Row, record: Json, traces: Path) -> Trace:
+    """The run that gave this answer, with today's task. Without its trace, the answer alone."""
+    today = begin(replace(engine, trace_dir=None), row, "").recorder.trace
+    task: Json = {
+        n: getattr(today.spec, n) for n in ("prompt", "sources", "criteria", "named_criteria")
+    }
+    with suppress(TraceError):
+        trace = Trace.load(traces / f"{record.get('run_id')}.jsonl")
+        if replay(trace).text == record["text"]:
+            return evolve(trace, spec=evolve(trace.spec, **task), metadata=today.metadata)
+    answer = {"draft": record.get("text") or None, "made_from": row.draft or ""}
+    spec = evolve(today.spec, run_id=record.get("run_id") or "", **answer)
+    return evolve(today, spec=spec, opening=())
+
+
+def record_after(order: Order | None, row: Row, result: Result[object]) -> Json:
+    """With all that the row has cost, and the votes for an answer that has not changed."""
+    record = record_of(row, result)
+    if order is None:
+        return record
+    is_same = order.kind in NEED_NO_CALL and record["text"] == order.before.get("text")
+    kept = [VOTES, *[DOUBT] * (not result.approved)] if is_same else []
+    votes = {name: order.before[name] for name in kept if name in order.before}
+    return record | votes | vars(usage_in(order.before) + result.usage)

@@ -1,0 +1,256 @@
+"""Reads what people have done to a batch's output into its ledger. In doubt, it stops."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._core.values import Json
+from .._tables import readers, workbook
+from .._tables.formats import as_written
+from .._tables.headers import Table, table_in
+from .._tables.readers import Cell, Line
+from .._tables.sameness import is_same_text, is_same_value, typed
+from .._user.cells import as_text, column
+from .._user.output_type import OutputType
+from .decisions import Changes, Unclear, order_for
+from .layout import Layout, keyed, value_in
+from .ledger import Entry, Ledger
+from .output import Form
+from .records import GONE, REVIEW
+
+_MOST_TOLD = 10
+_TELLING = 20  # characters, from which two rows are unlikely to have the same text
+_SORTED_APART = "Undo the sort, and sort all the columns together."
+
+
+class Found(NamedTuple):
+    """One row of the file. `kept` has each cell's value as it would be written again."""
+
+    line: int
+    texts: dict[str, str]
+    kept: Json
+    problem: str = ""
+
+
+class ReadingBack:
+    def __init__(
+        self, path: Path, layout: Layout, ledger: Ledger, typed: OutputType | None, read: set[str]
+    ) -> None:
+        """`layout` is the one that the file was written in. The prompt has the columns `read`."""
+        self._path, self._layout, self._ledger, self._typed = path, layout, ledger, typed
+        self._read = [key for key in layout.theirs if key.rpartition(" ")[0] in read]
+        self.form = Form()
+        self.table: Table | None = None
+        self.lines: dict[int, int] = {}
+        """By the rows' numbers."""
+        self._edits: dict[int, tuple[str, str]] = {}
+
+    def run(self) -> None:
+        problems: list[tuple[int, str]] = []
+        for found in self._whole_rows():
+            try:
+                self._take(found)
+            except Unclear as error:
+                problems.append((found.line, str(error)))
+        replaced = {old for old, _ in self._edits.values() if len(old) > _TELLING}
+        if moved := [line for line, (_, new) in self._edits.items() if new in replaced]:
+            problems.append((moved[0], f"it has the text of another row. {_SORTED_APART}"))
+        if problems:
+            told = [f"Line {line}: {problem}" for line, problem in problems[:_MOST_TOLD]]
+            told += [f"And {len(problems) - len(told):,} more."] * (len(problems) > len(told))
+            said = f"{self._path} cannot be read back. Nothing was changed, and no call was made."
+            raise ValueError("\n".join([said, *told]))
+
+    # The file
+
+    def _whole_rows(self) -> Iterator[Found]:
+        """A go that was killed may have left a part of its last row."""
+        rows = self._json_rows() if self._path.suffix.lower() == ".jsonl" else self._table_rows()
+        if self._layout.is_workbook or self._ledger.note("state") == "closed":
+            yield from rows
+            return
+        held: list[Found] = []
+        for found in rows:
+            if not found.problem and self._text(found, "run_id"):
+                yield from held
+                held = []
+            held.append(found)
+        with self._path.open("rb") as file:
+            file.seek(-1, 2)
+            is_cut = file.read() not in b"\r\n\0}"
+        sound = list(takewhile(lambda found: not found.problem, held))
+        yield from sound[:-1] if is_cut and sound == held else sound
+
+    def _json_rows(self) -> Iterator[Found]:
+        for line in readers.json_lines(self._path, None):
+            kept = dict(zip(keyed(line.cells), line.cells.values(), strict=True))
+            self._note(dict(zip(kept, line.cells, strict=True)))
+            yield Found(line.number, {k: as_text(v) for k, v in kept.items()}, kept, line.problem)
+
+    def _table_rows(self) -> Iterator[Found]:
+        needed = {column(self._layout.ours[name]) for name in ("text", "status")}
+        sheet = self._ledger.note("sheet") if self._layout.is_workbook else None
+        sheet = sheet if sheet and sheet in workbook.sheets(self._path, None) else None
+        try:
+            self.table = table = table_in(self._path, needed, sheet)
+        except ValueError as error:
+            fix = "Restore our columns, or move it away: the answers are safe in the progress file."
+            raise ValueError(f"{error} {fix}") from None
+        headings = [cell.plain for cell in table.header.cells]
+        for name, key in self._layout.keys.items():
+            if f"{key[:-1]}1" in keyed(headings):
+                raise ValueError(
+                    f"{self._path} has two columns {self._layout.ours[name]}. Rename one."
+                )
+        if not self._layout.is_workbook:
+            above = takewhile(lambda line: line.number < table.header.number, table.read())
+            self.form.delimiter, self.form.above = table.form, list(map(_plain, above))
+        keys = keyed(headings)
+        self._note(dict(zip(keys, headings, strict=True)))
+        for line in table.lines():
+            if len(line.cells) > len(keys):
+                keys = keyed(headings := headings + [""] * (len(line.cells) - len(keys)))
+                self._note(dict(zip(keys, headings, strict=True)))
+            cells: dict[str, Cell] = dict(zip(keys, line.cells, strict=False))
+            ours = (cells[key].problem for key in self._layout.keys.values() if key in cells)
+            problem = line.problem or next(filter(None, ours), "")
+            if problem or any(cell.plain.strip() for cell in line.cells):
+                kept = {key: list(c.typed) if c.typed else c.plain for key, c in cells.items()}
+                yield Found(line.number, {k: c.plain for k, c in cells.items()}, kept, problem)
+
+    def _note(self, headings: dict[str, str]) -> None:
+        for key in (key for key in headings if key not in self.form.order):
+            self.form.order.append(key)
+            if key not in self._layout.headings():
+                self.form.added[key] = headings[key]
+
+    def _text(self, found: Found, name: str) -> str:
+        key = self._layout.keys.get(name, "id 0")  # a workbook may have the input's id alone
+        return typed(found.texts.get(key, ""))
+
+    def _is_same(self, found: Found, key: str, written: Any) -> bool:
+        """Text in a workbook, or in JSON, has not been reformatted."""
+        kept, text = found.kept[key], found.texts[key]
+        if kept == written:
+            return True
+        if isinstance(kept, list) and isinstance(written, list):
+            return is_same_value(f"{kept[0]:.15g}", f"{written[0]:.15g}", decimal_comma=False)
+        if self._path.suffix.lower() == ".csv" or not (
+            isinstance(kept, str) and isinstance(written, str)
+        ):
+            return is_same_value(text, as_written(written), decimal_comma=self._has_comma)
+        return is_same_text(text, written)
+
+    @property
+    def _has_comma(self) -> bool:
+        return self.form.delimiter != ","
+
+    # One row
+
+    def _take(self, found: Found) -> None:
+        if found.problem:
+            raise Unclear(f"{found.problem}.")
+        if (entry := self._entry(found)) is None:
+            return
+        if self.lines.setdefault(entry.number, found.line) != found.line:
+            raise Unclear(f"it is the row of line {self.lines[entry.number]} again. Delete one.")
+        if entry.position is None:
+            return
+        self._keep_their_cells(found, entry)
+        known = self._known(found, entry)
+
+        def differs(name: str) -> bool:
+            key = self._layout.keys[name]
+            written = (value_in(record, name) for record in known)
+            return key in found.texts and not any(self._is_same(found, key, w) for w in written)
+
+        for name in ("status", "feedback"):
+            if differs(name) and self._text(found, name) not in ("", GONE):
+                review = self._layout.ours[REVIEW]
+                raise Unclear(f"its {name} has been changed. Undo that, and write in {review}.")
+        words = self._text(found, REVIEW) if differs(REVIEW) else ""
+        text = self._text(found, "text") if differs("text") else None
+        fields = {n: self._text(found, f".{n}") for n in self._layout.fields if differs(f".{n}")}
+        if words or text is not None or fields:
+            self._decide(found, entry, known[0], Changes(words, text, fields))
+
+    def _decide(self, found: Found, entry: Entry, shown: Json, changes: Changes) -> None:
+        """`shown` is the record that the person had before them."""
+        if entry.row.problem:
+            raise Unclear(f"the input's row is skipped. {entry.row.problem} Mend that first.")
+        order = order_for(changes, shown, self._typed, self._has_comma)
+        if order.accept and order.text is None and shown["text"] != entry.record.get("text"):
+            order = order._replace(text=shown["text"])
+        self._ledger.give(entry.number, order._replace(before=entry.record))
+        now = {name: self._text(found, name) for name in ("text", REVIEW)}
+        fields = shown.get("fields", {}) | changes.fields
+        self._ledger.keep(entry.number, seen=shown | now | {"fields": fields})
+        if changes.text:
+            self._edits[found.line] = typed(shown.get("text", "")), changes.text
+
+    def _entry(self, found: Found) -> Entry | None:
+        """By its run's id, which no spreadsheet reformats, or else by its own."""
+        run_id, name = self._text(found, "run_id"), self._text(found, "id")
+        by_run, by_id = self._ledger.of_run(run_id), self._ledger.with_id(name)
+        if by_run:
+            is_own = by_run.position is None or is_same_value(
+                name, by_run.row.id, decimal_comma=True
+            )
+            if by_id and not is_own:
+                raise Unclear(
+                    f"it has the id of one row and the answer of another. {_SORTED_APART}"
+                )
+            return by_run
+        has_words = any(self._text(found, name) for name in ("text", REVIEW))
+        if run_id and has_words:
+            raise Unclear("its run_id is none of this batch's. Undo the change, or delete the row.")
+        if entry := by_id or self._by_loose_id.get(name.lstrip("0").casefold()):
+            return entry
+        if has_words or not (self._layout.is_workbook or self._text(found, "status")):
+            raise Unclear(f"no row has the id {name!r}. Add rows to the input, not to the output.")
+        return None
+
+    @cached_property
+    def _by_loose_id(self) -> dict[str, Entry | None]:
+        """Of those that lose something in a spreadsheet."""
+        found: dict[str, Entry | None] = {}
+        for entry in self._ledger.in_order():
+            if (loose := entry.row.id.lstrip("0").casefold()) != entry.row.id:
+                found[loose] = None if loose in found else entry
+        return found
+
+    def _known(self, found: Found, entry: Entry) -> list[Json]:
+        """The records that this line may have been written from, or was last read as."""
+        run_id, pending = self._text(found, "run_id"), entry.order.words if entry.order else ""
+        known = [{REVIEW: pending} | record for record in (entry.seen, entry.record) if record]
+        if not run_id:
+            return known if self._text(found, "status") and known else [*known, {}]
+        if fitting := [record for record in known if record.get("run_id") == run_id]:
+            return fitting
+        raise Unclear(
+            "it has an older answer than this batch last wrote, as in an old copy. "
+            "Make your changes in the latest output."
+        )
+
+    def _keep_their_cells(self, found: Found, entry: Entry) -> None:
+        given = self._layout.input_cells(entry.row)
+        changed = [k for k in given if k in found.kept and not self._is_same(found, k, given[k])]
+        if {*changed} & {*self._read} and self._task(found.kept) in self._tasks:
+            raise Unclear(f"it has the cells of one row and the answer of another. {_SORTED_APART}")
+        own = (key for key in self.form.added if found.texts.get(key))
+        theirs = {key: [given.get(key), found.kept[key]] for key in (*changed, *own)}
+        if theirs != entry.theirs:
+            self._ledger.keep(entry.number, theirs=theirs)
+
+    def _task(self, cells: Json) -> int:
+        return hash(tuple(as_text(as_written(cells.get(key))).strip() for key in self._read))
+
+    @cached_property
+    def _tasks(self) -> set[int]:
+        return {self._task(self._layout.input_cells(e.row)) for e in self._ledger.in_order()}
+
+
+def _plain(line: Line) -> list[str]:
+    return [cell.plain for cell in line.cells]

@@ -1,0 +1,172 @@
+"""Writes cells into one sheet of a user's workbook, and changes nothing else of it."""
+
+import math
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, BinaryIO
+
+from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
+from openpyxl.worksheet.cell_range import CellRange
+
+from .package import Package, add
+from .sheet import LONGEST_CELL, WIDE, Marked
+from .styles import Styles
+
+_UNFIT_FOR_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_PIECE = LONGEST_CELL - 100
+_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
+
+
+class Sheet:
+    """Lines and columns count from 1."""
+
+    def __init__(self, package: Package, title: str, header: int) -> None:
+        self._package, self._header = package, header
+        self._index, self._name = package.sheet(title)
+        self._root = package.part(self._name)
+        self._data = self._root.find("{*}sheetData")
+        styles = Styles(package)
+        self._marked, self._formatted = cache(styles.marked), cache(styles.formatted)
+        self._rows: dict[int, Any] = {}
+        self._cells: dict[int, dict[int, Any]] = {}
+        self._read()
+        self._columns: dict[str, int] = {}
+        merged = [cell.get("ref") for cell in self._root.iterfind("{*}mergeCells/{*}mergeCell")]
+        filled = [
+            (at, line) for line, row in self._cells.items() for at, c in row.items() if len(c)
+        ]
+        corners = [*filled, *((area.max_col, area.max_row) for area in map(CellRange, merged))]
+        self._width: int = max((at for at, _ in corners), default=0)
+        self._height: int = max((line for _, line in corners), default=header)
+        self._old_width, self._old_height = self._width, self._height
+
+    def _read(self) -> None:
+        """Rows and cells need not say where they are."""
+        line = 0
+        for row in self._data.iterfind("{*}row"):
+            line, at = int(row.get("r", line + 1)), 0
+            row.set("r", str(line))
+            row.attrib.pop("spans", None)
+            self._rows[line], self._cells[line] = row, {}
+            for cell in row.iterfind("{*}c"):
+                letters = cell.get("r", "").rstrip("0123456789")
+                at = column_index_from_string(letters) if letters else at + 1
+                cell.set("r", f"{get_column_letter(at)}{line}")
+                self._cells[line][at] = cell
+
+    def column(self, heading: str) -> int:
+        """A new one, to the right of all that the sheet holds."""
+        if heading not in self._columns:
+            self._columns[heading] = self._width = self._width + 1
+            self.put(self._header, self._width, heading)
+            headed = (c for at, c in self._cells[self._header].items() if at <= self._old_width)
+            styles = [cell.get("s", "0") for cell in headed if len(cell)]
+            self._cell(self._header, self._width).set("s", "".join(styles[-1:]) or "0")
+            self._show(self._width, 60 if heading in WIDE else 16)
+        return self._columns[heading]
+
+    def new_line(self) -> int:
+        """Below all that the sheet holds."""
+        self._height += 1
+        return self._height
+
+    def has_formula(self, line: int, at: int) -> bool:
+        cell = self._cells.get(line, {}).get(at)
+        return cell is not None and cell.find("{*}f") is not None
+
+    def put(self, line: int, at: int, value: Any) -> None:
+        """A value is what `write_sheet` takes. No text is ever a formula."""
+        if self.has_formula(line, at):
+            self._package.forget_formulas()
+        cell = self._cell(line, at)
+        style = self._marked(cell.get("s", "0"), isinstance(value, Marked))
+        if isinstance(value, list | tuple):
+            style = self._formatted(style, value[1])
+        if style != "0":
+            cell.set("s", style)
+        value = value.value if isinstance(value, Marked) else value
+        del cell[:]
+        cell.attrib.pop("t", None)
+        match value[0] if isinstance(value, list | tuple) else value:
+            case None | "":
+                pass
+            case bool(flag):
+                cell.set("t", "b")
+                add(cell, "v").text = str(int(flag))
+            case int() | float() as number if abs(number) < 1e15 and math.isfinite(number):
+                add(cell, "v").text = repr(number)
+            case other:
+                self._put_text(cell, line, at, str(other))
+
+    def _put_text(self, cell: Any, line: int, at: int, text: str) -> None:
+        text = text if text.isascii() else text.encode(errors="backslashreplace").decode()
+        if len(text) > LONGEST_CELL:
+            further = self.column(f"{get_column_letter(at)}, continued")
+            self.put(line, further, text[_PIECE:])
+            text = f"{text[:_PIECE]} [continued in column {get_column_letter(further)}]"
+        cell.set("t", "inlineStr")
+        words = add(add(cell, "is"), "t", **{_SPACE: "preserve"})
+        words.text = _UNFIT_FOR_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+    def _cell(self, line: int, at: int) -> Any:
+        if line not in self._rows:
+            self._rows[line], self._cells[line] = add(self._data, "row", r=str(line)), {}
+        if at not in (cells := self._cells[line]):
+            cells[at] = add(self._rows[line], "c", r=f"{get_column_letter(at)}{line}")
+        return cells[at]
+
+    def _show(self, at: int, width: int) -> None:
+        """The user may have hidden or sized all the columns that they do not use."""
+        if (columns := self._root.find("{*}cols")) is None:
+            self._data.addprevious(columns := add(self._root, "cols"))
+        for other in list(columns):
+            first, last = int(other.get("min")), int(other.get("max"))
+            if first <= at <= last:
+                columns.remove(other)
+                for low, high in ((first, at - 1), (at + 1, last)):
+                    if low <= high:
+                        add(columns, "col", **{**other.attrib, "min": str(low), "max": str(high)})
+        add(columns, "col", min=str(at), max=str(at), width=str(width), customWidth="1")
+        columns[:] = sorted(columns, key=lambda column: int(column.get("min")))
+
+    def save(self, file: BinaryIO) -> None:
+        for line, cells in self._cells.items():
+            _order(self._rows[line], cells)
+        _order(self._data, self._rows)
+        for dimension in self._root.iterfind("{*}dimension"):
+            dimension.getparent().remove(dimension)
+        self._widen_filters()
+        self._package.save(file)
+
+    def _widen_filters(self) -> None:
+        """Or a sort would leave the new columns where they are."""
+        tables = map(self._package.part, self._package.related(self._name, "table").values())
+        for table in (t for t in tables if CellRange(t.get("ref")).max_col == self._old_width):
+            if self._widened([table, *table.iterfind("{*}autoFilter")]):
+                columns = table.find("{*}tableColumns")
+                last = max(int(column.get("id")) for column in columns)
+                for number, name in enumerate(self._columns, last + 1):
+                    add(columns, "tableColumn", id=str(number), name=name)
+                columns.set("count", str(len(columns)))
+        if area := self._widened(self._root.iterfind("{*}autoFilter")):
+            named = f"[@name='_xlnm._FilterDatabase'][@localSheetId='{self._index}']"
+            for name in self._package.book.iterfind("{*}definedNames/{*}definedName" + named):
+                absolute = re.sub(r"([A-Z]+)(\d+)", r"$\1$\2", area)
+                name.text = f"{name.text.rpartition('!')[0]}!{absolute}"
+
+    def _widened(self, areas: Iterable[Any]) -> str | None:
+        found = None
+        for area in areas:
+            left, top, right, bottom = (end or 1 for end in range_boundaries(area.get("ref", "A1")))
+            if top == self._header:
+                bottom = self._height if bottom == self._old_height else bottom
+                found = CellRange(None, left, top, max(right, self._width), bottom).coord
+                area.set("ref", found)
+        return found
+
+
+def _order(parent: Any, children: dict[int, Any]) -> None:
+    if list(children) != sorted(children):
+        for place, key in enumerate(sorted(children)):
+            parent.insert(place, children[key])

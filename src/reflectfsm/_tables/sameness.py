@@ -1,0 +1,86 @@
+"""Whether a cell still holds what was written, after a spreadsheet has opened and saved it."""
+
+import re
+import unicodedata
+from decimal import Context, Decimal, InvalidOperation
+from typing import Any
+
+from .._user.cells import as_text
+
+_ESCAPED = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\ufeff]")
+_QUOTED_FORMULA = re.compile(r"^'(?=\s|[=+\-@\uff1d\uff0b\uff0d\uff20])")
+_CONTINUED = re.compile(r"(?s)(.{30000,}) \[continued [^\]]*\]")
+_TRUTHS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), True)
+_TRUTHS |= dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), False)
+_NUMBER = re.compile(
+    r"([$\u20ac\u00a3]?) ?([-+]?[\d.,]*\d(?:[eE][-+]?\d{1,3})?) ?([%$\u20ac\u00a3]?)"
+)
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+
+
+def typed(text: str) -> str:
+    """A cell's text without what a file format has put around it."""
+    text = _ESCAPED.sub(lambda code: chr(int(code[1], 16)), text.replace("_x005F_", "_"))
+    return _QUOTED_FORMULA.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
+
+
+def is_same_text(found: str, written: Any) -> bool:
+    ours, theirs = (
+        _INVISIBLE.sub("", unicodedata.normalize("NFC", typed(text)))
+        for text in (as_text(written).encode(errors="backslashreplace").decode(), found)
+    )
+    piece = _CONTINUED.fullmatch(theirs)
+    return ours.startswith(piece[1]) if piece else ours == theirs
+
+
+def is_same_value(found: str, written: Any, *, decimal_comma: bool) -> bool:
+    """For a cell that the spreadsheet may have taken for a number, a date or a truth value."""
+    ours, theirs = as_text(written).strip(), typed(found)
+    if is_same_text(found, written) or truth_in(ours) == truth_in(theirs) is not None:
+        return True
+    for value in filter(None, {number_in(theirs, comma) for comma in (False, decimal_comma)}):
+        is_rounded = "e" in theirs.lower() or len(ours) > 15
+        digits = Context(len(value[0].normalize().as_tuple().digits) if is_rounded else 100)
+        commas = (False, decimal_comma and isinstance(written, str))
+        own = filter(None, {number_in(ours, comma) for comma in commas})
+        if any((digits.plus(amount), unit) == value for amount, unit in own):
+            return True
+    is_reshaped = re.sub(r"\d", "0", ours) != re.sub(r"\d", "0", theirs)
+    return is_reshaped and bool(_moments(ours) & _moments(theirs))
+
+
+def truth_in(text: str) -> bool | None:
+    return _TRUTHS.get(text.lower())
+
+
+def number_in(text: str, decimal_comma: bool) -> tuple[Decimal, str] | None:
+    """And its currency."""
+    group, point = ".," if decimal_comma else ",."
+    if not (found := _NUMBER.fullmatch(text)) or re.search(rf"[{group}](?!\d{{3}}\b)", text):
+        return None
+    try:
+        amount = Decimal(found[2].replace(group, "").replace(point, "."))
+    except InvalidOperation:
+        return None
+    return (amount / 100, "") if found[3] == "%" else (amount, found[1] + found[3])
+
+
+def _moments(text: str) -> set[tuple[int, ...]]:
+    """A date, a time or both, in each order in which some country writes it."""
+    text, names = re.subn(
+        rf"\b({'|'.join(_MONTHS)})[a-z]{{0,6}}\b",
+        lambda m: str(_MONTHS.index(m[1]) + 1),
+        text.lower(),
+    )
+    found = re.fullmatch(
+        r"(\d{1,4}(?:[-/., ]+\d{1,4}){1,2}(?![\d:]))?[ t]*(\d+(?::\d+)+)? ?([ap]m)?", text
+    )
+    if not (found and text) or (re.fullmatch(r"\d+[., ]+\d+", text) and not names):
+        return set()
+    day, clock = ([int(n) for n in re.findall(r"\d+", part or "")] for part in found.groups()[:2])
+    clock = [*clock, 0, 0, 0][:3]
+    if found[3]:
+        clock[0] = clock[0] % 12 + 12 * (found[3] == "pm")
+    orders = [day] if day and day[0] > 999 else [day[::-1], [*day[2:], *day[:2]]]
+    return {(*(n % 100 for n in order), *clock) for order in orders}

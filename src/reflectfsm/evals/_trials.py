@@ -1,0 +1,128 @@
+"""Each case in every arm, on the batches' scheduler, with a run's trace as its progress."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._agent.agreement import ways_of
+from .._agent.engine import Engine
+from .._core.identity import digest
+from .._core.plain import dumps
+from .._core.signals import CallModel, Expired, Failed, Replied, as_taken
+from .._core.values import evolve
+from .._models.fallback import members
+from .._runners.job import Job
+from .._runners.loop import advance
+from .._runners.ops import Plan
+from .._runners.recorder import Performed, Recorder
+from .._scheduling.outages import TROUBLES
+from .._scheduling.scheduler import Scheduler
+from .._support.errors import TraceError
+from .._trace.outputs import now
+from .._trace.result import Result
+from .._trace.trace import LaterFormat
+from .._user.cells import filled
+from ._cases import Case
+
+Results = dict[str, Result[Any]]
+
+
+class _FirstReply(NamedTuple):
+    asked: object
+    done: Performed
+
+
+class Trials:
+    def __init__(
+        self, engines: Mapping[str, Engine], scheduler: Scheduler, folder: Path | None
+    ) -> None:
+        # These runs are no agent's own, so they stay out of its history and its traces.
+        self.engines = {
+            name: replace(engine, trace_dir=None, history=deque(maxlen=0))
+            for name, engine in engines.items()
+        }
+        self._folder, self._schedulers = folder, dict[str, Scheduler]()
+        self._signatures = {name: engine.signature() for name, engine in engines.items()}
+        for name, engine in engines.items():
+            alike = (s for n, s in self._schedulers.items() if _reach(engines[n]) == _reach(engine))
+            self._schedulers[name] = next(alike, scheduler.for_other_models(engine.max_retries))
+
+    @property
+    def stopped(self) -> str:
+        """Why no further run may begin, if none may."""
+        refusal = next(filter(None, map(Scheduler.refusal, self._schedulers.values())), None)
+        if isinstance(refusal, Failed):
+            return refusal.fault.message
+        return "The total budget is spent." if refusal else ""
+
+    def retries(self) -> Iterator[set[str]]:
+        """After each go: the ids of the runs that an outage cut short, while there are any."""
+        paces = [scheduler.outages for scheduler in self._schedulers.values()]
+        while not self.stopped and (runs := {run for pace in paces for run in pace.again()}):
+            yield runs
+
+    def job(self, arm: str, case: Case) -> Job:
+        """Where the folder has this very run, it goes on from there."""
+        engine, context = self.engines[arm], case.options.get("context")
+        job = engine.begin(case.prompt, case.options)
+        if self._folder is None:
+            return job
+        read = context if engine.takes_context() else [filled(r, context) for r in engine.rules()]
+        spec = evolve(job.recorder.run.spec, run_id="")
+        run_id = digest(dumps([arm, self._signatures[arm], spec, read, case.identity]))
+        path = self._folder / (arm if arm.isidentifier() else digest(arm)) / f"{run_id}.jsonl"
+        try:
+            return engine.reopen(path, context, case.options.get("output_type"))
+        except LaterFormat:
+            raise
+        except TraceError:
+            return replace(engine.begin(case.prompt, case.options, run_id), path=path)
+
+    def run(self, case: Case, results: Results) -> Plan[bool]:
+        """Adds to `results`. Whether every arm got to answer. It stops at one that has not."""
+        first_replies: list[_FirstReply] = []
+        for arm, engine in self.engines.items():
+            job, scheduler = self.job(arm, case), self._schedulers[arm]
+            if earlier := results.get(arm):
+                job = replace(job, recorder=Recorder.reopen(earlier.trace))
+            own = [way.llm for way in ways_of(engine.agreement)[:1] if way.llm is not None]
+            opening = Recorder.begin(job.recorder.run.spec, "", now(), {}).run.effect
+            asked = opening, members(own[0] if own else engine.llm), engine.endpoint
+            if not job.recorder.trace.steps and not scheduler.refusal():
+                job = _with_shared(job, [r.done for r in first_replies if r.asked == asked])
+            result = results[arm] = yield from scheduler.attempt(job)
+            if not _got_to_answer(result, scheduler):
+                return False
+            first = next(step for step in result.trace.standing if not step.is_early)
+            if isinstance(opening, CallModel) and first.writes and isinstance(first.event, Replied):
+                done = Performed(first.event, first.seconds, first.model, first.attempts)
+                first_replies.append(_FirstReply(asked, done))
+        return True
+
+
+def _reach(engine: Engine) -> object:
+    config = engine.reflection
+    others = (config.llm, config.improve_llm) if config else (None, None)
+    return members(engine.llm), others, engine.endpoint, engine.max_retries
+
+
+def _with_shared(job: Job, replies: list[Performed]) -> Job:
+    """With another arm's first reply, if it would have had that in time."""
+    seconds = job.recorder.run.spec.budget.seconds or math.inf
+    for shared in (done for done in replies if done.seconds < seconds):
+        advance(job.recorder, shared, now())
+        return replace(job, seconds_spent=shared.seconds)
+    return job
+
+
+def _got_to_answer(result: Result[Any], scheduler: Scheduler) -> bool:
+    """An empty reply, a broken check and its own deadline are the agent's. An outage is not."""
+    last = as_taken(result.trace.steps[-1].event)
+    if isinstance(last, Expired):
+        return not scheduler.is_late and (last.begun or not scheduler.refusal())
+    if not isinstance(last, Failed) or (last.begun and last.fault.source != "model"):
+        return True
+    return last.begun and bool(result.drafts) and last.fault.kind not in TROUBLES

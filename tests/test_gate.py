@@ -1,0 +1,134 @@
+"""`eval` as a gate: faults, resuming, expected answers, baselines and exit codes."""
+
+import asyncio
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from helpers import cli
+from loopback import failure
+from pydantic import BaseModel
+
+from reflectfsm import Agent, ModelError, evals
+from reflectfsm._scheduling import pace
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(pace.Pace, "run_wait", lambda self, now: 0)
+
+
+def agent_of(model):
+    config = {"checks": [lambda text: True], "critic": False}
+    return Agent(llm=model, reflection=config, max_retries=0)
+
+
+@pytest.fixture
+def evaluate(provider, module):
+    Path("cases.csv").write_text("n,answer\n" + "".join(f"{n},${n * 1000}\n" for n in range(30)))
+    provider.respond = lambda body: f"So.\nAnswer: {1000 * number(body):,}"
+    flags = "--model", "m", "--base-url", provider.url, "--max-retries", 0, "--no-critic"
+    flags += "--max-words", 9, "--template", "item-{n}", "--concurrency", 1
+    return lambda *more: cli("eval", "cases.csv", *flags, *more)
+
+
+def number(body):
+    return int(re.search(r"item-(\d+)", str(body))[1])
+
+
+EXPECTED = "--expected", "{Answer}"
+
+
+@pytest.mark.parametrize("faults", [0, 0.1])
+def test_equal_agents_are_called_different_about_5_times_in_100(faults):
+    def is_different(seed):
+        dice = random.Random(seed)
+
+        def model(is_faulty):
+            def answer(_):
+                if is_faulty and dice.random() < faults:
+                    raise ModelError("down", kind="server")
+                return str(dice.random() < 0.6)
+
+            return answer
+
+        other, cases = {"other": agent_of(model(False))}, ["Go."] * 30
+        found = evals.compare(agent_of(model(True)), cases, "True".__eq__, other, concurrency=1)
+        lead = found.to_dict()["leads"]["other"]
+        return not lead["low"] <= 0 <= lead["high"]
+
+    assert 2 <= sum(map(is_different, range(150))) <= 14
+
+
+def test_a_stray_fault_and_an_outage_make_no_case_wrong(evaluate, provider):
+    provider.script = ["0", failure(404), "2000", failure(503), "4000", *[failure(503)] * 6]
+    done = evaluate(*EXPECTED, "--json", "--fail-under", "100%")
+    figures = json.loads(done.stdout)
+    assert (done.exit_code, [case["case"] for case in figures["left_out"]]) == (0, ["line 5"])
+    assert {(arm["right"], arm["cases"]) for arm in figures["arms"].values()} == {(29, 29)}
+
+
+def test_it_keeps_to_the_total_resumes_and_grades_again_for_free(evaluate, provider):
+    assert "30 rows to do, in 180 calls" in evaluate("--dry-run", "-o", "runs").stdout
+    done = evaluate(*EXPECTED, "-o", "runs", "--total-tokens", 100)
+    assert (done.exit_code, len(provider.bodies), "stopped early" in done.stdout) == (1, 7, True)
+    assert "10 of 10 right" in evaluate(*EXPECTED, "-o", "runs", "--limit", 10).stdout
+    assert "30 of 30 right" in evaluate(*EXPECTED, "-o", "runs").stdout
+    assert "1 of 30 right" in evaluate("--expected", "{n}", "-o", "runs").stdout
+    assert len(provider.bodies) == 30
+    evaluate("-o", "runs", "--instructions", "Another agent.")
+    assert len(provider.bodies) == 60
+
+
+def test_a_graders_error_costs_no_answers(evaluate, provider, module, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    module("def right(text, prompt): return 1 / (prompt != 'item-29') > 0")
+    done = evaluate("--grader", "mine:right")
+    assert (done.exit_code, "29 of 29 right" in done.stdout) == (1, True)
+    kept = re.search(r"-o (\S+)", done.stderr)[1]
+    assert (evaluate(*EXPECTED, "-o", kept).exit_code, len(provider.bodies)) == (0, 30)
+
+
+def test_a_worse_agent_exits_with_3(evaluate, provider, module):
+    module(
+        "from reflectfsm import Agent\n"
+        "old = Agent(llm=lambda messages: messages[0]['content'][5:] + '000')"
+    )
+    Path("base.json").write_text(evaluate(*EXPECTED, "--json").stdout, encoding="utf-16")
+    gates = ("--baseline", "base.json"), ("--against", "old=mine:old"), ("--fail-under", "0.9")
+    assert [evaluate(*EXPECTED, *gate).exit_code for gate in gates] == [0, 0, 0]
+    provider.respond = lambda body: str(1000 * number(body) * (number(body) % 2))
+    assert [evaluate(*EXPECTED, *gate).exit_code for gate in gates] == [3, 3, 3]
+    assert evaluate(*EXPECTED, *gates[0], "--template", "New: item-{n}").exit_code == 3
+
+
+def test_a_shared_config_is_obeyed_or_told_of(evaluate, provider):
+    Path("job.toml").write_text('draft = "{answer}"\noutput = "out.xlsx"\ntrace-dir = "t"')
+    done = evaluate(*EXPECTED, "--config", "job.toml")
+    assert ("30 of 30 right" in done.stdout, provider.bodies) == (True, [])
+    assert all(key in done.stderr for key in ("does not use output", "trace-dir"))
+
+
+def test_an_expected_value_is_for_its_field(tmp_path):
+    class Ticket(BaseModel):
+        team: str
+        urgent: bool
+
+    agent, expected = agent_of(lambda _: '{"team": "Billing", "urgent": true}'), '{"urgent": "yes"}'
+    cases = [{"prompt": "Go.", "output_type": Ticket, "context": {"team": "Billing"}}]
+    assert "1 of 1 right" in evals.compare(agent, [cases[0] | {"expected": expected}]).conclusion
+    assert "1 of 1 right" in evals.compare(agent, cases, expected="{team}").conclusion
+    with pytest.raises(ValueError, match="any of team, urgent"):
+        evals.compare(agent, [cases[0] | {"expected": "Billing"}])
+
+
+def test_it_works_where_a_loop_is_running():
+    async def model(_):
+        return "4"
+
+    async def notebook():
+        return evals.compare(agent_of(model), [{"prompt": "2 + 2?", "expected": 4}])
+
+    assert "1 of 1 right" in asyncio.run(notebook()).conclusion

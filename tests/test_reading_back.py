@@ -1,0 +1,226 @@
+"""What people do to a batch's output, and what the next go makes of it."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import cli
+from loopback import failure, is_critic
+from sheets import edited, rows_of
+
+from reflectfsm._tables.sameness import is_same_value
+from reflectfsm.testing import approval
+
+INPUT = "SKU,Name\n007,Lamp\n008,Rug\n009,Pot\n010,Mat\n011,Bin\n"
+
+
+@pytest.fixture(params=["csv", "jsonl", "xlsx"])
+def output(request):
+    return Path(f"out.{request.param}")
+
+
+@pytest.fixture
+def batch(provider, tmp_path, monkeypatch):
+    def respond(body):
+        name = body["messages"][0]["content"].split()[0]
+        return (
+            approval()
+            if is_critic(body)
+            else f"A {name} for every home, no. {len(provider.bodies)}."
+        )
+
+    def run(output, *flags, critic=False):
+        provider.bodies.clear()
+        job = "--template", "{Name}", "--id", "{SKU}", "--max-words", 9, "--concurrency", 1
+        model = "--model", "m", "--base-url", provider.url, *["--no-critic"] * (not critic)
+        return cli("batch", "in.csv", "-o", output, *job, *model, *flags)
+
+    monkeypatch.chdir(tmp_path)
+    Path("in.csv").write_text(INPUT)
+    provider.respond = respond
+    return run
+
+
+def by_id(output, *names, delimiter=","):
+    rows = rows_of(output, delimiter)
+    return {row["id"]: tuple(row[name] for name in names) for row in rows}
+
+
+def test_each_decision_is_acted_on_once_whatever_else_was_done(batch, output, provider):
+    batch(output)
+    with edited(output) as rows:
+        rows[0]["text"] = mine = "=My own wording, which has far too many words to pass the check."
+        for row, words in zip(rows[1:], ["Ok ", "NO", "Say wool.", "redo"], strict=True):
+            row["review"] = words
+        rows[:] = [{"Mine": row["id"] + "!", **row} for row in reversed(rows)]
+    if output.suffix == ".xlsx":  # where openpyxl would write a formula
+        with edited(output) as rows:
+            rows[-1]["text"] = mine = mine[1:]
+    done = batch(output)
+    assert (done.exit_code, ["Say wool." in str(b) for b in provider.bodies]) == (3, [True, False])
+    found = by_id(output, "stop_reason", "review", "Mine")
+    reasons = "accepted", "accepted", "rejected", "approved", "approved"
+    assert found == {f"{n:03}": (reason, "", f"{n:03}!") for n, reason in enumerate(reasons, 7)}
+    text, feedback = by_id(output, "text", "feedback")["007"]
+    assert (text.lstrip("'"), "words" in feedback) == (mine, True)
+    before = rows_of(output)
+    assert (batch(output).exit_code, provider.bodies, rows_of(output)) == (3, [], before)
+
+
+def test_a_deleted_row_comes_back_and_costs_nothing(batch, output, provider):
+    batch(output)
+    before = by_id(output, "text")
+    with edited(output) as rows:
+        del rows[0]
+        rows[0]["review"] = "no"
+    batch(output)
+    assert (by_id(output, "text"), provider.bodies) == (before, [])
+    assert by_id(output, "status")["008"] == ("partial",)
+
+
+def test_a_csv_saved_again_in_another_country_has_no_edits(batch, provider):
+    provider.respond = lambda body: '{"price": 1.5, "sold": true, "code": "007"}'
+    fields = "--field", "price:float", "--field", "sold:bool", "--field", "code", "--keep-columns"
+    batch("out.csv", *fields)
+    with edited("out.csv", ";") as rows:
+        for row in rows:
+            row.update(price="1,5", sold="WAHR", code="7", id=int(row["id"]), SKU=int(row["id"]))
+        rows[1]["price"] = "2,25"
+    assert "taken in: 1." in batch("out.csv", *fields).stderr
+    found = by_id("out.csv", "text", "SKU", delimiter=";")
+    assert found["008"] == ('{"price": 2.25, "sold": true, "code": "007"}', "008")
+
+
+@pytest.mark.parametrize(
+    ("written", "found", "is_same"),
+    [
+        *[("2024-03-05", day, True) for day in ("05.03.2024", "3/5/24", "5-Mar-2024")],
+        ("09:30", "9:30:00 AM", True),
+        ("12345678901234567", "1.23457E+16", True),
+        ("50%", "50.00%", True),
+        ("1,200", "1200", True),
+        ("2024-03-05", "2024-05-03", False),
+        ("03/05/2024", "05/03/2024", False),
+        ("$5", "\u20ac5", False),
+        (1.234, "1234", False),
+        (10, "1", False),
+        ("Lamp", "lamp", False),
+    ],
+)
+def test_what_is_merely_reformatted(written, found, is_same):
+    assert is_same_value(found, written, decimal_comma=True) == is_same
+
+
+def swap(rows, name):
+    rows[0][name], rows[1][name] = rows[1][name], rows[0][name]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda rows: rows[0].update(text="Mine.", review="no"), "Keep one"),
+        (lambda rows: rows[0].update(text=""), "has been deleted"),
+        (lambda rows: rows[0].update(review="yes"), "is no decision"),
+        (lambda rows: rows[0].update(feedback="Shorter."), "write in review"),
+        (lambda rows: rows.append(rows[0] | {"review": "no"}), "again"),
+        (lambda rows: rows.append({"id": "99", "text": "New."}), "no row has the id"),
+        *[(lambda rows, n=name: swap(rows, n), "Undo the sort") for name in ("id", "text", "Name")],
+    ],
+)
+def test_what_is_ambiguous_stops_it_and_loses_nothing(batch, output, provider, change, said):
+    batch(output, "--limit", 4, "--keep-columns")
+    with edited(output) as rows:
+        rows[2]["review"] = "Say clay."
+        change(rows)
+    before = output.read_bytes()
+    done = batch(output, "--keep-columns")
+    assert (done.exit_code, provider.bodies, output.read_bytes()) == (1, [], before)
+    assert said in done.stderr
+
+
+def test_an_old_copy_does_not_undo_later_work(batch, output):
+    batch(output)
+    with edited(output) as rows:
+        rows[0]["review"] = "Say brass."
+    shutil.copy(output, "old")
+    batch(output)
+    shutil.copy("old", output)
+    assert "older answer" in batch(output).stderr
+
+
+@pytest.mark.parametrize("lock", ["~$out.xlsx", ".~lock.out.xlsx#"])
+def test_a_file_that_is_open_keeps_the_answers_and_no_note_is_paid_twice(batch, provider, lock):
+    batch("out.xlsx")
+    with edited("out.xlsx") as rows:
+        rows[0]["review"] = "Say brass."
+    provider.respond = lambda body: Path(lock).touch() or "Brass."
+    for calls in (1, 0):
+        assert ("is open in Excel" in batch("out.xlsx").stderr, len(provider.bodies)) == (
+            True,
+            calls,
+        )
+    Path(lock).unlink()
+    assert (batch("out.xlsx").exit_code, provider.bodies) == (0, [])
+    assert by_id("out.xlsx", "text", "review")["007"] == ("Brass.", "")
+
+
+def test_a_note_that_fails_stays_until_it_is_done(batch, output, provider):
+    batch(output)
+    with edited(output) as rows:
+        rows[0]["review"] = "Say brass."
+    provider.script = [failure(400), "Brass."]
+    assert batch(output).exit_code == 1
+    assert by_id(output, "status", "review")["007"] == ("partial", "Say brass.")
+    with edited(output) as rows:
+        rows[1]["review"] = "ok"
+    assert (batch(output).exit_code, len(provider.bodies)) == (0, 1)
+    assert by_id(output, "text", "review")["007"] == ("Brass.", "")
+
+
+@pytest.mark.parametrize("critic", [False, True])
+def test_new_rules_judge_again_for_free_and_offer_what_fails(batch, output, provider, critic):
+    batch(output, critic=critic)
+    with edited(output) as rows:
+        rows[0]["text"] = "My Lamp."
+    shutil.rmtree(f"{output}.traces")
+    rules = "--forbid", "Lamp", "--forbid", "Rug", "--forbid", "{SKU}"
+    done = batch(output, *rules, critic=critic)
+    assert (done.exit_code, provider.bodies, "do not approve: 1." in done.stderr) == (3, [], True)
+    provider.script = ["A carpet."]
+    assert (batch(output, *rules, critic=critic).exit_code, len(provider.bodies)) == (0, 1 + critic)
+    found = by_id(output, "text", "feedback")
+    assert (found["007"], found["008"]) == (("My Lamp.", 'Do not use "Lamp".'), ("A carpet.", ""))
+
+
+def test_new_criteria_approve_nothing_that_the_critic_has_not_seen(batch, provider):
+    batch("out.csv", critic=True)
+    flags = "--criteria", "Warm."
+    assert "5 partial" in batch("out.csv", *flags, critic=True).stderr
+    assert batch("out.csv", *flags, critic=True).exit_code == 0
+    assert list(map(is_critic, provider.bodies)) == [True] * 5
+
+
+def test_a_changed_row_is_answered_anew_but_not_over_a_persons_wording(batch, output, provider):
+    batch(output)
+    with edited(output) as rows:
+        rows[0]["text"] = "Mine."
+    batch(output)
+    Path("in.csv").write_text(INPUT.replace("Lamp", "Light").replace("Rug", "Carpet"))
+    batch(output)
+    found = by_id(output, "text")
+    assert (found["007"], found["008"][0][:8], len(found)) == (("Mine.",), "A Carpet", 5)
+    assert len(provider.bodies) == 1
+
+
+def test_a_decision_in_the_terminal_reaches_the_sheet(batch, output):
+    batch(output, "--forbid", "Lamp", "--max-iterations", 1)
+    assert "Reviewed: 1." in cli("review", f"{output}.traces", input="ok\n").stdout
+    assert batch(output, "--forbid", "Lamp", "--max-iterations", 1).exit_code == 0
+
+
+def test_an_input_with_a_column_review_is_no_decision(batch, output, provider):
+    Path("in.csv").write_text("SKU,Name,Review\n1,Lamp,no\n")
+    batch(output, "--keep-columns")
+    with edited(output) as rows:
+        assert rows[0]["result_review"] == ""
+    assert (batch(output, "--keep-columns").exit_code, provider.bodies) == (0, [])

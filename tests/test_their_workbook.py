@@ -1,0 +1,153 @@
+"""A workbook comes back as its owner's, with our columns added."""
+
+import subprocess
+import zipfile
+from pathlib import Path
+
+import openpyxl
+import pytest
+import xlsxwriter
+from helpers import ROOT, cli
+from sheets import rows_of
+
+
+def catalogue(names=("Lamp", "Rug"), as_table=False):
+    with xlsxwriter.Workbook("in.xlsx") as book:
+        sheet, other = book.add_worksheet("Spring"), book.add_worksheet("Notes")
+        red, euros = book.add_format({"bg_color": "red"}), book.add_format({"num_format": "0.0 €"})
+        headings = ["SKU", "Name", "Net", "Gross"]
+        sheet.merge_range("A1:D1", "Catalogue", red)
+        sheet.write_row("A2", headings)
+        for line, name in enumerate(names, 3):
+            sheet.write_url(f"A{line}", "https://example.com", string=f"0{line}")
+            sheet.write(f"B{line}", name, red)
+            sheet.write(f"C{line}", 10, euros)
+            sheet.write_formula(f"D{line}", f"=C{line}*1.2", None, 12)
+        if as_table:
+            sheet.add_table(f"A2:D{line}", {"columns": [{"header": name} for name in headings]})
+        else:
+            sheet.autofilter(f"A2:D{line}")
+        sheet.set_column("C:C", None, None, {"hidden": True})
+        sheet.set_column("E:XFD", None, None, {"hidden": True})
+        chart = book.add_chart({"type": "bar"})
+        chart.add_series({"values": "=Spring!$D$3:$D$4"})
+        other.insert_chart("B2", chart)
+        sheet.insert_image("A9", ROOT / "docs" / "trace.png")
+
+
+@pytest.fixture
+def batch(provider, tmp_path, monkeypatch):
+    def run(*flags):
+        provider.bodies.clear()
+        job = "--template", "{Name}", "--id", "{SKU}", "--no-critic", "--max-words", 99999
+        return cli(
+            "batch",
+            "in.xlsx",
+            "-o",
+            "out.xlsx",
+            *job,
+            "--model",
+            "m",
+            "--base-url",
+            provider.url,
+            *flags,
+        )
+
+    monkeypatch.chdir(tmp_path)
+    catalogue()
+    return run
+
+
+def parts(name):
+    with zipfile.ZipFile(name) as archive:
+        return {part: archive.read(part) for part in archive.namelist()}
+
+
+def change(**cells):
+    book = openpyxl.load_workbook("out.xlsx")
+    for place, value in cells.items():
+        book["Spring"][place] = value
+    book.create_sheet("Mine")
+    book.save("out.xlsx")
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_every_part_stays(batch, as_table):
+    catalogue(as_table=as_table)
+    before = Path("in.xlsx").read_bytes()
+    assert (batch().exit_code, Path("in.xlsx").read_bytes()) == (0, before)
+    theirs, ours = parts("in.xlsx"), parts("out.xlsx")
+    kept = [
+        name for name in theirs if any(k in name for k in ("chart", "media", "drawing", "sheet2"))
+    ]
+    assert (theirs.keys(), len(kept) > 4) == (ours.keys(), True)
+    assert all(ours[name] == theirs[name] for name in kept)
+    sheet = openpyxl.load_workbook("out.xlsx")["Spring"]
+    assert (sheet["A1"].value, sheet["D3"].value, sheet["E3"].value) == (
+        "Catalogue",
+        "=C3*1.2",
+        "An answer.",
+    )
+    assert (sheet["B3"].fill.fgColor.rgb, bool(sheet["A3"].hyperlink)) == ("FFFF0000", True)
+    assert [sheet.column_dimensions[name].hidden for name in "CE"] == [True, False]
+    assert (sheet.tables["Table1"] if as_table else sheet.auto_filter).ref == "A2:Q4"
+    assert openpyxl.load_workbook("out.xlsx", data_only=True)["Spring"]["D3"].value == 12
+
+
+def test_their_changes_stay_when_the_input_changes_too(batch, provider):
+    batch()
+    change(C3=11, S2="Mine", S4="=C4")
+    catalogue(["Lamp", "Carpet", "Pot"])
+    for calls in (2, 0):
+        assert (batch().exit_code, len(provider.bodies)) == (0, calls)
+    rows, book = rows_of("out.xlsx"), openpyxl.load_workbook("out.xlsx")
+    found = [(row["Name"], row["Net"], row["Mine"]) for row in rows]
+    assert found == [("Lamp", 11, ""), ("Carpet", 10, "=C4"), ("Pot", 10, "")]
+    assert (book.sheetnames[-1], book["Spring"]["C5"].number_format) == ("Mine", "0.0 €")
+    catalogue(["Lamp", "Carpet"])
+    batch()
+    assert rows_of("out.xlsx")[2]["status"] == "not in the input"
+
+
+def test_a_row_that_has_no_answer_yet_may_be_worded(batch, provider):
+    batch("--limit", 1)
+    change(E4="Mine.")
+    assert (batch().exit_code, provider.bodies) == (0, [])
+    assert [row["text"] for row in rows_of("out.xlsx")] == ["An answer.", "Mine."]
+
+
+def test_a_long_text_goes_on_in_another_column_and_is_no_edit(batch, provider):
+    provider.script = [text := "word " * 9000 + "end"]
+    batch("--concurrency", 1)
+    change(H4="ok")
+    assert "taken in: 1." in batch().stderr
+    row = rows_of("out.xlsx")[0]
+    whole = row["text"].partition(" [continued")[0] + row["E, continued"]
+    assert whole == text
+
+
+def test_a_sheet_that_is_too_large_streams_and_says_so(batch, monkeypatch):
+    monkeypatch.setattr("reflectfsm._batch.workbook.MOST_ROWS", 1)
+    assert "so it is streamed" in batch("--dry-run").stderr
+    batch()
+    book = openpyxl.load_workbook("out.xlsx")
+    book["Answers"]["H2"] = "no"
+    book.save("out.xlsx")
+    assert "kept as out-saved-1.xlsx" in batch().stderr
+    assert [row["status"] for row in rows_of("out.xlsx")] == ["partial", "completed"]
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("kind", ["xlsx", "csv"])
+def test_saving_in_libreoffice_is_no_edit(batch, provider, tmp_path, kind):
+    catalogue(["Lamp", "Rug", "Pot", "Mat"], as_table=True)
+    provider.script = ["007", "=1+1", 'Two\r\nlines, "quoted" _x0041_ \x1b', "2024-03-05"]
+    output = "-o", f"out.{kind}"
+    batch(*output)
+    before = Path(f"out.{kind}").read_bytes()
+    profile = f"-env:UserInstallation={tmp_path.as_uri()}/profile"
+    saving = "--headless", "--convert-to", kind, "--outdir", "saved", f"out.{kind}"
+    subprocess.run(["soffice", profile, *saving], check=True, capture_output=True, timeout=200)
+    assert Path("saved", f"out.{kind}").replace(f"out.{kind}").read_bytes() != before
+    done = batch(*output)
+    assert (done.exit_code, "taken in" in done.stderr, provider.bodies) == (0, False, [])
