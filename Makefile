@@ -22,9 +22,11 @@ demo: $(VENV)/.local
 		--draft examples/returns_answer.txt --source examples/returns.md \
 		--sourced --no-critic --rewrite passages --max-iterations 5 --timeout 900
 
+# All that needs no key, model or server.
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadgroup
 
+# The embedded runtime on a 270 MB model, and supported() on its own models.
 test-live: $(VENV)/.dev $(VENV)/.local $(VENV)/.grounding
 	$(BIN)/pytest -q -m "live and not services"
 
@@ -32,6 +34,7 @@ test-live: $(VENV)/.dev $(VENV)/.local $(VENV)/.grounding
 test-services: $(VENV)/.dev $(VENV)/.local .tools/node/node_modules/openai
 	$(BIN)/pytest -q -m services
 
+# A fresh install from a wheel and from git, and the types that users see.
 test-install: $(VENV)/.dev
 	$(BIN)/pytest -q -m install
 
@@ -41,9 +44,11 @@ lint: $(VENV)/.dev $(VENV)/.local
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports --no-cache
 
+# A larger grid of settings, and 3,000 random examples for each property.
 verify: $(VENV)/.dev
 	HYPOTHESIS_PROFILE=deep $(BIN)/pytest -q -n 2 tests/test_verify.py tests/test_properties.py tests/test_verdict.py
 
+# Mutation testing of the table, step and the choice of draft.
 mutate: $(VENV)/.dev
 	$(INSTALL) mutmut
 	rm -rf mutants
@@ -54,7 +59,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/scale.py importing steps clients
 
-# docs/benchmarks.md says what BENCH_URL, BENCH_MODEL and BENCH_DATA are.
+# It asks BENCH_MODEL at BENCH_URL. benchmarks/public.py says what the folder BENCH_DATA holds.
 bench-quality: $(VENV)/.dev
 	$(INSTALL) --no-deps lm-eval==0.4.13
 	$(INSTALL) nltk langdetect immutabledict
@@ -63,6 +68,7 @@ bench-quality: $(VENV)/.dev
 bench-scale: $(VENV)/.dev
 	$(BIN)/python benchmarks/scale.py
 
+# Redraws the state diagram, and with Chromium the README's picture.
 diagrams: $(VENV)/.dev
 	$(BIN)/python diagrams/generate.py
 

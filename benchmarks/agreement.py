@@ -1,4 +1,8 @@
-"""`Agreement`, through `evals.compare`. docs/benchmarks.md describes each part."""
+"""`Agreement`, through `evals.compare`. Name one part.
+
+`recorded`, `cascade` and `peer` replay strong models' samples, shuffled by a seed. `latency` needs
+no data. `gsm8k`, `critic` and `ways` ask the served model at temperature 0.7, for 500 tokens.
+"""
 
 import asyncio
 import json

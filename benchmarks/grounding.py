@@ -1,4 +1,8 @@
-"""`supported()` on answers that people have labelled: `judge`, `seconds` and `mend`."""
+"""`supported()` on answers that people have labelled: `judge`, `seconds` and `mend`.
+
+Each set is split by source, and all choices were made on two fifths. `mend` gives 30 unfaithful
+RAGTruth answers as `draft=`. A fault counts as gone if it is not there in new words either.
+"""
 
 import json
 import sys

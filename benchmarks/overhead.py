@@ -1,4 +1,8 @@
-"""Calls, bytes, CPU, throughput and start-up beside the peers, on a scripted server."""
+"""Calls, bytes, CPU, throughput and start-up beside the peers, on a scripted server.
+
+Drafts have 1,000 bytes and critiques 200. Our litellm route and a bare litellm loop take 100 turns
+of five runs in one process, because the machine drifts by more than the gap.
+"""
 
 import json
 import sys

@@ -1,4 +1,15 @@
-"""Right answers for each call, on public tasks and a real model, measured by `reflectfsm.evals`."""
+"""Right answers for each call, on public tasks and a real model, measured by `reflectfsm.evals`.
+
+It takes hours on two cores. Drafts are at temperature 0.7, and verdicts at 0.
+
+- IFEval: prompts that GPT-4 answered in 150 words or fewer, without the rules that need NLTK's data
+  or count a sign as a letter. Replies are cut at 400 tokens. Mellea runs `RepairTemplateStrategy`,
+  and pydantic-ai a validator's retry.
+- MBPP: `fixes.code_block`, and `checks.command` with the three asserts. Replies are cut at 300.
+- Editing: texts of 200 to 320 words from `pydoc_data.topics`, against 16 terms. Cut at 700.
+- The critic: verdicts are cut at 400 tokens, and an unreadable one counts as no error.
+- Escalation needs BENCH_SMALL_URL and BENCH_SMALL_MODEL. A token costs by its model's parameters.
+"""
 
 import argparse
 import os

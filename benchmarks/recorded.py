@@ -1,4 +1,4 @@
-"""Recorded samples of strong models, as models that an agent can ask. See docs/benchmarks.md."""
+"""Recorded samples of strong models, as models that an agent can ask."""
 
 import json
 import os

@@ -1,4 +1,21 @@
-"""Makes a language model draft, evaluate and improve its answer, as an explicit state machine."""
+"""Makes a language model draft, evaluate and improve its answer, as an explicit state machine.
+
+A prompt goes from `_agent/calls.py` to `_agent/engine.py`, which makes a `Spec` and a `Job`. The
+job's plan is `_runners/loop.py`: for each effect, `perform.py` gives an event, and `_core/step.py`
+takes it. `sync.py` or `aio.py` does the waiting.
+
+Imports run down this list, never up, and import-linter holds them to it.
+
+- `_cli`, `_serve`, `_temporal`, `_views`, `evals`, `_batch`, `_prose`, `testing`: ways in, and
+  ways to look at runs
+- `_agent`, `config`, `checks`, `fixes`: the public surface
+- `_scheduling`: retries, rate limits, outages, and many runs at once
+- `_runners`, `_observe`: performing effects, and telling of them
+- `_models`, `_trace`, `_tables`: one request to one reply; traces and the `Result`; rows in files
+- `_user`, `_grounding`: calling the user's functions; holding facts and claims against evidence
+- `_support`: errors, text, files, threads and the sandbox
+- `_core`: every decision, with `asking/` for requests and `reading/` for replies
+"""
 
 from ._agent.agent import Agent
 from ._agent.agreement import Agreement, Way
