@@ -70,6 +70,11 @@ def test_a_stray_fault_and_an_outage_make_no_case_wrong(evaluate, provider):
     assert {(arm["right"], arm["cases"]) for arm in figures["arms"].values()} == {(29, 29)}
 
 
+def test_a_gate_is_not_passed_by_cases_that_the_provider_refuses(evaluate, provider):
+    provider.script = [failure(400)] * 4
+    assert evaluate(*EXPECTED, "--fail-under", "95%").exit_code == 1
+
+
 def test_it_keeps_to_the_total_resumes_and_grades_again_for_free(evaluate, provider):
     assert "30 rows to do, in 180 calls" in evaluate("--dry-run", "-o", "runs").stdout
     done = evaluate(*EXPECTED, "-o", "runs", "--total-tokens", 100)

@@ -1,5 +1,6 @@
 """What people do to a batch's output, and what the next go makes of it."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -121,6 +122,7 @@ def swap(rows, name):
         (lambda rows: rows[0].update(text="Mine.", review="no"), "Keep one"),
         (lambda rows: rows[0].update(text=""), "has been deleted"),
         (lambda rows: rows[0].update(review="yes"), "is no decision"),
+        (lambda rows: rows[0].update(Name="Light", review="redo"), "change in the input"),
         (lambda rows: rows[0].update(feedback="Shorter."), "write in review"),
         (lambda rows: rows.append(rows[0] | {"review": "no"}), "again"),
         (lambda rows: rows.append({"id": "99", "text": "New."}), "no row has the id"),
@@ -136,6 +138,35 @@ def test_what_is_ambiguous_stops_it_and_loses_nothing(batch, output, provider, c
     done = batch(output, "--keep-columns")
     assert (done.exit_code, provider.bodies, output.read_bytes()) == (1, [], before)
     assert said in done.stderr
+
+
+def test_a_paste_that_is_one_row_off_needs_an_ok(batch, provider):
+    provider.respond = lambda body: body["messages"][0]["content"].split()[0]
+    batch("out.csv")
+    with edited("out.csv") as rows:
+        rows[1]["text"], rows[2]["text"], rows[3]["text"] = "Lamp", "Rug", "Pot"
+    assert re.findall(r"Line (\d)", batch("out.csv").stderr) == ["4", "5"]
+    with edited("out.csv") as rows:
+        rows[2]["review"] = rows[3]["review"] = "ok"
+    assert "taken in: 3." in batch("out.csv").stderr
+
+
+def test_letters_that_a_code_page_lacks_are_no_edit(batch, provider):
+    provider.script = ["Größe in Łódź", "真鍮 Lamp", "Tea \U0001f375"]
+    batch("out.csv")
+    before = rows_of("out.csv")
+    saved = Path("out.csv").read_text("utf-8-sig").replace("Ł", "L").replace("\U0001f375", "??")
+    Path("out.csv").write_bytes(saved.encode("cp1252", "replace"))
+    assert (batch("out.csv").exit_code, rows_of("out.csv")) == (0, before)
+
+
+def test_a_note_holds_for_a_rewrite_under_new_rules(batch, provider):
+    batch("out.csv")
+    with edited("out.csv") as rows:
+        rows[0]["review"] = "Say handmade."
+    for rules in ([], ["--forbid", "Lamp"], ["--forbid", "Lamp"]):
+        batch("out.csv", *rules)
+    assert provider.bodies and all("Say handmade." in str(body) for body in provider.bodies)
 
 
 def test_an_old_copy_does_not_undo_later_work(batch, output):

@@ -109,6 +109,20 @@ def test_their_changes_stay_when_the_input_changes_too(batch, provider):
     assert rows_of("out.xlsx")[2]["status"] == "not in the input"
 
 
+def test_a_table_grows_with_the_input_and_its_totals_are_no_row(batch, provider):
+    catalogue(as_table=True)
+    batch()
+    change(S2="Mine")
+    catalogue(["Lamp", "Rug", "Pot"], as_table=True)
+    batch()
+    assert openpyxl.load_workbook("out.xlsx")["Spring"].tables["Table1"].ref == "A2:Q5"
+    with xlsxwriter.Workbook("in.xlsx") as book:
+        columns = [{"header": name, "total_string": "Total"} for name in ("SKU", "Name")]
+        table = {"columns": columns, "data": [["1", "Lamp"]], "total_row": True}
+        book.add_worksheet().add_table("A1:B3", table)
+    assert (batch("-o", "other.xlsx").exit_code, len(provider.bodies)) == (0, 1)
+
+
 def test_a_row_that_has_no_answer_yet_may_be_worded(batch, provider):
     batch("--limit", 1)
     change(E4="Mine.")

@@ -12,7 +12,7 @@ from .._user.typed import Unfit
 from .orders import Order
 
 _NEAR_MISSES = {
-    *("okay", "o.k", "yes", "y", "n", "x", "good", "fine", "bad", "wrong", "true", "false"),
+    *("okay", "o.k", "yes", "good", "fine", "bad", "wrong", "true", "false"),
     *("accept", "accepted", "approve", "approved", "reject", "rejected", "done", "again", "retry"),
 }
 
@@ -34,7 +34,7 @@ def verdict_in(words: str) -> str:
     word = words.strip().rstrip(".!").strip().casefold()
     if word in ("ok", "no", "redo"):
         return word
-    if word in _NEAR_MISSES or not any(map(str.isalnum, word)):
+    if word in _NEAR_MISSES or sum(map(str.isalnum, word)) < 2:
         raise Unclear(f"{words!r} is no decision. Write ok, no, redo, or what is to change.")
     return ""
 

@@ -146,6 +146,9 @@ class Opening:
                     f"Row {old.row.id} has a person's words, and has changed in the input. "
                     'It may be another row. Undo that, run with --id "{column}", then change it.'
                 )
+            is_decided = old.order or old.record.get("stop_reason") in ("accepted", "rejected")
+            if is_decided and not order:
+                self.say(f"Row {new.row.id} has changed in the input, so it needs a new review.")
             if order:
                 self.say(
                     f"Row {new.row.id} has changed in the input. A person's words for it stay."

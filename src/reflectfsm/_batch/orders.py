@@ -14,6 +14,7 @@ from .._support.errors import TraceError
 from .._tables.rows import Row
 from .._trace.result import Result, replay
 from .._trace.trace import Trace
+from .._user.criteria import combined
 from .records import DOUBT, VOTES, record_of, usage_in
 
 Kind = Literal["review", "recheck", "revise", "redo", "mend"]
@@ -35,6 +36,11 @@ class Order(NamedTuple):
     @classmethod
     def of(cls, kind: Kind, before: Json, *decision: object) -> "Order":
         return cls(kind, before, *decision)._replace(mark=f"{kind}-{os.urandom(3).hex()}")  # type: ignore[arg-type]
+
+    @property
+    def is_repeat(self) -> bool:
+        """Of a decision that has been taken in, for new checks to report on."""
+        return self.before.get("stop_reason") == "accepted" and self.text == self.before["text"]
 
     @property
     def words(self) -> str:
@@ -83,24 +89,32 @@ def job_for(engine: Engine, row: Row, order: Order | None, run_id: str, traces: 
 def _earlier(engine: Engine, row: Row, record: Json, traces: Path) -> Trace:
     """The run that gave this answer, with today's task. Without its trace, the answer alone."""
     today = begin(replace(engine, trace_dir=None), row, "").recorder.trace
-    task: Json = {
-        n: getattr(today.spec, n) for n in ("prompt", "sources", "criteria", "named_criteria")
-    }
+
+    def with_todays_task(trace: Trace) -> Trace:
+        notes = (note for note in record.get("notes", ()) if note not in trace.spec.feedback)
+        task = {"prompt": today.spec.prompt, "sources": today.spec.sources}
+        criteria = combined(today.spec.named_criteria or today.spec.criteria, *notes)
+        wishes: Json = {"criteria": "", "named_criteria": {}}
+        wishes["criteria" if isinstance(criteria, str) else "named_criteria"] = criteria
+        return evolve(trace, spec=evolve(trace.spec, **task, **wishes), metadata=today.metadata)
+
     with suppress(TraceError):
         trace = Trace.load(traces / f"{record.get('run_id')}.jsonl")
         if replay(trace).text == record["text"]:
-            return evolve(trace, spec=evolve(trace.spec, **task), metadata=today.metadata)
+            return with_todays_task(trace)
     answer = {"draft": record.get("text") or None, "made_from": row.draft or ""}
     spec = evolve(today.spec, run_id=record.get("run_id") or "", **answer)
-    return evolve(today, spec=spec, opening=())
+    return with_todays_task(evolve(today, spec=spec, opening=()))
 
 
 def record_after(order: Order | None, row: Row, result: Result[object]) -> Json:
-    """With all that the row has cost, and the votes for an answer that has not changed."""
+    """With all that the row has cost, its notes, and the votes for an answer that is the same."""
     record = record_of(row, result)
     if order is None:
         return record
     is_same = order.kind in NEED_NO_CALL and record["text"] == order.before.get("text")
     kept = [VOTES, *[DOUBT] * (not result.approved)] if is_same else []
     votes = {name: order.before[name] for name in kept if name in order.before}
+    notes = [] if order.kind == "redo" else order.before.get("notes", [])
+    record["notes"] = [*notes, order.note] if order.kind == "revise" else notes
     return record | votes | vars(usage_in(order.before) + result.usage)

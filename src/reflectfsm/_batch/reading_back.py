@@ -1,5 +1,7 @@
 """Reads what people have done to a batch's output into its ledger. In doubt, it stops."""
 
+import codecs
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import takewhile
@@ -11,17 +13,16 @@ from .._tables import readers, workbook
 from .._tables.formats import as_written
 from .._tables.headers import Table, table_in
 from .._tables.readers import Cell, Line
-from .._tables.sameness import is_same_text, is_same_value, typed
+from .._tables.sameness import is_same_but_for_lost_letters, is_same_text, is_same_value, typed
 from .._user.cells import as_text, column
 from .._user.output_type import OutputType
-from .decisions import Changes, Unclear, order_for
+from .decisions import Changes, Unclear, order_for, verdict_in
 from .layout import Layout, keyed, value_in
 from .ledger import Entry, Ledger
 from .output import Form
 from .records import GONE, REVIEW
 
 _MOST_TOLD = 10
-_TELLING = 20  # characters, from which two rows are unlikely to have the same text
 _SORTED_APART = "Undo the sort, and sort all the columns together."
 
 
@@ -54,14 +55,21 @@ class ReadingBack:
                 self._take(found)
             except Unclear as error:
                 problems.append((found.line, str(error)))
-        replaced = {old for old, _ in self._edits.values() if len(old) > _TELLING}
-        if moved := [line for line, (_, new) in self._edits.items() if new in replaced]:
-            problems.append((moved[0], f"it has the text of another row. {_SORTED_APART}"))
+        said = "it has the text of another row. Undo the sort or the paste, or write ok beside it."
+        problems += [(line, said) for line in self._slipped()]
         if problems:
             told = [f"Line {line}: {problem}" for line, problem in problems[:_MOST_TOLD]]
             told += [f"And {len(problems) - len(told):,} more."] * (len(problems) > len(told))
             said = f"{self._path} cannot be read back. Nothing was changed, and no call was made."
             raise ValueError("\n".join([said, *told]))
+
+    def _slipped(self) -> list[int]:
+        """The lines that now have a text which only one other had, and that one has lost."""
+        replaced = {old for old, _ in self._edits.values()}
+        moved = {line: new for line, (_, new) in self._edits.items() if new in replaced}
+        entries = self._ledger.in_order() if moved else ()
+        counts = Counter(typed(entry.record.get("text", "")) for entry in entries)
+        return [line for line, text in moved.items() if counts[text] == 1]
 
     # The file
 
@@ -137,11 +145,18 @@ class ReadingBack:
             return True
         if isinstance(kept, list) and isinstance(written, list):
             return is_same_value(f"{kept[0]:.15g}", f"{written[0]:.15g}", decimal_comma=False)
+        if self._may_lack_letters and is_same_but_for_lost_letters(text, as_written(written)):
+            return True
         if self._path.suffix.lower() == ".csv" or not (
             isinstance(kept, str) and isinstance(written, str)
         ):
             return is_same_value(text, as_written(written), decimal_comma=self._has_comma)
         return is_same_text(text, written)
+
+    @cached_property
+    def _may_lack_letters(self) -> bool:
+        with self._path.open("rb") as file:
+            return self._path.suffix.lower() == ".csv" and file.read(3) != codecs.BOM_UTF8
 
     @property
     def _has_comma(self) -> bool:
@@ -158,7 +173,7 @@ class ReadingBack:
             raise Unclear(f"it is the row of line {self.lines[entry.number]} again. Delete one.")
         if entry.position is None:
             return
-        self._keep_their_cells(found, entry)
+        has_other_task = self._keep_their_cells(found, entry)
         known = self._known(found, entry)
 
         def differs(name: str) -> bool:
@@ -173,6 +188,11 @@ class ReadingBack:
         words = self._text(found, REVIEW) if differs(REVIEW) else ""
         text = self._text(found, "text") if differs("text") else None
         fields = {n: self._text(found, f".{n}") for n in self._layout.fields if differs(f".{n}")}
+        if has_other_task and words and verdict_in(words) in ("redo", ""):
+            raise Unclear(
+                "a cell of its prompt was changed here, and the model reads only the input. "
+                "Clear the review, and make the change in the input."
+            )
         if words or text is not None or fields:
             self._decide(found, entry, known[0], Changes(words, text, fields))
 
@@ -187,7 +207,7 @@ class ReadingBack:
         now = {name: self._text(found, name) for name in ("text", REVIEW)}
         fields = shown.get("fields", {}) | changes.fields
         self._ledger.keep(entry.number, seen=shown | now | {"fields": fields})
-        if changes.text:
+        if changes.text and not changes.words:
             self._edits[found.line] = typed(shown.get("text", "")), changes.text
 
     def _entry(self, found: Found) -> Entry | None:
@@ -231,18 +251,21 @@ class ReadingBack:
             return fitting
         raise Unclear(
             "it has an older answer than this batch last wrote, as in an old copy. "
-            "Make your changes in the latest output."
+            "Move this file away: the same command then writes the latest."
         )
 
-    def _keep_their_cells(self, found: Found, entry: Entry) -> None:
+    def _keep_their_cells(self, found: Found, entry: Entry) -> bool:
+        """Whether the prompt would be another with them."""
         given = self._layout.input_cells(entry.row)
         changed = [k for k in given if k in found.kept and not self._is_same(found, k, given[k])]
-        if {*changed} & {*self._read} and self._task(found.kept) in self._tasks:
+        has_other_task = not set(changed).isdisjoint(self._read)
+        if has_other_task and self._task(found.kept) in self._tasks:
             raise Unclear(f"it has the cells of one row and the answer of another. {_SORTED_APART}")
         own = (key for key in self.form.added if found.texts.get(key))
         theirs = {key: [given.get(key), found.kept[key]] for key in (*changed, *own)}
         if theirs != entry.theirs:
             self._ledger.keep(entry.number, theirs=theirs)
+        return has_other_task
 
     def _task(self, cells: Json) -> int:
         return hash(tuple(as_text(as_written(cells.get(key))).strip() for key in self._read))

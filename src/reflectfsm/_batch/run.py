@@ -120,7 +120,7 @@ class FileBatch:
                 ledger.save(entry.number, record, finished=True)
                 if following := orders.following(order, record):
                     ledger.give(entry.number, following, is_due=following.kind != "mend")
-            summary.reviewed += order.kind == "review"
+            summary.reviewed += order.kind == "review" and not order.is_repeat
             summary.offered += bool(following and following.kind == "mend")
 
         ordered = ledger.entries("next NOT NULL AND position NOT NULL")

@@ -1,5 +1,6 @@
 """An output that is the user's own workbook: their input, or the output as they have saved it."""
 
+import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -30,13 +31,13 @@ class TheirWorkbook:
         self._data, self._table, self._places = path.read_bytes(), table, places
 
     def is_too_large(self, rows: int) -> bool:
-        package = Package(self._data)
+        package = Package(io.BytesIO(self._data))
         size = package.size(package.sheet(self._table.form)[1])
         return rows > MOST_ROWS or size > MOST_MEGABYTES << 20
 
     def write(self, file: BinaryIO, layout: Layout, entries: Iterable[Entry]) -> None:
         header, headings = self._table.header, layout.headings()
-        sheet = Sheet(Package(self._data), self._table.form, header.number)
+        sheet = Sheet(Package(io.BytesIO(self._data)), self._table.form, header.number)
         columns = {key: at for at, key in enumerate(keyed(c.plain for c in header.cells), 1)}
         for key in (key for key in headings if key not in columns and headings[key]):
             columns[key] = sheet.column(headings[key])

@@ -39,7 +39,7 @@ from .loading import load
 from .measure import GRADER, outputs, show
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_MOST_LEFT_OUT = 0.25
+_MOST_LEFT_OUT, _MOST_REFUSED = 0.25, 0.1
 
 
 def _share(written: str) -> float:
@@ -148,8 +148,6 @@ def _exit_code(figures: Json, least: float | None) -> int:
     if failures := _failures(figures, least):
         click.echo(printable("\n".join(failures)), err=True)
         return EXIT_CODES["partial"]
-    if ours["errors"] == ours["cases"]:
-        return EXIT_CODES["failed"]
-    return EXIT_CODES[
-        "failed" if left_out > _MOST_LEFT_OUT * (left_out + ours["cases"]) else "completed"
-    ]
+    cases, refused = left_out + ours["cases"], sum(c["is_refused"] for c in figures["left_out"])
+    is_too_few = left_out > _MOST_LEFT_OUT * cases or refused > max(_MOST_REFUSED * cases, 1)
+    return EXIT_CODES["failed" if is_too_few or ours["errors"] == ours["cases"] else "completed"]

@@ -17,7 +17,7 @@ from .._core.values import Json
 from .._support.text import printable
 from .._tables.rows import Source
 from .._views import sheets, tables
-from ..evals._labels import holds_decisions
+from ..evals._labels import holds_decisions, traces_of
 from ..evals._report import Report
 from .flags import (
     CONCURRENCY,
@@ -71,16 +71,16 @@ def calibrate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> No
 
 
 @click.command()
-@click.argument(
-    "folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
-)
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
 @GRADER
 @option("--batch", type=_FILE, metavar="OUTPUT", help="Whose rows are the grader's context.")
 @outputs
 def report(
     folder: Path, grader: str | None, batch: Path | None, as_json: bool, page: Path | None
 ) -> None:
-    """Sum up the traces in DIR, and tell whether reflection pays."""
+    """Sum up the traces in DIR, or those of a batch's output, and tell whether reflection pays."""
+    if folder.is_file() and holds_decisions(folder):
+        batch, folder = folder, traces_of(folder)
     with redirect_stdout(sys.stderr), Cells(batch) as cells:
         summed = Report(load(grader) if grader else None, cells)
         for path in folder.rglob("*.jsonl"):

@@ -141,27 +141,29 @@ class Sheet:
 
     def _widen_filters(self) -> None:
         """Or a sort would leave the new columns where they are."""
-        tables = map(self._package.part, self._package.related(self._name, "table").values())
-        for table in (t for t in tables if CellRange(t.get("ref")).max_col == self._old_width):
-            if self._widened([table, *table.iterfind("{*}autoFilter")]):
+        for table in self._package.tables(self._name):
+            is_last = CellRange(table.get("ref")).max_col == self._old_width
+            bottom = 0 if int(table.get("totalsRowCount", 0)) else self._height
+            areas = table, *table.iterfind("{*}autoFilter")
+            if self._widened(areas, self._width * is_last, bottom) and is_last:
                 columns = table.find("{*}tableColumns")
                 last = max(int(column.get("id")) for column in columns)
                 for number, name in enumerate(self._columns, last + 1):
                     add(columns, "tableColumn", id=str(number), name=name)
                 columns.set("count", str(len(columns)))
-        if area := self._widened(self._root.iterfind("{*}autoFilter")):
+        if area := self._widened(self._root.iterfind("{*}autoFilter"), self._width, self._height):
             named = f"[@name='_xlnm._FilterDatabase'][@localSheetId='{self._index}']"
             for name in self._package.book.iterfind("{*}definedNames/{*}definedName" + named):
                 absolute = re.sub(r"([A-Z]+)(\d+)", r"$\1$\2", area)
                 name.text = f"{name.text.rpartition('!')[0]}!{absolute}"
 
-    def _widened(self, areas: Iterable[Any]) -> str | None:
+    def _widened(self, areas: Iterable[Any], width: int, height: int) -> str | None:
         found = None
         for area in areas:
             left, top, right, bottom = (end or 1 for end in range_boundaries(area.get("ref", "A1")))
             if top == self._header:
-                bottom = self._height if bottom == self._old_height else bottom
-                found = CellRange(None, left, top, max(right, self._width), bottom).coord
+                bottom = max(bottom, height) if bottom == self._old_height else bottom
+                found = CellRange(None, left, top, max(right, width), bottom).coord
                 area.set("ref", found)
         return found
 

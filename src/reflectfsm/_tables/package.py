@@ -3,7 +3,6 @@
 Loading and saving with openpyxl would lose charts, images, and each formula's value.
 """
 
-import io
 import posixpath
 import zipfile
 from typing import Any, BinaryIO
@@ -19,8 +18,8 @@ def add(parent: Any, tag: str, **attributes: str) -> Any:
 
 
 class Package:
-    def __init__(self, data: bytes) -> None:
-        self._archive = zipfile.ZipFile(io.BytesIO(data))
+    def __init__(self, file: BinaryIO) -> None:
+        self._archive = zipfile.ZipFile(file)
         self._parsed: dict[str, Any] = {}
         self._dropped: set[str] = set()
         (self.book_name,) = self.related("", "officeDocument").values()
@@ -58,6 +57,10 @@ class Package:
         index = [sheet.get("name") for sheet in sheets].index(title)
         (link,) = (value for name, value in sheets[index].items() if name.endswith("}id"))
         return index, self.related(self.book_name, "worksheet")[link]
+
+    def tables(self, sheet: str) -> list[Any]:
+        """Of that part."""
+        return list(map(self.part, self.related(sheet, "table").values()))
 
     def forget_formulas(self) -> None:
         """Excel calls a workbook damaged if its list of them names a cell that has none."""

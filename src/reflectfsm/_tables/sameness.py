@@ -50,6 +50,19 @@ def is_same_value(found: str, written: Any, *, decimal_comma: bool) -> bool:
     return is_reshaped and bool(_moments(ours) & _moments(theirs))
 
 
+def is_same_but_for_lost_letters(found: str, written: Any) -> bool:
+    """Saved in a code page, a letter that it lacks becomes a question mark, or loses its accent."""
+
+    def as_saved(letter: str) -> str:
+        if letter.isascii():
+            return re.escape(letter)
+        is_rare = not letter.encode("cp1252", "ignore") and "LATIN" in unicodedata.name(letter, "")
+        return f"(?:[{letter}?{'A-Za-z' * is_rare}]{'|[?][?]' * (ord(letter) > 0xFFFF)})"
+
+    ours = typed(as_text(written))
+    return not ours.isascii() and bool(re.fullmatch("".join(map(as_saved, ours)), typed(found)))
+
+
 def truth_in(text: str) -> bool | None:
     return _TRUTHS.get(text.lower())
 

@@ -43,6 +43,7 @@ def sheets(path: Path, chosen: str | None) -> dict[str, Reading]:
 def _workbook(path: Path) -> Iterator[Any]:
     import openpyxl
 
+    warnings.filterwarnings("ignore", ".* will be removed", module="openpyxl")  # it never saves
     try:
         _require_modest(path)
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
@@ -77,6 +78,7 @@ class _Survey:
         self.merged: dict[tuple[int, int], int] = {}
         """From the row and column of a range's first cell, to its last row."""
         self.hidden: set[int] = set()
+        self.totals: set[int] = set()
         self.uncalculated: set[str] = set()
         self.is_taken = False
         self._cell: dict[str, str] = {}
@@ -119,10 +121,11 @@ def _sheet(path: Path, name: str, survey: _Survey) -> Lines:
         sheet = book[name]
         if not survey.is_taken:
             survey.take(sheet._get_source())
+            survey.totals = _totals(path, name)
         sheet.reset_dimensions()  # some programs state too few rows
         above: dict[int, tuple[int, Cell]] = {}  # a merged cell stands for each of its rows
         for number, row in enumerate(sheet.iter_rows(), 1):
-            cells = [_cell(cell, survey) for cell in row]
+            cells = [] if number in survey.totals else [_cell(cell, survey) for cell in row]
             while cells and cells[-1] == Cell():
                 cells.pop()
             above = {at: held for at, held in above.items() if number <= held[0]}
@@ -134,6 +137,19 @@ def _sheet(path: Path, name: str, survey: _Survey) -> Lines:
                     above[at] = last, cell
             hidden = "it is hidden, and is answered all the same" * (number in survey.hidden)
             yield Line(number, cells, warning=hidden)
+
+
+def _totals(path: Path, title: str) -> set[int]:
+    """The line under a table that the sheet itself calls its totals, if it has but that table."""
+    from openpyxl.worksheet.cell_range import CellRange
+
+    from .package import Package
+
+    with path.open("rb") as file:
+        package = Package(file)
+        tables = package.tables(package.sheet(title)[1])
+    summed = [table for table in tables if int(table.get("totalsRowCount", 0))]
+    return {CellRange(table.get("ref")).max_row for table in summed if len(tables) == 1}
 
 
 def _cell(cell: Any, survey: _Survey) -> Cell:

@@ -139,7 +139,9 @@ class Comparing:
         if not (yield from self._trials.run(case, results)):
             self._unfinished[index] = results
             arm, last = list(results.items())[-1]
-            return LeftOut(case.name, f"{arm}: {last.error or 'The total budget is spent.'}")
+            why = f"{arm}: {last.error or 'The total budget is spent.'}"
+            is_refused = getattr(last.error, "kind", "") in ("bad_request", "context")
+            return LeftOut(case.name, why, is_refused=is_refused)
         ours = results["agent"]
         draft, usage, seconds = one_shot(ours.trace, ours.drafts)
         error = "" if ours.drafts else str(ours.error)

@@ -40,6 +40,8 @@ class LeftOut(NamedTuple):
     why: str
     answers: dict[str, str] | None = None
     """Every arm's, if it was the grader that failed."""
+    is_refused: bool = False
+    """The provider refused this very request, as it may after a change of prompt."""
 
 
 def comparison(

@@ -44,7 +44,7 @@ def labelled(path: Path) -> list[Case]:
 
 def accepted(source: Source) -> list[Case]:
     """The rows of a batch's output that a person has accepted, each with that answer expected."""
-    _traces_of(source.path)
+    traces_of(source.path)
     with copy_of_ledger(source.path) as ledger:
         ledger.upgrade(dict)
         cases = [
@@ -60,7 +60,7 @@ def accepted(source: Source) -> list[Case]:
     return cases
 
 
-def _traces_of(output: Path) -> Path:
+def traces_of(output: Path) -> Path:
     with copy_of_ledger(output) as ledger, output.open("rb") as file:
         if ledger.note("digest") not in (None, hashlib.file_digest(file, "sha256").hexdigest()):
             said = (
@@ -73,7 +73,7 @@ def _traces_of(output: Path) -> Path:
 def _decisions(path: Path) -> Iterator[tuple[Trace, Json]]:
     """The latest about each answer, with the options of its call."""
     output, latest = None if path.is_dir() else path, dict[str, tuple[Trace, Path]]()
-    for file in sorted((_traces_of(output) if output else path).rglob("*.jsonl")):
+    for file in sorted((traces_of(output) if output else path).rglob("*.jsonl")):
         with suppress(TraceError):
             trace = Trace.load(file)
             if (review := trace.spec.review) and trace.outcome:
