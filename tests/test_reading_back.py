@@ -157,6 +157,8 @@ def test_letters_that_a_code_page_lacks_are_no_edit(batch, provider):
     before = rows_of("out.csv")
     saved = Path("out.csv").read_text("utf-8-sig").replace("Ł", "L").replace("\U0001f375", "??")
     Path("out.csv").write_bytes(saved.encode("cp1252", "replace"))
+    assert "CSV UTF-8" in batch("out.csv").stderr  # so few letters are taken for Chinese
+    Path("out.csv").write_text(Path("out.csv").read_text("cp1252"), "utf-8-sig")
     assert (batch("out.csv").exit_code, rows_of("out.csv")) == (0, before)
 
 

@@ -1,6 +1,5 @@
 """Reads what people have done to a batch's output into its ledger. In doubt, it stops."""
 
-import codecs
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,11 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._core.values import Json
+from .._support.encoding import encoding_of
 from .._tables import readers, workbook
 from .._tables.formats import as_written
 from .._tables.headers import Table, table_in
 from .._tables.readers import Cell, Line
-from .._tables.sameness import is_same_but_for_lost_letters, is_same_text, is_same_value, typed
+from .._tables.sameness import (
+    is_same_but_for_lost_letters,
+    is_same_text,
+    is_same_value,
+    looks_garbled,
+    typed,
+)
 from .._user.cells import as_text, column
 from .._user.output_type import OutputType
 from .decisions import Changes, Unclear, order_for, verdict_in
@@ -145,18 +151,19 @@ class ReadingBack:
             return True
         if isinstance(kept, list) and isinstance(written, list):
             return is_same_value(f"{kept[0]:.15g}", f"{written[0]:.15g}", decimal_comma=False)
-        if self._may_lack_letters and is_same_but_for_lost_letters(text, as_written(written)):
+        is_csv, written = self._path.suffix.lower() == ".csv", as_written(written)
+        if not is_csv and isinstance(kept, str) and isinstance(written, str):
+            return is_same_text(text, written)
+        if is_csv and is_same_but_for_lost_letters(text, written):
             return True
-        if self._path.suffix.lower() == ".csv" or not (
-            isinstance(kept, str) and isinstance(written, str)
-        ):
-            return is_same_value(text, as_written(written), decimal_comma=self._has_comma)
-        return is_same_text(text, written)
+        if is_csv and looks_garbled(text, written) and not self._is_unicode:
+            raise Unclear('its letters may be misread. Save the file as "CSV UTF-8".')
+        return is_same_value(text, written, decimal_comma=self._has_comma)
 
     @cached_property
-    def _may_lack_letters(self) -> bool:
+    def _is_unicode(self) -> bool:
         with self._path.open("rb") as file:
-            return self._path.suffix.lower() == ".csv" and file.read(3) != codecs.BOM_UTF8
+            return encoding_of(file, self._path).startswith("utf")
 
     @property
     def _has_comma(self) -> bool:

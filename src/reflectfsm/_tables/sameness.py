@@ -9,6 +9,7 @@ from .._user.cells import as_text
 
 _ESCAPED = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\ufeff]")
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
 _QUOTED_FORMULA = re.compile(r"^'(?=\s|[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _CONTINUED = re.compile(r"(?s)(.{30000,}) \[continued [^\]]*\]")
 _TRUTHS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), True)
@@ -61,6 +62,14 @@ def is_same_but_for_lost_letters(found: str, written: Any) -> bool:
 
     ours = typed(as_text(written))
     return not ours.isascii() and bool(re.fullmatch("".join(map(as_saved, ours)), typed(found)))
+
+
+def looks_garbled(found: str, written: Any) -> bool:
+    """As by a wrong guess at the encoding: only letters beyond ASCII differ, or all of them do."""
+    ours, theirs = typed(as_text(written)), typed(found)
+    own, other = (set(_BEYOND_ASCII.findall(text)) for text in (ours, theirs))
+    is_alike = _BEYOND_ASCII.sub("?", ours) == _BEYOND_ASCII.sub("?", theirs)
+    return bool(own - other and other - own) and (is_alike or own.isdisjoint(other))
 
 
 def truth_in(text: str) -> bool | None:
