@@ -99,6 +99,7 @@ def test_a_csv_saved_again_in_another_country_has_no_edits(batch, provider):
         ("09:30", "9:30:00 AM", True),
         ("12345678901234567", "1.23457E+16", True),
         ("50%", "50.00%", True),
+        ("5 kg", "5\xa0kg", True),
         ("1,200", "1200", True),
         ("2024-03-05", "2024-05-03", False),
         ("03/05/2024", "05/03/2024", False),

@@ -23,19 +23,23 @@ def fallback(value: Any) -> Any:
     return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
 
+_ENCODER = json.JSONEncoder(default=fallback, separators=(",", ":"))
+_SCALARS = frozenset([str, int, float, bool, type(None)])
+
+
 def dumps(value: Any) -> str:
     """One line of ASCII JSON. What JSON has no form for is written as its `str()`."""
-    return json.dumps(value, default=fallback, separators=(",", ":"))
+    return _ENCODER.encode(value)
 
 
 def plain(value: Any, convert: Callable[[Any], Any] = fallback) -> Any:
     """A copy made of dicts, lists, strings and numbers only."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, dict):  # JSON has only strings as keys
-        return {str(key): plain(item, convert) for key, item in value.items()}
+        return {str(k): v if type(v) in _SCALARS else plain(v, convert) for k, v in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, convert) for item in value]
-    if value is None or type(value) in (str, int, float, bool):
-        return value
     return str(value) if isinstance(value, str) else plain(convert(value), convert)
 
 

@@ -28,7 +28,7 @@ def typed(text: str) -> str:
 
 def is_same_text(found: str, written: Any) -> bool:
     ours, theirs = (
-        _INVISIBLE.sub("", unicodedata.normalize("NFC", typed(text)))
+        _INVISIBLE.sub("", unicodedata.normalize("NFC", typed(text))).replace("\xa0", " ")
         for text in (as_text(written).encode(errors="backslashreplace").decode(), found)
     )
     piece = _CONTINUED.fullmatch(theirs)
