@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import cli
+from helpers import DATA, cli
 from loopback import failure, is_critic
 from sheets import edited, rows_of
 
@@ -258,3 +258,12 @@ def test_an_input_with_a_column_review_is_no_decision(batch, output, provider):
     with edited(output) as rows:
         assert rows[0]["result_review"] == ""
     assert (batch(output, "--keep-columns").exit_code, provider.bodies) == (0, [])
+
+
+def test_stored_progress_of_version_3_goes_on(batch, provider):
+    """These files must never change: one row is worded, and a note on another has failed."""
+    shutil.copytree(DATA / "v3" / "batch", ".", dirs_exist_ok=True)
+    provider.script = ["Wool."]
+    assert (batch("out.csv").exit_code, len(provider.bodies)) == (0, 1)
+    assert [row["text"] for row in rows_of("out.csv")] == ["Mine.", "Wool.", "An answer."]
+    assert {row["Own"] for row in rows_of("out.csv")} == {"kept"}

@@ -15,8 +15,6 @@ from .._trace.lines import Writer
 from .._trace.trace import Call, Step, Trace, as_data, written
 from . import log
 
-_BUFFER = 4096  # stated, so that opening a file asks the system nothing more
-
 
 class Watcher:
     trace: Trace
@@ -110,7 +108,7 @@ class Filed(Watcher):
                 self._write(self._writer.line(as_data(step)), os.O_APPEND)
 
     def _write(self, text: str, flags: int) -> None:
-        with open(os.open(self._path, os.O_WRONLY | flags, 0o600), "wb", _BUFFER) as file:
+        with open(os.open(self._path, os.O_WRONLY | flags, 0o600), "wb") as file:
             file.write(text.encode())
 
     @contextmanager
