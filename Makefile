@@ -57,6 +57,7 @@ mutate: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/proxies.py
 	$(BIN)/python benchmarks/scale.py importing steps clients
 
 # It asks BENCH_MODEL at BENCH_URL. benchmarks/public.py says what the folder BENCH_DATA holds.

@@ -81,7 +81,8 @@ def test_it_keeps_to_the_total_resumes_and_grades_again_for_free(evaluate, provi
     assert (done.exit_code, len(provider.bodies), "stopped early" in done.stdout) == (1, 7, True)
     assert "10 of 10 right" in evaluate(*EXPECTED, "-o", "runs", "--limit", 10).stdout
     assert "30 of 30 right" in evaluate(*EXPECTED, "-o", "runs").stdout
-    assert "1 of 30 right" in evaluate("--expected", "{n}", "-o", "runs").stdout
+    Path("cases.csv").write_text(Path("cases.csv").read_text().replace("$1000\n", "$1\n"))
+    assert "29 of 30 right" in evaluate(*EXPECTED, "-o", "runs").stdout
     assert len(provider.bodies) == 30
     evaluate("-o", "runs", "--instructions", "Another agent.")
     assert len(provider.bodies) == 60

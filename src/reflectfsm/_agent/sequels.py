@@ -115,7 +115,7 @@ class Sequel:
         old, own = self._old.spec, engine.reflection.prompt if engine.reflection else None
         task: Json = {"draft": draft, "sources": old.sources or None}
         task["criteria"] = added_to(own, old.named_criteria or old.criteria)
-        task["llm_options"] = old.llm_options
+        task["llm_options"] = {k: v for k, v in old.llm_options.items() if "tool" not in k}
         if not is_revision:  # what people have asked for holds for any later rewrite
             task["criteria"] = combined(task["criteria"], *old.feedback)
         spec = engine.spec(old.prompt, task, performer, self._run_id)

@@ -30,6 +30,7 @@ class Order(NamedTuple):
     text: str | None = None
     note: str = ""
     by: str = ""
+    """Only a decision from the terminal has a name. Its note is a reason, and asks for nothing."""
     mark: str = ""
     """Ends its run's id, so that its trace is its progress."""
 
@@ -77,7 +78,7 @@ def job_for(engine: Engine, row: Row, order: Order | None, run_id: str, traces: 
     sequel = Sequel(engine, old, row.context, run_id=run_id)
     match order.kind:
         case "review":
-            by = order.by or (old.spec.review.by if old.spec.review else "")
+            by = old.spec.review.by if old.spec.review and order.is_repeat else order.by
             return sequel.review(Decision(order.accept, order.text, order.note, by))
         case "recheck":
             return sequel.recheck(approval_stands=order.accept)

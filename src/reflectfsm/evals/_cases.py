@@ -33,6 +33,8 @@ class Case(NamedTuple):
     """`invoke`'s, and any label."""
     identity: str = ""
     """The same in a later measurement, even with another template."""
+    twins: int = 0
+    """How many before it have the same prompt."""
 
 
 def read_cases(
@@ -58,8 +60,9 @@ def read_cases(
         raise ValueError("There are no cases. Give at least one.")
     seen: Counter[str] = Counter()
     for index, case in enumerate(cases):
-        seen[case.identity] += 1
-        cases[index] = case._replace(identity=f"{case.identity}-{seen[case.identity]}")
+        identity, prompt = f"{case.identity}-{seen[case.identity]}", dumps(case.prompt)
+        cases[index] = case._replace(identity=identity, twins=seen[prompt])
+        seen.update([case.identity, prompt])
     return cases
 
 

@@ -72,7 +72,7 @@ class Trials:
             return job
         read = context if engine.takes_context() else [filled(r, context) for r in engine.rules()]
         spec = evolve(job.recorder.run.spec, run_id="")
-        run_id = digest(dumps([arm, self._signatures[arm], spec, read, case.identity]))
+        run_id = digest(dumps([arm, self._signatures[arm], spec, read, case.twins]))
         path = self._folder / (arm if arm.isidentifier() else digest(arm)) / f"{run_id}.jsonl"
         try:
             return engine.reopen(path, context, case.options.get("output_type"))
