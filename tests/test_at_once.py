@@ -1,6 +1,7 @@
 """Drafts that are asked for at once: any order of arrival, cancellation, and resuming."""
 
 import asyncio
+import gc
 import json
 import signal
 import socket
@@ -240,3 +241,11 @@ def test_a_killed_run_resumes_without_paying_again(tmp_path):
     asked = []
     result = agent_of(lambda said: asked.append(way_of(said)) or "1").resume(*tmp_path.iterdir())
     assert (result.approved, result.usage.calls, asked) == (True, 3, ["First."])
+
+
+@pytest.mark.xdist_group("litellm")
+def test_drafts_at_once_leave_litellm_no_client_to_lose(provider):
+    config = {"critic": Agreement(lead=8), "max_iterations": 8}
+    agent = Agent(llm="openai/m", base_url=provider.url, api_key="unused", reflection=config)
+    assert agent.invoke("Go.").approved
+    gc.collect()  # an open socket would warn

@@ -14,8 +14,8 @@ What is changed in other libraries, and what would happen without that:
   route only.
 - litellm: Its service logger starts no event loop during our calls. Else: sync calls leave a loop
   open.
-- litellm: Its clients are closed at exit, and forgotten in a forked child. Else: sockets leak, or
-  two processes share one.
+- litellm: Its clients are all kept, are closed at exit, and are forgotten in a forked child. Else:
+  sockets leak, or two processes share one.
 - httpcore: A socket read keeps to our deadline, during our calls. Else: a server that drips bytes
   outlasts `timeout`.
 - transitions: A log filter drops its lines about our machine. Else: each move is logged twice.

@@ -7,6 +7,7 @@ test. Those that wrap a method act only during our own calls.
 import asyncio
 import atexit
 import os
+import threading
 import warnings
 from contextlib import suppress
 from contextvars import ContextVar
@@ -45,6 +46,8 @@ def litellm() -> Any:
     with suppress(ImportError, AttributeError):
         groq = import_module("litellm.llms.groq.chat.transformation")
         _keep_groq_usage(groq.GroqChatCompletionStreamingHandler)
+    with suppress(AttributeError):
+        _keep_twins(module.in_memory_llm_clients_cache)
     atexit.register(_close_sync_clients)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_forget_clients)
@@ -69,6 +72,20 @@ def _keep_groq_usage(handler_class: Any) -> None:
         return parse(self, chunk | {"usage": usage} if usage else chunk)
 
     handler_class.chunk_parser = with_usage
+
+
+def _keep_twins(clients: Any) -> None:
+    """Threads that begin at once each make a client. One that lost its place is never closed."""
+    store, lock = clients.set_cache, threading.Lock()
+
+    def beside(key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if in_force.get() is None:
+            return store(key, value, *args, **kwargs)
+        with lock:
+            is_taken = clients.get_cache(key) is not None
+            return store(f"{id(value)} {key}" if is_taken else key, value, *args, **kwargs)
+
+    clients.set_cache = beside
 
 
 def _honour_deadline(stream_class: Any) -> None:
