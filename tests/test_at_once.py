@@ -1,7 +1,6 @@
 """Drafts that are asked for at once: any order of arrival, cancellation, and resuming."""
 
 import asyncio
-import gc
 import json
 import signal
 import socket
@@ -11,6 +10,7 @@ import threading
 import time
 from contextlib import suppress
 
+import openai
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from reflectfsm import Agent, Agreement, Budget, ModelError, Reply, Trace, replay
 from reflectfsm import machine as m
 from reflectfsm._core.messages import text_of
+from reflectfsm._models.litellm.patches import litellm
 
 WAYS = ["First.", "Second.", "Third."]
 MARK = "zq"
@@ -244,8 +245,17 @@ def test_a_killed_run_resumes_without_paying_again(tmp_path):
 
 
 @pytest.mark.xdist_group("litellm")
-def test_drafts_at_once_leave_litellm_no_client_to_lose(provider):
-    config = {"critic": Agreement(lead=8), "max_iterations": 8}
+def test_drafts_at_once_leave_litellm_no_client_to_lose(provider, monkeypatch):
+    made, together, make = [], threading.Barrier(2, timeout=30), openai.OpenAI.__init__
+
+    def at_once(self, **options):
+        together.wait()
+        made.append(self)
+        make(self, **options)
+
+    monkeypatch.setattr(openai.OpenAI, "__init__", at_once)
+    config = {"critic": Agreement()}
     agent = Agent(llm="openai/m", base_url=provider.url, api_key="unused", reflection=config)
     assert agent.invoke("Go.").approved
-    gc.collect()  # an open socket would warn
+    kept = list(litellm().in_memory_llm_clients_cache.cache_dict.values())
+    assert [client in kept for client in made] == [True, True]
