@@ -18,7 +18,7 @@ import peers
 import public
 from overhead import scripted_server
 from recorded import Recorded, as_recorded, dates, reasoning
-from served import PATIENCE, Served
+from served import PATIENCE, Served, Steady
 
 from reflectfsm import Agent, Agreement, Way, evals
 from reflectfsm._core.asking.prompts import _ANSWER_LINE
@@ -150,7 +150,8 @@ def gsm8k(count=100):
 
 def critic(count=30):
     """Its prompt is the one that votes get, so its first drafts are theirs."""
-    agent = Agent(llm=Served(500), reflection={"max_iterations": 2}, timeout=PATIENCE)
+    config = {"max_iterations": 2, "llm": Steady(500)}
+    agent = Agent(llm=Served(500), reflection=config, timeout=PATIENCE)
     on_gsm8k("critic", agent, "report", count, f"\n\n{_ANSWER_LINE}")
     gsm8k(count)
 

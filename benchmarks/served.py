@@ -53,3 +53,11 @@ class Served:
             cached.parent.mkdir(parents=True, exist_ok=True)
             cached.write_bytes(reply)
         return json.loads(cached.read_bytes())
+
+
+class Steady(Served):
+    """It gives the same reply to the same request, so that arms share their verdicts."""
+
+    def completion(self, messages, schema=None):
+        self._asked.clear()
+        return super().completion(messages, schema)
