@@ -190,6 +190,8 @@ def test_a_claim_is_reworded_with_its_nearest_evidence():
         wording(""),
         "No.",
         wording("The sources do not mention a voucher."),
+        wording("Sources don't discuss a voucher."),
+        wording("A voucher is not explicitly described in the provided sources."),
     ],
 )
 def test_what_is_still_unsupported_is_removed_with_no_call(runner, reply, tmp_path):
@@ -409,3 +411,9 @@ def test_no_model_is_trusted_with_a_word_that_is_dropped_after_a_negation():
     judge = checks.supported(lambda pairs: [1] * len(pairs)).fn.judge
     assert not judge.mean_the_same("It's not just about us.", "It's not about us.")
     assert judge.mean_the_same("It's not just about us.", "It's not only about us.")
+
+
+def test_a_claim_that_names_a_passage_is_not_mended_by_a_remark_on_the_sources():
+    remark = wording("The sources do not provide information on a voucher.")
+    agent, _ = bot(f"Passage 2 gives you a voucher. {SOUND}", remark)
+    assert agent.invoke("Go.", sources=SOURCES).reply == SOUND

@@ -16,7 +16,7 @@ def is_reversal(base: Draft, wording: Edit) -> bool:
     held = [(f.name, f.span) for f in base.findings if f.span and start <= f.span[0] < end]
     if not held or not all(name.partition("(")[0] == "forbids" for name, _ in held):
         return False
-    if _count(base.text[start:end]) != _count(new):
+    if count_negations(base.text[start:end]) != count_negations(new):
         return True
     return any(_closes_up(base.text[start:a], base.text[b:end], new) for _, (a, b) in held)
 
@@ -32,6 +32,10 @@ def follows_negation(before: str) -> bool:
     return bool(_NEGATED.search(_plain(before[-80:])))
 
 
+def count_negations(text: str) -> int:
+    return len(re.findall(rf"\b{_NEGATION}\b", _plain(text)))
+
+
 def _closes_up(before: str, after: str, new: str) -> bool:
     """The word before the forbidden one now stands right before the word that came after it."""
     if not follows_negation(before):
@@ -39,10 +43,6 @@ def _closes_up(before: str, after: str, new: str) -> bool:
     around = [*_words(before)[-1:], *(_words(after) or [""])[:1]]
     words = [*_words(new), ""]
     return any(words[at : at + 2] == around for at in range(len(words)))
-
-
-def _count(text: str) -> int:
-    return len(re.findall(rf"\b{_NEGATION}\b", _plain(text)))
 
 
 def _words(text: str) -> list[str]:

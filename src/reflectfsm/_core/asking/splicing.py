@@ -10,6 +10,7 @@ from ..reading.loose_json import Malformed, sole_value
 from ..reading.refusal import REFUSAL
 from ..run import Draft
 from ..values import Span
+from .negations import count_negations
 from .passages import prefix_of
 
 _SHORTEST, _LONGEST = 0.3, 3  # times the words of its passage
@@ -20,9 +21,8 @@ _PLACEHOLDER = re.compile(
     r"(?i)\W*(?:n/?a|none|null|todo|tbd|unchanged|no changes?|same|removed|deleted|redacted)?\W*"
     r"|[<\[{(][^<>\[\]{}()]*[>\]})]\W*|.*\b(?:new|revised|mended|your) (?:passage|wording)\b.*"
 )
-_ABOUT_THE_SOURCES = re.compile(
-    r"(?i)\b(?:sources?|passages?|nearest words)(?: \S+)? (?:says? nothing|do(?:es)?(?: not|n.t) "
-    r"(?:\w+ly )?(?:say|state|specify|mention|provide|support|contain|give|confirm|indicate))\b"
+_THE_SOURCES = re.compile(
+    r"(?i)(?:^|\bthe (?:given |provided |available )?)(source|passage|nearest word)s?\b"
 )
 
 
@@ -46,10 +46,16 @@ def _is_a_mend(old: str, new: str) -> bool:
         return False
     if REFUSAL.search(new) and not re.search(r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry)", old):
         return False
-    if _ABOUT_THE_SOURCES.search(new) and not re.search(r"(?i)source|passage", old):
+    if _is_about_the_sources(old, new):
         return False
     had = len(_words(old))
     return _SHORTEST * had <= len(_words(new)) <= _LONGEST * had + _LEEWAY
+
+
+def _is_about_the_sources(old: str, new: str) -> bool:
+    """It repeats our feedback, as in "The sources do not discuss a fee", which states nothing."""
+    is_brought_in = any(word.lower() not in old.lower() for word in _THE_SOURCES.findall(new))
+    return is_brought_in and count_negations(new) > 0
 
 
 def _wordings(answer: str, count: int) -> dict[int, str] | None:
