@@ -76,6 +76,7 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         ("Answer: Paris\nExplanation: it is the capital.", "paris"),
         *[(choice, "B") for choice in ("B. Paris", "Option B", "B: Paris", "B (Paris)")],
         ("\\dfrac{1}{2}", "1/2"),
+        *[("5km", "5 kilometers"), ("5 kg", "5"), ("40 mins", "40 minutes")],
     ],
 )
 def test_answers_are_compared_as_people_read(one, other):
@@ -87,6 +88,7 @@ def test_answers_are_compared_as_people_read(one, other):
     [
         *[("5", wrong) for wrong in ("-5", "5 million", "5 or 6", "5!", "0.5", "005", "5 sixths")],
         *[("40 minutes", "40 hours"), ("$5", "\u20ac5"), ("1,200", "1.200"), ("2", "2 pi")],
+        *[("5km", "5 cm"), ("5 mm", "5 Mm"), ("5k", "5"), ("5x", "5")],
         *[("C", "C++"), ("A", "A*"), ("23", "2**3"), ("yes", "yes, not"), ("...", "...")],
         ("Two\nlines.", "Two\nlines."),
         *[
@@ -126,6 +128,8 @@ def test_a_bare_number_breaks_no_tie_between_units():
     ("kind", "one", "other", "agree"),
     [
         (bool, "yes", True, True),
+        (Literal["b", "B"], "b", "B", False),
+        (Literal["b", "B"], "B", "B", True),
         (datetime, "2024-03-05T09:00:00Z", "2024-03-05T09:00:00+00:00", True),
         (Decimal, "12345678901234567890.01", "12345678901234567890.02", False),
     ],

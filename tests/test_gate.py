@@ -11,7 +11,7 @@ from helpers import cli
 from loopback import failure
 from pydantic import BaseModel
 
-from reflectfsm import Agent, ModelError, evals
+from reflectfsm import Agent, Check, ModelError, evals
 from reflectfsm._scheduling import pace
 
 
@@ -86,6 +86,16 @@ def test_it_keeps_to_the_total_resumes_and_grades_again_for_free(evaluate, provi
     assert len(provider.bodies) == 30
     evaluate("-o", "runs", "--instructions", "Another agent.")
     assert len(provider.bodies) == 60
+
+
+def test_a_check_whose_code_has_changed_is_not_judged_by_the_runs_of_the_old_one(tmp_path):
+    def approved(check):
+        config = {"checks": [Check(check, name="short")], "critic": False}
+        agent = Agent(llm=lambda messages: "Two words.", reflection=config)
+        return evals.compare(agent, ["Go."], folder=tmp_path).to_dict()["arms"]["agent"]["approved"]
+
+    assert approved(lambda text: len(text) < 50) == 1
+    assert approved(lambda text: len(text) < 5) == 0
 
 
 def test_a_graders_error_costs_no_answers(evaluate, provider, module, monkeypatch, tmp_path):

@@ -267,14 +267,17 @@ class Engine:
     def checks_claims(self) -> bool:
         return any(check.unsupported for check in self._config.checks)
 
-    def takes_context(self) -> bool:
-        """Some function of the user's may look at any part of a call's `context`."""
+    def functions(self) -> list[Any]:
+        """Each setting that may be the user's own code."""
         config = self._config
         parts: list[Any] = [*config.checks, *config.fixes, *self.tools.values()]
         functions = [part.fn for part in parts]
         functions += [config.critic, *(way.key for way in ways_of(self.agreement))]
-        functions += [model for llm in (self.llm, *self._other_llms()) for model in members(llm)]
-        return any(names_context(fn) and not isinstance(fn, Terms) for fn in functions)
+        return functions + [m for llm in (self.llm, *self._other_llms()) for m in members(llm)]
+
+    def takes_context(self) -> bool:
+        """Some function of the user's may look at any part of a call's `context`."""
+        return any(names_context(fn) and not isinstance(fn, Terms) for fn in self.functions())
 
     def async_parts(self) -> list[str]:
         """The names of the functions and models that only the asyncio runner can call."""

@@ -16,6 +16,14 @@ def name_of(fn: Any) -> str:
     return str(getattr(fn, "__name__", type(fn).__name__))
 
 
+def source_of(fn: Any) -> str:
+    """The text of a function or a class, or of an object's class, where Python has it."""
+    fn = unwrapped(fn)
+    with suppress(TypeError, OSError):
+        return inspect.getsource(fn if inspect.isroutine(fn) or inspect.isclass(fn) else type(fn))
+    return ""
+
+
 def names_context(fn: Any) -> bool:
     with suppress(TypeError, ValueError):  # it is no function, or has no signature
         return "context" in inspect.signature(fn).parameters

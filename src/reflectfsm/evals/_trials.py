@@ -25,6 +25,7 @@ from .._trace.outputs import now
 from .._trace.result import Result
 from .._trace.trace import LaterFormat
 from .._user.cells import filled
+from .._user.parameters import source_of
 from ._cases import Case
 
 Results = dict[str, Result[Any]]
@@ -45,7 +46,7 @@ class Trials:
             for name, engine in engines.items()
         }
         self._folder, self._schedulers = folder, dict[str, Scheduler]()
-        self._signatures = {name: engine.signature() for name, engine in engines.items()}
+        self._signatures = {name: _signature(engine) for name, engine in engines.items()}
         for name, engine in engines.items():
             alike = (s for n, s in self._schedulers.items() if _reach(engines[n]) == _reach(engine))
             self._schedulers[name] = next(alike, scheduler.for_other_models(engine.max_retries))
@@ -101,6 +102,11 @@ class Trials:
                 done = Performed(first.event, first.seconds, first.model, first.attempts)
                 first_replies.append(_FirstReply(asked, done))
         return True
+
+
+def _signature(engine: Engine) -> object:
+    """With its code, or a gate would pass a changed check on the runs of the old one."""
+    return engine.signature(), list(map(source_of, [*engine.functions(), engine.output_type]))
 
 
 def _reach(engine: Engine) -> object:

@@ -37,7 +37,8 @@ _AROUND = re.compile(
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)\\?(?P<currency>[$\u20ac\u00a3\u00a5\u20b9]?) ?(?P<inner_sign>-?)"
     r"(?P<digits>(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?|\.\d+)"
-    r"(?P<unit> ?\\?[%\u20ac]| [^\W\d]{3,}(?: [^\W\d]+){0,3})?"
+    r"(?P<unit> ?\\?[%\u20ac]| ?(?:[kcm]m|[km]g|ml|lb|oz|ft|hr|min)s?"
+    r"| [^\W\d]{3,}(?: [^\W\d]+){0,3})?"
 )
 _CHOICE = re.compile(r"(?:[Oo]ption )?(?:\(?([A-Za-z])\)|([A-H])(?:[.:]|$|(?= \()))(?: (.+))?")
 _NO_CHOICE = re.compile(r"(?i:^(?:and|or|is|was)\b|\b[a-z]\)|(?:\band|\bor|,) [a-h]\b(?! \w))")
@@ -47,6 +48,7 @@ _NO_UNIT = re.compile(
     r"|squared|cubed|root|plus|minus|over|and|or|not|no|less|fewer|more|least|most|below)s?\b"
 )
 _UNITS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent"}
+_UNITS |= {"hr": "hour", "min": "minute", "sec": "second", "kg": "kilogram", "km": "kilometer"}
 _MOMENTS: dict[str, Any] = {"date-time": datetime, "time": time}
 _LONGEST_MARKED = 1000
 
@@ -61,7 +63,8 @@ def answer_in(text: str) -> tuple[str, str]:
     if not number or _NO_UNIT.search(answer):
         return answer if answer.strip(".\u2026*_`") else "", ""
     signs = (number["currency"], *(number["unit"] or "").replace("\\", "").casefold().split())
-    unit = dict.fromkeys(_UNITS.get(word, word.removesuffix("s")) for word in signs if word)
+    singulars = (word.removesuffix("s") for word in signs if word)
+    unit = dict.fromkeys(_UNITS.get(word, word) for word in singulars)
     sign = "-" if "-" in number["sign"] + number["inner_sign"] else ""
     return written(Decimal(sign + number["digits"].replace(",", ""))), " ".join(unit)
 
@@ -141,7 +144,9 @@ def _as_in_schema(value: Any, schemas: list[Json], root: Json) -> str:
     for moment in (_MOMENTS[o["format"]] for o in allowed if o.get("format") in _MOMENTS):
         with suppress(ValueError):
             return str(moment.fromisoformat(value).isoformat())
-    labels = (written(label) for option in allowed for label in option.get("enum", ()))
-    spelled = [label for label in labels if label.casefold() == _bare(value)]
+    labels = [written(label) for option in allowed for label in option.get("enum", ())]
+    spelled = [label for label in labels if label.casefold() == _bare(value).casefold()]
+    if len(set(spelled)) > 1 and value in spelled:  # as with "b" and "B", which a tally would fold
+        return f"{value} (option {labels.index(value) + 1})"
     words = " ".join(unicodedata.normalize("NFC", value).split()).removesuffix(".")
     return spelled[0] if len(spelled) == 1 else words

@@ -19,8 +19,9 @@ def meant(value: Any, schema: Any, root: Json) -> Any:
     if kinds in (["boolean"], ["boolean", "null"]) and isinstance(value, str | int):
         return _TRUTHS.get(str(value).strip().lower(), value)
     if isinstance(value, str):
-        if any("enum" in option for option in allowed):
-            return value.strip().casefold()
+        if labels := {str(label) for option in allowed for label in option.get("enum", ())}:
+            folded = value.strip().casefold()
+            return value if sum(label.casefold() == folded for label in labels) > 1 else folded
         is_exact = sum(map(str.isdigit, value)) <= _FLOAT_DIGITS or "number" not in kinds
         if is_exact and ("number" in kinds or not ("string" in kinds or None in kinds)):
             with suppress(Malformed):
