@@ -174,6 +174,16 @@ def test_another_value_is_not(fact):
         ("See shop.com/help.", "See [this](/help).", True),
         ("See /help.", "See [this](/refunds).", False),
         ("It is $5 a month.", "It is $5 /month.", True),
+        ("See shop.com/help.", "See [this](help/returns.html).", False),
+        ("You earn 2 points a dollar.", "You earn 5 points a dollar.", False),
+        ("Your code is A1B2C.", "Your code is A7B9C.", False),
+        ("It holds water.", "It holds H2O.", True),
+        ("Python 3.10 is needed.", "Python 3.1 is needed.", False),
+        ("It has 3,500,000 users.", "About 3.5 million.", True),
+        ("[Home](/) > Help\nLogs stay in C:\\Program Files for 30 days.", "30 days.", True),
+        ("Preis: 1.299 \u20ac", "Der Preis ist 1.299 \u20ac und das ist viel.", True),
+        ("Von 9.30 bis 17.30 Uhr, ou 18h15.", "9:30, 17:30 und 18:15.", True),
+        ("We have 3 shipping options:", "Option 1: post. There are 3 kinds.", True),
     ],
 )
 def test_a_value_is_read_by_the_words_around_it(source, text, is_sourced):
@@ -221,6 +231,14 @@ def test_a_batch_of_calls_takes_sources_for_each():
         ('{"sizes":[8,100,120]}', "100", "8,100"),
         ("Call 1-800-555-0123 or 1-888-444-9876.", "800.555.0123", "1-888-555-0123"),
         ("Call +1 (800) 555-0123.", "tel:+18005550123", "1-555-800-0123"),
+        ("Call (415)555-0199.", "415 555 0199", "(615) 555-0199"),
+        ("Call +44 (0)20 7946 0958 (9am-5pm).", "020 7946 0958", "+33 20 7946 0958"),
+        ("Call 020 7946 0958. 30 days.", "+44 20 7946 0958", "020 0958 7946"),
+        ("Open 08:00-16:00.", "8-4 pm", "8 pm"),
+        ('{"eta": "2024-10-05T10:30:00Z"}', "5. Oktober 2024, 10:30 am", "10:30 pm"),
+        ("Good until 12/2026.", "December 2026", "November 2026"),
+        ("url,price,day\nshop.com/a,49,2024-03-05", "shop.com/a, $49, March 5", "shop.com/b"),
+        ("|Help|https://shop.com/help#a|", "shop.com/help\u2014it has more", "shop.com/help#b"),
         ("A fee of 0.5%.", "0.005", "50%"),
         ("Within 7 days, from 9 to 5.", "9 am to 5 pm", "7 pm"),
         ("Within an hour, by noon.", "1 hour, by 12 pm", "a dozen days"),
@@ -231,3 +249,9 @@ def test_a_batch_of_calls_takes_sources_for_each():
 def test_values_in_the_forms_that_sources_really_have(source, right, wrong):
     assert checks.sourced()(right, sources=source) == []
     assert checks.sourced()(wrong, sources=source) != []
+
+
+def test_a_pdf_is_no_source(tmp_path):
+    (tmp_path / "a.pdf").write_bytes(b"%PDF-1.4\n1 0 obj\n<< /Length 90 >>")
+    done = cli("run", "How long?", "--source", tmp_path / "a.pdf", "--model", "m")
+    assert (done.exit_code, "Save it as plain text" in done.stderr) == (1, True)

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from reflectfsm import Budget, Delta, Trace, checks, replay
+from reflectfsm import Budget, Delta, Trace, checks, fixes, replay
 from reflectfsm._core.asking.excision import without
 from reflectfsm._grounding import entailment
 from reflectfsm.testing import approval, verify
@@ -78,6 +78,7 @@ def test_each_claim_is_linked_to_words_that_are_in_its_source(runner):
         *("Sources: [order]", "Source: returns.md", "Sources:\n- returns.md\n- order"),
         *("Good news!", "Happy shopping!", "Sure!", "I'd recommend contacting our support team."),
         "To return an item by post, follow these steps:",
+        *("Thanks for reaching out, Maria!", "I'm afraid I don't know.", "(Source: returns.md)"),
     ],
 )
 def test_what_asserts_nothing_is_no_claim(text):
@@ -93,6 +94,14 @@ def test_what_asserts_nothing_is_no_claim(text):
         ("I'm happy to confirm returns are free.", "I'm happy to confirm returns are free."),
         ("I don't know why, but returns are free.", "returns are free."),
         ("I can't find your order, it was cancelled.", "it was cancelled."),
+        ("I apologize for that and will send you a lamp.", "will send you a lamp."),
+        ("We can't find your order so a new lamp has been sent.", "a new lamp has been sent."),
+        ("I don't know the date, shipping is free.", "shipping is free."),
+        ("No information is needed for it.", "No information is needed for it."),
+        ("Shipping is free \u2014 shall I start?", "Shipping is free"),
+        ("> [!NOTE]\n> Returns are free [returns.md, p. 2].", "Returns are free."),
+        ("| | Pro |\n|---|---|\n| Fee | $9 |", "Fee, Pro: $9."),
+        ("Es geht bis 5. M\u00e4rz gratis.", "Es geht bis 5. M\u00e4rz gratis."),
         ("Refunds take a year and I can't say why.", "Refunds take a year"),
         ("You do not need a copy of the document.", "You do not need a copy of the document."),
         ("Dr. Li of Acme Inc. pays on Jan. 5.", "Dr. Li of Acme Inc. pays on Jan. 5."),
@@ -146,6 +155,23 @@ def test_evidence_comes_with_its_heading_and_its_tables_header():
     assert pairs_for("Team costs 450.", "plan,price\nTeam,450")[0][0] == "plan: Team, price: 450."
     pages = "# Rugs\n\nThey are soft. They are red. They take a week.\n\n# Lamps\n\nThey are tall."
     assert pairs_for("Rugs take a week.", pages)[0][0].startswith("Rugs:")
+
+
+@pytest.mark.parametrize(
+    ("source", "claim", "evidence"),
+    [
+        ("Gifts?\nNo.\n\nTo Chad?\nYes.\n\nTo Peru?\nNo.", "We ship to Peru.", "To Peru? No."),
+        ("# Lamps\nIt folds.\n# Desks\nIt folds.", "Desks fold.", "Desks: It folds."),
+        ("| | Basic | Pro |\n|-|-|-|\n| Fee | $5 | $9 |", "Pro is $5.", "Fee, Basic: $5, Pro: $9."),
+        ("| Item | Basic | Pro |\n|-|-|-|\n| | 1 | 5 |", "Basic has 5.", "Basic: 1, Pro: 5."),
+        ("item,basic,pro\n,1,5", "Basic has 5.", "basic: 1, pro: 5."),
+        ("# A\n## Use\nTwo.\n# Desk\n## Use\nFive.", "A desk has two.", "Desk: Use: Five."),
+        ("# Desk\n| a | b |\n|-|-|\n| 1 | 2 |", "A desk has 2.", "Desk: a: 1, b: 2."),
+        ({"id": 1042, "status": "shipped"}, "1042 has shipped.", "id: 1042. status: shipped."),
+    ],
+)
+def test_evidence_keeps_what_it_is_about(source, claim, evidence):
+    assert evidence in pairs_for(claim, source)[0][0]
 
 
 @pytest.mark.parametrize(
@@ -223,6 +249,12 @@ def test_where_it_may_not_be_removed_the_run_stops_after_one_rewording(text, opt
     assert (result.stop_reason, result.reply, result.usage.calls) == ("unsupported", None, 2)
 
 
+def test_a_sentence_that_leans_on_a_removed_one_goes_with_it():
+    agent, _ = bot(f"{SOUND} {BAD} It has shipped.", wording(BAD))
+    sources = SOURCES | {"order": "It has shipped."}
+    assert agent.invoke("Go.", sources=sources).reply == SOUND
+
+
 def test_a_removal_is_judged_like_any_draft():
     judges = [checks.supported(by_words), checks.requires("voucher")]
     agent, _ = bot(f"{BAD} {SOUND}", wording(BAD), checks=judges)
@@ -249,13 +281,16 @@ def test_a_stream_gives_only_what_is_left():
         ("- One.\n- X.\n  - Two.\n    - Deep.\n- End.", "- One.\n- Two.\n  - Deep.\n- End."),
         ("- **Post:** X. One.\n- **Tax:** X.", "- **Post:** One."),
         ("One.\n\n| a |\n|---|\n| X.\n\nTwo.", "One.\n\nTwo."),
+        ('One "Two. X." End.', 'One "Two." End.'),
         ("**One. X.** (X. Two.)", "**One.** (Two.)"),
         ("| a |\n|---|\n| X.\n| b |", "| a |\n|---|\n| b |"),
     ],
 )
 def test_a_removal_leaves_nothing_dangling(text, left):
     assert (
-        without(text, [match.span() for match in re.finditer(r"(\*\*\w+:\*\* )?\(?X\.\**", text)])
+        without(
+            text, [match.span() for match in re.finditer(r"(\*\*\w+:\*\* )?\(?X\.[*\"]*", text)]
+        )
         == left
     )
 
@@ -378,6 +413,10 @@ def test_a_batch_has_a_column_of_doubtful_claims(provider, module, tmp_path):
         ("It's not just about us.", "It's not about us.", False),
         ("It isn\u2019t just about us.", "It is not about us.", False),
         ("It's not just about us.", "It's about us.", False),
+        ("It is not used just for tests.", "It is not used for tests.", False),
+        ("It is not just for admins.", "It is not meant for admins.", False),
+        ("It is no longer just a cache.", "It is no longer merely a cache.", True),
+        ("Do not wait, just go.", "Do not wait, go.", True),
         ("It just works for us.", "It never works for us.", False),
         ("It's not just about us.", "It's not only about us.", True),
         ("It just does not work.", "It doesn't work.", True),
@@ -417,3 +456,8 @@ def test_a_claim_that_names_a_passage_is_not_mended_by_a_remark_on_the_sources()
     remark = wording("The sources do not provide information on a voucher.")
     agent, _ = bot(f"Passage 2 gives you a voucher. {SOUND}", remark)
     assert agent.invoke("Go.", sources=SOURCES).reply == SOUND
+
+
+@pytest.mark.parametrize("text", ["It is no longer just a cache.", "It does not log just errors."])
+def test_no_fix_deletes_a_limit_that_is_denied(text):
+    assert fixes.replace({"just": ""})(f"{text} It just works.") == f"{text} It works."

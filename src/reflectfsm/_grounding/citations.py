@@ -7,10 +7,11 @@ from typing import NamedTuple
 from .._core.values import Span
 
 _MARK = re.compile(
-    r"[ \t]{0,3}(?:(?<![\\!])\[\^?([^\[\]\n]{1,200})\](?!\()|\u3010([^\u3011\n]{1,200})\u3011)"
+    r"[ \t]{0,3}(?:(?<![\\!])\[(?!!)\^?([^\[\]\n]{1,200})\](?!\()|\u3010([^\u3011\n]{1,200})\u3011)"
 )
 _CODE = re.compile(r"(?s)```.*?```|`[^`\n]+`")
 _KIND = re.compile(r"(?i)^(?:source|passage|doc(?:ument)?)s?:? *|^#")
+_PLACE = re.compile(r"(?i),\s*(?:pp?\.|pages?|sections?|lines?|\u00a7) ?\d[\d.\u2013-]*")
 
 
 class Mark(NamedTuple):
@@ -40,11 +41,11 @@ def marks_in(text: str, evidence: Mapping[str, str], sources: Collection[str]) -
 
 def names_only(words: str, sources: Collection[str]) -> bool:
     """As in a closing "Source: returns.md", or a field that lists the sources."""
-    listed = _KIND.sub("", words.replace("*", "").strip("_`. "))
+    listed = _KIND.sub("", words.replace("*", "").strip("_`.() "))
     return all(part in sources and not part.isdigit() for part in _parts(listed))
 
 
 def _parts(label: str) -> list[str]:
     if run := re.fullmatch(r"(\d\d?) ?[-\u2013] ?(\d\d?)", label):
         return [str(number) for number in range(int(run[1]), int(run[2]) + 1)] or [label]
-    return re.split(r"\s*[,;]\s*|\s+and\s+", label)
+    return re.split(r"\s*[,;]\s*|\s+and\s+", _PLACE.sub("", label))

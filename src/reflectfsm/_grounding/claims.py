@@ -118,8 +118,9 @@ def _is_in_a_fence(sentence: Sentence) -> bool:
 
 def _in_context(claim: Claim, sentence: Sentence, before: str) -> Claim:
     lead = unframed(sentence.lead.text) if sentence.lead else ""
-    if sentence.kind == "row" and "|" in lead:
-        return claim._replace(statement=row_in_words(lead, claim.statement))
+    if sentence.lead and sentence.kind == "row" and "|" in lead:
+        row = row_in_words(sentence.lead.cells(lead), sentence.cells(claim.statement))
+        return claim._replace(statement=row)
     is_fragment = sentence.kind == "item" and len(claim.statement.split()) < _FRAGMENT
     if is_fragment and sentence.begins_line and lead.endswith(":") and not _MERE_LEAD.search(lead):
         return claim._replace(statement=f"{lead} {claim.statement}")

@@ -10,7 +10,8 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from .._core.values import Span
-from .._support.words import Plain
+from .._support.words import Plain, is_json
+from .sentences import rows_of_csv
 from .spelled import SCALES, in_digits, language_of, months, unaccented
 
 _CURRENCY = "[$\u00a3\u20ac\u00a5\u20b9]"
@@ -21,30 +22,33 @@ _UNTIL = r"(?: ?- ?| to | and | or )"
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|er)?(?![\w:%]|[.,]\d)"
 _YEAR = r"[12]\d{3}(?![\d%]|[.,]\d)"
 _NO_FACTS = (
-    r"^[ \t>*_#-]*+(?:(?i:step) \d\d?[.):]|\(?\d\d?[.)])(?=[*_]*[ \t]+(?!MONTH\b)\S)"
+    r"^[ \t>*_#-]*+(?:(?i:step|option) \d\d?[.):]|\(?\d\d?[.)])(?=[*_]*[ \t]+(?!MONTH\b)\S)"
     r"|\b(?i:source|passage|document)s? \d\d?\b|\[\d\d?\](?=\()"
-    r"|\b\d (?:\w+ )?(?:things|steps|ways|options|points|tips|reasons)\b|\d\u20e3"  # its own count
-    r"|(?<=[A-Za-z])\d(?=[A-Za-z])"  # H2O has no number
+    r"|\d\u20e3|\b[A-Za-z]+\d[A-Za-z]+(?![.@-]?\w)"  # a keycap has no number, nor has H2O
 )
-_REST_OF_LINK = r"(?:[^\s<>\"`\\()\[\]*\u3000-\u9fff]|\(\w*\))*+"
+_REST_OF_LINK = r"(?:[^\s<>\"`\\()\[\]*|\u2014\u3000-\u9fff]|\(\w*\))*+"
 _KINDS = {
     "address": r"(?<![\w.+%-])[\w.+%-]++@[\w-]++(?:\.[\w-]++)++",
     "link": rf"(?:(?i:https?|ftp)://|(?<![\w.@-])(?:[\w-]++\.(?=\w))++TLD(?![\w-])){_REST_OF_LINK}",
-    "path": r"(?<![\w/.<:])/[^\W\d]" + _REST_OF_LINK,
+    "path": r"(?:(?<![\w/.<:])|(?<=\]\()[\w-]+)/[^\W\d]" + _REST_OF_LINK,
     "date": (
         r"(?<![\d.])(?:(?P<iso>[12]\d{3}[-/.]\d\d?[-/.]\d\d?)"
         rf"|(?P<short>\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?/\d\d?/\d\d)"
+        rf"|(?P<dayless>\d\d?/{_YEAR})"
         r"|(?P<yearless>\d\d?/\d\d?)(?![/%]|[.,]\d))(?!\d)"
         rf"|\b(?:(?P<before>{_DAY}(?:{_UNTIL}{_DAY})?)\.?[ -]?(?:of |de )?)?(?P<month>MONTH)\b\.?"
         rf"(?(before)|(?: (?:the )?(?P<after>{_DAY}(?:{_UNTIL}{_DAY})?))?)"
         rf"(?:,?[ -](?:of |de )?(?P<year>{_YEAR}))?"
     ),
     "phone": (
-        r"(?<![\w.])(?:\+\d[\d() .-]{7,16}\d|(?:1[-. ])?\(?\d{3}\)?[-. ]\d{3}[-.]\d{4})(?!\d)"
+        r"(?<![\w.])(?:(?:1[-. ])?(?:\(\d{3}\) ?|\d{3}[-. ])\d{3}[-. ]\d{4}(?!\d)"
+        r"|(?=\+(?:[() .-]{0,2}\d){8}|\(?0[1-9](?:[) /-]{0,2}\d){7})"
+        r"(?:\+\d++|\(0\d++\)|0\d++)(?:[ ./-]?(?:\(\d++\)|\d++(?![\w:]))){0,6})"
     ),
     "time": (
         r"(?<![\d:.])(?P<hour>[01]?\d|2[0-4])"
-        r"(?:(?::|\.(?=\d\d ?[ap]\.?m))(?P<minute>[0-5]\d)(?::\d\d)?(?!\d)|(?= ?(?i:[ap]\.?m)\b))"
+        r"(?:(?:[:h]|\.(?=\d\d(?: ?[ap]\.?m|(?:[^\d\n]{1,5}\d\d?\.\d\d)? (?:Uhr|uur))))"
+        r"(?P<minute>[0-5]\d)(?P<second>:\d\d)?(?!\d)|(?= ?(?i:[ap]\.?m)\b))"
         r"(?: ?(?P<half>[apAP])\.?[mM]\b)?"
     ),
     "number": (
@@ -60,6 +64,9 @@ _PERCENT = re.compile(r" ?(?:%|per ?cent)")
 _CENTS = re.compile(r" ?(?:cents?|pence)\b|\u00a2")
 _BEFORE_A_DAY = re.compile(r"(?i)\b(?:on|by|until|from|before|after|since|due|ends?) \Z")
 _BEFORE_A_VERSION = re.compile(r"(?i)\b(?:v|(?:version|release|section|clause) )\Z")
+_NAME = re.compile(r"(?:[A-Z][a-z]+|OS) \Z")
+_OWN_COUNT = re.compile(r" (?:\w+ )?(?:things|steps|ways|options|points|tips|reasons)\b[^.\n]*:")
+_UNTIL_A_TIME = re.compile(rf"(?i){_UNTIL}[\d:]+ ?[ap]\.?m")
 _UNIT = re.compile(
     r"[ -](?:(?:business|working|calendar|full) )?(?:second|minute|hour|week|month|year|percent"
     r"|dollar|euro|pound|cent|day(?!,))\b"
@@ -85,13 +92,14 @@ class Fact(NamedTuple):
 
 @lru_cache(maxsize=64)
 def keys_in(source: str) -> Keys:
-    facts = facts_in(source, language_of(source), is_json=source.lstrip().startswith(("{", "[")))
+    rows = [] if is_json(source) else [row.text for row in rows_of_csv(source)]
+    facts = facts_in("\n".join(rows) or source, language_of(source))
     implied = (key for words, key in _IMPLIED.items() if re.search(words, source))
     return frozenset([*implied, *(key for fact in facts for key in fact.gives)])
 
 
-def facts_in(text: str, language: str, *, is_json: bool = False) -> Iterator[Fact]:
-    plain = Plain(text, keep_case=True, escapes=is_json)
+def facts_in(text: str, language: str) -> Iterator[Fact]:
+    plain = Plain(text, keep_case=True, escapes=is_json(text))
     spelled = in_digits(plain.text, language)
     back = spelled.undoing(plain.text)
     for match in _pattern(language).finditer(spelled.applied(plain.text)):
@@ -130,12 +138,13 @@ Read = tuple[list[set[str]], set[str]]
 def _link(written: str, _: re.Match[str], __: str) -> Read:
     host, path = re.findall(r"^(?:\w+://)?([^/?#]*)(.*)", written)[0]
     host = "host " + host.lower().removeprefix("www.")
-    return [{host + path.rstrip("/")}], {host, host + path.rstrip("/"), path.rstrip("/")}
+    paths = [path.rstrip("/"), path.partition("#")[0].rstrip("/")]
+    return [{host + paths[0]}], {host, *paths, *(host + one for one in paths)}
 
 
 def _path(written: str, match: re.Match[str], _: str) -> Read:
     """Only as a Markdown link's target: "$5 /month" has none."""
-    key = {written.rstrip("/")}
+    key = {"/" + written.strip("/")}
     return [key] if match.string.endswith("](", 0, match.start()) else [], key
 
 
@@ -145,9 +154,12 @@ def _address(written: str, _: re.Match[str], __: str) -> Read:
 
 def _phone(written: str, _: re.Match[str], __: str) -> Read:
     """With its country's code or without."""
-    digits = re.sub(r"\D", "", written)
-    gives = {f"phone {digits[-9:]}", digits, *(str(int(n)) for n in re.findall(r"\d+", written))}
-    return [{f"phone {digits[-9:]}"}, {digits}, {digits[-10:]}], gives
+    digits = re.sub(r"\(0\)|\D", "", written).lstrip("0")
+    gives = {digits, *(str(int(group)) for group in re.findall(r"\d+", written))}
+    if not re.match(r"\+|1\D", written):
+        return [{digits}, {f"national {digits}"}], gives
+    nationals = [digits[code:].lstrip("0") for code in (1, 2, 3)]
+    return [{one} for one in (digits, *nationals)], gives | {f"national {n}" for n in nationals}
 
 
 def _date(written: str, match: re.Match[str], language: str) -> Read:
@@ -156,6 +168,10 @@ def _date(written: str, match: re.Match[str], language: str) -> Read:
         is_a_day = _BEFORE_A_DAY.search(match.string, max(match.start() - 9, 0), match.start())
         ways = [{f"date ?-{a}-{b}"}, {f"date ?-{b}-{a}"}] + [{str(a), str(b)}] * (not is_a_day)
         return ways, {str(a), str(b)} | _calendar(0, a, b)[1] | _calendar(0, b, a)[1]
+    if match["dayless"]:
+        month, year = map(int, written.split("/"))
+        readings, gives = _calendar(year, month, 0)
+        return [*readings, {str(month), str(year)}], gives | {str(month)}
     if not match["month"]:
         a, b, c = map(int, re.findall(r"\d+", written))
         year = c if c > 99 else 2000 + c
@@ -182,21 +198,17 @@ def _calendar(year: int, month: int, day: int) -> Read:
 
 
 def _time(written: str, match: re.Match[str], _: str) -> Read:
-    hour, minute, half = (
-        int(match["hour"]),
-        int(match["minute"] or 0),
-        (match["half"] or "").lower(),
-    )
-    hours = (
-        [hour % 12 + 12 * (half == "p")]
-        if half
-        else [hour, *([hour + 12] if 0 < hour < 12 else [])]
-    )
+    hour, minute = int(match["hour"]), int(match["minute"] or 0)
+    if half := (match["half"] or "").lower():
+        hours = [hour % 12 + 12 * (half == "p")]
+    else:  # 08:00 is on a clock of 24 hours, and 8:00 may not be
+        hours = [hour, *[hour + 12] * (hour < 12 and written[0] != "0" and not match["second"])]
     keys = {f"time {one}:{minute}" for one in hours}
     if written == "00:00:00":  # how a date is written as a moment
         return [], keys
     bare = [] if minute else [{f"range {hour}" if half else str(hour)}]  # as in "open 9 to 5"
-    return [*({key} for key in keys), *bare], keys | (set() if minute else {f"hour {hour}"})
+    on_the_hour = set() if minute else {f"hour {hour}", f"clock {hour % 12 or 12}"}
+    return [*({key} for key in keys), *bare], keys | on_the_hour
 
 
 def _number(written: str, match: re.Match[str], language: str) -> Read:
@@ -222,9 +234,15 @@ def _number(written: str, match: re.Match[str], language: str) -> Read:
     readings = [{_key(one)} for one in values]
     if re.fullmatch(r"\d+( \d+)+", digits):  # "1 200" is one number, or two
         readings.append({_key(Decimal(part)) for part in digits.split()})
+    if re.fullmatch(r"\d+[.,]\d{3}", digits):  # copied, whichever language it is taken for
+        readings.append({f"copy {sign}{digits} {_scale(match['scale'])}"})
     gives = {f"written {digits}"}.union(*readings)
-    if "." in digits and _BEFORE_A_VERSION.search(text, max(start - 9, 0), start):
+    if _is_a_version(match):
         return [{f"written {digits}"}], gives  # 2.10 comes after 2.9
+    if re.fullmatch(r"\d", written) and _OWN_COUNT.match(text, end):
+        return [], gives
+    if _UNTIL_A_TIME.match(text, end):
+        return [*readings, {f"clock {digits}"}], gives | {f"range {digits}"}
     if before[-1:] + after[:1] == "()":
         gives.add(_key(-value))  # as accountants write it
     if re.match(_UNTIL, after) or re.search(rf"{_UNTIL}\Z", before):
@@ -233,6 +251,16 @@ def _number(written: str, match: re.Match[str], language: str) -> Read:
         return [*readings, {f"plain {_key(value / 100)}"}], gives | {f"share {_key(value / 100)}"}
     others = [{f"hour {digits}"}, {f"share {_key(value)}"}] if written == digits else []
     return [*readings, *others], gives | {f"plain {_key(value)}"}
+
+
+def _is_a_version(number: re.Match[str]) -> bool:
+    """As in "v2.10" or "Python 3.10"."""
+    before = number.string[max(number.start() - 15, 0) : number.start()]
+    is_bare = re.fullmatch(r"\d\d?\.\d+", number[0]) and not _PERCENT.match(
+        number.string, number.end()
+    )
+    is_named = _BEFORE_A_VERSION.search(before) or (is_bare and _NAME.search(before))
+    return bool("." in number["digits"] and is_named)
 
 
 def _ungrouped(digits: str, language: str) -> str:

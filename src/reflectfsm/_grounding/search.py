@@ -3,14 +3,14 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from heapq import nlargest
 from itertools import islice
 from typing import NamedTuple
 
 from .claims import POINTS_BACK, Claim
-from .sentences import Sentence, row_in_words, rows_of_csv, sentences
+from .sentences import Sentence, is_question, row_in_words, rows_of_csv, sentences
 from .words import stems
 
 _MOST_SENTENCES = 5
@@ -23,6 +23,8 @@ _MINOR = 0.3
 _LABEL = re.compile(
     r"^(?:(?i:passage|source|document|excerpt|step) ?\d+ ?[:.)] ?|\d\d?[.)]? +(?=[A-Z]))+"
 )
+_BARE_VALUE = re.compile(r"\s*(?:\S+ ){0,2}\S*[^\s.!?]\s*")
+"""Such as "shipped", which means nothing without its source's name."""
 
 
 class Excerpt(NamedTuple):
@@ -38,7 +40,7 @@ class Excerpt(NamedTuple):
 class Index:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._texts = texts
-        self._found = [(name, one) for name, text in texts.items() for one in _parts(text)]
+        self._found = [(name, one) for name, text in texts.items() for one in _parts(name, text)]
         self._stems = [_stems(sentence) for _, sentence in self._found]
         self._places: defaultdict[str, list[int]] = defaultdict(list)
         for number, held in enumerate(self._stems):
@@ -52,7 +54,8 @@ class Index:
         name, best = self._found[chosen[0]]
         needs_more = [n for n in chosen[1:2] if POINTS_BACK.search(self._found[n][1].text[:40])]
         earlier = [n - 1 for n in (chosen[0], *needs_more) if n and self._is_joined(n - 1, n)]
-        pieces = (p for n in sorted({*chosen, *earlier}) for p in _in_words(self._found[n][1]))
+        answers = [n + 1 for n in chosen if self._is_answered(n)]
+        told = _told(self._found[n][1] for n in sorted({*chosen, *earlier, *answers}))
         start, end = best.span
         for other in chosen[1:2]:  # a claim may join two neighbours
             adds = (stems(claim.statement) & self._stems[other]) - self._stems[chosen[0]]
@@ -60,10 +63,14 @@ class Index:
                 first, last = self._found[other][1].span
                 start, end = min(start, first), max(end, last)
         held = frozenset().union(*(self._stems[number] for number in chosen[:2]))
-        return Excerpt(" ".join(dict.fromkeys(pieces)), name, self._texts[name][start:end], held)
+        return Excerpt(" ".join(told), name, self._texts[name][start:end], held)
 
     def _is_joined(self, one: int, other: int) -> bool:
         return self._found[one][0] == self._found[other][0]
+
+    def _is_answered(self, number: int) -> bool:
+        has_next = number + 1 < len(self._found) and self._is_joined(number, number + 1)
+        return has_next and is_question(self._found[number][1].text)
 
     def _chosen(self, claim: Claim, within: Collection[str]) -> list[int]:
         """Each next sentence has the most of the claim's rare words that are still lacking."""
@@ -89,7 +96,11 @@ class Index:
         while pool and len(chosen) < _MOST_SENTENCES and size < _ENOUGH:
             chosen.append(best := max(pool, key=worth))
             words = self._found[best][1].text
-            pool = {number for number in pool if self._found[number][1].text != words}
+            pool -= {
+                number
+                for number in pool
+                if self._found[number][1].text == words and self._stems[number] == self._stems[best]
+            }
             size += len(words)
             weights |= {stem: _MINOR * weights[stem] for stem in self._stems[best] & weights.keys()}
         return chosen
@@ -113,11 +124,30 @@ def _index(texts: tuple[tuple[str, str], ...]) -> Index:
     return Index(dict(texts))
 
 
-def _parts(text: str) -> list[Sentence]:
+def _parts(name: str, text: str) -> list[Sentence]:
     """A heading comes along with each sentence under it, so alone it is of no use."""
     found = rows_of_csv(text) or list(sentences(text))
-    leads = {one.lead.span for one in found if one.lead and one.lead.kind == "heading"}
+    if len(found) == 1 and _BARE_VALUE.fullmatch(text) and name.isidentifier():
+        return [found[0]._replace(text=f"{name}: {text.strip()}.")]
+    leads = {lead.span for one in found for lead in _leads(one) if lead.kind == "heading"}
+    leads |= {one.lead.span for one in found if _is_under_a_header(one) and one.lead}
     return [one for one in found if one.span not in leads]
+
+
+def _leads(sentence: Sentence) -> list[Sentence]:
+    return [*_leads(sentence.lead), sentence.lead] if sentence.lead else []
+
+
+def _is_under_a_header(sentence: Sentence) -> bool:
+    return bool(sentence.kind == "row" and sentence.lead and "|" in sentence.lead.text)
+
+
+def _told(chosen: Iterable[Sentence]) -> Iterator[str]:
+    """Each after those of its headings that it does not share with the one before."""
+    above: list[str] = []
+    for pieces in map(_in_words, chosen):
+        yield from (one for n, one in enumerate(pieces, 1) if pieces[:n] != above[:n])
+        above = pieces
 
 
 def _stems(sentence: Sentence) -> frozenset[str]:
@@ -125,11 +155,11 @@ def _stems(sentence: Sentence) -> frozenset[str]:
 
 
 def _in_words(sentence: Sentence) -> list[str]:
-    """With the heading or the lead-in that it stands under."""
-    own = [_plainly(one) for one in (sentence.lead, sentence) if one]
-    if sentence.kind == "row" and len(own) == 2 and "|" in own[0]:
-        return [row_in_words(*own)]
-    return own
+    """With the headings and the lead-in that it stands under."""
+    pieces = [_plainly(one) for one in (*_leads(sentence), sentence)]
+    if sentence.lead and _is_under_a_header(sentence):
+        pieces[-2:] = [row_in_words(sentence.lead.cells(pieces[-2]), sentence.cells(pieces[-1]))]
+    return pieces
 
 
 def _plainly(sentence: Sentence) -> str:

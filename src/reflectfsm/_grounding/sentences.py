@@ -14,6 +14,7 @@ Kind = Literal["prose", "item", "row", "heading", "lead_in", "code"]
 
 _LONGEST = 600
 """Characters. What runs on for longer, such as JSON, is taken in pieces."""
+_LOWEST_LEVEL = 7
 _PIECE = re.compile(  # to its end, or else to a comma, to a space, or as far as may be
     rf"(?s)\S(?:.{{0,{_LONGEST}}}\Z|.{{200,{_LONGEST}}}[,;](?=\s)"
     rf"|.{{0,{_LONGEST}}}\S(?=\s)|.{{0,{_LONGEST}}})"
@@ -31,27 +32,39 @@ class Sentence(NamedTuple):
     kind: Kind
     lead: "Sentence | None"
     begins_line: bool
+    blanks: int = 0
+    """The empty cells that a table's row begins with."""
+
+    def cells(self, words: str) -> list[str]:
+        return [""] * self.blanks + words.split("|")
 
 
 def sentences(text: str) -> Iterator[Sentence]:
-    heading: Sentence | None = None
+    """A lead-in stands under its heading, and a heading under the one above it."""
+    headings: list[tuple[int, Sentence]] = []
     lead_in: Sentence | None = None
     last: Kind = "prose"
-    for (start, end), kind, begins_line in _kinds(text):
+    for (start, end), kind, marks in _kinds(text):
+        begins_line, blanks = marks is not None, max((marks or "").count("|") - 1, 0)
+        level = (marks or "").count("#") or _LOWEST_LEVEL
         if begins_line and kind in ("prose", "heading") and last != "lead_in":
             lead_in = None
-        for piece in _PIECE.finditer(text, start, end):
-            yield Sentence(piece.span(), piece[0], kind, lead_in or heading, begins_line)
-        governing = Sentence((start, end), text[start:end][-_LONGEST:], kind, None, begins_line)
         if kind == "heading":
-            heading, lead_in = governing, None
+            headings, lead_in = [one for one in headings if one[0] < level], None
+        heading = headings[-1][1] if headings else None
+        for piece in _PIECE.finditer(text, start, end):
+            yield Sentence(piece.span(), piece[0], kind, lead_in or heading, begins_line, blanks)
+        words = text[start:end][-_LONGEST:]
+        governing = Sentence((start, end), words, kind, heading, begins_line, blanks)
+        if kind == "heading":
+            headings.append((level, governing))
         elif kind == "lead_in":
             lead_in = governing
         last = kind
 
 
-def _kinds(text: str) -> Iterator[tuple[Span, Kind, bool]]:
-    """Of each sentence that has words, and whether it begins its line."""
+def _kinds(text: str) -> Iterator[tuple[Span, Kind, str | None]]:
+    """Of each sentence that has words, and the marks before it, if it begins its line."""
     fences = deque(fence.span() for fence in _FENCED.finditer(text))
     of_line: Kind = "prose"
     last_end = 0
@@ -63,8 +76,9 @@ def _kinds(text: str) -> Iterator[tuple[Span, Kind, bool]]:
         while fences and fences[0][1] <= start:
             fences.popleft()
         kind: Kind = "lead_in" if words.rstrip("*_").endswith((":", "\uff1a")) else of_line
+        kind = "code" if fences and fences[0][0] <= start else kind
         if any(map(str.isalnum, words)):
-            yield (start, end), "code" if fences and fences[0][0] <= start else kind, begins_line
+            yield (start, end), kind, marks if begins_line else None
 
 
 def _kind_of_line(marks: str, text: str, start: int, end: int) -> Kind:
@@ -85,21 +99,20 @@ def is_question(sentence: str) -> bool:
 def rows_of_csv(text: str) -> list[Sentence]:
     """Each row in words, if the whole text is such a table."""
     lines = list(re.finditer(r"[^\r\n]+", text))
-    delimiter = re.search(r"[,;\t](?! )", lines[0][0]) if len(lines) > 1 else None
+    delimiter = re.search(r"(?<!\d)[,;\t](?! )", lines[0][0]) if len(lines) > 1 else None
     if not delimiter or max(len(line[0]) for line in lines) > _LONGEST:
         return []
     header, *rows = (next(csv.reader([line[0]], delimiter=delimiter[0])) for line in lines)
     if any(len(row) != len(header) for row in rows):
         return []
-    worded = (row_in_words("|".join(header), "|".join(row)) for row in rows)
+    worded = (row_in_words(header, row) for row in rows)
     return [
         Sentence(line.span(), words, "row", None, True)
         for line, words in zip(lines[1:], worded, strict=True)
     ]
 
 
-def row_in_words(header: str, row: str) -> str:
+def row_in_words(names: list[str], cells: list[str]) -> str:
     """A table's row, with each cell after the name of its column."""
-    names, cells = (line.strip("| ").split("|") for line in (header, row))
-    pairs = zip_longest(names[: len(cells)], cells, fillvalue="")
-    return ", ".join(f"{name.strip()}: {cell.strip()}".strip(": ") for name, cell in pairs) + "."
+    pairs = ((name.strip(), cell.strip()) for name, cell in zip_longest(names, cells, fillvalue=""))
+    return ", ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell) + "."

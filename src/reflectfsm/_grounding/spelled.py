@@ -87,9 +87,9 @@ def _is_dash(hyphen: re.Match[str]) -> bool:
 def months(language: str) -> dict[str, int]:
     from babel.dates import get_month_names
 
-    names = (
-        get_month_names(w, locale=one) for one in (language, "en") for w in ("wide", "abbreviated")
-    )
+    # A short text's language cannot be told, but "ago" is August only in Spanish.
+    names = [get_month_names("wide", locale=one) for one in _COMMON_WORDS]
+    names += [get_month_names("abbreviated", locale=one) for one in (language, "en")]
     found = {unaccented(name).lower().strip("."): n for some in names for n, name in some.items()}
     return found | {"sept": 9}
 

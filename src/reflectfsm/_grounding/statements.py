@@ -60,7 +60,7 @@ _COURTESY = r"(?:(?:and|so|please|just) )*" + _any_of(
 )
 _CANNOT = r"(?:i|we) (?:do not|don't|did not|didn't|cannot|can't|could not|couldn't)"
 _IGNORANCE = _any_of(
-    r"(?:\w+,? ){0,3}"
+    r"(?:[\w']+,? ){0,3}"
     + _any_of(
         rf"{_CANNOT} (?:know|say|tell|answer|find|see|confirm|determine|help with)",
         rf"{_CANNOT} (?:have|provide|give) (?:\w+ ){{0,3}}(?:answer|information|details|solution)",
@@ -68,26 +68,29 @@ _IGNORANCE = _any_of(
         r"(?:unable|not possible|not able) to (?:answer|say|determine|find)",
         rf"{_SOURCE} (?:do|does|did)(?: not|n't) (?:{_SAYS}|contain|give|address|cover|answer)",
         rf"none of {_SOURCE} {_SAYS}",
-        r"no (?:\w+ )?(?:information|mention) (?:is|on|of|about)",
+        r"no (?:\w+ )?(?:information|mention) (?:on|of|about|is (?:given|provided|available|made))",
     )
     + r"\b.*",
     r".*(?:\bnot|n't) (?:\w+ly )?(?:stated|mentioned|provided|explained|specified|covered|given)"
     rf" (?:in|by) {_SOURCE}",
 )
+_VERB = r"(?:is|are|was|were|has|have|will|can|costs?|takes?|gets?)\b"
 _CLAUSE_END = re.compile(
     r"(; | - |\s?\u2014\s?|,? (?:but|however|although|though|because),? "
-    r"|(?:,|,? and|,? so) (?=(?:I|[Ii]t|[Yy]our?|[Ww]e|[Tt]hey)\b))"
+    r"|(?:,|,? and|,? so) (?=(?:I|[Ii]t|[Yy]our?|[Ww]e|[Tt]hey)\b"
+    rf"|(?!wh|how|if)(?:\w+ ){{0,4}}{_VERB}))"
 )
+_THANKS_BY_NAME = re.compile(r"^(Thank[^,]*), [A-Z]\w+(?=[.!]$)")
 _NO_PREMISE = re.compile(
     r"(?i)(?:to|if|for|when|in|on|before|after|once|based|according|here|there|depending|wh\w+"
     r"|how|do|does|did|is|are|can|could|would|will|should|have)\b"
 )
-_MARKUP = re.compile(r"\*+|`|(?<!\w)_+|_+(?!\w)|!?\[(?=[^\]]*\]\()|\]\([^)]*\)")
+_MARKUP = re.compile(r"\*+|`|\[!\w+\]|(?<!\w)_+|_+(?!\w)|!?\[(?=[^\]]*\]\()|\]\([^)]*\)")
 
 
 def statement_of(sentence: str) -> str:
     """Empty if it asserts nothing."""
-    pieces, kept = _CLAUSE_END.split(unframed(sentence)), ""
+    pieces, kept = _CLAUSE_END.split(_THANKS_BY_NAME.sub(r"\1", unframed(sentence))), ""
     for joint, clause in zip(["", *pieces[1::2]], pieces[::2], strict=True):
         clause = ", ".join(part for part in clause.split(", ") if not _is(_COURTESY, part))
         if any(map(str.isalnum, clause)) and not _is(_IGNORANCE, clause):
@@ -97,9 +100,10 @@ def statement_of(sentence: str) -> str:
 
 def premise_of(sentence: str) -> str:
     """What a question or a lead-in asserts on its way, as in "Since it is free, shall I...?"."""
-    head = unframed(sentence).rpartition(", ")[0]
+    head = "".join(re.split(r"([,;] | - | ?[\u2013\u2014] ?(?!\d))", unframed(sentence))[:-2])
     head = re.sub(r"(?i)^(?:since|because|given that|as) ", "", head)
-    return "" if _NO_PREMISE.match(head) or len(head.split()) < 4 else statement_of(head)
+    is_clause = len(head.split()) > 3 or re.search(f" {_VERB} ", head)
+    return statement_of(head) if is_clause and not _NO_PREMISE.match(head) else ""
 
 
 def unframed(text: str) -> str:

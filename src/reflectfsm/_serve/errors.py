@@ -56,7 +56,8 @@ def run_headers(about: Json) -> dict[str, str]:
 def without_reply(fault: Fault | None, options: Json) -> Refusal:
     """For a run that has nothing to show. `options` are the client's."""
     if not fault or fault.source != "model":
-        advice = "Reword the request, or raise max_tokens. The server's log has the run's id."
+        more = ", or raise max_tokens" * ("max_tokens" in options)
+        advice = f"Reword the request{more}. The server's log has the run's id."
         return Refusal(422, "answer_withheld", f"No answer passed this server's checks. {advice}")
     failed = f"The model behind this server failed ({fault.kind}). See the server's log."
     refusal = Refusal(*_FAULTS.get(fault.kind, (502, "provider_error", failed)))

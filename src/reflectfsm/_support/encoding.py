@@ -58,6 +58,8 @@ def checked_encoding(named: str) -> str:
 
 def decoded(data: bytes, name: object, named: str | None = None) -> tuple[str, str]:
     """The text, with any byte-order mark as its first character, and what encodes it back."""
+    if data.startswith((b"%PDF-", b"{\\rtf")):  # whose own codes would pass for its text
+        raise ValueError(f"{name} is a PDF or RTF document. Save it as plain text.")
     encoding = encoding_of(io.BytesIO(data), name, named).removesuffix("-sig")
     if encoding in ("utf-16", "utf-32"):  # these two would write this machine's byte order
         encoding += "-be" if data.startswith((codecs.BOM_BE, codecs.BOM_UTF32_BE)) else "-le"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .._core.asking.negations import follows_negation
+from .._core.asking.negations import is_denied
 from .._core.edits import Edit, Edits
 from .._core.reading.fences import fenced_blocks
 from .._core.values import Span
@@ -106,6 +106,8 @@ def _edits(text: str, start: int, end: int, old: str, new: str) -> list[Edit]:
     is_in_name = found[0].isupper() and old.islower() and _is_in_a_name(before, found, after)
     if is_mentioned or is_in_name or re.search(r"\n\s*\n", found):
         return []
+    if not new and is_denied(before, found):
+        return []
     if not new:
         edit = _deletion(
             before, Edit(start, end, ""), after, found[0].isupper() and not old.isupper()
@@ -169,8 +171,6 @@ def _with_full_stop(edit: Edit, old: str, after: str) -> Edit | None:
 def _deletion(before: str, edit: Edit, after: str, has_capital: bool) -> Edit | None:
     """A deleted word takes a space along, and a comma that was there for it alone."""
     start, end, _ = edit
-    if follows_negation(before):
-        return None
     if has_capital or not re.search(r"[^\W\d_]", before.rpartition("\ufffc")[2]):
         if not (following := re.match(r"(,?\s+)([^\W\d_]+)(?=[\s,.;:!?'\u2019]|\Z)", after)):
             return None

@@ -60,6 +60,13 @@ def _plainly(written: str, keep_case: bool) -> str:
     return "i" if written in "\u0130\u0131" else unicodedata.normalize("NFD", plain.casefold())
 
 
+def is_json(text: str) -> bool:
+    try:
+        return text.lstrip().startswith(("{", "[", '"')) and json.loads(text) is not None
+    except (ValueError, RecursionError):
+        return False
+
+
 class Plain:
     """A text in one spelling, with no invisible characters, and the way back to its places."""
 

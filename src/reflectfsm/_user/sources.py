@@ -46,6 +46,7 @@ def _text(name: str, source: Any) -> str:
         text = json.dumps(plain(source), ensure_ascii=False) if source not in ({}, []) else ""
     if text is None:
         hint = "Read it first, with .read_text()." if isinstance(source, os.PathLike) else ""
+        hint = hint or "A dict that is one record goes in a list: sources=[record]."
         raise TypeError(
             f"The source {name} is a {type(source).__name__}. Give a text, a record, or an object "
             f"with page_content or text. {hint}".strip()

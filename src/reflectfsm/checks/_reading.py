@@ -1,6 +1,5 @@
 """What the ready checks share: the texts that a draft holds, and patterns that cannot hang."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
@@ -69,13 +68,6 @@ def evidence_in(of_the_run: Evidence | None, sources: Any) -> Evidence:
             "Called directly, this check needs sources=, as in check(text, sources=[...])."
         )
     return of_the_run or only(named(sources))
-
-
-def is_json(text: str) -> bool:
-    try:
-        return text.lstrip().startswith(("{", "[", '"')) and json.loads(text) is not None
-    except (ValueError, RecursionError):
-        return False
 
 
 def finding_at(reason: str, path: str, text: str, span: Span) -> Finding:

@@ -15,8 +15,9 @@ from .._grounding.hearsay import with_hearsay
 from .._grounding.search import bears_on, index_of
 from .._grounding.spelled import language_of
 from .._support.keywords import require
+from .._support.words import is_json
 from .._user.check import Check
-from ._reading import evidence_in, finding_at, is_json, texts_in, values_in
+from ._reading import evidence_in, finding_at, texts_in, values_in
 
 _NUMBERED = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
 _MOST_QUOTED = 10
@@ -64,7 +65,7 @@ def _unsourced(
     for path, text in texts:
         marks = [] if is_json(text) else marks_in(text, evidence, ())
         cited = [mark.span for mark in marks if all(map(_NUMBERED.fullmatch, mark.unknown))]
-        for fact in facts_in(text, language_of(text, usual), is_json=is_json(text)):
+        for fact in facts_in(text, language_of(text, usual)):
             if fact.is_in(known) or any(start <= fact.span[0] < end for start, end in cited):
                 continue
             reason = f"The {fact.kind} {text[slice(*fact.span)]} is not in the sources."

@@ -7,9 +7,9 @@ from typing import Any
 from .._core.identity import FORBIDS, digest
 from .._core.values import Finding, Span
 from .._support.keywords import require
-from .._support.words import Plain, Term
+from .._support.words import Plain, Term, is_json
 from .._user.check import Check
-from ._reading import finding_at, is_json, spans_of, texts_in
+from ._reading import finding_at, spans_of, texts_in
 
 
 def requires(*terms: str, case_sensitive: bool = False) -> Check:

@@ -13,6 +13,15 @@ _NUMBER = re.compile(r"([ \t]*)(\d+)(?=[.)]\s)")
 _RULER = re.compile(r"\|[ :]*-[-|: ]*\s*")
 _LABEL = re.compile(r"\*\*[^*\n]{1,60}(?::\*\*|\*\*:) +(?=\S)")
 _HEADING = re.compile(r"#+(?=\s)")
+_PRONOUN = re.compile(r"(?i)(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
+
+
+def leans_on(text: str, sentence: Span, before: Span) -> bool:
+    """Its first word stands for something that the sentence right before it names."""
+    is_next = re.fullmatch(r"[ \t]*\r?\n?", text[before[1] : sentence[0]])
+    return bool(
+        is_next and _PRONOUN.match(text, sentence[0]) and not _PRONOUN.match(text, before[0])
+    )
 
 
 def without(text: str, sentences: Sequence[Span]) -> str:
@@ -41,7 +50,7 @@ def _cut(text: str, start: int, end: int) -> Edit:
     if (label := _LABEL.match(text, start, end)) and re.match(r" +\S", text[end : end + 9]):
         start = label.end()
     words = text[start:end]
-    for opener, closer in (("**", "**"), ("(", ")")):
+    for opener, closer in (("**", "**"), ("(", ")"), ('"', '"'), ("\u201c", "\u201d")):
         is_odd = len(re.findall(f"{re.escape(opener)}|{re.escape(closer)}", words)) % 2
         if is_odd and words.endswith(closer) and text[start - 1 : start] == " ":
             return Edit(start - 1, end, closer)

@@ -6,8 +6,10 @@ from itertools import pairwise
 from ..edits import Edit
 from ..run import Draft
 
-_NEGATION = r"(?:not|no|never|none|nothing|nobody|nowhere|neither|nor|cannot|without|\w+n't)"
+_NEGATION = r"(?:not|no|never|none|nothing|nobody|nowhere|neither|nor|cannot|unable|without|\w+n't)"
 _NEGATED = re.compile(rf"(?i)\b{_NEGATION}[\s*_]+(?:(?:be|been|really|always)\s+)?\Z")
+_IN_ITS_CLAUSE = rf"\b{_NEGATION}(?:[\s*_]+(?!(?:and|but|so|then)\b)[\w'-]+){{0,6}}[\s*_]+"
+_LIMIT = r"(?:just|only|merely|simply|solely|purely|exclusively|alone|always|necessarily)\b"
 
 
 def is_reversal(base: Draft, wording: Edit) -> bool:
@@ -16,7 +18,8 @@ def is_reversal(base: Draft, wording: Edit) -> bool:
     held = [(f.name, f.span) for f in base.findings if f.span and start <= f.span[0] < end]
     if not held or not all(name.partition("(")[0] == "forbids" for name, _ in held):
         return False
-    if count_negations(base.text[start:end]) != count_negations(new):
+    old = base.text[start:end]
+    if count_negations(old) != count_negations(new) or _loses_its_limit(old, new):
         return True
     return any(_closes_up(base.text[start:a], base.text[b:end], new) for _, (a, b) in held)
 
@@ -25,20 +28,30 @@ def drops_what_is_denied(old: str, new: str) -> bool:
     """For a wording whose fault is not known: "not just us" has become "not us"."""
     before, after = _words(old), _words(new)
     pairs = set(pairwise(after)) - set(pairwise(before))
-    return any(a == "not" and (a, c) in pairs for a, c in zip(before, before[2:], strict=False))
+    skips = zip(before, before[2:], strict=False)
+    return _loses_its_limit(old, new) or any(a == "not" and (a, c) in pairs for a, c in skips)
 
 
-def follows_negation(before: str) -> bool:
-    return bool(_NEGATED.search(_plain(before[-80:])))
+def is_denied(before: str, word: str) -> bool:
+    """A negation reaches the next word, and one such as "just" anywhere in its clause."""
+    before = _plain(before[-120:])
+    is_limit = re.fullmatch(_LIMIT, word.lower()) and re.search(rf"{_IN_ITS_CLAUSE}\Z", before)
+    return bool(is_limit or _NEGATED.search(before))
 
 
 def count_negations(text: str) -> int:
     return len(re.findall(rf"\b{_NEGATION}\b", _plain(text)))
 
 
+def _loses_its_limit(old: str, new: str) -> bool:
+    """What was "not just for tests" is now denied outright."""
+    had, has = (re.search(_IN_ITS_CLAUSE + _LIMIT, _plain(text)) for text in (old, new))
+    return bool(had and not has and count_negations(new))
+
+
 def _closes_up(before: str, after: str, new: str) -> bool:
     """The word before the forbidden one now stands right before the word that came after it."""
-    if not follows_negation(before):
+    if not is_denied(before, ""):
         return False
     around = [*_words(before)[-1:], *(_words(after) or [""])[:1]]
     words = [*_words(new), ""]

@@ -24,6 +24,7 @@ _SHORTENED = (
     # These end a sentence only before a capital: "Inc. pays", "Jan. 5", "2 lbs. of".
     r"(?!(?:(?<=\b[A-Z][a-z])|(?<=\b[A-Z][a-z]{2})|(?<=\b(?:Sept|Corp)))\. [a-z\d(])"
     r"(?!(?:(?<=\b(?:oz|lb|ft))|(?<=\b(?:etc|lbs|min|tsp)))\. [a-z(])"
+    r"(?!(?<=\d)\. (?:(?:Jan|Febr)uar|M\u00e4rz|April|Mai|Ju[nl]i|August|\w+(?:em|to)ber)\b)"
 )
 _CLOSERS = "\"'\u2019\u201d\u00bb\u300d)\\]*_"
 _BORDER = re.compile(
