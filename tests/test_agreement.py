@@ -76,6 +76,10 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         ("Answer: Paris\nExplanation: it is the capital.", "paris"),
         *[(choice, "B") for choice in ("B. Paris", "Option B", "B: Paris", "B (Paris)")],
         ("\\dfrac{1}{2}", "1/2"),
+        *[(f"So.\n{end}", "18") for end in ("Thus, Answer: 18", "```\nAnswer: 18\n```")],
+        ("Answer: 18\n\nLet me know if you'd like the steps instead!", "18"),
+        ("Answer: Paris\n\nIt lies on the Seine.", "So.\n**Correct Answer: Paris**"),
+        *[("500 g", "500"), ("$18", "18 USD"), ("O\u2019Neil", "O'Neil")],
         *[("5km", "5 kilometers"), ("5 kg", "5"), ("40 mins", "40 minutes")],
     ],
 )
@@ -104,6 +108,12 @@ def test_answers_are_compared_as_people_read(one, other):
         *[(choice, "A") for choice in ("(A) and (C)", "A) or C", "(A) is wrong", "A. x, C. y")],
         *[("5 mW", "5 MW"), ("aB3x", "Ab3X"), ("Answer: 5\n\nWait, it is 6.", "5")],
         ("I'm sorry, I can't help with that.",) * 2,
+        *[
+            (none,) * 2
+            for none in ("I don't know.", "Could you paste it?", "Answer: <your answer>")
+        ],
+        *[("Answer: 12\n\nOops, it is 15.", "12"), ("3 May", "3")],
+        ("1. Answer: 12\n2. Answer: 5", "1. Answer: 13\n2. Answer: 5"),
     ],
 )
 def test_and_no_more_loosely(one, other):
@@ -117,6 +127,12 @@ def test_a_draft_that_is_not_sound_or_has_no_answer_is_no_vote(bad):
     agent, _ = voter(bad, bad, "1", checks=[lambda text: "BAD" not in text])
     result = agent.invoke("Go.")
     assert (result.approved, result.text, result.votes) == (False, "1", {"1": 1})
+
+
+@pytest.mark.parametrize(("again", "is_approved"), [("tea", False), ("spice", True)])
+def test_votes_for_the_answer_that_was_sent_back_approve_nothing(again, is_approved):
+    agent, _ = voter("tea", "tea", *answers(again, again, again))
+    assert agent.revise(agent.invoke("Go."), "That is wrong.").approved == is_approved
 
 
 def test_a_bare_number_breaks_no_tie_between_units():

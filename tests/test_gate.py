@@ -98,6 +98,15 @@ def test_a_check_whose_code_has_changed_is_not_judged_by_the_runs_of_the_old_one
     assert approved(lambda text: len(text) < 5) == 0
 
 
+def test_a_second_expected_answer_is_not_dropped(evaluate, provider):
+    assert (evaluate("--expected", "{prompt}", *EXPECTED).exit_code, provider.bodies) == (2, [])
+
+
+def test_an_expected_answer_may_stand_in_the_config(evaluate):
+    Path("job.toml").write_text(f'expected = "{EXPECTED[1]}"')
+    assert "30 of 30 right" in evaluate("--config", "job.toml").stdout
+
+
 def test_a_graders_error_costs_no_answers(evaluate, provider, module, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     module("def right(text, prompt): return 1 / (prompt != 'item-29') > 0")

@@ -267,3 +267,106 @@ def test_stored_progress_of_version_3_goes_on(batch, provider):
     assert (batch("out.csv").exit_code, len(provider.bodies)) == (0, 1)
     assert [row["text"] for row in rows_of("out.csv")] == ["Mine.", "Wool.", "An answer."]
     assert {row["Own"] for row in rows_of("out.csv")} == {"kept"}
+
+
+def decide(batch, *flags, **cells):
+    with edited("out.csv") as rows:
+        rows[0].update(cells)
+    return batch("out.csv", *flags)
+
+
+def rename(batch, name, *flags):
+    Path("in.csv").write_text(INPUT.replace("Lamp", name))
+    batch("out.csv", *flags)
+    return by_id("out.csv", "text", "stop_reason")["007"]
+
+
+def trace_of_the_first_row():
+    return f"out.csv.traces/{rows_of('out.csv')[0]['run_id']}.jsonl"
+
+
+def test_a_rejected_wording_is_not_accepted_when_its_row_changes(batch):
+    batch("out.csv")
+    decide(batch, text="Cures all.")
+    decide(batch, review="no")
+    assert rename(batch, "Light") == ("A Light for every home, no. 1.", "approved")
+
+
+def test_the_latest_wording_stays_when_a_row_changes_back(batch, provider):
+    batch("out.csv")
+    rename(batch, "Light")
+    decide(batch, text="Mine.")
+    assert (rename(batch, "Lamp"), provider.bodies) == (("Mine.", "accepted"), [])
+
+
+def test_a_note_that_was_carried_out_holds_for_the_changed_row(batch, provider):
+    batch("out.csv")
+    decide(batch, review="Say brass.")
+    for name in ("Light", "Torch"):
+        assert name in rename(batch, name)[0]
+        assert ["Say brass." in str(body) for body in provider.bodies] == [True]
+
+
+def test_a_wording_from_the_terminal_outlives_a_rejection_and_a_change(batch, provider):
+    batch("out.csv")
+    first = trace_of_the_first_row()
+    decide(batch, review="no")
+    cli("review", first, "--text", "Mine.")
+    assert (rename(batch, "Light"), provider.bodies) == (("Mine.", "accepted"), [])
+    decide(batch, text="Later.")
+    assert rename(batch, "Light") == ("Later.", "accepted")
+
+
+def test_a_revision_in_the_terminal_reaches_the_sheet(batch, provider):
+    batch("out.csv")
+    provider.script = ["In brass."]
+    model = "--model", "m", "--base-url", provider.url, "--no-critic", "--max-words", 9
+    cli("revise", trace_of_the_first_row(), "Say brass.", *model)
+    assert (rename(batch, "Lamp"), provider.bodies) == (("In brass.", "approved"), [])
+    assert "Left: 0" in cli("review", "out.csv").stdout
+
+
+def test_a_cell_of_a_criterion_counts_when_a_check_changes_too(batch, provider):
+    Path("in.csv").write_text("SKU,Name,Tongue\n1,Lamp,English\n2,Rug,English\n")
+    flags = "--criteria", "Write in {Tongue}."
+    batch("out.csv", *flags, critic=True)
+    Path("in.csv").write_text("SKU,Name,Tongue\n1,Lamp,French\n2,Rug,English\n")
+    batch("out.csv", *flags, "--forbid", "cheap", critic=True)
+    assert ["French" in str(body) for body in provider.bodies] == [True, True]
+
+
+def test_a_row_that_was_away_does_not_miss_new_criteria(batch):
+    batch("out.csv", critic=True)
+    Path("in.csv").write_text(INPUT.replace("007,Lamp\n", ""))
+    flags = "--criteria", "Warm.", "--forbid", "cheap"
+    batch("out.csv", *flags[:2], critic=True)
+    batch("out.csv", *flags, critic=True)
+    Path("in.csv").write_text(INPUT)
+    batch("out.csv", *flags, critic=True)
+    assert by_id("out.csv", "status")["007"] == ("partial",)
+
+
+def test_a_new_fix_takes_the_approval_only_from_what_it_changes(batch):
+    batch("out.csv", critic=True)
+    assert "1 partial" in batch("out.csv", "--replace", "Rug=Carpet", critic=True).stderr
+
+
+def test_a_note_that_changes_nothing_leaves_the_fields(batch, provider):
+    provider.respond = lambda body: '{"watts": 40}'
+    batch("out.csv", "--field", "watts:int")
+    decide(batch, "--field", "watts:int", review="Check the watts.")
+    assert by_id("out.csv", "watts", "status")["007"] == ("40", "partial")
+
+
+@pytest.mark.parametrize(("given", "typed"), [("123", "0123"), ("Timi\u0219oara", "Timisoara")])
+def test_what_no_spreadsheet_would_do_to_a_cell_is_an_edit(batch, provider, given, typed):
+    provider.respond = lambda body: given
+    batch("out.csv")
+    decide(batch, text=typed)
+    assert by_id("out.csv", "text")["007"] == (typed,)
+
+
+@pytest.mark.parametrize("words", ["ok \u2713", "OK, thanks", "looks good", "n/a"])
+def test_a_verdict_in_other_words_is_not_paid_for_as_a_note(batch, provider, words):
+    batch("out.csv")
+    assert ("no decision" in decide(batch, review=words).stderr, provider.bodies) == (True, [])

@@ -1,6 +1,7 @@
 """New runs on the task and the answer of an earlier one: a revision, a review, a recheck."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -69,7 +70,7 @@ class Sequel:
         typed = self._output_type or old.output_schema
         own = (self._engine.reflection or ReflectionConfig()).checks if text else ()
         checks = [check for check in own if typed or not needs_output(check)]
-        engine = self._once(Verdict(satisfactory=accept), checks=checks)
+        engine = self._once(lambda _: Verdict(satisfactory=accept), checks=checks)
         performer = replace(engine.performer(self._context, typed), fixes=())
         spec = self._spec(engine, performer, text or self._answer("review"))
         return self._job(evolve(spec, review=review), performer)
@@ -77,9 +78,12 @@ class Sequel:
     def recheck(self, *, approval_stands: bool) -> Job:
         """Today's fixes and checks on the answer as it came. It makes no call."""
         config = self._engine.reflection or ReflectionConfig(critic=False)
-        stands = approval_stands or config.critic is False
-        verdict = Verdict(satisfactory=stands, reflection="" if stands else _NOT_JUDGED)
-        engine = self._once(verdict, checks=config.checks, fixes=config.fixes)
+
+        def verdict_on(draft: str) -> Verdict:
+            stands = (approval_stands and draft == self._kept.text) or config.critic is False
+            return Verdict(satisfactory=stands, reflection="" if stands else _NOT_JUDGED)
+
+        engine = self._once(verdict_on, checks=config.checks, fixes=config.fixes)
         performer = engine.performer(self._context, self._output_type)
         spec = self._spec(engine, performer, self._kept.raw)
         return self._job(evolve(spec, is_recheck=True), performer)
@@ -101,11 +105,16 @@ class Sequel:
     def _performer(self) -> Performer:
         return self._engine.performer(self._context, self._output_type)
 
-    def _once(self, verdict: Verdict, **parts: Any) -> Engine:
-        """For one pass, whose verdict is known."""
+    def _once(self, verdict_on: Callable[[str], Verdict], **parts: Any) -> Engine:
+        """For one pass, whose verdict takes no call."""
         own = self._engine.reflection or ReflectionConfig()
         config = ReflectionConfig(
-            1, 1, prompt=own.prompt, otherwise=own.otherwise, critic=lambda *_: verdict, **parts
+            1,
+            1,
+            prompt=own.prompt,
+            otherwise=own.otherwise,
+            critic=lambda task, draft: verdict_on(draft),
+            **parts,
         )
         return replace(self._engine, reflection=config, budget=None)
 

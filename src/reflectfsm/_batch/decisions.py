@@ -1,6 +1,7 @@
 """What a person means by the cells that they have changed in one row."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 from .._core.plain import plain
@@ -11,10 +12,11 @@ from .._user.output_type import OutputType
 from .._user.typed import Unfit
 from .orders import Order
 
-_NEAR_MISSES = {
-    *("okay", "o.k", "yes", "good", "fine", "bad", "wrong", "true", "false"),
-    *("accept", "accepted", "approve", "approved", "reject", "rejected", "done", "again", "retry"),
-}
+# Words that, with no others, give a verdict and ask for nothing.
+_NEAR_MISSES = re.compile(
+    "ok|okay|no|not|redo|yes|good|fine|great|perfect|lgtm|bad|wrong|correct|true|false|done|again"
+    "|retry|accept(?:ed)?|approved?|reject(?:ed)?|thanks?|you|please|looks?|all|very|this|it|is|\\w"
+)
 
 
 class Unclear(ValueError):
@@ -34,7 +36,7 @@ def verdict_in(words: str) -> str:
     word = words.strip().rstrip(".!").strip().casefold()
     if word in ("ok", "no", "redo"):
         return word
-    if word in _NEAR_MISSES or sum(map(str.isalnum, word)) < 2:
+    if all(map(_NEAR_MISSES.fullmatch, re.findall(r"\w+", word))):
         raise Unclear(f"{words!r} is no decision. Write ok, no, redo, or what is to change.")
     return ""
 

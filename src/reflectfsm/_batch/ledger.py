@@ -38,6 +38,7 @@ _MOVE = "UPDATE rows SET key = ?, position = ?, id = ?, row = ? WHERE number = ?
 _ANSWERED = "position NOT NULL AND json_extract(result, '$.text') != ''"
 _ENTRY = "SELECT number, position, row, result, next, seen, theirs FROM rows"
 _RULES = {"checks", "fixes", "criteria", "threshold", "critic"}
+_KNOWN_AS = {"output_schema": "--field or the output type", "agreement": "--agree or its options"}
 _PAGE = 256
 RUN_ID = re.compile(r"([0-9a-f]{16})-(\d+)")
 
@@ -103,7 +104,7 @@ class Ledger:
         changed = [] if self.is_new else self._changes(settings)
         results = "SELECT result FROM rows WHERE result NOT NULL"
         if changed and any(json.loads(text)["text"] for (text,) in self._db.execute(results)):
-            if others := [name for name in changed if name not in _RULES]:
+            if others := [_KNOWN_AS.get(name, name) for name in changed if name not in _RULES]:
                 raise ValueError(
                     f"Cannot resume: {', '.join(others)} changed since this batch began. "
                     "Change it back, or choose another output."
@@ -128,6 +129,7 @@ class Ledger:
         self._db.execute("DELETE FROM rows WHERE key IS NULL")
         self._db.execute(f"""CREATE TEMP TABLE placed AS
             SELECT number, {_ANSWERED} AS answered FROM rows WHERE position NOT NULL""")
+        self._db.execute("CREATE INDEX temp.by_number ON placed (number)")
         self._db.execute("UPDATE rows SET position = NULL")
         (newest,) = self._db.execute("SELECT ifnull(max(number), 0) FROM rows").fetchone()
         for position, row in enumerate(rows, 1):
@@ -138,9 +140,11 @@ class Ledger:
             raise ValueError("The input has no rows. Add some under the header.")
 
     def replaced(self) -> Iterator[tuple[Entry, Entry]]:
-        """Each row that `take_in` has put out, with the new one that has its id."""
+        """Each row that `take_in` has put out, with the one that has come in under its id."""
+        was_in = "SELECT 1 FROM placed WHERE number = ?"
         for old in self.entries("position IS NULL AND number IN (SELECT number FROM placed)"):
-            if (new := self.with_id(old.row.id)) and not new.record and not new.row.problem:
+            new = self.with_id(old.row.id)
+            if new and not (new.row.problem or self._db.execute(was_in, (new.number,)).fetchone()):
                 yield old, new
 
     def commit(self) -> None:

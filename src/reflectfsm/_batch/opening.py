@@ -2,11 +2,9 @@
 
 import json
 import os
-import re
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -14,20 +12,18 @@ from pathlib import Path
 from .._agent.engine import Engine
 from .._core.plain import dumps
 from .._core.values import Json
-from .._support.errors import TraceError
 from .._support.files import has_content
 from .._tables.headers import WORKBOOKS
 from .._tables.rows import Row, Source
-from .._trace.trace import Trace
 from .._user.cells import Context, packed
+from .adopting import adopt
 from .layout import Layout
 from .ledger import Depends, Ledger
-from .orders import Order, under_new_rules
+from .orders import carried_over, under_new_rules
 from .output import Form, Output
 from .reading_back import ReadingBack
 
 _MOSTLY = 0.8
-_NOT_A_BATCHS = re.compile(r"[0-9a-f]{32}\.jsonl")
 
 
 @dataclass
@@ -42,21 +38,22 @@ class Opening:
 
     def run(self, settings: Json) -> None:
         source, ledger, output = self.source, self.ledger, self.output
-        depends = self._depending_on(None if self.engine.takes_context() else source.read)
+        read = None if self.engine.takes_context() else source.read
+        depends = self._depending_on(read)
         ledger.upgrade(depends)
         output.read()
         edited = self._read_back()
         settings = settings | {"template": source.template, "draft": source.draft}
         rules = ledger.settle(settings | {"source": list(source.sources)})
         # New rules may read other columns, and the rows that they judge are the same rows.
-        matched_by = self._depending_on(source.in_task) if rules else depends
+        matched_by = self._depending_on(self._read_before_too(read)) if rules else depends
         if rules:
             ledger.rekey(matched_by)
         ledger.take_in(self._telling(output.layout.noting(source.rows())), matched_by)
         if has_content(output.path):
             self._require_same_input()
+        adopt(ledger, self.engine.trace_dir or Path(f"{output.path}.traces"))
         self._carry_over()
-        self._adopt_reviews()
         if rules:
             ledger.rekey(depends)
             self._order_rechecks(rules)
@@ -65,6 +62,14 @@ class Opening:
         traces = os.path.abspath(self.engine.trace_dir) if self.engine.trace_dir else ""
         notes = {"input": self._input_name, "digest": output.digest, "state": "open"}
         ledger.keep_notes(**notes, form=dumps(output.form), traces=traces)
+        ledger.keep_notes(read=dumps(None if read is None else sorted(read)))
+
+    def _read_before_too(self, read: set[str] | None) -> set[str] | None:
+        """`None` is every column."""
+        if (noted := self.ledger.note("read")) is None:
+            return self.source.in_task
+        before = json.loads(noted)
+        return read if before is None else {n for n in before if read is None or n in read}
 
     def _depending_on(self, names: set[str] | None) -> Depends:
         def depends(row: Context) -> Json:
@@ -130,17 +135,15 @@ class Opening:
         if lacking and (is_renamed or mostly) and not is_one_correction:
             raise ValueError(
                 f"{self.output.path} holds {lacking:,} answers to rows that {self.source.path} "
-                "lacks, and would lose them. For another input, choose another output. To go on "
-                "without those rows, move the output away first."
+                "lacks or has changed, and would lose them. For another input, choose another "
+                "output. To go on, move the output away, and keep it for what you have added."
             )
 
     def _carry_over(self) -> None:
         """A row that has changed in the input is answered anew, but not over a person's words."""
         for old, new in self.ledger.replaced():
             self.ledger.keep(new.number, theirs=old.theirs)
-            order = old.order if old.order and (old.order.text or old.order.note) else None
-            if not order and old.record.get("is_worded"):
-                order = Order.of("review", old.record, True, old.record["text"])
+            order = carried_over(old.record, old.order)
             if order and not self.source.has_ids:
                 raise ValueError(
                     f"Row {old.row.id} has a person's words, and has changed in the input. "
@@ -155,28 +158,15 @@ class Opening:
                 )
                 self.ledger.give(new.number, order)
 
-    def _adopt_reviews(self) -> None:
-        """Those that `reflectfsm review` has saved among the batch's traces."""
-        folder = Path(f"{self.output.path}.traces")
-        with suppress(FileNotFoundError), os.scandir(folder) as found:
-            paths = [Path(file) for file in found if _NOT_A_BATCHS.fullmatch(file.name)]
-            for path in sorted(paths, key=os.path.getmtime, reverse=True):
-                with suppress(TraceError):
-                    self._adopt(Trace.load(path))
-
-    def _adopt(self, trace: Trace) -> None:
-        review, entry = trace.spec.review, self.ledger.of_run(trace.parent or "")
-        if not (review and entry and entry.record.get("run_id") == trace.parent):
-            return
-        if not entry.order or entry.order.kind == "mend":
-            text = trace.spec.draft if review.accepts else None
-            decision = review.accepts, text, review.note, review.by
-            self.ledger.give(entry.number, Order.of("review", entry.record, *decision))
-
     def _order_rechecks(self, rules: list[str]) -> None:
         self.say(f"The rules have changed ({', '.join(rules)}), so the answers are checked again.")
         for entry in self.ledger.entries("result NOT NULL"):
-            is_free = not entry.order or entry.order.kind in ("mend", "recheck")
+            waiting = entry.order  # a recheck that takes the approval away must not be undone
+            is_free = (
+                not waiting
+                or waiting.kind == "mend"
+                or (waiting.kind == "recheck" and waiting.accept)
+            )
             if is_free and entry.record["text"] and (order := under_new_rules(entry.record, rules)):
                 self.ledger.give(entry.number, order)
 

@@ -1,6 +1,7 @@
 """What is to be done with a row that has had a run: on a person's word, or under new rules."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,8 @@ from .._trace.trace import Trace
 from .._user.criteria import combined
 from .records import DOUBT, VOTES, record_of, usage_in
 
-Kind = Literal["review", "recheck", "revise", "redo", "mend"]
+Kind = Literal["review", "recheck", "revise", "redo", "renew", "mend"]
+"""To renew is to answer a changed row anew, under the notes that it has had."""
 NEED_NO_CALL: tuple[Kind, ...] = ("review", "recheck")
 
 
@@ -55,7 +57,20 @@ def under_new_rules(record: Json, changed: list[str]) -> Order | None:
         return None
     if record["stop_reason"] == "accepted":
         return Order.of("review", record, True, record["text"])
-    return Order.of("recheck", record, record["status"] == "completed" and changed == ["checks"])
+    stands = record["status"] == "completed" and set(changed) <= {"checks", "fixes"}
+    return Order.of("recheck", record, stands)
+
+
+def carried_over(record: Json, pending: Order | None) -> Order | None:
+    """A person's words for a row outlive a change of it in the input. Their verdict does not."""
+    if pending and (pending.text or (pending.note and not pending.by)):
+        return pending
+    is_withdrawn = pending and pending.kind in ("review", "redo") and not pending.accept
+    if record.get("is_worded") and record["stop_reason"] == "accepted" and not is_withdrawn:
+        return Order.of("review", record, True, record["text"])
+    if pending and pending.kind in ("renew", "redo"):
+        return pending
+    return Order.of("renew", record) if record.get("notes") else None
 
 
 def following(order: Order, record: Json) -> Order | None:
@@ -66,14 +81,17 @@ def following(order: Order, record: Json) -> Order | None:
     return Order.of("mend", record) if is_failing else None
 
 
-def begin(engine: Engine, row: Row, run_id: str) -> Job:
-    options = {"context": row.context, "metadata": {"id": row.id}, "draft": row.draft}
+def begin(engine: Engine, row: Row, run_id: str, notes: Sequence[str] = ()) -> Job:
+    options: Json = {"context": row.context, "metadata": {"id": row.id}, "draft": row.draft}
+    options["criteria"] = combined(*notes) or None
     return engine.begin(row.prompt, options | {"sources": row.sources}, run_id)
 
 
 def job_for(engine: Engine, row: Row, order: Order | None, run_id: str, traces: Path) -> Job:
     if order is None or order.kind == "redo":
         return begin(engine, row, run_id)
+    if order.kind == "renew":
+        return begin(engine, row, run_id, order.before["notes"])
     old = _earlier(engine, row, order.before, traces)
     sequel = Sequel(engine, old, row.context, run_id=run_id)
     match order.kind:
@@ -113,9 +131,10 @@ def record_after(order: Order | None, row: Row, result: Result[object]) -> Json:
     record = record_of(row, result)
     if order is None:
         return record
-    is_same = order.kind in NEED_NO_CALL and record["text"] == order.before.get("text")
-    kept = [VOTES, *[DOUBT] * (not result.approved)] if is_same else []
-    votes = {name: order.before[name] for name in kept if name in order.before}
+    is_same = record["text"] == order.before.get("text")
+    kept = [VOTES, *[DOUBT] * (not result.approved)] * (order.kind in NEED_NO_CALL)
+    kept += ["fields"] * ("fields" not in record)  # a text that was sent back is no output
+    as_before = {name: order.before[name] for name in kept if is_same and name in order.before}
     notes = [] if order.kind == "redo" else order.before.get("notes", [])
     record["notes"] = [*notes, order.note] if order.kind == "revise" else notes
-    return record | votes | vars(usage_in(order.before) + result.usage)
+    return record | as_before | vars(usage_in(order.before) + result.usage)

@@ -154,7 +154,10 @@ class ReadingBack:
         is_csv, written = self._path.suffix.lower() == ".csv", as_written(written)
         if not is_csv and isinstance(kept, str) and isinstance(written, str):
             return is_same_text(text, written)
-        if is_csv and is_same_but_for_lost_letters(text, written):
+        is_lossy = is_csv and is_same_but_for_lost_letters(text, written)
+        if is_lossy and (
+            "?" in text or not self._is_unicode
+        ):  # or else a person took the accent off
             return True
         if is_csv and looks_garbled(text, written) and not self._is_unicode:
             raise Unclear('its letters may be misread. Save the file as "CSV UTF-8".')
@@ -163,6 +166,9 @@ class ReadingBack:
     @cached_property
     def _is_unicode(self) -> bool:
         with self._path.open("rb") as file:
+            if all(map(bytes.isascii, file)):
+                return False
+            file.seek(0)
             return encoding_of(file, self._path).startswith("utf")
 
     @property

@@ -42,6 +42,13 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_LEFT_OUT, _MOST_REFUSED = 0.25, 0.1
 
 
+def _one(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """The last of two would win, and the gate would pass what the first forbids."""
+    if len(given) > 1:
+        raise click.BadParameter("Give it once. For several fields, name a column of JSON objects.")
+    return given[0] if given else None
+
+
 def _share(written: str) -> float:
     share = float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
     if not 0 <= share <= 1:
@@ -53,7 +60,13 @@ def _share(written: str) -> float:
 @click.argument("cases", type=_FILE)
 @row_flags
 @GRADER
-@option("--expected", metavar="TEMPLATE", help='Or the right answer, from a column: "{answer}".')
+@option(
+    "--expected",
+    multiple=True,
+    callback=_one,
+    metavar="TEMPLATE",
+    help='Or the right answer, from a column: "{answer}".',
+)
 @option("--against", multiple=True, metavar="NAME=MODULE:NAME", help="Another agent. Repeatable.")
 @option("--baseline", type=_FILE, help="What --json printed earlier.")
 @option("--fail-under", type=_share, metavar="SHARE", help="Of answers that must be right.")

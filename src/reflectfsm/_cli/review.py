@@ -52,6 +52,7 @@ def review(path: Path, accept: bool, reject: bool, text: str | None, **flags: An
             raise click.UsageError("A decision is about one run. Name its trace, not the folder.")
         decision = Decision(not reject, text, flags["note"], flags["by"])
         return show_result(_record(engine, path, decision, flags["batch"]), flags["as_json"])
+    path = folder if (folder := Path(f"{path}.traces")).is_dir() else path  # a batch's output
     due = list(_undecided(path, flags["batch"])) if path.is_dir() else [path]
     return _walk(engine, due, flags)
 

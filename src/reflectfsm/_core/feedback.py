@@ -36,6 +36,7 @@ _FLAWS: dict[Flaw, tuple[str, str, str]] = {
 _NAMELESS = ("", "critic")
 
 NO_VOTE = 'It casts no vote: it has no line "Answer: ...", or key= found no answer in it.'
+SAME_VOTE = "It casts no vote: its answer is the one that was sent back."
 UNPRICED = Fault(
     "budget",
     "Budget(cost=) cannot be kept, because the model's price is unknown. Use Budget(tokens=), or "

@@ -8,7 +8,7 @@ from .outcome import is_checked, is_sent_back
 from .reading import ballot
 from .reading.findings import located
 from .reading.verdict import Reading, Unreadable, read_verdict, require_consistent
-from .run import Draft, Given, Run, amended
+from .run import Draft, Given, Run, Spec, amended
 from .signals import AskCritic, CallModel, Checked, Effect, RunCheck, RunFix, RunKey
 from .values import Finding, Json, Reply, Verdict, evolve
 
@@ -139,7 +139,15 @@ def keyed(run: Run, answer: str) -> Handled:
         answers = ballot.answers_by_path(text, spec.output_schema, spec.agreement.fields)
         return _voted(run, voting.as_cast(run, answers))
     answer, unit = ballot.answer_in(text)
+    if answer and _was_sent_back(spec, answer):
+        return _finished(run, evolve(run.drafts[-1], feedback=feedback.SAME_VOTE))
     return _voted(run, voting.as_cast(run, {"": answer} if answer else {}, unit), unit)
+
+
+def _was_sent_back(spec: Spec, answer: str) -> bool:
+    """Votes for the answer that a person objects to do not show that the objection is met."""
+    old = ballot.answer_in(spec.draft or "")[0] if spec.feedback else ""
+    return voting.folded(old) == voting.folded(answer)
 
 
 def _voted(run: Run, vote: dict[str, str], unit: str = "") -> Handled:

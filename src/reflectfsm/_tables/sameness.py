@@ -40,6 +40,8 @@ def is_same_value(found: str, written: Any, *, decimal_comma: bool) -> bool:
     ours, theirs = as_text(written).strip(), typed(found)
     if is_same_text(found, written) or truth_in(ours) == truth_in(theirs) is not None:
         return True
+    if ours.isdigit() and re.fullmatch(f"0+{ours}", theirs):  # only a person puts a zero back
+        return False
     for value in filter(None, {number_in(theirs, comma) for comma in (False, decimal_comma)}):
         is_rounded = "e" in theirs.lower() or len(ours) > 15
         digits = Context(len(value[0].normalize().as_tuple().digits) if is_rounded else 100)

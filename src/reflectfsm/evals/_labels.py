@@ -47,6 +47,8 @@ def accepted(source: Source) -> list[Case]:
     traces_of(source.path)
     with copy_of_ledger(source.path) as ledger:
         ledger.upgrade(dict)
+        if source.template is None and "prompt" not in next(ledger.in_order()).row.context:
+            raise ValueError(f"Give the --template to answer the rows of {source.path} with.")
         cases = [
             from_row(source.anew(row), source.path, has_ids=True, expected=record["text"])
             for _, _, row, record, *_ in ledger.in_order()

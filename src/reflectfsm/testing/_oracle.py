@@ -319,7 +319,8 @@ def _judge(world: World) -> World:
     if spec.agreement and sound:
         if world.has_key or (spec.draft is not None and not earlier):
             return world._replace(waits="key")
-        world = _amend(world, vote=sheet.answer)
+        is_the_old = spec.feedback and not spec.output_schema and sheet.answer == earlier[0].answer
+        world = _amend(world, vote="" if is_the_old else sheet.answer)
     if sheet.verdict or spec.agreement:
         return _concluded(world, approved=False)
     left = _accepted(world)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 from ..values import Json
@@ -16,15 +17,23 @@ from .paths import joined, options, schemas_at, strict_json
 from .refusal import REFUSAL
 
 _ANSWER = re.compile(
-    r"(?im)(?:^[^\w\n]*+_*|(?<=[.!?] )[*_]*)"
-    r"(?:(?:the |my )?final )?answer[*_ ]*+(?::(?:\*\*|__)?|$)"
+    r"(?im)(?:^[^\w\n]*+_*|(?<=[.!?,] )[*_]*)"
+    r"(?:(?:the |my )?(?:final|correct) )?answer[*_ ]*+(?::(?:\*\*|__)?|$)"
 )
 _IN_A_SENTENCE = re.compile(r"(?i)\bthe (?:final |correct )?answer is\b:?(?=.*\Z)")
 _REMARK = re.compile(
     r"(?im)^[^\w\n]*+(?:(?:explanation|reason|reasoning|note|confidence)[*_ ]*+:"
     r"|because\b|(?:I )?hope\b|let me know\b)"
 )
-_RETRACTION = re.compile(r"(?i)\b(?:wait|actually|correction|wrong|mistake|instead)\b")
+_COURTESY = re.compile(r"(?im)^\W*+(?:(?:I )?hope|let me know)\b.*")
+_RETRACTION = re.compile(
+    r"(?i)\b(?:wait|actually|correction|wrong|mistake|instead|oops|hmm+|sorry|re-?check|mis\w+ed)\b"
+)
+_NO_ANSWER = re.compile(
+    r"(?i)<[\w ]*(?:answer|value|number)[\w ]*>|\bI (?:do not|don.t) (?:know|have|see)"
+    r"|\bI(?: would|.d)? need (?:more|to|the)\b|\bdo you mean\b"
+    r"|\b(?:please|(?:could|can|would) you) (?:paste|share|provide|clarify|send|give|specify)\b"
+)
 _LATEX = {
     r"\{,\}": ",",
     r"\\[dt]?frac\{(\d+)\}\{(\d+)\}": r"\1/\2",
@@ -37,8 +46,8 @@ _AROUND = re.compile(
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)\\?(?P<currency>[$\u20ac\u00a3\u00a5\u20b9]?) ?(?P<inner_sign>-?)"
     r"(?P<digits>(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?|\.\d+)"
-    r"(?P<unit> ?\\?[%\u20ac]| ?(?:[kcm]m|[km]g|ml|lb|oz|ft|hr|min)s?"
-    r"| [^\W\d]{3,}(?: [^\W\d]+){0,3})?"
+    r"(?P<unit> ?\\?[%\u20ac]| ?(?:[kcm]m|[km]?g|ml|lb|oz|ft|hr|min)s?"
+    r"| (?![A-Z][a-z])[^\W\d]{3,}(?: [^\W\d]+){0,3})?"
 )
 _CHOICE = re.compile(r"(?:[Oo]ption )?(?:\(?([A-Za-z])\)|([A-H])(?:[.:]|$|(?= \()))(?: (.+))?")
 _NO_CHOICE = re.compile(r"(?i:^(?:and|or|is|was)\b|\b[a-z]\)|(?:\band|\bor|,) [a-h]\b(?! \w))")
@@ -49,13 +58,15 @@ _NO_UNIT = re.compile(
 )
 _UNITS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent"}
 _UNITS |= {"hr": "hour", "min": "minute", "sec": "second", "kg": "kilogram", "km": "kilometer"}
+_UNITS |= {"usd": "dollar", "eur": "euro", "gbp": "pound", "g": "gram"}
 _MOMENTS: dict[str, Any] = {"date-time": datetime, "time": time}
 _LONGEST_MARKED = 1000
+_LONGEST_PART = 8
 
 
 def answer_in(text: str) -> tuple[str, str]:
     """Of its last line "Answer: ...", or of its only line: the answer, if any, and its unit."""
-    text = unicodedata.normalize("NFC", text).replace("\uff1a", ":").strip()
+    text = unicodedata.normalize("NFC", text).replace("\uff1a", ":").replace("\u2019", "'").strip()
     answer = _bare(_as_typed(_stated(text)))
     if (choice := _CHOICE.fullmatch(answer)) and not _NO_CHOICE.search(choice[3] or ""):
         return choice[1] or choice[2], (choice[3] or "").strip("()").casefold()
@@ -63,7 +74,7 @@ def answer_in(text: str) -> tuple[str, str]:
     if not number or _NO_UNIT.search(answer):
         return answer if answer.strip(".\u2026*_`") else "", ""
     signs = (number["currency"], *(number["unit"] or "").replace("\\", "").casefold().split())
-    singulars = (word.removesuffix("s") for word in signs if word)
+    singulars = (re.sub("(?<=[xh])es$|(?<!s)s$", "", word) for word in signs if word)
     unit = dict.fromkeys(_UNITS.get(word, word) for word in singulars)
     sign = "-" if "-" in number["sign"] + number["inner_sign"] else ""
     return written(Decimal(sign + number["digits"].replace(",", ""))), " ".join(unit)
@@ -72,16 +83,34 @@ def answer_in(text: str) -> tuple[str, str]:
 def _stated(text: str) -> str:
     """All that follows the last mark, short of a remark on it. A part could hide a difference."""
     if not (marks := [*_ANSWER.finditer(text)] or [*_IN_A_SENTENCE.finditer(text)]):
-        return "" if "\n" in text or REFUSAL.search(text) else text
+        return "" if "\n" in text or _declines(text) else text
     whole = text[marks[-1].end() :].strip()
+    whole = whole.removesuffix("```").strip() if whole.count("```") == 1 else whole
     first, _, rest = whole.partition("\n")
-    if _RETRACTION.search(rest) or REFUSAL.search(first):
+    if _RETRACTION.search(_COURTESY.sub("", rest)) or _declines(first):
         return ""
+    if parts := _earlier_parts(text, marks, first):
+        return "; ".join([*parts, whole])
     is_short = _NUMBER.fullmatch(bare := _bare(_as_typed(first))) or _CHOICE.fullmatch(bare)
+    is_short = is_short or (
+        re.fullmatch(r"\w+(?: \w+){0,2}", bare) and re.match(r"\s*\n.*\.$", rest)
+    )
     if is_short and re.match(r"[\s*]*[^\W\d]{2,}\W* \w+ ", rest):  # and a sentence follows
         return first
     remark = _REMARK.search(rest)
     return f"{first}\n{rest[: remark.start()]}" if remark else whole
+
+
+def _declines(words: str) -> bool:
+    return bool(REFUSAL.search(words) or _NO_ANSWER.search(words))
+
+
+def _earlier_parts(text: str, marks: list[re.Match[str]], last: str) -> list[str]:
+    """A question of several parts has several answers, unless the last replaces the others."""
+    if "final" in marks[-1][0].lower() or _RETRACTION.search(text, marks[0].end()):
+        return []
+    lines = (_bare(text[a.end() : b.start()].partition("\n")[0]) for a, b in pairwise(marks))
+    return [line for line in lines if 0 < len(line.split()) < _LONGEST_PART and line != _bare(last)]
 
 
 def _as_typed(answer: str) -> str:
