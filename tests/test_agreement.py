@@ -76,7 +76,10 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         ("Answer: Paris\nExplanation: it is the capital.", "paris"),
         *[(choice, "B") for choice in ("B. Paris", "Option B", "B: Paris", "B (Paris)")],
         ("\\dfrac{1}{2}", "1/2"),
-        *[(f"So.\n{end}", "18") for end in ("Thus, Answer: 18", "```\nAnswer: 18\n```")],
+        *[
+            (f"So.\n{end}", "18")
+            for end in ("Thus, Answer: 18", "So $\\boxed{18}$.", "```\nAnswer: 18\n```")
+        ],
         ("Answer: 18\n\nLet me know if you'd like the steps instead!", "18"),
         ("Answer: Paris\n\nIt lies on the Seine.", "So.\n**Correct Answer: Paris**"),
         *[("500 g", "500"), ("$18", "18 USD"), ("O\u2019Neil", "O'Neil")],

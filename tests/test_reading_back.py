@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
 from helpers import DATA, cli
 from loopback import failure, is_critic
@@ -370,3 +371,12 @@ def test_what_no_spreadsheet_would_do_to_a_cell_is_an_edit(batch, provider, give
 def test_a_verdict_in_other_words_is_not_paid_for_as_a_note(batch, provider, words):
     batch("out.csv")
     assert ("no decision" in decide(batch, review=words).stderr, provider.bodies) == (True, [])
+
+
+def test_a_column_of_the_input_that_was_renamed_comes_back_whole(batch):
+    batch("out.xlsx")
+    book = openpyxl.load_workbook("out.xlsx")
+    next(cell for cell in book.active[1] if cell.value == "Name").value = "Title"
+    book.save("out.xlsx")
+    batch("out.xlsx")
+    assert by_id("out.xlsx", "Title", "Name")["008"] == ("Rug", "Rug")

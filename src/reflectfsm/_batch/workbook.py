@@ -39,8 +39,8 @@ class TheirWorkbook:
         header, headings = self._table.header, layout.headings()
         sheet = Sheet(Package(io.BytesIO(self._data)), self._table.form, header.number)
         columns = {key: at for at, key in enumerate(keyed(c.plain for c in header.cells), 1)}
-        for key in (key for key in headings if key not in columns and headings[key]):
-            columns[key] = sheet.column(headings[key])
+        lacking = [key for key in headings if key not in columns and headings[key]]
+        columns |= {key: sheet.column(headings[key]) for key in lacking}
         listed, places = list(entries), dict(self._places or {})
         own = {entry.number: places.pop(entry.number, None) for entry in listed}
         left = {place.id: place for place in places.values()}  # by rows that have been replaced
@@ -49,11 +49,10 @@ class TheirWorkbook:
             if self._places is not None:
                 place = own[entry.number] or left.pop(entry.row.id, None)
                 line, _, before = place or Place(sheet.new_line(), "", {})
-                for key in (
-                    key for key in given if given[key] != before.get(key) and headings[key]
-                ):
-                    if not sheet.has_formula(line, columns[key]):
-                        sheet.put(line, columns[key], given[key])
+                for key, value in given.items():
+                    is_due = headings[key] and (key in lacking or value != before.get(key))
+                    if is_due and not sheet.has_formula(line, columns[key]):
+                        sheet.put(line, columns[key], value)
             for key, value in marked(layout, entry, layout.our_cells(entry)).items():
                 sheet.put(line, columns[key], value)
         for place in left.values():

@@ -21,16 +21,18 @@ _ANSWER = re.compile(
     r"(?:(?:the |my )?(?:final|correct) )?answer[*_ ]*+(?::(?:\*\*|__)?|$)"
 )
 _IN_A_SENTENCE = re.compile(r"(?i)\bthe (?:final |correct )?answer is\b:?(?=.*\Z)")
+_BOXED = re.compile(r"(?<!\$)(?=\$*\\boxed\{.*\Z)")
 _REMARK = re.compile(
     r"(?im)^[^\w\n]*+(?:(?:explanation|reason|reasoning|note|confidence)[*_ ]*+:"
-    r"|because\b|(?:I )?hope\b|let me know\b)"
+    r"|because\b|(?:I )?hope\b|let me know\b|would you like\b)"
 )
-_COURTESY = re.compile(r"(?im)^\W*+(?:(?:I )?hope|let me know)\b.*")
+_COURTESY = re.compile(r"(?im)^\W*+(?:(?:I )?hope|let me know|would you like)\b.*")
 _RETRACTION = re.compile(
     r"(?i)\b(?:wait|actually|correction|wrong|mistake|instead|oops|hmm+|sorry|re-?check|mis\w+ed)\b"
 )
 _NO_ANSWER = re.compile(
-    r"(?i)<[\w ]*(?:answer|value|number)[\w ]*>|\bI (?:do not|don.t) (?:know|have|see)"
+    r"(?i)[<\[][\w ]*(?:answer|value|number)[\w ]*[>\]]|\bI(?: am|.m) not sure\b"
+    r"|\bI (?:do not|don.t) (?:know|have|see)"
     r"|\bI(?: would|.d)? need (?:more|to|the)\b|\bdo you mean\b"
     r"|\b(?:please|(?:could|can|would) you) (?:paste|share|provide|clarify|send|give|specify)\b"
 )
@@ -82,7 +84,8 @@ def answer_in(text: str) -> tuple[str, str]:
 
 def _stated(text: str) -> str:
     """All that follows the last mark, short of a remark on it. A part could hide a difference."""
-    if not (marks := [*_ANSWER.finditer(text)] or [*_IN_A_SENTENCE.finditer(text)]):
+    found = (list(mark.finditer(text)) for mark in (_ANSWER, _IN_A_SENTENCE, _BOXED))
+    if not (marks := next(filter(None, found), [])):
         return "" if "\n" in text or _declines(text) else text
     whole = text[marks[-1].end() :].strip()
     whole = whole.removesuffix("```").strip() if whole.count("```") == 1 else whole
