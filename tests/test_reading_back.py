@@ -158,9 +158,10 @@ def test_letters_that_a_code_page_lacks_are_no_edit(batch, provider):
     batch("out.csv")
     before = rows_of("out.csv")
     saved = Path("out.csv").read_text("utf-8-sig").replace("Ł", "L").replace("\U0001f375", "??")
-    Path("out.csv").write_bytes(saved.encode("cp1252", "replace"))
-    assert "CSV UTF-8" in batch("out.csv").stderr  # so few letters are taken for Chinese
-    Path("out.csv").write_text(Path("out.csv").read_text("cp1252"), "utf-8-sig")
+    Path("out.csv").write_bytes(lossy := saved.encode("cp1252", "replace"))
+    # So few letters may be taken for Chinese.
+    assert "CSV UTF-8" in batch("out.csv").stderr or rows_of("out.csv") == before
+    Path("out.csv").write_text(lossy.decode("cp1252"), "utf-8-sig")
     assert (batch("out.csv").exit_code, rows_of("out.csv")) == (0, before)
 
 
@@ -318,15 +319,6 @@ def test_a_wording_from_the_terminal_outlives_a_rejection_and_a_change(batch, pr
     assert rename(batch, "Light") == ("Later.", "accepted")
 
 
-def test_a_revision_in_the_terminal_reaches_the_sheet(batch, provider):
-    batch("out.csv")
-    provider.script = ["In brass."]
-    model = "--model", "m", "--base-url", provider.url, "--no-critic", "--max-words", 9
-    cli("revise", trace_of_the_first_row(), "Say brass.", *model)
-    assert (rename(batch, "Lamp"), provider.bodies) == (("In brass.", "approved"), [])
-    assert "Left: 0" in cli("review", "out.csv").stdout
-
-
 def test_a_cell_of_a_criterion_counts_when_a_check_changes_too(batch, provider):
     Path("in.csv").write_text("SKU,Name,Tongue\n1,Lamp,English\n2,Rug,English\n")
     flags = "--criteria", "Write in {Tongue}."
@@ -380,3 +372,82 @@ def test_a_column_of_the_input_that_was_renamed_comes_back_whole(batch):
     book.save("out.xlsx")
     batch("out.xlsx")
     assert by_id("out.xlsx", "Title", "Name")["008"] == ("Rug", "Rug")
+
+
+def revised(provider, text="In brass."):
+    """The trace of a revision of the first row, in the terminal."""
+    provider.script = [text] * 3
+    model = "--model", "m", "--base-url", provider.url, "--no-critic", "--max-words", 9
+    done = cli("revise", trace_of_the_first_row(), "Say brass.", *model)
+    provider.script = []
+    return re.search(r"Trace: (.*)", done.output)[1]
+
+
+def test_a_revision_in_the_terminal_reaches_the_sheet(batch, provider):
+    batch("out.csv")
+    revised(provider)
+    assert (rename(batch, "Lamp"), provider.bodies) == (("In brass.", "approved"), [])
+    assert "Left: 0" in cli("review", "out.csv").stdout
+
+
+@pytest.mark.parametrize(("flag", "reason"), [("--accept", "accepted"), ("--reject", "rejected")])
+def test_so_does_a_decision_on_it_which_is_no_wording(batch, provider, flag, reason):
+    batch("out.csv")
+    cli("review", revised(provider), flag)
+    assert rename(batch, "Lamp") == ("In brass.", reason)
+    assert by_id("out.csv", "calls")["007"] == ("2",)
+    assert "Light" in rename(batch, "Light")[0]
+
+
+def test_and_its_note_if_the_row_changes_first(batch, provider):
+    batch("out.csv")
+    revised(provider)
+    assert "Light" in rename(batch, "Light")[0] and "Say brass." in str(provider.bodies)
+
+
+def test_one_that_changed_nothing_rejects_the_answer(batch, provider):
+    batch("out.csv")
+    revised(provider, text := rows_of("out.csv")[0]["text"])
+    assert rename(batch, "Lamp") == (text, "rejected")
+
+
+def test_two_decisions_on_one_row_stop_the_command(batch):
+    batch("out.csv")
+    cli("review", trace_of_the_first_row(), "--reject")
+    assert "Line 2 of the output has a decision" in decide(batch, review="ok").stderr
+    decide(batch, review="")
+    assert by_id("out.csv", "stop_reason")["007"] == ("rejected",)
+
+
+@pytest.mark.parametrize("judge", [("--no-critic",), ("--agree", 2)])
+def test_new_checks_do_not_approve_an_answer_that_was_sent_back(batch, provider, judge):
+    provider.respond = lambda body: (
+        f"Answer: red{'.' * ('Not red' in str(body) and len(judge) > 1)}"
+    )
+    batch("out.csv", *judge, critic=True)
+    with edited("out.csv") as rows:
+        rows[0]["review"] = "Not red at all."
+    batch("out.csv", *judge, critic=True)
+    for _ in range(2):
+        batch("out.csv", *judge, "--forbid", "cheap", critic=True)
+    assert by_id("out.csv", "status")["007"] == ("partial",)
+
+
+def test_after_new_checks_a_split_row_keeps_its_doubt_and_is_voted_on_afresh(batch, provider):
+    provider.respond = lambda body: f"Answer: {len(provider.bodies)}"
+    Path("in.csv").write_text("SKU,Name\n007,Lamp\n")
+    flags = "--agree", 2, "--forbid", "cheap"
+    batch("out.csv", *flags[:2], critic=True)
+    batch("out.csv", *flags, critic=True)
+    assert "1 for" in rows_of("out.csv")[0]["feedback"]
+    assert (batch("out.csv", *flags, critic=True).exit_code, len(provider.bodies)) == (3, 3)
+
+
+def test_without_ids_a_worded_row_that_moves_and_changes_stops_the_command(batch, provider):
+    command = "batch", "in.csv", "-o", "out.csv", "--template", "{Name}", "--no-critic"
+    command += "--max-words", 9, "--model", "m", "--base-url", provider.url
+    cli(*command)
+    with edited("out.csv") as rows:
+        rows[2]["text"] = "Mine."
+    Path("in.csv").write_text(INPUT.replace("007,Lamp\n", "").replace("Pot", "Pan"))
+    assert "Row 3 has a person's words" in cli(*command).stderr

@@ -101,6 +101,14 @@ def test_a_withheld_draft_is_in_no_error_header_or_log(client, provider, caplog)
                 assert response.json()["reflectfsm"]["status"] == "partial"
 
 
+def test_a_check_that_crashes_is_the_servers_fault_and_is_not_quoted(agent, provider):
+    provider.script = [f"Use {TERM}."]
+    with served(agent(checks=[lambda text: {}[text]])) as client:
+        response = client.ask()
+    assert (response.status_code, response.headers["x-should-retry"]) == (500, "false")
+    assert TERM not in response.text
+
+
 @pytest.mark.parametrize(
     ("fault", "status", "code", "retry"),
     [

@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 from helpers import cli, said, scripted
+from hypothesis import example, given
+from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from reflectfsm import Agent, ReflectionConfig, Trace, checks
@@ -177,6 +179,11 @@ def test_another_value_is_not(fact):
         ("See shop.com/help.", "See [this](help/returns.html).", False),
         ("You earn 2 points a dollar.", "You earn 5 points a dollar.", False),
         ("Your code is A1B2C.", "Your code is A7B9C.", False),
+        ("Open 9:00 to 17:00.", "Open until 9 pm.", False),
+        ("Send it soon.", "Send the document 14 days before.", False),
+        ("Open it.", "### Step 1 - Open it. If step 2 fails, ask.", True),
+        ('{"total": 49.9}', "Sum 49.90 EUR", True),
+        ("See shop.com/help", "See shop.com/help\U0001f44d", True),
         ("It holds water.", "It holds H2O.", True),
         ("Python 3.10 is needed.", "Python 3.1 is needed.", False),
         ("It has 3,500,000 users.", "About 3.5 million.", True),
@@ -255,3 +262,13 @@ def test_a_pdf_is_no_source(tmp_path):
     (tmp_path / "a.pdf").write_bytes(b"%PDF-1.4\n1 0 obj\n<< /Length 90 >>")
     done = cli("run", "How long?", "--source", tmp_path / "a.pdf", "--model", "m")
     assert (done.exit_code, "Save it as plain text" in done.stderr) == (1, True)
+
+
+@given(
+    st.lists(st.sampled_from([*"0019 .,'-/:+()$%mh", "000", "May", "pm", "and a half"])).map(
+        "".join
+    )
+)
+@example("Freephone: 0 800 123 456")
+def test_any_text_is_a_source_for_itself(text):
+    assert checks.sourced()(f"See {text}", sources=f"See {text}") == []

@@ -78,6 +78,9 @@ def test_each_claim_is_linked_to_words_that_are_in_its_source(runner):
         *("Sources: [order]", "Source: returns.md", "Sources:\n- returns.md\n- order"),
         *("Good news!", "Happy shopping!", "Sure!", "I'd recommend contacting our support team."),
         "To return an item by post, follow these steps:",
+        *("Best,\nAlex", "Hope this helps! \U0001f60a Let me know if you need more!"),
+        *("I completely understand your worry.", "I'm here if you need anything else."),
+        "If you have any other questions, feel free to reach out to us.",
         *("Thanks for reaching out, Maria!", "I'm afraid I don't know.", "(Source: returns.md)"),
     ],
 )
@@ -102,6 +105,21 @@ def test_what_asserts_nothing_is_no_claim(text):
         ("> [!NOTE]\n> Returns are free [returns.md, p. 2].", "Returns are free."),
         ("| | Pro |\n|---|---|\n| Fee | $9 |", "Fee, Pro: $9."),
         ("Es geht bis 5. M\u00e4rz gratis.", "Es geht bis 5. M\u00e4rz gratis."),
+        *[
+            (claim, claim)
+            for claim in (
+                "We do not give your information to advertisers.",
+                "We can't see your password.",
+                "If you need more storage we will double it.",
+                "If you have any damaged items, you get a refund.",
+                "Feel free to contact us by phone at any hour.",
+                "It is 2*3 metres, with httpx[http2].",
+            )
+        ],
+        (
+            "Here is where we never ship:\n- To the far north",
+            "Here is where we never ship: To the far north",
+        ),
         ("Refunds take a year and I can't say why.", "Refunds take a year"),
         ("You do not need a copy of the document.", "You do not need a copy of the document."),
         ("Dr. Li of Acme Inc. pays on Jan. 5.", "Dr. Li of Acme Inc. pays on Jan. 5."),
@@ -138,6 +156,12 @@ def test_a_bare_answer_is_a_claim_about_its_question(text, answer):
     check = checks.supported(lambda pairs: seen.extend(pairs) or [1] * len(pairs))
     bot(text, check=check)[0].invoke("Hi. Is pickup free? Thanks.", sources=SOURCES)
     assert seen[0][1] == f'The answer to "Is pickup free?" is {answer}'
+
+
+@pytest.mark.parametrize("asked", ["can i return it", "Can you refund my order?"])
+def test_an_assent_is_a_claim_however_the_user_asks(asked):
+    result = bot(f"Sure, no problem! {SOUND}", max_iterations=1)[0].invoke(asked, sources=SOURCES)
+    assert [finding.quote for finding in result.findings] == ["Sure, no problem!"]
 
 
 def test_long_evidence_is_searched_to_its_end():
@@ -180,6 +204,7 @@ def test_evidence_keeps_what_it_is_about(source, claim, evidence):
         ("A label costs $5 [returns.md].", None),
         ("A label costs $5.[Returns.md] Your lamp has shipped. [Source: order]", None),
         ("A label costs $5 [order, returns.md].", None),
+        ('A label costs $5 [returns.md#fees][returns.md, "Fees"].', None),
         ("A label costs $5 [order].", "do not support"),
         ("A label costs $5. [order]\nYour lamp has shipped.", "do not support"),
         ("A label costs $5 [faq.md].", "no source [faq.md]. Cite only these: [returns.md] [order]"),
@@ -250,9 +275,9 @@ def test_where_it_may_not_be_removed_the_run_stops_after_one_rewording(text, opt
 
 
 def test_a_sentence_that_leans_on_a_removed_one_goes_with_it():
-    agent, _ = bot(f"{SOUND} {BAD} It has shipped.", wording(BAD))
+    agent, _ = bot(f"{SOUND} {SOUND} {BAD} It has shipped. It has shipped.", wording(BAD))
     sources = SOURCES | {"order": "It has shipped."}
-    assert agent.invoke("Go.", sources=sources).reply == SOUND
+    assert agent.invoke("Go.", sources=sources).reply == f"{SOUND} {SOUND}"
 
 
 def test_a_removal_is_judged_like_any_draft():
@@ -282,6 +307,7 @@ def test_a_stream_gives_only_what_is_left():
         ("- **Post:** X. One.\n- **Tax:** X.", "- **Post:** One."),
         ("One.\n\n| a |\n|---|\n| X.\n\nTwo.", "One.\n\nTwo."),
         ('One "Two. X." End.', 'One "Two." End.'),
+        ("**A**\nX.\n\n**B**\nX.\nOne. *Two. X.*", "**B**\nOne. *Two.*"),
         ("**One. X.** (X. Two.)", "**One.** (Two.)"),
         ("| a |\n|---|\n| X.\n| b |", "| a |\n|---|\n| b |"),
     ],

@@ -20,7 +20,7 @@ from .._user.criteria import added_to, combined
 from ..config import ReflectionConfig
 from .engine import Engine
 
-_NOT_JUDGED = "It passes the checks. The critic has not approved it under these rules."
+_NOT_JUDGED = "It passes the checks, and has not been judged under these rules."
 
 
 class Decision(NamedTuple):
@@ -78,10 +78,12 @@ class Sequel:
     def recheck(self, *, approval_stands: bool) -> Job:
         """Today's fixes and checks on the answer as it came. It makes no call."""
         config = self._engine.reflection or ReflectionConfig(critic=False)
+        kept = self._kept
+        doubt = "" if kept.approved or kept.reasons else kept.feedback
 
         def verdict_on(draft: str) -> Verdict:
-            stands = (approval_stands and draft == self._kept.text) or config.critic is False
-            return Verdict(satisfactory=stands, reflection="" if stands else _NOT_JUDGED)
+            stands = (approval_stands and draft == kept.text) or config.critic is False
+            return Verdict(satisfactory=stands, reflection="" if stands else doubt or _NOT_JUDGED)
 
         engine = self._once(verdict_on, checks=config.checks, fixes=config.fixes)
         performer = engine.performer(self._context, self._output_type)

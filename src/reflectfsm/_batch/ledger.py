@@ -36,6 +36,7 @@ _ROWS = (
 _INSERT = "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)"
 _MOVE = "UPDATE rows SET key = ?, position = ?, id = ?, row = ? WHERE number = ?"
 _ANSWERED = "position NOT NULL AND json_extract(result, '$.text') != ''"
+_NEWCOMER = "position NOT NULL AND key NOT NULL AND number NOT IN (SELECT number FROM placed)"
 _ENTRY = "SELECT number, position, row, result, next, seen, theirs FROM rows"
 _RULES = {"checks", "fixes", "criteria", "threshold", "critic"}
 _KNOWN_AS = {"output_schema": "--field or the output type", "agreement": "--agree or its options"}
@@ -139,13 +140,13 @@ class Ledger:
         if not self.count():
             raise ValueError("The input has no rows. Add some under the header.")
 
-    def replaced(self) -> Iterator[tuple[Entry, Entry]]:
-        """Each row that `take_in` has put out, with the one that has come in under its id."""
-        was_in = "SELECT 1 FROM placed WHERE number = ?"
+    def put_out(self) -> Iterator[tuple[Entry, Entry | None]]:
+        """Each row that `take_in` has put out, with any that has come in under its id."""
         for old in self.entries("position IS NULL AND number IN (SELECT number FROM placed)"):
-            new = self.with_id(old.row.id)
-            if new and not (new.row.problem or self._db.execute(was_in, (new.number,)).fetchone()):
-                yield old, new
+            yield old, self._one(f"id = ? AND {_NEWCOMER}", dumps(old.row.id))
+
+    def has_newcomers(self) -> bool:
+        return bool(self._db.execute(f"SELECT 1 FROM rows WHERE {_NEWCOMER}").fetchone())
 
     def commit(self) -> None:
         self._db.execute("COMMIT")

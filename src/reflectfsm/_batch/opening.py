@@ -52,7 +52,8 @@ class Opening:
         ledger.take_in(self._telling(output.layout.noting(source.rows())), matched_by)
         if has_content(output.path):
             self._require_same_input()
-        adopt(ledger, self.engine.trace_dir or Path(f"{output.path}.traces"))
+        folder = self.engine.trace_dir or Path(f"{output.path}.traces")
+        adopt(ledger, folder, edited.decided if edited else {})
         self._carry_over()
         if rules:
             ledger.rekey(depends)
@@ -141,14 +142,19 @@ class Opening:
 
     def _carry_over(self) -> None:
         """A row that has changed in the input is answered anew, but not over a person's words."""
-        for old, new in self.ledger.replaced():
-            self.ledger.keep(new.number, theirs=old.theirs)
+        may_have_moved = not self.source.has_ids and self.ledger.has_newcomers()
+        for old, new in self.ledger.put_out():
             order = carried_over(old.record, old.order)
-            if order and not self.source.has_ids:
+            if order and order.kind != "redo" and may_have_moved:
                 raise ValueError(
-                    f"Row {old.row.id} has a person's words, and has changed in the input. "
-                    'It may be another row. Undo that, run with --id "{column}", then change it.'
+                    f"Row {old.row.id} has a person's words, and has changed in the input or left "
+                    'it. Undo that, run with --id "{column}" to find it by, and change it then.'
                 )
+            if new is None:
+                if order:
+                    self.say(f"Row {old.row.id} has left the input, and a person's words with it.")
+                continue
+            self.ledger.keep(new.number, theirs=old.theirs)
             is_decided = old.order or old.record.get("stop_reason") in ("accepted", "rejected")
             if is_decided and not order:
                 self.say(f"Row {new.row.id} has changed in the input, so it needs a new review.")

@@ -53,7 +53,7 @@ class Order(NamedTuple):
 
 def under_new_rules(record: Json, changed: list[str]) -> Order | None:
     """A person's decision stands, and the new checks only report on it."""
-    if record["stop_reason"] == "rejected":
+    if record["stop_reason"] == "rejected" or record.get("is_sent_back"):
         return None
     if record["stop_reason"] == "accepted":
         return Order.of("review", record, True, record["text"])
@@ -65,6 +65,7 @@ def carried_over(record: Json, pending: Order | None) -> Order | None:
     """A person's words for a row outlive a change of it in the input. Their verdict does not."""
     if pending and (pending.text or (pending.note and not pending.by)):
         return pending
+    record = pending.before if pending else record
     is_withdrawn = pending and pending.kind in ("review", "redo") and not pending.accept
     if record.get("is_worded") and record["stop_reason"] == "accepted" and not is_withdrawn:
         return Order.of("review", record, True, record["text"])
@@ -90,8 +91,9 @@ def begin(engine: Engine, row: Row, run_id: str, notes: Sequence[str] = ()) -> J
 def job_for(engine: Engine, row: Row, order: Order | None, run_id: str, traces: Path) -> Job:
     if order is None or order.kind == "redo":
         return begin(engine, row, run_id)
-    if order.kind == "renew":
-        return begin(engine, row, run_id, order.before["notes"])
+    # A vote begins afresh, or the old answer would count once more, and its rivals not at all.
+    if order.kind == "renew" or (order.kind == "mend" and engine.agreement):
+        return begin(engine, row, run_id, order.before.get("notes", ()))
     old = _earlier(engine, row, order.before, traces)
     sequel = Sequel(engine, old, row.context, run_id=run_id)
     match order.kind:

@@ -52,6 +52,8 @@ class ReadingBack:
         self.table: Table | None = None
         self.lines: dict[int, int] = {}
         """By the rows' numbers."""
+        self.decided: dict[int, int] = {}
+        """Those of them that have a decision."""
         self._edits: dict[int, tuple[str, str]] = {}
 
     def run(self) -> None:
@@ -217,6 +219,7 @@ class ReadingBack:
         if order.accept and order.text is None and shown["text"] != entry.record.get("text"):
             order = order._replace(text=shown["text"])
         self._ledger.give(entry.number, order._replace(before=entry.record))
+        self.decided[entry.number] = found.line
         now = {name: self._text(found, name) for name in ("text", REVIEW)}
         fields = shown.get("fields", {}) | changes.fields
         self._ledger.keep(entry.number, seen=shown | now | {"fields": fields})

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._core import voting
+from .._core.outcome import is_sent_back
 from .._core.plain import plain
 from .._core.values import Json, Usage
 from .._tables.rows import Row
@@ -35,6 +36,9 @@ def record_of(row: Row, result: Result[Any]) -> Json:
         record |= {VOTES: voting.in_words(result.votes), DOUBT: "\n".join(_in_doubt(result))}
     if review := result.trace.spec.review:
         record["is_worded"] = result.text != review.answer
+    if result.trace.spec.feedback:
+        has_no_vote = bool(result.trace.spec.agreement and not result.votes)
+        record["is_sent_back"] = has_no_vote or is_sent_back(result.trace.spec, result.text)
     typed = result.output and plain(
         result.output, lambda o: o.model_dump(mode="json", by_alias=True)
     )

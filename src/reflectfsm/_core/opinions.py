@@ -20,7 +20,7 @@ class Opinion(NamedTuple):
 def opinions(spec: Spec, draft: Draft) -> Iterator[Opinion]:
     for name, answer in zip(check_names(spec), draft.checks, strict=False):
         yield Opinion("check", name, not answer.reasons)
-    if draft.verdict:
+    if draft.verdict and not spec.is_recheck:  # whose verdict is only handed on
         yield Opinion("critic", "critic", draft.approved)
         for name in spec.named_criteria if spec.critic == "model" else ():
             yield Opinion("criterion", name, name in draft.met)

@@ -3,10 +3,9 @@
 Further rewordings would only be more chances for the same claim to slip past the judge.
 """
 
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from .asking.excision import leans_on, without
+from .asking.excision import leaning, without
 from .signals import Remove
 from .values import Link, Span
 
@@ -37,10 +36,10 @@ def _removable(run: "Run") -> dict[Span, str]:
     if not places or is_forbidden or run.spec.output_schema:
         return {}
     _, draft = _subject(run)
-    for before, link in pairwise(draft.support):
-        if before.span in places and leans_on(draft.text, link.span, before.span):
-            places[link.span] = link.claim
-    had = len({link.span for link in draft.support})
+    claims = {link.span: link.claim for link in draft.support}
+    places |= {span: claims[span] for gone in places for span in leaning(draft.text, gone, claims)}
+    places = dict(sorted(places.items()))
+    had = len(claims)
     return places if 2 * (had - len(places)) >= had + len(draft.removed) else {}
 
 

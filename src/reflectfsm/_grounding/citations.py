@@ -11,7 +11,10 @@ _MARK = re.compile(
 )
 _CODE = re.compile(r"(?s)```.*?```|`[^`\n]+`")
 _KIND = re.compile(r"(?i)^(?:source|passage|doc(?:ument)?)s?:? *|^#")
-_PLACE = re.compile(r"(?i),\s*(?:pp?\.|pages?|sections?|lines?|\u00a7) ?\d[\d.\u2013-]*")
+_PLACE = re.compile(  # within a source
+    r"(?i),\s*(?:(?:pp?\.|pages?|sections?|lines?|\u00a7) ?\d[\d.\u2013-]*|\"[^\"]*\")"
+    r"|(?<=\w)#[\w-]+"
+)
 
 
 class Mark(NamedTuple):
@@ -22,14 +25,15 @@ class Mark(NamedTuple):
 
 
 def marks_in(text: str, evidence: Mapping[str, str], sources: Collection[str]) -> list[Mark]:
-    """A box to tick is none, nor an index in code, nor what the evidence has in brackets itself."""
+    """A box to tick is none, nor httpx[http2], nor what the evidence has in brackets itself."""
     names, marks = {name.casefold(): name for name in evidence}, []
     for match in _MARK.finditer(_CODE.sub(lambda code: "`" * len(code[0]), text)):
         label = (match[1] or match[2].partition("\u2020")[0]).strip()
         parts = [label] if label.casefold() in names else _parts(label)
         found = [names.get(p.casefold()) or names.get(_KIND.sub("", p).casefold()) for p in parts]
         unknown = tuple(part for part, name in zip(parts, found, strict=True) if not name)
-        if unknown and not any(map(str.isalnum, label.strip("xX"))):
+        is_in_a_name = text[match.start() - 1 : match.start()].isalpha() and match[0][1].isalpha()
+        if unknown and (is_in_a_name or not any(map(str.isalnum, label.strip("xX")))):
             continue
         if unknown and any(f"[{label}]" in one for one in evidence.values()):
             if not label.isdigit():  # such as [sic]
@@ -41,7 +45,7 @@ def marks_in(text: str, evidence: Mapping[str, str], sources: Collection[str]) -
 
 def names_only(words: str, sources: Collection[str]) -> bool:
     """As in a closing "Source: returns.md", or a field that lists the sources."""
-    listed = _KIND.sub("", words.replace("*", "").strip("_`.() "))
+    listed = _KIND.sub("", re.sub(r"^\W+|\*", "", words).strip("_`.) "))
     return all(part in sources and not part.isdigit() for part in _parts(listed))
 
 

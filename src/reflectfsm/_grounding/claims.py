@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .._core.asking.negations import count_negations
 from .._core.values import Span
 from .citations import Mark
 from .sentences import Sentence, is_question, row_in_words, sentences
@@ -14,14 +15,18 @@ POINTS_BACK = re.compile(r"(?i)\b(?:he|she|it|they|his|her|its|their|this|these|
 _YES_OR_NO = re.compile(
     r"(?i)\W*(?:(?P<yes>yes|sure|of course|certainly|absolutely)"
     r"|(?:(?:unfortunately|sorry|I'm afraid),? )?not?)\b"
-    r"(?:,? \w+ (?:can|do|is|are|may|will|won)(?:\w*| not|n?['\u2019]t))?\W*"
+    r"(?:,? \w+ (?:can|do|is|are|may|will|won)(?:\w*| not|n?['\u2019]t)|, no problem)?\W*"
 )
 _STANCE = re.compile(r"(?i)\W*(yes|no)[*_]*(?:[,;:]| ?[-\u2013\u2014] |\u2014)")
-_ASKS_FOR_MORE = re.compile(r"(?i)(?:(?:can|could|would|will) you|wh\w+|how)\b")
+_ASKS_FOR_MORE = re.compile(
+    r"(?i)(?:wh\w+|how)\b|(?:can|could|would|will) you (?:please )?"
+    r"(?:tell|explain|help|show|give|list|describe|summari[sz]e|write|check|look|find|remind|let)\b"
+)
+_ASKS = re.compile(r"(?i)(?:can|could|may|is|are|will|does|do (?:i|you|we))\b[^.!]*")
 _NO_VALUE = re.compile(r"(?i)\W*(?:n/?a|none|null|unknown|not (?:given|stated|specified))\W*")
 _BARE = ("no.", "yes.")
 _IS_A_SENTENCE = re.compile(r"\S+\s+\S+\s.*[.!]", re.DOTALL)
-_NAME = re.compile(r"(?:[A-Z]\w* ?){1,4}")
+_NAME = re.compile(r"(?:[A-Z]\w* ?|\d+[a-z]{3,} ){1,4}")
 _LIST_OF_SOURCES = re.compile(r"(?i)(?:sources?|references?|see|and|\W)*")
 _MERE_LEAD = re.compile(r"(?i)\b(?:here (?:is|are)|here's|steps)\b|^\w+:$")
 _FRAGMENT = 4
@@ -50,7 +55,8 @@ class Claim(NamedTuple):
 def claims_in(text: str, marks: list[Mark], prompt: str = "") -> list[Claim]:
     """A bare "Yes." or "Paris." is a claim about the question in the prompt."""
     claims = list(_claims(text, marks))
-    questions = [one.text for one in sentences(prompt[-1000:]) if is_question(one.text)]
+    asked_last = (one.text for one in sentences(prompt[-1000:]))
+    questions = [words for words in asked_last if is_question(words) or _ASKS.fullmatch(words)]
     if claims and questions:
         said, asked = claims[0].statement, questions[-1]
         answers_it = len(claims) == 1 and len(said.split()) < 3
@@ -122,6 +128,8 @@ def _in_context(claim: Claim, sentence: Sentence, before: str) -> Claim:
         row = row_in_words(sentence.lead.cells(lead), sentence.cells(claim.statement))
         return claim._replace(statement=row)
     is_fragment = sentence.kind == "item" and len(claim.statement.split()) < _FRAGMENT
-    if is_fragment and sentence.begins_line and lead.endswith(":") and not _MERE_LEAD.search(lead):
+    is_denied = sentence.kind == "item" and count_negations(lead)  # alone, it says the opposite
+    needs_it = is_denied or (is_fragment and not _MERE_LEAD.search(lead))
+    if needs_it and sentence.begins_line and lead.endswith(":"):
         return claim._replace(statement=f"{lead} {claim.statement}")
     return claim._replace(context=before if POINTS_BACK.match(claim.statement) else lead)

@@ -22,11 +22,11 @@ _UNTIL = r"(?: ?- ?| to | and | or )"
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|er)?(?![\w:%]|[.,]\d)"
 _YEAR = r"[12]\d{3}(?![\d%]|[.,]\d)"
 _NO_FACTS = (
-    r"^[ \t>*_#-]*+(?:(?i:step|option) \d\d?[.):]|\(?\d\d?[.)])(?=[*_]*[ \t]+(?!MONTH\b)\S)"
-    r"|\b(?i:source|passage|document)s? \d\d?\b|\[\d\d?\](?=\()"
+    r"^[ \t>*_#-]*+(?:(?i:option) \d\d?[.):]|\(?\d\d?[.)])(?=[*_]*[ \t]+(?!MONTH\b)\S)"
+    r"|\b(?i:source|passage|document|step)s? \d\d?\b(?![.,]\d|UNIT)|\[\d\d?\](?=\()"
     r"|\d\u20e3|\b[A-Za-z]+\d[A-Za-z]+(?![.@-]?\w)"  # a keycap has no number, nor has H2O
 )
-_REST_OF_LINK = r"(?:[^\s<>\"`\\()\[\]*|\u2014\u3000-\u9fff]|\(\w*\))*+"
+_REST_OF_LINK = r"(?:[^\s<>\"`\\()\[\]*|\u2014-\u9fff\U0001f000-\U0001faff]|\(\w*\))*+"
 _KINDS = {
     "address": r"(?<![\w.+%-])[\w.+%-]++@[\w-]++(?:\.[\w-]++)++",
     "link": rf"(?:(?i:https?|ftp)://|(?<![\w.@-])(?:[\w-]++\.(?=\w))++TLD(?![\w-])){_REST_OF_LINK}",
@@ -64,7 +64,9 @@ _PERCENT = re.compile(r" ?(?:%|per ?cent)")
 _CENTS = re.compile(r" ?(?:cents?|pence)\b|\u00a2")
 _BEFORE_A_DAY = re.compile(r"(?i)\b(?:on|by|until|from|before|after|since|due|ends?) \Z")
 _BEFORE_A_VERSION = re.compile(r"(?i)\b(?:v|(?:version|release|section|clause) )\Z")
-_NAME = re.compile(r"(?:[A-Z][a-z]+|OS) \Z")
+_NAME = re.compile(r"\b(?!Total|Price|Cost|Pay|Only)(?:[A-Z][a-z]+|\w*OS) \Z")
+_MONEY = re.compile(rf" ?(?:{_CURRENCY}|[A-Z]{{3}}\b|dollar|euro|pound)")
+_AFTERNOON = re.compile(r"(?<!\d)(?:1[3-9]|2[0-3])[:h.][0-5]\d")
 _OWN_COUNT = re.compile(r" (?:\w+ )?(?:things|steps|ways|options|points|tips|reasons)\b[^.\n]*:")
 _UNTIL_A_TIME = re.compile(rf"(?i){_UNTIL}[\d:]+ ?[ap]\.?m")
 _UNIT = re.compile(
@@ -93,7 +95,8 @@ class Fact(NamedTuple):
 @lru_cache(maxsize=64)
 def keys_in(source: str) -> Keys:
     rows = [] if is_json(source) else [row.text for row in rows_of_csv(source)]
-    facts = facts_in("\n".join(rows) or source, language_of(source))
+    header = source.lstrip().partition("\n")[0]
+    facts = facts_in("\n".join([header, *rows]) if rows else source, language_of(source))
     implied = (key for words, key in _IMPLIED.items() if re.search(words, source))
     return frozenset([*implied, *(key for fact in facts for key in fact.gives)])
 
@@ -121,6 +124,7 @@ def _pattern(language: str) -> re.Pattern[str]:
     names = "|".join(map(_ACCENT.join, months(language)))
     kinds = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items())
     whole = f"{_NO_FACTS}|{kinds}".replace("MONTH", f"(?i:{names})")
+    whole = whole.replace("UNIT", _UNIT.pattern.removesuffix(r"\b"))
     # "days.It" is two sentences, so a host ends in one case throughout, or has a path.
     ending = rf"(?:(?=[a-z]+\b|[A-Z]+\b|Com\b|\w+/)(?i:{endings})|[a-z]{{2,}}(?=/\w))"
     return re.compile(whole.replace("TLD", ending), re.MULTILINE)
@@ -201,8 +205,10 @@ def _time(written: str, match: re.Match[str], _: str) -> Read:
     hour, minute = int(match["hour"]), int(match["minute"] or 0)
     if half := (match["half"] or "").lower():
         hours = [hour % 12 + 12 * (half == "p")]
-    else:  # 08:00 is on a clock of 24 hours, and 8:00 may not be
-        hours = [hour, *[hour + 12] * (hour < 12 and written[0] != "0" and not match["second"])]
+    else:  # 8:00 may be in the evening, unless the clock is plainly one of 24 hours
+        beside = _AFTERNOON.search(match.string, max(match.start() - 15, 0), match.end() + 15)
+        is_plain = hour >= 12 or written[0] == "0" or match["second"] or beside
+        hours = [hour] if is_plain else [hour, hour + 12]
     keys = {f"time {one}:{minute}" for one in hours}
     if written == "00:00:00":  # how a date is written as a moment
         return [], keys
@@ -220,7 +226,7 @@ def _number(written: str, match: re.Match[str], language: str) -> Read:
     is_among_cells = before.endswith((",", "[")) or re.match(r",\w", after)  # of CSV or JSON
     whole = digits if is_among_cells and "," in digits else _ungrouped(digits, language)
     if not re.fullmatch(r"\d*\.?\d+", whole):  # a version, or a list such as 1,2,3
-        parts = {_key(Decimal(p)) if p.count(".") < 2 else p for p in whole.split(",")}
+        parts = {_key(Decimal(p)) if p.count(".") < 2 else p for p in re.split("[, ']", whole)}
         return [parts], parts
     sign = "-" if match["sign"] or match["inner_sign"] else ""
     value = Decimal(sign + whole + (".5" if match["plus"] and whole.isdigit() else ""))
@@ -256,9 +262,8 @@ def _number(written: str, match: re.Match[str], language: str) -> Read:
 def _is_a_version(number: re.Match[str]) -> bool:
     """As in "v2.10" or "Python 3.10"."""
     before = number.string[max(number.start() - 15, 0) : number.start()]
-    is_bare = re.fullmatch(r"\d\d?\.\d+", number[0]) and not _PERCENT.match(
-        number.string, number.end()
-    )
+    has_unit = any(unit.match(number.string, number.end()) for unit in (_PERCENT, _MONEY, _UNIT))
+    is_bare = re.fullmatch(r"\d\d?\.\d+", number[0]) and not has_unit
     is_named = _BEFORE_A_VERSION.search(before) or (is_bare and _NAME.search(before))
     return bool("." in number["digits"] and is_named)
 

@@ -42,8 +42,8 @@ _COURTESY = r"(?:(?:and|so|please|just) )*" + _any_of(
     r"(?: there| all| customer| (?-i:[A-Z])\w*\.?){0,3}",
     r"(?:many )?(?:thanks|thank you)(?: so much| very much| again)?(?: for(?: [^\W\d]+){1,5})?",
     rf"(?:(?:{_I_AM} )?sorry|(?:i|we) (?:\w+ly )?apologi[sz]e)"
-    r"(?: (?:for|about|to hear) \D{1,80})?",
-    r"(?:i|we) (?:understand|appreciate)(?: how \D{1,50}| your(?: \w+){1,2})?",
+    r"(?: (?:for|about|to hear|to see) \D{1,80})?",
+    r"(?:i|we) (?:\w+ly )?(?:understand|appreciate)(?: how \D{1,50}| your(?: \w+){1,2})?",
     rf"(?:(?:{_I_AM} )?(?:happy|glad|here) to|i can) (?:help|assist)(?: you)?"
     r"(?: further| today| with(?: [^\W\d]+){1,4})?",
     r"(?:(?:i|we) )?hope (?:this|that)(?: \w+)? (?:help|answer|clarif|clear|is help)\D{0,40}",
@@ -51,19 +51,25 @@ _COURTESY = r"(?:(?:and|so|please|just) )*" + _any_of(
     r"let me (?:check|look|see)(?: \w+){0,4}|(?:good|great) news|no worries|happy \w+ing",
     r"(?:i(?:'d| would)? (?:recommend|suggest) )?(?:contact|reach)(?:ing)?(?: out to)?"
     r" (?:us|(?:our |the |customer )*(?:support|service)(?: team)?)(?: for(?: [^\W\d]+){1,3})?",
-    r"(?:feel free|(?:don't|do not) hesitate) to (?:ask|let|reach|contact|get in)[^\d.@]{0,70}",
-    r"(?:if|should) you (?:have|need) (?:any|more|further)\D{0,50}",
+    r"(?:feel free|(?:don't|do not) hesitate) to (?:ask|let|reach|contact|get in)"
+    r"(?: (?:out|touch|know|with|to|me|us|our|the|customer|support|service|team|again))*"
+    r"(?: (?:if|for|any|should|more|further) [^\d.@]{0,60})?",
+    rf"(?:{_I_AM} here )?(?:if|should) you (?:have|need) (?:any|more|further) ?(?:\w+ ){{0,2}}"
+    r"(?:thing(?: else)?|questions?|concerns?|help|assistance|information|issues?|trouble)"
+    r"(?: (?:or|about|with|on)(?: [^\W\d]+){1,4})?",
     r"here(?: is| are|'s) (?:what I found|(?:an?|the)(?: \w+)? (?:summary|answer)\D{0,30})",
     r"(?:best|kind|warm) (?:regards|wishes)|have an? \w+ (?:day|week\w*)|good luck|you're welcome",
     r"(?:that's a )?(?:great|good) question|sure(?: thing)?|of course|certainly|ok(?:ay)?",
-    r"no problem|cheers|regards|sincerely|enjoy|that's (?:it|all)",
+    r"no problem|best|cheers|regards|sincerely|enjoy|that's (?:it|all)",
 )
-_CANNOT = r"(?:i|we) (?:do not|don't|did not|didn't|cannot|can't|could not|couldn't)"
+_CANNOT = r"(?:do not|don't|did not|didn't|cannot|can't|could not|couldn't)"
 _IGNORANCE = _any_of(
     r"(?:[\w']+,? ){0,3}"
     + _any_of(
-        rf"{_CANNOT} (?:know|say|tell|answer|find|see|confirm|determine|help with)",
-        rf"{_CANNOT} (?:have|provide|give) (?:\w+ ){{0,3}}(?:answer|information|details|solution)",
+        rf"(?:i|we) {_CANNOT} (?:know|say|answer|find|determine)",
+        rf"i {_CANNOT} (?:tell|see|confirm|help with)",
+        rf"(?:i {_CANNOT} (?:provide|give)|(?:i|we) {_CANNOT} have) "
+        r"(?:\w+ ){0,3}(?:answer|information|details|solution)",
         r"(?:i am|i'm|it is|it's) (?:not sure|unsure|not certain|unclear|not clear)",
         r"(?:unable|not possible|not able) to (?:answer|say|determine|find)",
         rf"{_SOURCE} (?:do|does|did)(?: not|n't) (?:{_SAYS}|contain|give|address|cover|answer)",
@@ -85,7 +91,10 @@ _NO_PREMISE = re.compile(
     r"(?i)(?:to|if|for|when|in|on|before|after|once|based|according|here|there|depending|wh\w+"
     r"|how|do|does|did|is|are|can|could|would|will|should|have)\b"
 )
-_MARKUP = re.compile(r"\*+|`|\[!\w+\]|(?<!\w)_+|_+(?!\w)|!?\[(?=[^\]]*\]\()|\]\([^)]*\)")
+_BETWEEN_MARKS = re.compile(r"\A\W*+(.*\w)?\W*\Z")
+_MARKUP = re.compile(
+    r"(?<!\d)\*+|\*+(?!\d)|`|\[!\w+\]|(?<!\w)_+|_+(?!\w)|!?\[(?=[^\]]*\]\()|\]\([^)]*\)"
+)
 
 
 def statement_of(sentence: str) -> str:
@@ -115,4 +124,4 @@ def unframed(text: str) -> str:
 
 
 def _is(pattern: str, words: str) -> bool:
-    return bool(re.fullmatch(pattern, words.strip(".!, "), re.IGNORECASE))
+    return bool(re.fullmatch(pattern, _BETWEEN_MARKS.sub(r"\1", words), re.IGNORECASE))

@@ -55,6 +55,9 @@ def run_headers(about: Json) -> dict[str, str]:
 
 def without_reply(fault: Fault | None, options: Json) -> Refusal:
     """For a run that has nothing to show. `options` are the client's."""
+    if fault and fault.source in ("check", "fix", "critic", "key"):
+        broken = f"This server's {fault.source} has failed. The run's trace says how (--trace-dir)."
+        return Refusal(500, "judge_failed", broken)
     if not fault or fault.source != "model":
         more = ", or raise max_tokens" * ("max_tokens" in options)
         advice = f"Reword the request{more}. The server's log has the run's id."

@@ -1,7 +1,7 @@
 """Takes sentences out of a text, and with them what would be left dangling."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..edits import Edit, Edits, merged
 from ..values import Span
@@ -13,15 +13,20 @@ _NUMBER = re.compile(r"([ \t]*)(\d+)(?=[.)]\s)")
 _RULER = re.compile(r"\|[ :]*-[-|: ]*\s*")
 _LABEL = re.compile(r"\*\*[^*\n]{1,60}(?::\*\*|\*\*:) +(?=\S)")
 _HEADING = re.compile(r"#+(?=\s)")
+_BOLD_LINE = re.compile(r"\*\*[^*.!:\n]+\*\*\s*")
 _PRONOUN = re.compile(r"(?i)(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
+_ELSE = re.compile(r"(?i)(?:otherwise|instead|if (?:so|not)|in (?:that|this) case)\b")
 
 
-def leans_on(text: str, sentence: Span, before: Span) -> bool:
-    """Its first word stands for something that the sentence right before it names."""
-    is_next = re.fullmatch(r"[ \t]*\r?\n?", text[before[1] : sentence[0]])
-    return bool(
-        is_next and _PRONOUN.match(text, sentence[0]) and not _PRONOUN.match(text, before[0])
-    )
+def leaning(text: str, gone: Span, later: Iterable[Span]) -> Iterator[Span]:
+    """The sentences right after it that begin with a word which stands for something in it."""
+    end = gone[1]
+    for start, stop in (span for span in later if span[0] >= gone[1]):
+        points_at_it = _PRONOUN.match(text, start) and not _PRONOUN.match(text, gone[0])
+        is_next = re.fullmatch(r"[ \t]*\r?\n?", text[end:start])
+        if not (is_next and (points_at_it or _ELSE.match(text, start))):
+            return
+        yield start, (end := stop)
 
 
 def without(text: str, sentences: Sequence[Span]) -> str:
@@ -50,7 +55,7 @@ def _cut(text: str, start: int, end: int) -> Edit:
     if (label := _LABEL.match(text, start, end)) and re.match(r" +\S", text[end : end + 9]):
         start = label.end()
     words = text[start:end]
-    for opener, closer in (("**", "**"), ("(", ")"), ('"', '"'), ("\u201c", "\u201d")):
+    for opener, closer in (("**", "**"), ("*", "*"), ("(", ")"), ('"', '"'), ("\u201c", "\u201d")):
         is_odd = len(re.findall(f"{re.escape(opener)}|{re.escape(closer)}", words)) % 2
         if is_odd and words.endswith(closer) and text[start - 1 : start] == " ":
             return Edit(start - 1, end, closer)
@@ -69,7 +74,7 @@ def _closed_up(line: str) -> str | None:
 
 def _governs_nothing(line: str, following: Sequence[str | None]) -> bool:
     """It is a lead-in, a heading or a table's ruler, and all that stood under it is gone."""
-    heading = _HEADING.match(line)
+    heading = _level(line)
     is_lead_in = line.rstrip("*_ \r\n").endswith(":") and not re.search(r"\w\w[.!?] ", line)
     if not (heading or is_lead_in or _RULER.fullmatch(line)):
         return False
@@ -81,13 +86,18 @@ def _governs_nothing(line: str, following: Sequence[str | None]) -> bool:
             if _RULER.fullmatch(line):
                 return has_lost and "|" not in later
             if heading:
-                inner = _HEADING.match(later)
-                return has_lost and bool(inner and len(inner[0]) <= len(heading[0]))
+                return has_lost and 0 < _level(later) <= heading
             own, its = (
                 len(marks[0]) if (marks := MARKS.match(one)) else 0 for one in (line, later)
             )
             return has_lost and (its == 0 or (own > 0 and its <= own))
     return has_lost
+
+
+def _level(line: str) -> int:
+    """Of a heading, or else 0. A line in bold is the lowest."""
+    heading = _HEADING.match(line)
+    return len(heading[0]) if heading else 7 * bool(_BOLD_LINE.fullmatch(line))
 
 
 def _renumbered(before: Sequence[str], after: Sequence[str | None]) -> list[str | None]:
