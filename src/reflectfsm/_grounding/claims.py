@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._core.asking.negations import count_negations
 from .._core.values import Span
 from .citations import Mark
 from .sentences import Sentence, is_question, row_in_words, sentences
@@ -29,6 +28,7 @@ _IS_A_SENTENCE = re.compile(r"\S+\s+\S+\s.*[.!]", re.DOTALL)
 _NAME = re.compile(r"(?:[A-Z]\w* ?|\d+[a-z]{3,} ){1,4}")
 _LIST_OF_SOURCES = re.compile(r"(?i)(?:sources?|references?|see|and|\W)*")
 _MERE_LEAD = re.compile(r"(?i)\b(?:here (?:is|are)|here's|steps)\b|^\w+:$")
+_DENIAL = re.compile(r"(?i)\b(?:no|not|never|cannot|except|exclud\w+)\b|n't\b")
 _FRAGMENT = 4
 """With fewer words, a list's item says nothing without its lead-in."""
 
@@ -128,7 +128,7 @@ def _in_context(claim: Claim, sentence: Sentence, before: str) -> Claim:
         row = row_in_words(sentence.lead.cells(lead), sentence.cells(claim.statement))
         return claim._replace(statement=row)
     is_fragment = sentence.kind == "item" and len(claim.statement.split()) < _FRAGMENT
-    is_denied = sentence.kind == "item" and count_negations(lead)  # alone, it says the opposite
+    is_denied = sentence.kind == "item" and _DENIAL.search(lead)  # alone, it says the opposite
     needs_it = is_denied or (is_fragment and not _MERE_LEAD.search(lead))
     if needs_it and sentence.begins_line and lead.endswith(":"):
         return claim._replace(statement=f"{lead} {claim.statement}")

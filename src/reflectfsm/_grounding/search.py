@@ -144,10 +144,13 @@ def _is_under_a_header(sentence: Sentence) -> bool:
 
 def _told(chosen: Iterable[Sentence]) -> Iterator[str]:
     """Each after those of its headings that it does not share with the one before."""
-    above: list[str] = []
+    told: list[list[str]] = [[]]
+    is_an_answer = False
     for pieces in map(_in_words, chosen):
-        yield from (one for n, one in enumerate(pieces, 1) if pieces[:n] != above[:n])
-        above = pieces
+        if is_an_answer or pieces not in told:  # a second "No." answers another question
+            yield from (one for n, one in enumerate(pieces, 1) if pieces[:n] != told[-1][:n])
+            told.append(pieces)
+        is_an_answer = is_question(pieces[-1])
 
 
 def _stems(sentence: Sentence) -> frozenset[str]:
