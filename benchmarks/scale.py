@@ -132,9 +132,9 @@ def batch(server, folder):
         template = "--template", "Describe {Name}, now {Off} off."
         return python("-m", "reflectfsm", "batch", source, "-o", output, *model, *template)
 
-    (_, small), (seconds, large) = run(10_000, 50), run(100_000, 50)
+    (_, small), (seconds, large) = run(25_000, 50), run(100_000, 50)
     print(f"batch rate: {100_000 * 2 * 0.05 / 32 / seconds:.0%} of what the latency allows")
-    print(f"batch memory: {small:.0f} MB for 10,000 rows, {large / small:.2f}x that for 100,000")
+    print(f"batch memory: {small:.0f} MB for 25,000 rows, {large / small:.2f}x that for 100,000")
 
 
 def lint(_, folder):
