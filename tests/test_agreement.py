@@ -67,6 +67,7 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         ("Answer: (B)", "Answer: B) Paris"),
         ("Answer: $\\boxed{-0.50}$", "Answer: \u2212.5"),
         ("Answer: 7\nNo, wait.\nAnswer: 8", "8"),
+        ("Answer: She has 7.\nAnd one more.\nAnswer: 8", "8"),
         *[
             (f"So.\n{end}", "18")
             for end in ("The final answer is $\\boxed{18}$.", "Answer:\n$$\n18\n$$")

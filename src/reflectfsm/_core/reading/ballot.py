@@ -112,6 +112,7 @@ def _earlier_parts(text: str, marks: list[re.Match[str]], last: str) -> list[str
     """A question of several parts has several answers, unless the last replaces the others."""
     if "final" in marks[-1][0].lower() or _RETRACTION.search(text, marks[0].end()):
         return []
+    marks = marks[not marks[0].start() :]  # one that opens the reply is a heading, or a guess
     lines = (_bare(text[a.end() : b.start()].partition("\n")[0]) for a, b in pairwise(marks))
     return [line for line in lines if 0 < len(line.split()) < _LONGEST_PART and line != _bare(last)]
 
