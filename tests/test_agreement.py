@@ -85,6 +85,12 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         ("Answer: Paris\n\nIt lies on the Seine.", "So.\n**Correct Answer: Paris**"),
         *[("500 g", "500"), ("$18", "18 USD"), ("O\u2019Neil", "O'Neil")],
         *[("5km", "5 kilometers"), ("5 kg", "5"), ("40 mins", "40 minutes")],
+        *[("x = 18", "18"), ("$x=18$", "x = 18.0"), ("1/2", "0.50"), ("-3/4", "-.75")],
+        *[("15%", "15"), ("0.5%", "0.50 percent"), ("3/5/2024", "03/05/2024")],
+        *[
+            ("2024-09-25", day)
+            for day in ("Sept. 25th, 2024", "the 25th of September 2024", "25.09.2024", "9/25/24")
+        ],
     ],
 )
 def test_answers_are_compared_as_people_read(one, other):
@@ -97,6 +103,8 @@ def test_answers_are_compared_as_people_read(one, other):
         *[("5", wrong) for wrong in ("-5", "5 million", "5 or 6", "5!", "0.5", "005", "5 sixths")],
         *[("40 minutes", "40 hours"), ("$5", "\u20ac5"), ("1,200", "1.200"), ("2", "2 pi")],
         *[("5km", "5 cm"), ("5 mm", "5 Mm"), ("5k", "5"), ("5x", "5")],
+        *[("0.5%", "0.5"), ("1%", "1"), ("5 grand", "5"), ("5 millones", "5"), ("x = 5", "y = 5")],
+        *[("1/2", "2/4"), ("1/3", "0.33"), ("3/5/2024", "5/3/2024"), ("3/5/2024", "May 3, 2024")],
         *[("C", "C++"), ("A", "A*"), ("23", "2**3"), ("yes", "yes, not"), ("...", "...")],
         ("Two\nlines.", "Two\nlines."),
         *[
@@ -148,6 +156,8 @@ def test_a_bare_number_breaks_no_tie_between_units():
     ("kind", "one", "other", "agree"),
     [
         (bool, "yes", True, True),
+        (str, "2.1", "2.10", False),
+        (str, "5 March 2024", "2024-03-05", True),
         (Literal["b", "B"], "b", "B", False),
         (Literal["b", "B"], "B", "B", True),
         (datetime, "2024-03-05T09:00:00Z", "2024-03-05T09:00:00+00:00", True),

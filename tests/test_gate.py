@@ -149,6 +149,13 @@ def test_an_expected_value_is_for_its_field(tmp_path):
         evals.compare(agent, [cases[0] | {"expected": "Billing"}])
 
 
+@pytest.mark.parametrize("cell", ["2024-03-05", "5 Mar 2024", "05.03.2024", "3/5/24", "5/3/2024"])
+@pytest.mark.parametrize(("answer", "right"), [("March 5, 2024", 1), ("March 6, 2024", 0)])
+def test_an_expected_date_is_met_however_the_sheet_spells_it(cell, answer, right):
+    found = evals.compare(agent_of(lambda _: answer), [{"prompt": "When?", "expected": cell}])
+    assert f"{right} of 1 right" in found.conclusion
+
+
 def test_it_works_where_a_loop_is_running():
     async def model(_):
         return "4"

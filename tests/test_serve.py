@@ -271,6 +271,14 @@ def test_tool_calls_go_back_and_their_results_are_evidence(agent, provider, tmp_
     assert cli("report", tmp_path).exit_code == cli("trace", "replay", path).exit_code == 0
 
 
+def test_a_tool_that_found_nothing_may_say_so_with_an_empty_list(client, provider):
+    provider.script = [Say("", tools=[("stock", {})]), "None are left."]
+    (choice,) = client.ask(tools=TOOLS).json()["choices"]
+    result = {"role": "tool", "tool_call_id": "c0", "content": []}
+    second = client.ask(tools=TOOLS, messages=[*ASK["messages"], choice["message"], result])
+    assert content(second) == "None are left."
+
+
 def test_a_client_that_leaves_cancels_its_run(client, provider):
     for stream in (False, True):
         provider.script, body = [HANG], json.dumps(ASK | {"stream": stream})

@@ -167,6 +167,10 @@ def test_another_value_is_not(fact):
     ("source", "text", "is_sourced"),
     [
         ("It costs $0.99.", "It is 99 cents.", True),
+        ("The warranty is 90 days.", "The warranty lasts a year.", False),
+        ("It has a one-year warranty.", "The warranty lasts a year.", True),
+        ("We reply in 3 days.", "We reply within an hour.", False),
+        ("It is $5 monthly.", "It is $5 a month.", True),
         ("It costs $2.1.", "It is $2.10.", True),
         ("Use v2.1.", "Use version 2.10.", False),
         ("Use 2.10.", "Use v2.10.", True),
@@ -174,6 +178,7 @@ def test_another_value_is_not(fact):
         ("7 days, or 30.", "It ships on 7/30.", False),
         ("24 hours a day, 7 days a week.", "We are open 24/7.", True),
         ("See shop.com/help.", "See [this](/help).", True),
+        ("See /help.", "It is so [1](https://shop.com/refunds).", False),
         ("See /help.", "See [this](/refunds).", False),
         ("It is $5 a month.", "It is $5 /month.", True),
         ("See shop.com/help.", "See [this](help/returns.html).", False),

@@ -38,6 +38,18 @@ def test_each_transition_is_one_event_without_any_text(runner):
     assert not any(text in str(events) for text in ("PROMPT", "DRAFT", "NOTE"))
 
 
+def test_a_transition_names_the_checks_that_failed(runner):
+    def polite(text):
+        return "please" in text or [f"{text} is rude."]
+
+    agent, _ = scripted("DRAFT", "please", checks=[polite], critic=False)
+    with structlog.testing.capture_logs() as events:
+        runner.invoke(agent, "Go.")
+    structlog.reset_defaults()
+    assert [event.get("failed") for event in events] == [None, ["polite"], None, None]
+    assert "DRAFT" not in str(events)
+
+
 def test_plain_logging_shows_the_fields_on_one_line(caplog):
     caplog.set_level(logging.INFO)
     metadata = {"name": "a\nb %s", "message": 1, "event": 2}

@@ -6,6 +6,7 @@ from .evidence import evidence
 from .messages import task_text
 from .outcome import is_checked, is_sent_back
 from .reading import ballot
+from .reading.equality import folded
 from .reading.findings import located
 from .reading.verdict import Reading, Unreadable, read_verdict, require_consistent
 from .run import Draft, Given, Run, Spec, amended
@@ -147,7 +148,7 @@ def keyed(run: Run, answer: str) -> Handled:
 def _was_sent_back(spec: Spec, answer: str) -> bool:
     """Votes for the answer that a person objects to do not show that the objection is met."""
     old = ballot.answer_in(spec.draft or "")[0] if spec.feedback else ""
-    return voting.folded(old) == voting.folded(answer)
+    return folded(old) == folded(answer)
 
 
 def _voted(run: Run, vote: dict[str, str], unit: str = "") -> Handled:

@@ -3,11 +3,11 @@
 A draft's vote is a dict from field to answer. An answer that has no fields has the empty path.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from .reading.equality import folded
 from .values import Finding, Json
 
 if TYPE_CHECKING:
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 Tallies = dict[str, Counter[str]]
 
-_CASE_MATTERS = re.compile(r"[a-z][A-Z]|\d ?(?![AaPp][Mm]\b)[A-Za-z]{1,2}\b")  # as in mW, 5 Mb
 _ABSENT = "(absent)"
 _MOST_NAMED, _LONGEST_NAMED = 5, 80
 
@@ -51,10 +50,6 @@ def as_cast(run: "Run", answers: dict[str, str], unit: str = "") -> dict[str, st
             answer = f"{answer} (no unit)"
         vote[path] = next((o for o, _ in cast if folded(o) == folded(answer)), answer)
     return vote
-
-
-def folded(answer: str) -> str:
-    return answer if _CASE_MATTERS.search(answer) else answer.lower()
 
 
 def tallies(drafts: "Iterable[Draft]") -> Tallies:

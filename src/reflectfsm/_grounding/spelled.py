@@ -30,6 +30,10 @@ SCALES = {
     "crore": 10**7,
 }
 _NO_NUMBERS = ("hundreds", "thousands", "billions", "o")
+_ONE_PERIOD = re.compile(  # and not the "a" of "$5 a month"
+    r"(?i)\b(?:for|within|in|after|to|takes?|lasts?|about|over|under|than|least|is|has|have|get)"
+    r" (an?) (?=(?:(?:business|working|full) )?(?:hour|day|week|month|year)\b)"
+)
 
 
 class _Token(NamedTuple):
@@ -75,6 +79,7 @@ def in_digits(text: str, language: str) -> Edits:
             start, value = start - len(half[0]), value / 2
         edits.append(Edit(start, end, f"{value:.15g}" + "th" * number.is_ordinal))
     edits += [Edit(*dozen.span(), "12") for dozen in re.finditer(r"(?i)(?<!half )\ba dozen", text)]
+    edits += [Edit(*period.span(1), "1") for period in _ONE_PERIOD.finditer(text)]
     return Edits(sorted(edits))
 
 

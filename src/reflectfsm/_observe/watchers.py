@@ -52,12 +52,20 @@ class Logged(Watcher):
         if log.wants_info():
             fields: dict[str, object] = {"source": move.source.value, "dest": move.dest.value}
             fields |= {"trigger": move.trigger, "iteration": move.iteration}
+            if move.trigger == "judged" and (names := _objectors(run, move.iteration)):
+                fields["failed"] = names
             if move.stop_reason:
                 fields |= {"stop_reason": move.stop_reason, "usage": plain(run.usage)}
             log.info("reflection.transition", self.trace, **fields)
         if move.stop_reason == "parse_error":
             outcome = "the draft is un-reflected"
             log.warning("reflection.parse_error", self.trace, outcome=outcome, why=run.unreadable)
+
+
+def _objectors(run: Run, iteration: int) -> list[str]:
+    """The checks and criteria that found a fault in that pass. Not why: that may be a quote."""
+    judged = (draft for draft in run.drafts if draft.iteration == iteration)
+    return list(dict.fromkeys(finding.name for draft in judged for finding in draft.findings))
 
 
 class Verbose(Watcher):

@@ -150,7 +150,9 @@ def _message(given: Json) -> Json:
             raise _wrong(
                 "messages", "Give an image or a file as a data: URL, or a public https one."
             )
-    message = {"content": None} | {name: v for name, v in given.items() if v != []}
+    message = {"content": "" if given["role"] == "tool" else None} | {
+        name: v for name, v in given.items() if v != []
+    }
     return message | {"role": "system"} if given["role"] == "developer" else message
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from .._agent.agreement import keys_of
 from .._agent.engine import Engine
 from .._core.reading.ballot import answer_in, answers_by_path
+from .._core.reading.equality import may_mean
 from .._core.reading.loose_json import Malformed, sole_value
 from .._core.values import Json
-from .._core.voting import folded
 from .._runners.ops import Plan, call
 from .._trace.trace import Trace
 from .._user import key as keys
@@ -31,14 +31,14 @@ class Expected:
             answers.append(answer_in(getattr(found, "answer", "")))
         wanted, unit = answer_in(expected) if answer_in(expected)[0] else (expected, "")
         return text.split() == expected.split() or any(
-            folded(answer) == folded(wanted) and (its == unit or not (its and unit))
+            may_mean(wanted, answer) and (its == unit or not (its and unit))
             for answer, its in answers
         )
 
     def _has_the_values(self, text: str, expected: str, schema: Json) -> bool:
         whole, fields = self.as_json(expected, schema)
         found, wanted = (answers_by_path(one, schema, fields) for one in (text, whole))
-        return {p: folded(a) for p, a in found.items()} == {p: folded(a) for p, a in wanted.items()}
+        return found.keys() == wanted.keys() and all(may_mean(wanted[p], found[p]) for p in found)
 
     def as_json(self, expected: str, schema: Json) -> tuple[str, list[str]]:
         """And the fields that it is about. Raises if it is one value, for one cannot tell which."""

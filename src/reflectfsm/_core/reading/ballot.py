@@ -46,6 +46,7 @@ _AROUND = re.compile(
     r"|\u201c(.*)\u201d|\\[(\[](.*)\\[)\]]|\\(?:boxed|text|mathbf)\{(.*)\}|\(?([A-Za-z])\)"
 )
 _NUMBER = re.compile(
+    r"(?:(?P<name>[A-Za-z]) ?= ?)?"
     r"(?P<sign>[-+]?)\\?(?P<currency>[$\u20ac\u00a3\u00a5\u20b9]?) ?(?P<inner_sign>-?)"
     r"(?P<digits>(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?|\.\d+)"
     r"(?P<unit> ?\\?[%\u20ac]| ?(?:[kcm]m|[km]?g|ml|lb|oz|ft|hr|min)s?"
@@ -56,6 +57,7 @@ _NO_CHOICE = re.compile(r"(?i:^(?:and|or|is|was)\b|\b[a-z]\)|(?:\band|\bor|,) [a
 # After a number, these make it another.
 _NO_UNIT = re.compile(
     r"(?i)\b(?:hundred|thousand|\w+illion|dozen|lakh|crore|hal(?:f|ve)|third|quarter|\w+(?<!mon)th"
+    r"|grand|mil|mille|mio|mln|[mb]ill?[ij]?(?:one?|ard|oen)"
     r"|squared|cubed|root|plus|minus|over|and|or|not|no|less|fewer|more|least|most|below)s?\b"
 )
 _UNITS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent"}
@@ -75,11 +77,18 @@ def answer_in(text: str) -> tuple[str, str]:
     number = _NUMBER.fullmatch(answer)
     if not number or _NO_UNIT.search(answer):
         return answer if answer.strip(".\u2026*_`") else "", ""
+    return _quantity(number)
+
+
+def _quantity(number: re.Match[str]) -> tuple[str, str]:
     signs = (number["currency"], *(number["unit"] or "").replace("\\", "").casefold().split())
     singulars = (re.sub("(?<=[xh])es$|(?<!s)s$", "", word) for word in signs if word)
-    unit = dict.fromkeys(_UNITS.get(word, word) for word in singulars)
+    unit = " ".join(dict.fromkeys(_UNITS.get(word, word) for word in singulars))
     sign = "-" if "-" in number["sign"] + number["inner_sign"] else ""
-    return written(Decimal(sign + number["digits"].replace(",", ""))), " ".join(unit)
+    value = Decimal(sign + number["digits"].replace(",", ""))
+    if unit == "percent" and 0 < abs(value) <= 1:  # a bare 0.5 may well be 50%
+        return f"{written(value)}%", ""
+    return written(value), f"{unit} for {number['name']}".strip() if number["name"] else unit
 
 
 def _stated(text: str) -> str:

@@ -1,0 +1,46 @@
+"""When two answers that are written differently are one."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+from math import gcd
+
+_CASE_MATTERS = re.compile(r"[a-z][A-Z]|\d ?(?![AaPp][Mm]\b)[A-Za-z]{1,2}\b")  # as in mW, 5 Mb
+_FRACTION = re.compile(r"(-?[1-9]\d{0,8})/([1-9]\d{0,8})")
+_DATE = re.compile(r"(?:\w{1,9}[-/., ]{1,2}){2,4}\d{2,4}")
+_AROUND_A_DAY = re.compile(
+    r"(?i)(?<=\d)(?:st|nd|rd|th)\b|\b(?:the|of)\b|,|(?<=[a-z])\.|(?<=sep)t\b"
+)
+_DATE_FORMS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y"),
+    *("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y"),
+    *("%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d/%m/%y"),
+)
+
+
+def folded(answer: str) -> str:
+    """Equal for answers that can only mean the same."""
+    if days := _days(answer):
+        return " or ".join(days)
+    if fraction := _FRACTION.fullmatch(answer):
+        above, below = map(int, fraction.groups())
+        if gcd(above, below) == 1 and 10**6 % below == 0:  # 2/4 may be a date, and is not 1/2
+            return f"{Decimal(above) / below:f}"
+    return answer if _CASE_MATTERS.search(answer) else answer.lower()
+
+
+def may_mean(written: str, answer: str) -> bool:
+    """3/5/2024 may mean March 5, or May 3."""
+    return folded(answer) in (folded(written), *_days(written))
+
+
+def _days(answer: str) -> list[str]:
+    """Each day that it is in some country."""
+    if not _DATE.fullmatch(answer):
+        return []
+    plain, days = _AROUND_A_DAY.sub(" ", answer).strip(), []
+    for form in _DATE_FORMS:
+        with suppress(ValueError):
+            days.append(datetime.strptime(plain, form).date().isoformat())
+    return list(dict.fromkeys(days))
