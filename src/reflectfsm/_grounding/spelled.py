@@ -80,6 +80,8 @@ def in_digits(text: str, language: str) -> Edits:
         edits.append(Edit(start, end, f"{value:.15g}" + "th" * number.is_ordinal))
     edits += [Edit(*dozen.span(), "12") for dozen in re.finditer(r"(?i)(?<!half )\ba dozen", text)]
     edits += [Edit(*period.span(1), "1") for period in _ONE_PERIOD.finditer(text)]
+    for twelve in re.finditer(r"(?i)\b(?:12(?::00)? )?(?:(noon|midday)|midnight)\b", text):
+        edits.append(Edit(*twelve.span(), "12 pm" if twelve[1] else "12 am"))
     return Edits(sorted(edits))
 
 

@@ -24,7 +24,7 @@ _MOST_QUOTED = 10
 
 
 def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
-    """Each number, date, link and e-mail address in the draft is also in the evidence.
+    """Each number, date, code, link and e-mail address in the draft is also in the evidence.
 
     That is the call's `sources=`, the instructions, the tools' results and what the user has said.
     Or else it is what `sources(context)` gives: a text, or texts in a list or a dict.

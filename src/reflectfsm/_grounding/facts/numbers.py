@@ -1,0 +1,137 @@
+"""Amounts, counts and versions."""
+
+import re
+from decimal import Decimal
+
+from ..spelled import SCALES, unaccented
+from .common import ACCENT, CURRENCY, UNIT, UNITS, UNTIL, Read
+
+_DIGITS = r"\d{1,3}(?:[ ']\d{3})++(?!\d)(?:[.,]\d++)?|\d++(?:[.,]\d++)*+|(?<![\w.])\.\d++"
+_SCALE = rf"[ -]?(?i:{'|'.join(map(ACCENT.join, SCALES))})\b|[kKmMB]\b"
+NUMBER = (
+    rf"(?P<sign>(?<![\w).%-])(?<![\d%] )-(?={CURRENCY}?\.?\d)|\b(?i:minus|negative) )?"
+    rf"(?:{CURRENCY}(?P<inner_sign>-)?)?(?P<digits>{_DIGITS})(?P<plus> and a half)?"
+    rf"(?:(?P<scale>{_SCALE})|(?P<ordinal>st|nd|rd|th)\b)?"
+)
+_SHORT_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}
+_SHARED_SCALE = re.compile(rf"{UNTIL}{CURRENCY}?(?:{_DIGITS})({_SCALE})")
+_PERCENT = re.compile(r" ?(?:%|per ?cent)")
+_CENTS = re.compile(r" ?(?:cents?|pence)\b|\u00a2")
+_BEFORE_A_VERSION = re.compile(r"(?i)\b(?:v|(?:version|release|section|clause) )\Z")
+_NAME = re.compile(r"\b(?!Total|Price|Cost|Pay|Only)(?:[A-Z][a-z]+|\w*OS) \Z")
+_MONEY = re.compile(rf" ?(?:{CURRENCY}|[A-Z]{{3}}\b|dollar|euro|pound)")
+_OWN_COUNT = re.compile(r" (?:\w+ )?(?:things|steps|ways|options|points|tips|reasons)\b[^.\n]*:")
+_UNTIL_A_TIME = re.compile(rf"(?i){UNTIL}[\d:]+ ?[ap]\.?m")
+_AFTER_HOURS = re.compile(  # as in "open 9 to 5, daily", and not "5-7 business days"
+    rf"(?:{UNTIL}\d\d?)?+ ?(?:$|[,.;:)|\n\"]|[A-Z]{{1,3}}T\b"
+    r"|(?i:on\b|from|daily|every|week[de]|mon\b|[a-z]+day\b|tue|wed|thu|fri|sat|sun|o'clock|uhr|uur))"
+)
+_ROW_NUMBER = re.compile(r"(?i)\| *(?:#|step|no\.?) *\|.*\n(?:\|.*\n)+\| *\Z")
+_WORD_BEFORE = re.compile(r"\b([A-Za-z]+)[ -]\Z")
+_FLOAT_NOISE = re.compile(r"\d+\.\d*?(?:0{8}|9{8})\d{1,4}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:[ ']\d{3})+)(?:\.\d+)?")
+_GROUPED_BY_DOTS = re.compile(r"[1-9]\d{0,2}(?:(?:[. ']\d{3})+,\d+|(?:\.\d{3}){2,})|\d+,\d+")
+
+
+def number(written: str, match: re.Match[str], language: str) -> Read:
+    """With the word before it, it may also be a code: iPhone 15 is iPhone15."""
+    readings, gives = _value(written, match, language)
+    word = _WORD_BEFORE.search(match.string, max(match.start() - 30, 0), match.start())
+    if not (word and readings):
+        return readings, gives
+    joined = (word[1] + written).upper()
+    return [*readings, {f"code {joined}"}], gives | {f"apart {joined}"}
+
+
+def _value(written: str, match: re.Match[str], language: str) -> Read:
+    digits, text = match["digits"], match.string
+    if match["ordinal"]:
+        return [{digits}, {f"day {digits}"}], {digits}
+    start, end = match.span()
+    before, after = text[max(start - 5, 0) : start], text[end : end + 12]
+    is_among_cells = before.endswith((",", "[")) or re.match(r",\w", after)  # of CSV or JSON
+    whole = digits if is_among_cells and "," in digits else _ungrouped(digits, language)
+    if not re.fullmatch(r"\d*\.?\d+", whole):  # a version, or a list such as 1,2,3
+        parts = {_key(Decimal(p)) if p.count(".") < 2 else p for p in re.split("[, ']", whole)}
+        return [parts], parts
+    sign = "-" if match["sign"] or match["inner_sign"] else ""
+    value = Decimal(sign + whole + (".5" if match["plus"] and whole.isdigit() else ""))
+    if _FLOAT_NOISE.fullmatch(whole):  # as a tool gives 1.1 * 3
+        value = Decimal(f"{value:.12g}")
+    values = [value * _scale(match["scale"]) if match["scale"] else value]
+    if match["scale"] == "m" and not re.search(CURRENCY, written):  # metres, or minutes
+        values.append(value)
+    if not match["scale"] and (shared := _SHARED_SCALE.match(text, match.end())):
+        values.append(value * _scale(shared[1]))  # as in "5 to 10 million"
+    if _CENTS.match(after):
+        values.append(value / 100)
+    readings = [{_key(one)} for one in values]
+    if re.fullmatch(r"\d+( \d+)+", digits):  # "1 200" is one number, or two
+        readings.append({_key(Decimal(part)) for part in digits.split()})
+    if re.fullmatch(r"\d+[.,]\d{3}", digits):  # copied, whichever language it is taken for
+        readings.append({f"copy {sign}{digits} {_scale(match['scale'])}"})
+    gives = {f"written {digits}"}.union(*readings)
+    if _is_a_version(match):
+        return [{f"written {digits}"}], gives  # 2.10 comes after 2.9
+    if _counts_its_own_parts(match):
+        return [], gives
+    if _UNTIL_A_TIME.match(text, end):
+        return [*readings, {f"clock {digits}"}], gives | {f"range {digits}"}
+    if before[-1:] + after[:1] == "()":
+        gives.add(_key(-value))  # as accountants write it
+    is_in_a_range = re.match(rf"{UNTIL}\d", after) or re.search(rf"{UNTIL}\Z", before)
+    if is_in_a_range and written == digits and _AFTER_HOURS.match(text, end):
+        gives.add(f"range {digits}")
+    if _PERCENT.match(after):  # 19% is 0.19, and not 0.19%
+        return [*readings, {f"plain {_key(value / 100)}"}], gives | {f"share {_key(value / 100)}"}
+    others = []
+    if written == digits:
+        others = [{f"share {_key(value)}"}, {f"ending {digits}"}]
+        others += [] if UNITS.match(text, end) else [{f"hour {digits}"}]
+    return [*readings, *others], gives | {f"plain {_key(value)}"}
+
+
+def _counts_its_own_parts(number: re.Match[str]) -> bool:
+    """As in "Do these 3 things:", or in a table's column of steps."""
+    text, (start, end) = number.string, number.span()
+    if not re.fullmatch(r"\d\d?", number[0]):
+        return False
+    if re.match(r"\.? *\|", text[end : end + 9]):
+        return bool(_ROW_NUMBER.search(text, max(start - 3000, 0), start))
+    return len(number[0]) == 1 and bool(_OWN_COUNT.match(text, end))
+
+
+def is_loose(number: re.Match[str]) -> bool:
+    """In words, "one" and "second" mostly count nothing."""
+    is_one = number["number"] == "1" and not UNIT.match(number.string, number.end())
+    return is_one or bool(number["ordinal"])
+
+
+def _is_a_version(number: re.Match[str]) -> bool:
+    """As in "v2.10" or "Python 3.10"."""
+    before = number.string[max(number.start() - 15, 0) : number.start()]
+    has_unit = any(unit.match(number.string, number.end()) for unit in (_PERCENT, _MONEY, UNIT))
+    is_bare = re.fullmatch(r"\d\d?\.\d+", number[0]) and not has_unit
+    is_named = _BEFORE_A_VERSION.search(before) or (is_bare and _NAME.search(before))
+    return bool("." in number["digits"] and is_named)
+
+
+def _ungrouped(digits: str, language: str) -> str:
+    """Only the language tells whether 1,250 and 1.250 are more than a thousand."""
+    if language != "en" and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
+        digits = digits.translate(str.maketrans(".,", ",."))
+    if _GROUPED.fullmatch(digits):
+        return re.sub("[, ']", "", digits)
+    if _GROUPED_BY_DOTS.fullmatch(digits):
+        return re.sub("[. ']", "", digits).replace(",", ".")
+    return digits
+
+
+def _scale(word: str | None) -> int:
+    word = unaccented(word or "").strip(" -").lower()
+    return SCALES.get(word) or _SHORT_SCALES.get(word, 1)
+
+
+def _key(value: Decimal) -> str:
+    digits = f"{value:f}"
+    return digits.rstrip("0").rstrip(".") if "." in digits else digits
