@@ -86,6 +86,13 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         *[("500 g", "500"), ("$18", "18 USD"), ("O\u2019Neil", "O'Neil")],
         *[("5km", "5 kilometers"), ("5 kg", "5"), ("40 mins", "40 minutes")],
         *[("x = 18", "18"), ("$x=18$", "x = 18.0"), ("1/2", "0.50"), ("-3/4", "-.75")],
+        *[
+            (f"Answer: {marked} apples", "18 apples")
+            for marked in ("**18**", "$18$", "\\(18\\)", "$\\boxed{18}$")
+        ],
+        *[("$2\\frac{1}{2}$", "2.5"), ("-3 1/2", "-7/2"), ("2 million", "2,000,000")],
+        *[("(2, 3)", "(2,3)"), ("2x+3", "2x + 3"), ("12 cm\u00b2", "12 cm^2")],
+        *[("$45^\\circ$", "45 degrees"), ("9\\pi", "9\u03c0")],
         *[("15%", "15"), ("0.5%", "0.50 percent"), ("3/5/2024", "03/05/2024")],
         *[
             ("2024-09-25", day)
@@ -104,6 +111,7 @@ def test_answers_are_compared_as_people_read(one, other):
         *[("40 minutes", "40 hours"), ("$5", "\u20ac5"), ("1,200", "1.200"), ("2", "2 pi")],
         *[("5km", "5 cm"), ("5 mm", "5 Mm"), ("5k", "5"), ("5x", "5")],
         *[("0.5%", "0.5"), ("1%", "1"), ("5 grand", "5"), ("5 millones", "5"), ("x = 5", "y = 5")],
+        *[("2\\frac{1}{2}", "10.5"), ("$5 or $6", "5"), ("12 cm\u00b2", "12 cm")],
         *[("1/2", "2/4"), ("1/3", "0.33"), ("3/5/2024", "5/3/2024"), ("3/5/2024", "May 3, 2024")],
         *[("C", "C++"), ("A", "A*"), ("23", "2**3"), ("yes", "yes, not"), ("...", "...")],
         ("Two\nlines.", "Two\nlines."),
@@ -145,6 +153,12 @@ def test_a_draft_that_is_not_sound_or_has_no_answer_is_no_vote(bad):
 def test_votes_for_the_answer_that_was_sent_back_approve_nothing(again, is_approved):
     agent, _ = voter("tea", "tea", *answers(again, again, again))
     assert agent.revise(agent.invoke("Go."), "That is wrong.").approved == is_approved
+
+
+def test_a_dispute_about_units_shows_them():
+    result = voter("40 hours", "40 minutes", "40 minutes")[0].invoke("Go.")
+    assert result.votes == {"40 minute": 2, "40 hour": 1}
+    assert '1 for "40 hour"' in result.feedback
 
 
 def test_a_bare_number_breaks_no_tie_between_units():
@@ -380,6 +394,12 @@ def test_a_batch_marks_what_is_in_doubt_and_report_counts_it(module, tmp_path, s
         "unapproved": 0.5,
     }
     assert "split on team" in cli(*report).stdout
+
+
+def test_no_flag_turns_an_agents_vote_off_unseen(module):
+    module("from reflectfsm import *\nagent = Agent(reflection={'critic': Agreement()})")
+    done = cli("run", "Go.", "--agent", "mine:agent", "--no-critic", "--max-words", 9)
+    assert (done.exit_code, "turn off the vote" in done.stderr) == (2, True)
 
 
 def test_compare_and_calibrate_take_an_agreement():

@@ -156,6 +156,16 @@ def test_an_expected_date_is_met_however_the_sheet_spells_it(cell, answer, right
     assert f"{right} of 1 right" in found.conclusion
 
 
+def test_an_expected_value_that_no_answer_could_have_costs_no_call(evaluate, provider):
+    done = evaluate(*EXPECTED, "--field", "answer:billing|account")
+    assert ("is none of billing, account" in done.stderr, provider.bodies) == (True, [])
+
+
+def test_a_baseline_for_other_expected_answers_is_refused(evaluate):
+    Path("base.json").write_text(evaluate("--expected", "{n}", "--json").stdout)
+    assert "--expected {n}" in evaluate(*EXPECTED, "--baseline", "base.json").stderr
+
+
 def test_it_works_where_a_loop_is_running():
     async def model(_):
         return "4"

@@ -451,3 +451,51 @@ def test_without_ids_a_worded_row_that_moves_and_changes_stops_the_command(batch
         rows[2]["text"] = "Mine."
     Path("in.csv").write_text(INPUT.replace("007,Lamp\n", "").replace("Pot", "Pan"))
     assert "Row 3 has a person's words" in cli(*command).stderr
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_same"),
+    [("3 May 2024", False), ("03.05.2024", False), ("5-Mar-24", True), ("05.03.2024", True)],
+)
+def test_a_day_and_month_that_were_swapped_are_an_edit(cell, is_same):
+    assert is_same_value(cell, "2024-03-05", decimal_comma=False) == is_same
+
+
+@pytest.mark.parametrize("words", ["ok AB", "OK, checked", "approved by Anna", "keep as is", "ja"])
+def test_a_signed_approval_is_not_paid_for_as_a_note(batch, provider, words):
+    batch(output := Path("out.csv"))
+    with edited(output) as rows:
+        rows[0]["review"] = words
+    assert ("is no decision" in batch(output).stderr, provider.bodies) == (True, [])
+
+
+def test_decisions_under_another_heading_are_not_dropped(batch, output):
+    batch(output)
+    with edited(output) as rows:
+        for row in rows:
+            row["Review (Anna)"] = row.pop("review") or "no"
+    assert "there is no column review" in batch(output).stderr
+
+
+def test_without_its_ids_the_missing_columns_are_named(batch):
+    batch(output := Path("out.csv"))
+    with edited(output) as rows:
+        for row in rows:
+            del row["id"], row["run_id"]
+    assert "has lost the columns id and run_id" in batch(output).stderr
+
+
+@pytest.mark.parametrize(
+    "steps", [[("no", ""), ("redo", "Old.")], [("Warmer.", "New."), ("Shorter.", "Old.")]]
+)
+def test_a_text_that_was_turned_down_does_not_come_back_approved(batch, provider, steps):
+    provider.respond = lambda _: "Old."
+    batch(output := Path("out.csv"))
+    for words, reply in steps:
+        provider.respond = lambda _, reply=reply: reply
+        with edited(output) as rows:
+            rows[0]["review"] = words
+        batch(output)
+    assert provider.bodies
+    assert by_id(output, "status")["007"] == ("partial",)
+    assert (batch(output).exit_code, provider.bodies) == (3, [])

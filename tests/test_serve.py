@@ -81,6 +81,13 @@ def test_a_stream_opens_at_once_keeps_the_line_and_ends_in_order(client, provide
     assert (usage.choices, usage.usage.total_tokens, lines[-1]) == ([], 30, "[DONE]")
 
 
+def test_the_log_names_the_model_that_failed_after_a_draft(agent, provider, caplog):
+    provider.script = [f"Use {TERM}.", failure(404, "The model `bigg` does not exist")]
+    with served(agent(improve_llm="bigg")) as client:
+        assert client.ask().status_code == 502
+    assert re.search("model=bigg.*Check the name", caplog.text)
+
+
 def test_a_withheld_draft_is_in_no_error_header_or_log(client, provider, caplog):
     caplog.set_level(logging.INFO, "reflectfsm")
     echo = failure(400, f"Bad: Use {TERM}. Key {KEY}")

@@ -123,6 +123,33 @@ def test_a_table_grows_with_the_input_and_its_totals_are_no_row(batch, provider)
     assert (batch("-o", "other.xlsx").exit_code, len(provider.bodies)) == (0, 1)
 
 
+def test_a_total_keeps_its_row_and_a_lookup_follows_the_input(batch):
+    def write(*prices):
+        with xlsxwriter.Workbook("in.xlsx") as book:
+            sheet, other = book.add_worksheet("Spring"), book.add_worksheet("Prices")
+            sheet.write_row("A1", ["SKU", "Name", "Price"])
+            other.write_column("A2", prices)
+            for line, price in enumerate(prices, 2):
+                sheet.write_row(f"A{line}", [f"S{line}", f"Lamp {line}"])
+                sheet.write_formula(f"C{line}", f"=Prices!A{line}", None, price)
+            sheet.write(f"B{line + 1}", "Total")
+            sheet.write_formula(f"C{line + 1}", f"=SUM(C2:C{line})", None, sum(prices))
+
+    write(10, 20)
+    batch()
+    with zipfile.ZipFile("out.xlsx", "a") as saved:
+        saved.comment = b"Saved by a person."
+    write(10, 99, 40)
+    batch()
+    cells = [row[:3] for row in openpyxl.load_workbook("out.xlsx")["Spring"].values]
+    assert cells[1:] == [
+        ("S2", "Lamp 2", "=Prices!A2"),
+        ("S3", "Lamp 3", 99),
+        (None, "Total", "=SUM(C2:C3)"),
+        ("S4", "Lamp 4", 40),
+    ]
+
+
 def test_a_row_that_has_no_answer_yet_may_be_worded(batch, provider):
     batch("--limit", 1)
     change(E4="Mine.")

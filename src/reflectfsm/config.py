@@ -124,7 +124,9 @@ class ReflectionConfig:
         if callable(self.otherwise):
             Parameters(self.otherwise, "otherwise", ("result",), ("context",))
         if critic is not True and self.llm is not None:
-            raise Misuse("llm= (--critic-model) is unused with this critic= (--agree). Keep one.")
+            raise Misuse(
+                "llm= (--critic-model) is unused here, since no model is the critic. Keep one."
+            )
         if critic is False and threshold is not None:
             raise Misuse("threshold needs a critic's score, but critic=False. Keep one.")
         if isinstance(critic, Agreement):

@@ -112,6 +112,6 @@ def require_variety(
     if is_too_few or (repeats_itself(models.improver[0]) and strong_drafts > len(set(prompts))):
         model = repeated[0] if is_too_few else models.improver[0]
         raise Misuse(
-            f"With temperature 0 or a fixed seed, {model.name!r} would only agree with itself. "
-            "Remove that option, or give a different one of ways= for each vote that is needed."
+            f"With temperature 0, top_p 0 or a fixed seed, {model.name!r} would only agree with "
+            "itself. Remove that option, or give a different one of ways= for each vote needed."
         )

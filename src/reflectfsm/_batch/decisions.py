@@ -16,6 +16,10 @@ from .orders import Order
 _NEAR_MISSES = re.compile(
     "ok|okay|no|not|redo|yes|good|fine|great|perfect|lgtm|bad|wrong|correct|true|false|done|again"
     "|retry|accept(?:ed)?|approved?|reject(?:ed)?|thanks?|you|please|looks?|all|very|this|it|is|\\w"
+    "|keep|leave|as|checked|ja|nein|oui|non|si|s\u00ed"
+)
+_SIGNED = re.compile(  # as in "ok AB", or "approved by Anna"
+    r"(?:ok(?:ay)?|approved|accepted|checked|lgtm|yes)(?!.*\b(?:but|except)\b)(?:\W+\w+){1,4}\W*"
 )
 
 
@@ -36,7 +40,7 @@ def verdict_in(words: str) -> str:
     word = words.strip().rstrip(".!").strip().casefold()
     if word in ("ok", "no", "redo"):
         return word
-    if all(map(_NEAR_MISSES.fullmatch, re.findall(r"\w+", word))):
+    if _SIGNED.fullmatch(word) or all(map(_NEAR_MISSES.fullmatch, re.findall(r"\w+", word))):
         raise Unclear(f"{words!r} is no decision. Write ok, no, redo, or what is to change.")
     return ""
 

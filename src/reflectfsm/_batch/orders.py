@@ -134,6 +134,8 @@ def record_after(order: Order | None, row: Row, result: Result[object]) -> Json:
     if order is None:
         return record
     is_same = record["text"] == order.before.get("text")
+    if is_same and order.kind == "redo" and order.before["stop_reason"] == "rejected":
+        record = dict(order.before)  # a person's word on this very text stands
     kept = [VOTES, *[DOUBT] * (not result.approved)] * (order.kind in NEED_NO_CALL)
     kept += ["fields"] * ("fields" not in record)  # a text that was sent back is no output
     as_before = {name: order.before[name] for name in kept if is_same and name in order.before}

@@ -29,6 +29,7 @@ from .output import Form
 from .records import GONE, REVIEW
 
 _MOST_TOLD = 10
+_RESTORE = "Restore our columns, or move it away: the answers are safe in the progress file."
 _SORTED_APART = "Undo the sort, and sort all the columns together."
 
 
@@ -112,8 +113,7 @@ class ReadingBack:
         try:
             self.table = table = table_in(self._path, needed, sheet)
         except ValueError as error:
-            fix = "Restore our columns, or move it away: the answers are safe in the progress file."
-            raise ValueError(f"{error} {fix}") from None
+            raise ValueError(f"{error} {_RESTORE}") from None
         headings = [cell.plain for cell in table.header.cells]
         for name, key in self._layout.keys.items():
             if f"{key[:-1]}1" in keyed(headings):
@@ -124,6 +124,8 @@ class ReadingBack:
             above = takewhile(lambda line: line.number < table.header.number, table.read())
             self.form.delimiter, self.form.above = table.form, list(map(_plain, above))
         keys = keyed(headings)
+        if not {self._layout.keys.get("id", "id 0"), self._layout.keys["run_id"]} & set(keys):
+            raise ValueError(f"{self._path} has lost the columns id and run_id. {_RESTORE}")
         self._note(dict(zip(keys, headings, strict=True)))
         for line in table.lines():
             if len(line.cells) > len(keys):
@@ -172,6 +174,13 @@ class ReadingBack:
                 return False
             file.seek(0)
             return encoding_of(file, self._path).startswith("utf")
+
+    @property
+    def _has_lost_review(self) -> bool:
+        """An output of a release that noted no layout never had that column."""
+        return (
+            bool(self._ledger.note("layout")) and self._layout.keys[REVIEW] not in self.form.order
+        )
 
     @property
     def _has_comma(self) -> bool:
@@ -277,7 +286,12 @@ class ReadingBack:
         has_other_task = not set(changed).isdisjoint(self._read)
         if has_other_task and self._task(found.kept) in self._tasks:
             raise Unclear(f"it has the cells of one row and the answer of another. {_SORTED_APART}")
-        own = (key for key in self.form.added if found.texts.get(key))
+        own = [key for key in self.form.added if found.texts.get(key)]
+        for key in (key for key in own if key not in entry.theirs and self._has_lost_review):
+            raise Unclear(
+                f"there is no column {self._layout.ours[REVIEW]}, and {self.form.added[key]!r} is "
+                "new. Rename that back, or add the missing one."
+            )
         theirs = {key: [given.get(key), found.kept[key]] for key in (*changed, *own)}
         if theirs != entry.theirs:
             self._ledger.keep(entry.number, theirs=theirs)

@@ -1,9 +1,10 @@
 """An output that is the user's own workbook: their input, or the output as they have saved it."""
 
 import io
+import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from .._core.values import Json
 from .._tables.headers import Table
@@ -15,6 +16,7 @@ from .output import marked
 from .records import GONE
 
 MOST_ROWS, MOST_MEGABYTES = 20_000, 50
+_NO_ID = re.compile(r"line \d+")
 
 
 class Place(NamedTuple):
@@ -42,19 +44,36 @@ class TheirWorkbook:
         lacking = [key for key in headings if key not in columns and headings[key]]
         columns |= {key: sheet.column(headings[key]) for key in lacking}
         listed, places = list(entries), dict(self._places or {})
+        nameless = [places.pop(n) for n in list(places) if _NO_ID.fullmatch(places[n].id)]
         own = {entry.number: places.pop(entry.number, None) for entry in listed}
         left = {place.id: place for place in places.values()}  # by rows that have been replaced
         for entry in listed:
             line, given = entry.row.line, layout.input_cells(entry.row)
             if self._places is not None:
                 place = own[entry.number] or left.pop(entry.row.id, None)
+                place = place or _taken_from(nameless, entry.row.id, given)
                 line, _, before = place or Place(sheet.new_line(), "", {})
-                for key, value in given.items():
-                    is_due = headings[key] and (key in lacking or value != before.get(key))
-                    if is_due and not sheet.has_formula(line, columns[key]):
-                        sheet.put(line, columns[key], value)
+                due = (k for k in given if k in lacking or given[k] != before.get(k))
+                _update(sheet, line, {columns[key]: given[key] for key in due if headings[key]})
             for key, value in marked(layout, entry, layout.our_cells(entry)).items():
                 sheet.put(line, columns[key], value)
-        for place in left.values():
+        for place in (*left.values(), *nameless):
             sheet.put(place.line, columns[layout.keys["status"]], GONE)
         sheet.save(file)
+
+
+def _taken_from(nameless: list[Place], name: str, cells: Json) -> Place | None:
+    """A row that has no id, such as a total, is known by its words."""
+    for index, place in enumerate(nameless):
+        words = {key: text for key, text in place.cells.items() if text and isinstance(text, str)}
+        if (words or _NO_ID.fullmatch(name)) and all(cells.get(k) == words[k] for k in words):
+            return nameless.pop(index)
+    return None
+
+
+def _update(sheet: Sheet, line: int, changed: dict[int, Any]) -> None:
+    """A formula follows its row. One that changed with a cell elsewhere gives way."""
+    plain = [at for at in changed if not sheet.has_formula(line, at)]
+    known = (at for at, value in changed.items() if value not in (None, ""))
+    for at in plain or [at for at in known if sheet.looks_elsewhere(line, at)]:
+        sheet.put(line, at, changed[at])

@@ -120,7 +120,7 @@ def _tell(summary: Summary, work: FileBatch) -> None:
     counts = [
         f"{summary.statuses[status]:,} {status}" for status in ("completed", "partial", "failed")
     ]
-    lines = [f"{summary.rows:,} rows: {', '.join(counts)}. {summary.usage}."]
+    lines = [f"{summary.rows:,} rows: {', '.join(counts)}. {summary.usage} went into them."]
     lines.append(
         f"The answers are in {work.output.path}. For more: reflectfsm report {work.traces}"
     )

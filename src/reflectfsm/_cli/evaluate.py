@@ -18,6 +18,7 @@ from .._scheduling.scheduler import Scheduler
 from .._support.encoding import decoded
 from .._support.text import printable
 from .._tables.rows import Source
+from .._user.cells import column
 from .._views import sheets
 from ..evals._cases import Case, read_cases
 from ..evals._compare import Comparing
@@ -88,7 +89,7 @@ def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> Non
         earlier = _baseline(flags["baseline"], work) if flags["baseline"] else None
         if flags["dry_run"]:
             return click.echo(rehearsal(work.rehearse(), as_json), file=stdout)
-        figures = work.run(progress=True).to_dict()
+        figures: Json = work.run(progress=True).to_dict() | {"expected": work.expected}
         figures = figures if earlier is None else with_baseline(figures, earlier)
         with redirect_stdout(stdout):
             show(figures, sheets.comparison(figures), as_json, page)
@@ -123,6 +124,8 @@ def _baseline(path: Path, work: Comparing) -> dict[str, bool]:
         raise ValueError(f"{path} has no results by case. Make it anew with eval --json.") from None
     if not (was_graded and work.is_graded):
         raise ValueError("A baseline needs --grader or --expected, both now and when it was made.")
+    if work.expected and column(earlier.get("expected") or work.expected) != column(work.expected):
+        raise ValueError(f"{path} was made with --expected {earlier['expected']}. Give the same.")
     if (missing := sum(case.identity not in by_case for case in work.cases)) == len(work.cases):
         raise ValueError(f"{path} has none of these cases. Make it from the same rows and --id.")
     if missing:

@@ -100,7 +100,7 @@ _FLAGS = [
     option("--pattern", multiple=True, metavar="REGEX", help="Check: it is found. Repeatable."),
     option("--field", multiple=True, metavar="NAME:TYPE", help="Typed output. Repeatable."),
     option("--valid-json", is_flag=True, help="Check: the answer is JSON."),
-    option("--sourced", is_flag=True, help="Check: no invented number, date or link."),
+    option("--sourced", is_flag=True, help="Check: no invented number, date, code or link."),
     option("--supported", is_flag=True, help="Check: the sources support each claim."),
     option(
         "--entailment-model", metavar="ID", help="For --supported: on Hugging Face, or a folder."
@@ -228,6 +228,10 @@ def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> Refle
     if flags["no_critic"] and not outranks("agree", "no_critic"):
         if voting and not outranks("no_critic", "agree"):
             raise ValueError("--agree is a critic, which --no-critic turns off. Keep one.")
+        if isinstance(base.critic, Agreement):
+            raise ValueError(
+                f"--no-critic would turn off the vote of {flags['agent']}. Leave the flag out."
+            )
         changes = {"llm": None, "threshold": None, **changes, "critic": False}
     return replace(base, **changes) if changes else config
 

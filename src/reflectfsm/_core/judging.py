@@ -147,8 +147,7 @@ def keyed(run: Run, answer: str) -> Handled:
 
 def _was_sent_back(spec: Spec, answer: str) -> bool:
     """Votes for the answer that a person objects to do not show that the objection is met."""
-    old = ballot.answer_in(spec.draft or "")[0] if spec.feedback else ""
-    return folded(old) == folded(answer)
+    return any(folded(ballot.answer_in(old)[0]) == folded(answer) for old in spec.turned_down)
 
 
 def _voted(run: Run, vote: dict[str, str], unit: str = "") -> Handled:

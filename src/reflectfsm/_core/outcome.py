@@ -134,13 +134,15 @@ def is_sound(spec: Spec, draft: Draft) -> bool:
 
 
 def is_sent_back(spec: Spec, text: str) -> bool:
-    """It is the very text that a person asked to have changed."""
-    if not spec.feedback or spec.draft is None:
-        return False
+    """It is the very text that a person asked to have changed, now or in an earlier revision."""
+    return any(_is_same(spec, text, old) for old in spec.turned_down)
+
+
+def _is_same(spec: Spec, one: str, other: str) -> bool:
     if spec.output_schema is not None:
         with suppress(Malformed):
-            return bool(sole_value(text) == sole_value(spec.draft))
-    return text.strip().splitlines() == spec.draft.strip().splitlines()
+            return bool(sole_value(one) == sole_value(other))
+    return one.strip().splitlines() == other.strip().splitlines()
 
 
 def _rank(spec: Spec, draft: Draft) -> tuple[float, ...]:

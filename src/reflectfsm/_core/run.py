@@ -169,6 +169,11 @@ class Spec:
         return self.reflect and self.rewrite == "cautious" and self.output_schema is None
 
     @property
+    def turned_down(self) -> tuple[str, ...]:
+        """The texts that a person has asked to have changed."""
+        return (*self.sent_back, self.draft) if self.feedback and self.draft is not None else ()
+
+    @property
     def own_text(self) -> str:
         """What the user gave to be edited, as against a model's answer."""
         return (self.draft if self.made_from is None else self.made_from) or ""

@@ -90,7 +90,8 @@ def doubts(run: "Run") -> list[Finding]:
     counted, lead = tallies(run.drafts), _lead(run.spec)
     return [
         Finding(
-            f"{path or 'The answer'} is not agreed by {lead} votes. {_in_words(counted[path])}.",
+            f"{path or 'The answer'} is not agreed by {lead} votes. "
+            f"{_in_words(_with_units(run, counted[path]))}.",
             name="agreement",
             path=path,
         )
@@ -137,8 +138,20 @@ def votes(run: "Run") -> Json:
     kept, found = (index is not None and run.drafts[index].vote) or {}, {}
     for path, tally in tallies(run.drafts).items():
         own = kept.get(path, _ABSENT)
-        found[path] = {own: tally[own]} | dict(tally.most_common())
+        found[path] = _with_units(run, {own: tally[own]} | dict(tally.most_common()))
     return found[""] if list(found) == [""] else found
+
+
+def _with_units(run: "Run", tally: dict[str, int]) -> dict[str, int]:
+    """Where units are in dispute, the first answer to come is told with its own too."""
+    units = {d.vote[""]: d.unit for d in run.drafts if d.vote and d.unit}
+
+    def told(answer: str) -> str:
+        is_disputed = any(other == f"{answer} {unit}" for other, unit in units.items())
+        whole = f"{answer} {units.get(answer, '')}".strip()
+        return whole if is_disputed and whole not in tally else answer
+
+    return {told(answer): count for answer, count in tally.items()}
 
 
 def in_words(votes: Json) -> str:

@@ -47,6 +47,11 @@ def as_model_error(error: Exception, timeout: float) -> ModelError:
     return ModelError(described(error), kind=kind)
 
 
+def advice(kind: str) -> str:
+    """The cause and the fix, with none of the provider's words."""
+    return "The model {}. {}".format(*_ADVICE.get(kind, ("failed", ""))).strip()
+
+
 def explained(error: ModelError, model: str, secrets: Iterable[str], attempts: int) -> str:
     """The fault as the caller reads it: the model, the cause, the provider's words, the fix."""
     if error.kind in ("no_model", "setup"):

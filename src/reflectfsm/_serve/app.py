@@ -13,6 +13,7 @@ from aiohttp import web
 
 from .._agent.engine import Engine
 from .._core.values import Json
+from .._models.faults import advice
 from .._observe import log
 from .._runners import aio
 from .._runners.job import Job
@@ -150,6 +151,8 @@ class Server:
         if result.trace.outcome and (fault := result.trace.outcome.fault):
             may_quote_a_draft = bool(result.drafts) or fault.kind == "refused"
             told = {"origin": fault.source, "kind": fault.kind}
+            if fault.source == "model":
+                told |= {"model": result.trace.steps[-1].model, "error": advice(fault.kind)}
             told |= {} if may_quote_a_draft else {"error": fault.message}
             log.warning("reflection.failed", result.trace, **told)
         return result

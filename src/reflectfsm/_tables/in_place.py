@@ -14,6 +14,7 @@ from .sheet import LONGEST_CELL, WIDE, Marked
 from .styles import Styles
 
 _UNFIT_FOR_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_ELSEWHERE = re.compile(r"!|(?<![:$A-Z])\$?[A-Z]+\$\d+(?![\d:])")
 _PIECE = LONGEST_CELL - 100
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
@@ -74,6 +75,12 @@ class Sheet:
     def has_formula(self, line: int, at: int) -> bool:
         cell = self._cells.get(line, {}).get(at)
         return cell is not None and cell.find("{*}f") is not None
+
+    def looks_elsewhere(self, line: int, at: int) -> bool:
+        """Its formula is its own alone, and reads another sheet or one fixed cell."""
+        formula = self._cells[line][at].find("{*}f")
+        is_shared = formula.get("t", "normal") != "normal"
+        return not is_shared and bool(_ELSEWHERE.search(formula.text or ""))
 
     def put(self, line: int, at: int, value: Any) -> None:
         """A value is what `write_sheet` takes. No text is ever a formula."""

@@ -92,19 +92,19 @@ def number_in(text: str, decimal_comma: bool) -> tuple[Decimal, str] | None:
 
 def _moments(text: str) -> set[tuple[int, ...]]:
     """A date, a time or both, in each order in which some country writes it."""
-    text, names = re.subn(
-        rf"\b({'|'.join(_MONTHS)})[a-z]{{0,6}}\b",
-        lambda m: str(_MONTHS.index(m[1]) + 1),
-        text.lower(),
-    )
+    month = re.search(rf"\b({'|'.join(_MONTHS)})[a-z]{{0,6}}\b", text := text.lower())
+    named = _MONTHS.index(month[1]) + 1 if month else 0
+    text = text.replace(month[0], str(named)) if month else text
     found = re.fullmatch(
         r"(\d{1,4}(?:[-/., ]+\d{1,4}){1,2}(?![\d:]))?[ t]*(\d+(?::\d+)+)? ?([ap]m)?", text
     )
-    if not (found and text) or (re.fullmatch(r"\d+[., ]+\d+", text) and not names):
+    if not (found and text) or (re.fullmatch(r"\d+[., ]+\d+", text) and not named):
         return set()
     day, clock = ([int(n) for n in re.findall(r"\d+", part or "")] for part in found.groups()[:2])
     clock = [*clock, 0, 0, 0][:3]
     if found[3]:
         clock[0] = clock[0] % 12 + 12 * (found[3] == "pm")
     orders = [day] if day and day[0] > 999 else [day[::-1], [*day[2:], *day[:2]]]
+    if len(day) == 3 and (named or "." in found[1]):  # these leave no doubt about the month
+        orders = [order for order in orders if order[1] == (named or day[1])]
     return {(*(n % 100 for n in order), *clock) for order in orders}

@@ -6,9 +6,10 @@ from typing import Any
 
 from .._agent.agreement import keys_of
 from .._agent.engine import Engine
-from .._core.reading.ballot import answer_in, answers_by_path
+from .._core.reading.ballot import answer_in, answers_by_path, written
 from .._core.reading.equality import may_mean
 from .._core.reading.loose_json import Malformed, sole_value
+from .._core.reading.paths import options, schemas_at
 from .._core.values import Json
 from .._runners.ops import Plan, call
 from .._trace.trace import Trace
@@ -55,4 +56,18 @@ class Expected:
                 f"An expected value could be for any of {', '.join(names)}. Name its column as "
                 "that field is named, or give a JSON object."
             )
+        _require_a_choice(expected, named[0], schema)
         return json.dumps({named[0]: expected}), named
+
+
+def _require_a_choice(expected: str, field: str, schema: Json) -> None:
+    allowed = [one for part in schemas_at(schema, field) for one in options(part, schema)]
+    choices = [written(label) for option in allowed for label in option.get("enum", ())]
+    if choices and all("enum" in option for option in allowed):
+        (value,) = answers_by_path(json.dumps({field: expected}), schema, [field]).values()
+        if not any(
+            may_mean(value, choice) or value.startswith(f"{choice} (") for choice in choices
+        ):
+            raise ValueError(
+                f"The expected {field} {expected!r:.60} is none of {', '.join(choices)}. Mend it."
+            )

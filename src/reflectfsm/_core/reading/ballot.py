@@ -36,10 +36,19 @@ _NO_ANSWER = re.compile(
     r"|\bI(?: would|.d)? need (?:more|to|the)\b|\bdo you mean\b"
     r"|\b(?:please|(?:could|can|would) you) (?:paste|share|provide|clarify|send|give|specify)\b"
 )
-_LATEX = {
+_MARKUP = {
     r"\{,\}": ",",
+    r"(?<=\d)(?=\\[dt]?frac)": " ",
     r"\\[dt]?frac\{(\d+)\}\{(\d+)\}": r"\1/\2",
     r"(?<=\d) ?\\text\{ ?([^{}]*)\}": r" \1",
+    r"\^\{?\\circ\}?": "\u00b0",
+    "\u00b2": "^2",
+    "\u00b3": "^3",
+    r" ?\\pi\b": "\u03c0",
+    r"\\boxed\{([^{}]{1,100})\}": r"\1",
+    r"\\\((.{1,100}?)\\\)": r"\1",
+    r"(?<![\\\w$])\$([^$\s][^$\n]{0,100})\$(?![\d$])": r"\1",
+    r"(?<![\w*])(?:\*\*)?([^*\s]{1,100})\*\*(?= \w)": r"\1",
 }
 _AROUND = re.compile(
     r"(?:\*\*|__)(.*)|(.*)(?:\*\*|__)|(.*[^.])\.|(.*[^\W\d])!|(.*)\u3002|[*_`\"'$](.*)[*_`\"'$]"
@@ -49,7 +58,7 @@ _NUMBER = re.compile(
     r"(?:(?P<name>[A-Za-z]) ?= ?)?"
     r"(?P<sign>[-+]?)\\?(?P<currency>[$\u20ac\u00a3\u00a5\u20b9]?) ?(?P<inner_sign>-?)"
     r"(?P<digits>(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?|\.\d+)"
-    r"(?P<unit> ?\\?[%\u20ac]| ?(?:[kcm]m|[km]?g|ml|lb|oz|ft|hr|min)s?"
+    r"(?P<unit> ?\\?[%\u20ac\u00b0]| ?(?:[kcm]m|[km]?g|ml|lb|oz|ft|hr|min)s?"
     r"| (?![A-Z][a-z])[^\W\d]{3,}(?: [^\W\d]+){0,3})?"
 )
 _CHOICE = re.compile(r"(?:[Oo]ption )?(?:\(?([A-Za-z])\)|([A-H])(?:[.:]|$|(?= \()))(?: (.+))?")
@@ -60,7 +69,7 @@ _NO_UNIT = re.compile(
     r"|grand|mil|mille|mio|mln|[mb]ill?[ij]?(?:one?|ard|oen)"
     r"|squared|cubed|root|plus|minus|over|and|or|not|no|less|fewer|more|least|most|below)s?\b"
 )
-_UNITS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent"}
+_UNITS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent", "\u00b0": "degree"}
 _UNITS |= {"hr": "hour", "min": "minute", "sec": "second", "kg": "kilogram", "km": "kilometer"}
 _UNITS |= {"usd": "dollar", "eur": "euro", "gbp": "pound", "g": "gram"}
 _MOMENTS: dict[str, Any] = {"date-time": datetime, "time": time}
@@ -127,7 +136,7 @@ def _earlier_parts(text: str, marks: list[re.Match[str]], last: str) -> list[str
 
 
 def _as_typed(answer: str) -> str:
-    for pattern, plain in _LATEX.items():
+    for pattern, plain in _MARKUP.items():
         answer = re.sub(pattern, plain, answer)
     return answer.replace("\u2212", "-")
 
