@@ -4,13 +4,13 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from .._core.plain import plain
 from .._core.reading.paths import options, schemas_at
 from .._core.values import Json
 from .._tables.sameness import number_in, truth_in
 from .._user.output_type import OutputType
 from .._user.typed import Unfit
 from .orders import Order
+from .records import fields_of
 
 # Words that, with no others, give a verdict and ask for nothing.
 _NEAR_MISSES = re.compile(
@@ -75,7 +75,7 @@ def _wording(changes: Changes, record: Json, typed: OutputType | None, comma: bo
             raise Unclear("both its text and its fields have been changed. Undo one of them.")
         else:
             given = changes.text
-        output = plain(typed.parse(given), lambda o: o.model_dump(mode="json", by_alias=True))
+        output = fields_of(typed.parse(given))
     except Unfit as error:
         raise Unclear(f"a value does not fit its field ({error}). Correct it.") from None
     return json.dumps(output, ensure_ascii=False)

@@ -32,6 +32,7 @@ class Opening:
     source: Source
     output: Output
     ledger: Ledger
+    traces: Path
     say: Callable[[str], None]
     backup: Path | None = None
     """Where the output is to be copied, since it is too large to be written into."""
@@ -52,8 +53,7 @@ class Opening:
         ledger.take_in(self._telling(output.layout.noting(source.rows())), matched_by)
         if has_content(output.path):
             self._require_same_input()
-        folder = self.engine.trace_dir or Path(f"{output.path}.traces")
-        adopt(ledger, folder, edited.decided if edited else {})
+        adopt(ledger, self.traces, edited.decided if edited else {})
         self._carry_over()
         if rules:
             ledger.rekey(depends)

@@ -115,15 +115,15 @@ class ReadingBack:
         except ValueError as error:
             raise ValueError(f"{error} {_RESTORE}") from None
         headings = [cell.plain for cell in table.header.cells]
+        keys = keyed(headings)
         for name, key in self._layout.keys.items():
-            if f"{key[:-1]}1" in keyed(headings):
+            if f"{key[:-1]}1" in keys:
                 raise ValueError(
                     f"{self._path} has two columns {self._layout.ours[name]}. Rename one."
                 )
         if not self._layout.is_workbook:
             above = takewhile(lambda line: line.number < table.header.number, table.read())
             self.form.delimiter, self.form.above = table.form, list(map(_plain, above))
-        keys = keyed(headings)
         if not {self._layout.keys.get("id", "id 0"), self._layout.keys["run_id"]} & set(keys):
             raise ValueError(f"{self._path} has lost the columns id and run_id. {_RESTORE}")
         self._note(dict(zip(keys, headings, strict=True)))
@@ -178,9 +178,8 @@ class ReadingBack:
     @property
     def _has_lost_review(self) -> bool:
         """An output of a release that noted no layout never had that column."""
-        return (
-            bool(self._ledger.note("layout")) and self._layout.keys[REVIEW] not in self.form.order
-        )
+        is_missing = self._layout.keys[REVIEW] not in self.form.order
+        return is_missing and bool(self._ledger.note("layout"))
 
     @property
     def _has_comma(self) -> bool:

@@ -39,10 +39,12 @@ def record_of(row: Row, result: Result[Any]) -> Json:
     if result.trace.spec.feedback:
         has_no_vote = bool(result.trace.spec.agreement and not result.votes)
         record["is_sent_back"] = has_no_vote or is_sent_back(result.trace.spec, result.text)
-    typed = result.output and plain(
-        result.output, lambda o: o.model_dump(mode="json", by_alias=True)
-    )
+    typed = result.output and fields_of(result.output)
     return record | {"fields": typed} if typed else record
+
+
+def fields_of(output: Any) -> Any:
+    return plain(output, lambda model: model.model_dump(mode="json", by_alias=True))
 
 
 def _doubts(result: Result[Any]) -> str:

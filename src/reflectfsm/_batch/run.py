@@ -79,7 +79,7 @@ class FileBatch:
     def _open(self, ledger: Ledger) -> Opening:
         if self.output.path.exists() and self.output.path.samefile(self.source.path):
             raise ValueError(f"{self.output.path} is the input. Choose another output.")
-        opening = Opening(self.engine, self.source, self.output, ledger, _say)
+        opening = Opening(self.engine, self.source, self.output, ledger, self.traces, _say)
         opening.run(self.settings)
         return opening
 

@@ -37,9 +37,8 @@ from .flags import (
     work_flags,
 )
 from .loading import load
-from .measure import GRADER, outputs, show
+from .measure import FILE, GRADER, outputs, show
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_LEFT_OUT, _MOST_REFUSED = 0.25, 0.1
 
 
@@ -58,7 +57,7 @@ def _share(written: str) -> float:
 
 
 @click.command("eval")
-@click.argument("cases", type=_FILE)
+@click.argument("cases", type=FILE)
 @row_flags
 @GRADER
 @option(
@@ -69,7 +68,7 @@ def _share(written: str) -> float:
     help='Or the right answer, from a column: "{answer}".',
 )
 @option("--against", multiple=True, metavar="NAME=MODULE:NAME", help="Another agent. Repeatable.")
-@option("--baseline", type=_FILE, help="What --json printed earlier.")
+@option("--baseline", type=FILE, help="What --json printed earlier.")
 @option("--fail-under", type=_share, metavar="SHARE", help="Of answers that must be right.")
 @option("-o", "--folder", type=click.Path(file_okay=False, path_type=Path), help="Keeps the runs.")
 @work_flags

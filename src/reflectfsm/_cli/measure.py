@@ -34,7 +34,7 @@ from .traces import PAGE, write_page
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 GRADER = option("--grader", metavar="MODULE:FUNCTION", help="Ground truth: is this text right?")
 
 
@@ -73,7 +73,7 @@ def calibrate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> No
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
 @GRADER
-@option("--batch", type=_FILE, metavar="OUTPUT", help="Whose rows are the grader's context.")
+@option("--batch", type=FILE, metavar="OUTPUT", help="Whose rows are the grader's context.")
 @outputs
 def report(
     folder: Path, grader: str | None, batch: Path | None, as_json: bool, page: Path | None

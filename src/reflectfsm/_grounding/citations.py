@@ -43,8 +43,9 @@ def marks_in(text: str, evidence: Mapping[str, str], sources: Collection[str]) -
                 continue
             unknown = unknown if sources else ()  # the prompt numbers its own passages
         marks.append(Mark(match.span(), named, unknown))
+    of_sources = {name.casefold(): name for name in sources}
     for match in _ASIDE.finditer(prose):
-        named, unknown = _looked_up(match[1] or match[2], {n.casefold(): n for n in sources})
+        named, unknown = _looked_up(match[1] or match[2], of_sources)
         if not unknown:
             marks.append(Mark(match.span(), named, ()))
     return sorted(marks)

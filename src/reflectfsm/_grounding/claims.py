@@ -5,12 +5,12 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .._core.asking.excision import POINTS_BACK
 from .._core.values import Span
 from .citations import Mark
 from .sentences import Sentence, is_question, row_in_words, sentences
 from .statements import premise_of, statement_of, unframed
 
-POINTS_BACK = re.compile(r"(?i)\b(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
 _YES_OR_NO = re.compile(
     r"(?i)\W*(?:(?P<yes>yes|sure|of course|certainly|absolutely)"
     r"|(?:(?:unfortunately|sorry|I'm afraid),? )?not?)\b"

@@ -9,7 +9,8 @@ from heapq import nlargest
 from itertools import islice
 from typing import NamedTuple
 
-from .claims import POINTS_BACK, Claim
+from .._core.asking.excision import POINTS_BACK
+from .claims import Claim
 from .sentences import Sentence, is_question, row_in_words, rows_of_csv, sentences
 from .words import stems
 

@@ -14,7 +14,7 @@ _RULER = re.compile(r"\|[ :]*-[-|: ]*\s*")
 _LABEL = re.compile(r"\*\*[^*\n]{1,60}(?::\*\*|\*\*:) +(?=\S)")
 _HEADING = re.compile(r"#+(?=\s)")
 _BOLD_LINE = re.compile(r"\*\*[^*.!:\n]+\*\*\s*")
-_PRONOUN = re.compile(r"(?i)(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
+POINTS_BACK = re.compile(r"(?i)(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
 _ELSE = re.compile(r"(?i)(?:otherwise|instead|if (?:so|not)|in (?:that|this) case)\b")
 
 
@@ -22,7 +22,7 @@ def leaning(text: str, gone: Span, later: Iterable[Span]) -> Iterator[Span]:
     """The sentences right after it that begin with a word which stands for something in it."""
     end = gone[1]
     for start, stop in (span for span in later if span[0] >= gone[1]):
-        points_at_it = _PRONOUN.match(text, start) and not _PRONOUN.match(text, gone[0])
+        points_at_it = POINTS_BACK.match(text, start) and not POINTS_BACK.match(text, gone[0])
         is_next = re.fullmatch(r"[ \t]*\r?\n?", text[end:start])
         if not (is_next and (points_at_it or _ELSE.match(text, start))):
             return

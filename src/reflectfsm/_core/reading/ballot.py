@@ -22,11 +22,12 @@ _ANSWER = re.compile(
 )
 _IN_A_SENTENCE = re.compile(r"(?i)\bthe (?:final |correct )?answer is\b:?(?=.*\Z)")
 _BOXED = re.compile(r"(?<!\$)(?=\$*\\boxed\{.*\Z)")
+_FAREWELL = r"(?:(?:I )?hope|let me know|would you like)\b"
 _REMARK = re.compile(
     r"(?im)^[^\w\n]*+(?:(?:explanation|reason|reasoning|note|confidence)[*_ ]*+:"
-    r"|because\b|(?:I )?hope\b|let me know\b|would you like\b)"
+    rf"|because\b|{_FAREWELL})"
 )
-_COURTESY = re.compile(r"(?im)^\W*+(?:(?:I )?hope|let me know|would you like)\b.*")
+_COURTESY = re.compile(rf"(?im)^\W*+{_FAREWELL}.*")
 _RETRACTION = re.compile(
     r"(?i)\b(?:wait|actually|correction|wrong|mistake|instead|oops|hmm+|sorry|re-?check|mis\w+ed)\b"
 )

@@ -31,9 +31,9 @@ def date(written: str, match: re.Match[str], language: str) -> Read:
     if match["yearless"]:  # or a fraction, as in "1/2 cup" and "open 24/7"
         a, b = map(int, written.split("/"))
         is_a_day = _BEFORE_A_DAY.search(match.string, max(match.start() - 9, 0), match.start())
-        if written in _FRACTIONS and not is_a_day:
-            return [{str(a), str(b)}, {f"date ?-{a}-{b}"}, {f"date ?-{b}-{a}"}], {str(a), str(b)}
         ways = [{f"date ?-{a}-{b}"}, {f"date ?-{b}-{a}"}] + [{str(a), str(b)}] * (not is_a_day)
+        if written in _FRACTIONS and not is_a_day:
+            return ways, {str(a), str(b)}
         return ways, {str(a), str(b)} | _calendar(0, a, b)[1] | _calendar(0, b, a)[1]
     if match["dayless"]:
         month, year = map(int, written.split("/"))

@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 
+from ..._core.reading.ballot import written as as_key
 from ..spelled import SCALES, unaccented
 from .common import ACCENT, CURRENCY, UNIT, UNITS, UNTIL, Read
 
@@ -52,7 +53,7 @@ def _value(written: str, match: re.Match[str], language: str) -> Read:
     is_among_cells = before.endswith((",", "[")) or re.match(r",\w", after)  # of CSV or JSON
     whole = digits if is_among_cells and "," in digits else _ungrouped(digits, language)
     if not re.fullmatch(r"\d*\.?\d+", whole):  # a version, or a list such as 1,2,3
-        parts = {_key(Decimal(p)) if p.count(".") < 2 else p for p in re.split("[, ']", whole)}
+        parts = {as_key(Decimal(p)) if p.count(".") < 2 else p for p in re.split("[, ']", whole)}
         return [parts], parts
     sign = "-" if match["sign"] or match["inner_sign"] else ""
     value = Decimal(sign + whole + (".5" if match["plus"] and whole.isdigit() else ""))
@@ -65,9 +66,9 @@ def _value(written: str, match: re.Match[str], language: str) -> Read:
         values.append(value * _scale(shared[1]))  # as in "5 to 10 million"
     if _CENTS.match(after):
         values.append(value / 100)
-    readings = [{_key(one)} for one in values]
+    readings = [{as_key(one)} for one in values]
     if re.fullmatch(r"\d+( \d+)+", digits):  # "1 200" is one number, or two
-        readings.append({_key(Decimal(part)) for part in digits.split()})
+        readings.append({as_key(Decimal(part)) for part in digits.split()})
     if re.fullmatch(r"\d+[.,]\d{3}", digits):  # copied, whichever language it is taken for
         readings.append({f"copy {sign}{digits} {_scale(match['scale'])}"})
     gives = {f"written {digits}"}.union(*readings)
@@ -78,17 +79,19 @@ def _value(written: str, match: re.Match[str], language: str) -> Read:
     if _UNTIL_A_TIME.match(text, end):
         return [*readings, {f"clock {digits}"}], gives | {f"range {digits}"}
     if before[-1:] + after[:1] == "()":
-        gives.add(_key(-value))  # as accountants write it
+        gives.add(as_key(-value))  # as accountants write it
     is_in_a_range = re.match(rf"{UNTIL}\d", after) or re.search(rf"{UNTIL}\Z", before)
     if is_in_a_range and written == digits and _AFTER_HOURS.match(text, end):
         gives.add(f"range {digits}")
     if _PERCENT.match(after):  # 19% is 0.19, and not 0.19%
-        return [*readings, {f"plain {_key(value / 100)}"}], gives | {f"share {_key(value / 100)}"}
+        return [*readings, {f"plain {as_key(value / 100)}"}], gives | {
+            f"share {as_key(value / 100)}"
+        }
     others = []
     if written == digits:
-        others = [{f"share {_key(value)}"}, {f"ending {digits}"}]
+        others = [{f"share {as_key(value)}"}, {f"ending {digits}"}]
         others += [] if UNITS.match(text, end) else [{f"hour {digits}"}]
-    return [*readings, *others], gives | {f"plain {_key(value)}"}
+    return [*readings, *others], gives | {f"plain {as_key(value)}"}
 
 
 def _counts_its_own_parts(number: re.Match[str]) -> bool:
@@ -130,8 +133,3 @@ def _ungrouped(digits: str, language: str) -> str:
 def _scale(word: str | None) -> int:
     word = unaccented(word or "").strip(" -").lower()
     return SCALES.get(word) or _SHORT_SCALES.get(word, 1)
-
-
-def _key(value: Decimal) -> str:
-    digits = f"{value:f}"
-    return digits.rstrip("0").rstrip(".") if "." in digits else digits
