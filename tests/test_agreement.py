@@ -93,6 +93,7 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         *[("$2\\frac{1}{2}$", "2.5"), ("-3 1/2", "-7/2"), ("2 million", "2,000,000")],
         *[("(2, 3)", "(2,3)"), ("2x+3", "2x + 3"), ("12 cm\u00b2", "12 cm^2")],
         *[("$45^\\circ$", "45 degrees"), ("9\\pi", "9\u03c0")],
+        *[("No", "NO"), ("UK", "uk")],
         *[("15%", "15"), ("0.5%", "0.50 percent"), ("3/5/2024", "03/05/2024")],
         *[
             ("2024-09-25", day)
@@ -126,7 +127,7 @@ def test_answers_are_compared_as_people_read(one, other):
             )
         ],
         *[(choice, "A") for choice in ("(A) and (C)", "A) or C", "(A) is wrong", "A. x, C. y")],
-        *[("5 mW", "5 MW"), ("aB3x", "Ab3X"), ("Answer: 5\n\nWait, it is 6.", "5")],
+        *[("5 mW", "5 MW"), ("Co", "CO"), ("aB3x", "Ab3X"), ("Answer: 5\n\nWait, it is 6.", "5")],
         ("I'm sorry, I can't help with that.",) * 2,
         *[
             (none,) * 2
@@ -153,6 +154,18 @@ def test_a_draft_that_is_not_sound_or_has_no_answer_is_no_vote(bad):
 def test_votes_for_the_answer_that_was_sent_back_approve_nothing(again, is_approved):
     agent, _ = voter("tea", "tea", *answers(again, again, again))
     assert agent.revise(agent.invoke("Go."), "That is wrong.").approved == is_approved
+
+
+@pytest.mark.parametrize(
+    ("note", "team", "is_approved"),
+    [("Wrong team.", "Tech", False), ("Wrong team.", "Sales", True), ("Look again.", "Tech", True)],
+)
+def test_a_field_that_a_note_names_has_to_change(note, team, is_approved):
+    kind = create_model("Routed", team=(str, ...), urgent=(bool, ...))
+    old, new = {"team": "Tech", "urgent": False}, {"team": team, "urgent": True}
+    agent, _ = voter(*map(json.dumps, [old, old, new, new, new]))
+    first = agent.invoke("Go.", output_type=kind)
+    assert agent.revise(first, note, output_type=kind).approved == is_approved
 
 
 def test_a_dispute_about_units_shows_them():

@@ -184,6 +184,8 @@ def test_another_value_is_not(fact):
         ("Call 1-800-555-0199.", "The fee is $199.", False),
         ("Call 1-800-555-0199.", "Its last four digits are 0199.", True),
         ("Use SAVE20 within 30 days.", "Use SAVE30.", False),
+        ("Your seat is 14A.", "Your seat is 14F.", False),
+        ("Seat 14A has a lamp of 60 watts, at 12V.", "Seat 14A: 60W, at 12 volts.", True),
         ("Use SAVE20.", "Use WELCOME20.", False),
         ("It is 1Z999AA10123456784.", "It is 1Z999BB10123456784.", False),
         ("It fits an iPhone15 and the Pixel 8.", "It fits an iPhone 15 and the Pixel8.", True),

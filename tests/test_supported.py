@@ -164,6 +164,12 @@ def test_an_assent_is_a_claim_however_the_user_asks(asked):
     assert [finding.quote for finding in result.findings] == ["Sure, no problem!"]
 
 
+@pytest.mark.parametrize("rest", ["", "\n\n# Labels\n\nA label costs $5."])
+def test_a_lead_in_to_nothing_is_a_claim(rest):
+    found = checks.supported(by_words)(f"You get a voucher:{rest}", sources=SOURCES)
+    assert [finding.quote for finding in found] == ["You get a voucher:"]
+
+
 def test_long_evidence_is_searched_to_its_end():
     filler = "".join(f"Shelf {n} holds lamps that customers can return.\n" for n in range(6000))
     ((evidence, _),) = pairs_for("Customers can return zebras.", f"{filler}Zebras too.")

@@ -150,6 +150,29 @@ def test_a_total_keeps_its_row_and_a_lookup_follows_the_input(batch):
     ]
 
 
+def test_a_formula_that_was_filled_down_follows_the_input_and_the_others_stay(batch):
+    def write(first):
+        with xlsxwriter.Workbook("plain.xlsx") as book:
+            sheet = book.add_worksheet("Spring")
+            sheet.write_row("A1", ["SKU", "Name", "Net", "Gross"])
+            for line, gross in ((2, first), (3, 12)):
+                sheet.write_row(f"A{line}", [f"S{line}", f"Lamp {line}", 10])
+                sheet.write_formula(f"D{line}", f"=C{line}*$Z$1", None, gross)
+        with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("in.xlsx", "w") as shared:
+            for name in plain.namelist():
+                part = plain.read(name).replace(b"<f>C2", b'<f t="shared" ref="D2:D3" si="0">C2')
+                shared.writestr(name, part.replace(b"<f>C3*$Z$1</f>", b'<f t="shared" si="0"/>'))
+
+    write(12)
+    batch()
+    with zipfile.ZipFile("out.xlsx", "a") as saved:
+        saved.comment = b"Saved by a person."
+    write(15)
+    batch()
+    sheet = openpyxl.load_workbook("out.xlsx")["Spring"]
+    assert (sheet["D2"].value, sheet["D3"].value) == (15, "=C3*$Z$1")
+
+
 def test_a_row_that_has_no_answer_yet_may_be_worded(batch, provider):
     batch("--limit", 1)
     change(E4="Mine.")

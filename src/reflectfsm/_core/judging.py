@@ -1,5 +1,7 @@
 """Evaluate: the fixes, then the checks, then the critic, and what their answers make of a draft."""
 
+import re
+
 from . import cautious, feedback, voting
 from .asking import prompts
 from .evidence import evidence
@@ -138,6 +140,8 @@ def keyed(run: Run, answer: str) -> Handled:
         return _voted(run, {"": answer} if answer else {})
     if spec.output_schema:
         answers = ballot.answers_by_path(text, spec.output_schema, spec.agreement.fields)
+        if _keeps_what_the_note_names(spec, answers):
+            return _finished(run, evolve(run.drafts[-1], feedback=feedback.SAME_VOTE))
         return _voted(run, voting.as_cast(run, answers))
     answer, unit = ballot.answer_in(text)
     if answer and _was_sent_back(spec, answer):
@@ -148,6 +152,20 @@ def keyed(run: Run, answer: str) -> Handled:
 def _was_sent_back(spec: Spec, answer: str) -> bool:
     """Votes for the answer that a person objects to do not show that the objection is met."""
     return any(folded(ballot.answer_in(old)[0]) == folded(answer) for old in spec.turned_down)
+
+
+def _keeps_what_the_note_names(spec: Spec, answers: dict[str, str]) -> bool:
+    """After "Wrong team", a change of some other field meets no objection."""
+    if not (spec.turned_down and spec.output_schema):
+        return False
+    named = [path for path in answers if _names(spec.feedback[-1], path)]
+    old = ballot.answers_by_path(spec.turned_down[-1], spec.output_schema, named) if named else {}
+    return bool(named) and all(folded(old.get(p, "")) == folded(answers[p]) for p in named)
+
+
+def _names(note: str, path: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", path.rpartition(".")[2])
+    return bool(words and re.search(rf"(?i)\b{'[ _-]'.join(words)}\b", note))
 
 
 def _voted(run: Run, vote: dict[str, str], unit: str = "") -> Handled:

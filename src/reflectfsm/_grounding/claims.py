@@ -28,6 +28,7 @@ _IS_A_SENTENCE = re.compile(r"\S+\s+\S+\s.*[.!]", re.DOTALL)
 _NAME = re.compile(r"(?:[A-Z]\w* ?|\d+[a-z]{3,} ){1,4}")
 _LIST_OF_SOURCES = re.compile(r"(?i)(?:sources?|references?|see|and|\W)*")
 _MERE_LEAD = re.compile(r"(?i)\b(?:here (?:is|are)|here's|steps)\b|^\w+:$")
+_POINTS_ON = re.compile(r"(?i)\b(?:here|this|these|follow\w*|below)\b")
 _DENIAL = re.compile(r"(?i)\b(?:no|not|never|cannot|except|exclud\w+)\b|n't\b")
 _FRAGMENT = 4
 """With fewer words, a list's item says nothing without its lead-in."""
@@ -85,6 +86,10 @@ def _claims(text: str, marks: list[Mark]) -> Iterator[Claim]:
     for start, end in (mark.span for mark in marks):
         letters[start:end] = " " * (end - start)
     found = list(sentences("".join(letters)))
+    for index, (one, following) in enumerate(zip(found, [*found[1:], None], strict=False)):
+        leads_nowhere = one.kind == "lead_in" and (following is None or following.kind == "heading")
+        if leads_nowhere and not _POINTS_ON.search(one.text):  # so it speaks for itself
+            found[index] = one._replace(kind="prose")
     stated = list(map(_stated, found, [None, *found]))
     if not any(stated):  # a fence is no way round the judge
         stated = [unframed(one.text) if _is_in_a_fence(one) else "" for one in found]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, BinaryIO
 
+from openpyxl.formula.translate import Translator
 from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
 from openpyxl.worksheet.cell_range import CellRange
 
@@ -77,14 +78,27 @@ class Sheet:
         return cell is not None and cell.find("{*}f") is not None
 
     def looks_elsewhere(self, line: int, at: int) -> bool:
-        """Its formula is its own alone, and reads another sheet or one fixed cell."""
+        """Its formula reads another sheet, or one fixed cell."""
+        formula = self._own_formula(line, at)
+        is_an_array = formula.get("t", "normal") != "normal"
+        return not is_an_array and bool(_ELSEWHERE.search(formula.text or ""))
+
+    def _own_formula(self, line: int, at: int) -> Any:
+        """Cells that were filled down share the text of the first. Each is given its own."""
         formula = self._cells[line][at].find("{*}f")
-        is_shared = formula.get("t", "normal") != "normal"
-        return not is_shared and bool(_ELSEWHERE.search(formula.text or ""))
+        if formula.get("t") == "shared":
+            sharing = self._data.findall(f".//{{*}}f[@si='{int(formula.get('si'))}']")
+            first = next(one for one in sharing if one.text)
+            moved = Translator(f"={first.text}", first.getparent().get("r"))
+            for one in sharing:
+                one.text = moved.translate_formula(one.getparent().get("r"))[1:]
+                one.attrib.clear()
+        return formula
 
     def put(self, line: int, at: int, value: Any) -> None:
         """A value is what `write_sheet` takes. No text is ever a formula."""
         if self.has_formula(line, at):
+            self._own_formula(line, at)
             self._package.forget_formulas()
         cell = self._cell(line, at)
         style = self._marked(cell.get("s", "0"), isinstance(value, Marked))

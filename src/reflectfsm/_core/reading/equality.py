@@ -6,7 +6,9 @@ from datetime import datetime
 from decimal import Decimal
 from math import gcd
 
-_CASE_MATTERS = re.compile(r"[a-z][A-Z]|\d ?(?![AaPp][Mm]\b)[A-Za-z]{1,2}\b")  # as in mW, 5 Mb
+_CASE_MATTERS = re.compile(  # as in mW, 5 Mb, and Co, which is not CO
+    r"[a-z][A-Z]|\d ?(?![AaPp][Mm]\b)[A-Za-z]{1,2}\b|\A(?!No|Ok|Ja|Si)[A-Z][a-z]\Z"
+)
 _FRACTION = re.compile(r"(-?)(?:([1-9]\d{0,8}) )?([1-9]\d{0,8})/([1-9]\d{0,8})")
 _SCALED = re.compile(r"(?i)(-?\d{1,9}(?:\.\d{1,9})?) (thousand|million|billion)")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}

@@ -28,6 +28,7 @@ _AFTER_HOURS = re.compile(  # as in "open 9 to 5, daily", and not "5-7 business 
     r"|(?i:on\b|from|daily|every|week[de]|mon\b|[a-z]+day\b|tue|wed|thu|fri|sat|sun|o'clock|uhr|uur))"
 )
 _ROW_NUMBER = re.compile(r"(?i)\| *(?:#|step|no\.?) *\|.*\n(?:\|.*\n)+\| *\Z")
+_LETTER = re.compile(r"[A-Z]\b")
 _WORD_BEFORE = re.compile(r"\b([A-Za-z]+)[ -]\Z")
 _FLOAT_NOISE = re.compile(r"\d+\.\d*?(?:0{8}|9{8})\d{1,4}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:[ ']\d{3})+)(?:\.\d+)?")
@@ -37,6 +38,11 @@ _GROUPED_BY_DOTS = re.compile(r"[1-9]\d{0,2}(?:(?:[. ']\d{3})+,\d+|(?:\.\d{3}){2
 def number(written: str, match: re.Match[str], language: str) -> Read:
     """With the word before it, it may also be a code: iPhone 15 is iPhone15."""
     readings, gives = _value(written, match, language)
+    if re.fullmatch(r"\d{1,3}", written):  # 60W is 60 watts, but seat 14F is not 14A
+        letter = _LETTER.match(match.string, match.end())
+        own, bare = f"lettered {written}{letter[0] if letter else ''}", f"lettered {written}"
+        readings = [one | {key} for one in readings for key in (own, bare)] if letter else readings
+        gives |= {own}
     word = _WORD_BEFORE.search(match.string, max(match.start() - 30, 0), match.start())
     if not (word and readings):
         return readings, gives
