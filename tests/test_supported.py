@@ -497,3 +497,11 @@ def test_a_claim_that_names_a_passage_is_not_mended_by_a_remark_on_the_sources()
 @pytest.mark.parametrize("text", ["It is no longer just a cache.", "It does not log just errors."])
 def test_no_fix_deletes_a_limit_that_is_denied(text):
     assert fixes.replace({"just": ""})(f"{text} It just works.") == f"{text} It works."
+
+
+@pytest.mark.parametrize(("start", "needs_it"), [("Its", True), ("The", False)])
+def test_only_a_pronoun_brings_the_sentence_before_into_the_evidence(start, needs_it):
+    source = f"Brass lamps have red wire and glass shades. Zebras graze. {start} label is green."
+    source += "".join(f" The wire of kind {n} is red." for n in range(10))
+    ((evidence, _),) = pairs_for("Brass lamps have red wire, glass shades and a label.", source)
+    assert ("Zebras" in evidence) == needs_it

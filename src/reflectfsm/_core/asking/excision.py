@@ -14,7 +14,7 @@ _RULER = re.compile(r"\|[ :]*-[-|: ]*\s*")
 _LABEL = re.compile(r"\*\*[^*\n]{1,60}(?::\*\*|\*\*:) +(?=\S)")
 _HEADING = re.compile(r"#+(?=\s)")
 _BOLD_LINE = re.compile(r"\*\*[^*.!:\n]+\*\*\s*")
-POINTS_BACK = re.compile(r"(?i)(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
+POINTS_BACK = re.compile(r"(?i)\b(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
 _ELSE = re.compile(r"(?i)(?:otherwise|instead|if (?:so|not)|in (?:that|this) case)\b")
 
 
