@@ -82,7 +82,7 @@ def test_a_parameter_named_sources_with_a_default_keeps_it():
 def test_the_text_under_review_is_no_evidence():
     agent = judged("You have 90 days, truly.")
     first = agent.invoke("How long?", draft="You have 90 days.", sources=POLICY)
-    assert [finding.quote for finding in first.findings] == ["90"]
+    assert [finding.quote for finding in first.findings] == ["90 days"]
     assert not agent.revise(first, "Be warmer.").approved
 
 
@@ -92,6 +92,12 @@ def test_the_text_under_review_is_no_evidence():
 def test_a_models_turn_is_no_evidence(role, counts):
     prompt = [{"role": role, "content": "It is $500."}, {"role": "user", "content": "How much?"}]
     assert judged("It is $500.").invoke(prompt).approved == counts
+
+
+@pytest.mark.parametrize(("sources", "counts"), [(None, True), (POLICY, False)])
+def test_the_users_turns_are_evidence_only_without_sources(sources, counts):
+    result = judged("Yes, within 90 days.").invoke("Do I have 90 days?", sources=sources)
+    assert result.approved == counts
 
 
 def test_a_tools_result_stays_evidence_in_later_turns_and_its_error_never_is():
@@ -116,7 +122,7 @@ def test_feedback_is_evidence_apart_from_the_faults_that_it_names():
     fourth = agent.revise(third, "Spell it out.")
     assert [run.approved for run in (first, second, third, fourth)] == [False, True, True, False]
     assert fourth.trace.spec.sources == {"1": POLICY}
-    assert [finding.quote for finding in fourth.drafts[-1].findings] == ["ninety"]
+    assert [finding.quote for finding in fourth.drafts[-1].findings] == ["ninety days"]
 
 
 FACTS = """The fee is $5, and your balance 50. You owe -$20.5. Return it within thirty days, by

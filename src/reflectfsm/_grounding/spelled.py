@@ -17,6 +17,7 @@ _COMMON_WORDS = {
     "pt": "os em uma de da que para prazo dias",
     "nl": "het een van en niet met voor binnen dagen",
 }
+LANGUAGES = tuple(_COMMON_WORDS)
 SCALES = {
     **dict.fromkeys(("thousand", "tausend", "mille", "mil", "mila", "duizend"), 10**3),
     **dict.fromkeys(("million", "millions", "millionen", "mio", "mn", "mln", "miljoen"), 10**6),

@@ -10,8 +10,17 @@ _FUNCTION_WORD = re.compile(
     "|there|these|they|this|those|to|was|we|were|what|when|where|which|while|who|will|with|would"
     "|you|your"
 )
+_CONNECTING_WORD = re.compile(
+    "since|until|before|during|because|each|per|only|now|today|plus|versus|vs|out|over|under|not"
+    "|und|oder|ist|sind|bis|von|et|ou|est|sont|y|o|es|e|en|is|zijn"
+)
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|e?s|e|ly)$")
 _LETTERS = 6
+
+
+def is_function_word(word: str) -> bool:
+    """Whether it is a word such as "of" or "and", which a number cannot be counting."""
+    return any(words.fullmatch(word.casefold()) for words in (_FUNCTION_WORD, _CONNECTING_WORD))
 
 
 def stems(text: str) -> frozenset[str]:

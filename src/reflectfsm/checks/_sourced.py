@@ -26,7 +26,8 @@ _MOST_QUOTED = 10
 def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
     """Each number, date, code, link and e-mail address in the draft is also in the evidence.
 
-    That is the call's `sources=`, the instructions, the tools' results and what the user has said.
+    That is the call's `sources=`, the instructions and the tools' results. What the user has said
+    counts only in a call without sources. A number's unit or currency must be the same too.
     Or else it is what `sources(context)` gives: a text, or texts in a list or a dict.
     """
     wanted = "a function of the call's context, such as lambda context: context['passages']"
@@ -40,6 +41,8 @@ def _in_the_run(
     text: str, output: Any = None, *, sources: Any = None, _evidence: Evidence | None = None
 ) -> list[Finding]:
     evidence = evidence_in(_evidence, sources)
+    if evidence["sources"]:  # a figure that the user asks about must not confirm itself
+        evidence = evidence | {"turns": []}
     return _unsourced(texts_in(text, output), with_hearsay(evidence), evidence["sources"])
 
 

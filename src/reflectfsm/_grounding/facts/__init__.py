@@ -13,9 +13,10 @@ from ..._support.words import Plain, is_json
 from ..sentences import rows_of_csv
 from ..spelled import in_digits, language_of, months
 from . import identifiers, moments, numbers
-from .common import ACCENT, CURRENCY, UNIT, UNITS
+from .common import ACCENT, UNITS
+from .units import Measure, measure_of, unit_after
 
-_KINDS = {  # where two begin at one place, the earlier wins
+_KINDS = {  # where two begin at one place, the earlier wins, and a plain number comes last
     "address": (identifiers.ADDRESS, identifiers.address),
     "link": (identifiers.LINK, identifiers.link),
     "path": (identifiers.PATH, identifiers.path),
@@ -23,16 +24,16 @@ _KINDS = {  # where two begin at one place, the earlier wins
     "date": (moments.DATE, moments.date),
     "phone": (identifiers.PHONE, identifiers.phone),
     "time": (moments.TIME, moments.time),
-    "number": (numbers.NUMBER, numbers.number),
 }
 _NO_FACTS = (
     r"^[ \t>*_#-]*+(?:(?i:option) \d\d?[.):]|\(?\d\d?[.)])(?=[*_]*[ \t]+(?!MONTH\b)\S)"
-    r"|\b(?i:source|passage|document|step)s? \d\d?\b(?![.,]\d|UNIT)|\[\d\d?\](?=\()"
+    r"|\b(?i:source|passage|document|step)(?:s \d\d?(?:, \d\d?)*,? (?:and|&)|s?) \d\d?\b"
+    r"(?![.,]\d|UNIT)|\[\d\d?\](?=\()"
     r"|\d\u20e3|\b[A-Za-z]+\d[A-Za-z]+(?![.@-]?\w)"  # a keycap has no number, nor has H2O
     r"|</?h\d\b|\b[ck]?m[23]\b|\b(?i:last|first) \d\d? (?:digit|character|letter)s"
 )
 _RESERVED = ("example", "test", "invalid", "local", "localhost", "internal", "lan", "corp", "onion")
-_IMPLIES_ONE = re.compile(rf"\ban?{UNIT.pattern}|\ba day")
+_ARTICLE = re.compile(r"\b[Aa]n?(?= [a-z]{3})")
 
 Keys = frozenset[str]
 
@@ -54,8 +55,14 @@ def keys_in(source: str) -> Keys:
     rows = [] if is_json(source) else [row.text for row in rows_of_csv(source)]
     header = source.lstrip().partition("\n")[0]
     facts = facts_in("\n".join([header, *rows]) if rows else source, language_of(source))
-    implied = ["1"] if _IMPLIES_ONE.search(source) else []
-    return frozenset([*implied, *(key for fact in facts for key in fact.gives)])
+    return frozenset([*_implied_ones(source), *(key for fact in facts for key in fact.gives)])
+
+
+def _implied_ones(source: str) -> Iterator[str]:
+    """The words "an hour" are a source for "1 hour"."""
+    for article in _ARTICLE.finditer(source):
+        if units := unit_after(source, article.end())[0]:
+            yield from Measure(article.span(), units).applied_to(([], {"1"}))[1]
 
 
 def facts_in(text: str, language: str) -> Iterator[Fact]:
@@ -63,14 +70,22 @@ def facts_in(text: str, language: str) -> Iterator[Fact]:
     spelled = in_digits(plain.text, language)
     back = spelled.undoing(plain.text)
     for match in _pattern(language).finditer(spelled.applied(plain.text)):
-        if kind := next((kind for kind in _KINDS if match[kind]), None):
-            start, end = match.start(), match.start() + len(match[0].rstrip(".,;:!?'_"))
-            written = match.string[start:end]
-            readings, gives = _KINDS[kind][1](written, match, language)
-            if kind == "number" and back.touching(match.span("digits")) and numbers.is_loose(match):
+        kind = next((kind for kind in (*_KINDS, "number") if match[kind]), None)
+        if kind is None:
+            continue
+        written = match[0].rstrip(".,;:!?'_")
+        span = match.start(), match.start() + len(written)
+        if kind == "number":
+            measure = measure_of(match.string, span, match.span("digits"))
+            span = measure.span
+            readings, gives = numbers.number(written, match, language, measure)
+            if back.touching(match.span("digits")) and numbers.is_loose(match, measure):
                 readings = []
-            start += bool(re.match(CURRENCY, written))
-            yield Fact(kind, plain.place(*back.moved((start, end))), readings, gives)
+        else:
+            readings, gives = _KINDS[kind][1](written, match, language)
+            if match["yearless"] and (measure := measure_of(match.string, span, span)).units:
+                kind, span = "number", measure.span  # a fraction, as in "1/2 cup"
+        yield Fact(kind, plain.place(*back.moved(span)), readings, gives)
 
 
 @cache
@@ -80,7 +95,7 @@ def _pattern(language: str) -> re.Pattern[str]:
     endings = "|".join([*(one for one in tld_set if one.isascii()), *_RESERVED])
     names = "|".join(map(ACCENT.join, months(language)))
     kinds = "|".join(f"(?P<{kind}>{pattern})" for kind, (pattern, _) in _KINDS.items())
-    whole = f"{_NO_FACTS}|{kinds}".replace("MONTH", f"(?i:{names})")
+    whole = f"{_NO_FACTS}|{kinds}|(?P<number>{numbers.NUMBER})".replace("MONTH", f"(?i:{names})")
     whole = whole.replace("UNIT", UNITS.pattern)
     # "days.It" is two sentences, so a host ends in one case throughout, or has a path.
     ending = rf"(?:(?=[a-z]+\b|[A-Z]+\b|Com\b|\w+/)(?i:{endings})|[a-z]{{2,}}(?=/\w))"

@@ -3,6 +3,7 @@
 import re
 
 from .common import Read
+from .units import as_count
 
 _REST_OF_LINK = r"(?:[^\s<>\"`\\()\[\]*|\u2014-\u9fff\U0001f000-\U0001faff]|\(\w*\))*+"
 ADDRESS = r"(?<![\w.+%-])[\w.+%-]++@[\w-]++(?:\.[\w-]++)++"
@@ -57,4 +58,4 @@ def code(written: str, _: re.Match[str], __: str) -> Read:
     """iPhone15 is iPhone 15, and INV20417 is the invoice 20417."""
     whole = written.upper().replace("_", "")
     serial = re.findall(r"^[A-Z]+0*([1-9]\d{3,})$", whole)
-    return [{f"code {whole}"}, {f"apart {whole}"}], {f"code {whole}", *serial}
+    return [{f"code {whole}"}, {f"apart {whole}"}], {f"code {whole}"}.union(*map(as_count, serial))

@@ -4,6 +4,7 @@ import re
 
 from ..spelled import months, unaccented
 from .common import UNTIL, Read
+from .units import as_count, measure_of
 
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|er)?(?![\w:%]|[.,]\d)"
 _YEAR = r"[12]\d{3}(?![\d%]|[.,]\d)"
@@ -17,13 +18,14 @@ DATE = (
     rf"(?:,?[ -](?:of |de )?(?P<year>{_YEAR}))?"
 )
 TIME = (
-    r"(?<![\d:.])(?P<hour>[01]?\d|2[0-4])"
+    r"(?:(?<![\d:.])|(?<=:)(?=\d ?[ap]m\b))(?P<hour>[01]?\d|2[0-4])"
     r"(?:(?:[:h]|\.(?=\d\d(?: ?[ap]\.?m|(?:[^\d\n]{1,5}\d\d?\.\d\d)? (?:Uhr|uur))))"
     r"(?P<minute>[0-5]\d)(?P<second>:\d\d)?(?!\d)|(?= ?(?i:[ap]\.?m)\b))"
     r"(?: ?(?P<half>[apAP])\.?[mM]\b)?"
 )
 _BEFORE_A_DAY = re.compile(r"(?i)\b(?:on|by|until|from|before|after|since|due|ends?) \Z")
 _AFTERNOON = re.compile(r"(?<!\d)(?:1[3-9]|2[0-3])[:h.][0-5]\d")
+_TO_A_DATE = re.compile(rf"{UNTIL}| through | until ")
 _FRACTIONS = ("24/7", "1/2", "1/3", "2/3", "1/4", "3/4")
 
 
@@ -31,10 +33,16 @@ def date(written: str, match: re.Match[str], language: str) -> Read:
     if match["yearless"]:  # or a fraction, as in "1/2 cup" and "open 24/7"
         a, b = map(int, written.split("/"))
         is_a_day = _BEFORE_A_DAY.search(match.string, max(match.start() - 9, 0), match.start())
-        ways = [{f"date ?-{a}-{b}"}, {f"date ?-{b}-{a}"}] + [{str(a), str(b)}] * (not is_a_day)
+        measure = measure_of(match.string, match.span(), match.span())
+        if measure.units and not is_a_day:
+            return measure.applied_to(([{f"fraction {a}/{b}"}], {f"fraction {a}/{b}"}))
+        ways = [{f"date ?-{a}-{b}"}, {f"date ?-{b}-{a}"}]
+        if not is_a_day:
+            ways += [{str(a), str(b)}, {f"fraction {a}/{b}"}]
+        gives = measure.applied_to(([], {f"fraction {a}/{b}"}))[1] | {str(a), str(b)}
         if written in _FRACTIONS and not is_a_day:
-            return ways, {str(a), str(b)}
-        return ways, {str(a), str(b)} | _calendar(0, a, b)[1] | _calendar(0, b, a)[1]
+            return ways, gives
+        return ways, gives | _calendar(0, a, b)[1] | _calendar(0, b, a)[1]
     if match["dayless"]:
         month, year = map(int, written.split("/"))
         readings, gives = _calendar(year, month, 0)
@@ -52,15 +60,27 @@ def date(written: str, match: re.Match[str], language: str) -> Read:
     (first, gives), (last, more) = (
         _calendar(int(match["year"] or 0), month, int(day)) for day in (days * 2 or ["0"] * 2)[:2]
     )
+    if not match["year"] and (year := _year_at_end_of_range(match, month, language)):
+        gives |= _calendar(year, month, int(days[0]) if days else 0)[1]
     return [a | b for a in first for b in last], gives | more
 
 
+def _year_at_end_of_range(match: re.Match[str], month: int, language: str) -> int | None:
+    """In "March 5 to April 7, 2024", the year is that of both dates."""
+    joint = _TO_A_DATE.match(match.string, match.end())
+    last = match.re.match(match.string, joint.end()) if joint else None
+    if not (last and last["month"] and last["year"]):
+        return None
+    is_same_year = month <= months(language)[unaccented(last["month"]).lower()]
+    return int(last["year"]) if is_same_year else int(last["year"]) - 1
+
+
 def _calendar(year: int, month: int, day: int) -> Read:
-    """0 is a part that is not named. A source may give the year apart from the rest."""
+    """0 is a part that is not named. A year must be in the source's date itself."""
     whole, some_year = f"date {year}-{month}-{day}", f"date ?-{month}-{day}"
     gives = {whole, some_year, f"day {day}", f"date {year}-{month}-0"}
     if year:
-        return [{whole}, {f"date 0-{month}-{day}", str(year)}], gives | {str(year)}
+        return [{whole}], gives | as_count(str(year))
     return [{some_year}] if day else [], gives
 
 

@@ -6,6 +6,8 @@ from decimal import Decimal
 from ..._core.reading.ballot import written as as_key
 from ..spelled import SCALES, unaccented
 from .common import ACCENT, CURRENCY, UNIT, UNITS, UNTIL, Read
+from .unit_names import units_named
+from .units import Measure
 
 _DIGITS = r"\d{1,3}(?:[ ']\d{3})++(?!\d)(?:[.,]\d++)?|\d++(?:[.,]\d++)*+|(?<![\w.])\.\d++"
 _SCALE = rf"[ -]?(?i:{'|'.join(map(ACCENT.join, SCALES))})\b|[kKmMB]\b"
@@ -35,9 +37,11 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:[ ']\d{3})+)(?:\
 _GROUPED_BY_DOTS = re.compile(r"[1-9]\d{0,2}(?:(?:[. ']\d{3})+,\d+|(?:\.\d{3}){2,})|\d+,\d+")
 
 
-def number(written: str, match: re.Match[str], language: str) -> Read:
+def number(written: str, match: re.Match[str], language: str, measure: Measure) -> Read:
     """With the word before it, it may also be a code: iPhone 15 is iPhone15."""
     readings, gives = _value(written, match, language)
+    if not match["ordinal"]:
+        readings, gives = _measured((readings, gives), match, measure)
     if re.fullmatch(r"\d{1,3}", written):  # 60W is 60 watts, but seat 14F is not 14A
         letter = _LETTER.match(match.string, match.end())
         own, bare = f"lettered {written}{letter[0] if letter else ''}", f"lettered {written}"
@@ -48,6 +52,18 @@ def number(written: str, match: re.Match[str], language: str) -> Read:
         return readings, gives
     joined = (word[1] + written).upper()
     return [*readings, {f"code {joined}"}], gives | {f"apart {joined}"}
+
+
+def _measured(read: Read, match: re.Match[str], measure: Measure) -> Read:
+    """An amount in cents is also a hundredth of that amount in its currency."""
+    cents = _CENTS.match(match.string, match.end())
+    if not (cents and re.fullmatch(r"\d*\.?\d+", match[0])):
+        return measure.applied_to(read)
+    readings, gives = measure.applied_to(read)
+    amount = as_key(Decimal(match[0]) / 100)
+    currencies = units_named("\u00a3") if "p" in cents[0] else units_named("$") | units_named("EUR")
+    more_readings, more = measure._replace(units=currencies).applied_to(([{amount}], {amount}))
+    return [*readings, *more_readings], gives | more
 
 
 def _value(written: str, match: re.Match[str], language: str) -> Read:
@@ -70,8 +86,6 @@ def _value(written: str, match: re.Match[str], language: str) -> Read:
         values.append(value)
     if not match["scale"] and (shared := _SHARED_SCALE.match(text, match.end())):
         values.append(value * _scale(shared[1]))  # as in "5 to 10 million"
-    if _CENTS.match(after):
-        values.append(value / 100)
     readings = [{as_key(one)} for one in values]
     if re.fullmatch(r"\d+( \d+)+", digits):  # "1 200" is one number, or two
         readings.append({as_key(Decimal(part)) for part in digits.split()})
@@ -110,9 +124,13 @@ def _counts_its_own_parts(number: re.Match[str]) -> bool:
     return len(number[0]) == 1 and bool(_OWN_COUNT.match(text, end))
 
 
-def is_loose(number: re.Match[str]) -> bool:
+def is_loose(number: re.Match[str], measure: Measure) -> bool:
     """In words, "one" and "second" mostly count nothing."""
-    is_one = number["number"] == "1" and not UNIT.match(number.string, number.end())
+    is_one = (
+        number["number"] == "1"
+        and not measure.units
+        and not UNIT.match(number.string, number.end())
+    )
     return is_one or bool(number["ordinal"])
 
 
