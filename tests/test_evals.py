@@ -90,7 +90,7 @@ def test_without_a_grader_approvals_are_counted_and_no_lead_is_claimed():
     assert "no lead is claimed" in figures["conclusion"]
 
 
-def test_a_run_that_ends_in_an_error_is_graded_on_the_draft_that_it_kept():
+def test_a_draft_that_an_error_keeps_from_the_user_is_not_right():
     def model(messages):
         if "Case 0" in messages[-1]["content"] or "You review" in str(messages):
             raise ModelError("down")
@@ -98,7 +98,7 @@ def test_a_run_that_ends_in_an_error_is_graded_on_the_draft_that_it_kept():
 
     found = evals.compare(Agent(llm=model, reflection=True), prompts(3), lambda text: True)
     arms = found.to_dict()["arms"]
-    assert [(arm["right"], arm["errors"]) for arm in arms.values()] == [(2, 0), (2, 2), (2, 2)]
+    assert [(arm["right"], arm["errors"]) for arm in arms.values()] == [(2, 0), (0, 2), (0, 2)]
     assert [case["case"] for case in found.to_dict()["left_out"]] == ["case 1"]
 
 

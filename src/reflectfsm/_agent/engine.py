@@ -273,7 +273,11 @@ class Engine:
         parts: list[Any] = [*config.checks, *config.fixes, *self.tools.values()]
         functions = [part.fn for part in parts]
         functions += [config.critic, *(way.key for way in ways_of(self.agreement))]
-        return functions + [m for llm in (self.llm, *self._other_llms()) for m in members(llm)]
+        return functions + self.model_members()
+
+    def model_members(self) -> list[Any]:
+        """Each model as the user gave it: a name, an object or a function."""
+        return [member for llm in (self.llm, *self._other_llms()) for member in members(llm)]
 
     def takes_context(self) -> bool:
         """Some function of the user's may look at any part of a call's `context`."""

@@ -1,7 +1,7 @@
 """New runs on the task and the answer of an earlier one: a revision, a review, a recheck."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -75,17 +75,25 @@ class Sequel:
         spec = self._spec(engine, performer, text or self._answer("review"))
         return self._job(evolve(spec, review=review), performer)
 
-    def recheck(self, *, approval_stands: bool) -> Job:
-        """Today's fixes and checks on the answer as it came. It makes no call."""
+    def recheck(self, approved: Collection[str], *, asks_critic: bool) -> Job:
+        """Run today's fixes and checks on the answer as it came, and ask no model.
+
+        A critic that is a function is called if `asks_critic`. Otherwise the verdict is from the
+        record: `approved` holds the texts that the critic has approved under today's rules.
+        """
         config = self._engine.reflection or ReflectionConfig(critic=False)
         kept = self._kept
         doubt = "" if kept.approved or kept.reasons else kept.feedback
 
         def verdict_on(draft: str) -> Verdict:
-            stands = (approval_stands and draft == kept.text) or config.critic is False
+            stands = draft in approved or config.critic is False
             return Verdict(satisfactory=stands, reflection="" if stands else doubt or _NOT_JUDGED)
 
         engine = self._once(verdict_on, checks=config.checks, fixes=config.fixes)
+        if asks_critic and callable(config.critic):
+            assert engine.reflection is not None
+            judging = replace(engine.reflection, critic=config.critic, threshold=config.threshold)
+            engine = replace(engine, reflection=judging)
         performer = engine.performer(self._context, self._output_type)
         spec = self._spec(engine, performer, self._kept.raw)
         return self._job(evolve(spec, is_recheck=True), performer)

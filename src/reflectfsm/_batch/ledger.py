@@ -120,6 +120,13 @@ class Ledger:
     def name(self) -> str:
         return str(self._db.execute("SELECT id FROM batch").fetchone()[0])
 
+    @property
+    def settings(self) -> Json:
+        """The settings that its answers were last judged under."""
+        if self.is_new:
+            return {}
+        return dict(json.loads(self._db.execute("SELECT settings FROM batch").fetchone()[0]))
+
     def rekey(self, depends: Depends) -> None:
         for entry in self.entries("key NOT NULL"):
             key = _key(depends(entry.row.context))
@@ -174,8 +181,7 @@ class Ledger:
         self._db.execute("INSERT INTO batch VALUES (?, ?)", (os.urandom(8).hex(), dumps(settings)))
 
     def _changes(self, settings: Json) -> list[str]:
-        (recorded,) = self._db.execute("SELECT settings FROM batch").fetchone()
-        stored = {"draft": None, "source": []} | json.loads(recorded)  # a release may have fewer
+        stored: Json = {"draft": None, "source": []} | self.settings  # a release may have fewer
         stored |= identity(stored)
         if "agreement" in settings and "agreement" not in stored:
             stored["agreement"] = None

@@ -45,6 +45,7 @@ class Opening:
         output.read()
         edited = self._read_back()
         settings = settings | {"template": source.template, "draft": source.draft}
+        old_settings = ledger.settings
         rules = ledger.settle(settings | {"source": list(source.sources)})
         # New rules may read other columns, and the rows that they judge are the same rows.
         matched_by = self._depending_on(self._read_before_too(read)) if rules else depends
@@ -57,7 +58,7 @@ class Opening:
         self._carry_over()
         if rules:
             ledger.rekey(depends)
-            self._order_rechecks(rules)
+            self._order_rechecks(rules, old_settings)
         output.require_room(ledger.count())
         self._choose_workbook(edited)
         traces = os.path.abspath(self.engine.trace_dir) if self.engine.trace_dir else ""
@@ -164,7 +165,7 @@ class Opening:
                 )
                 self.ledger.give(new.number, order)
 
-    def _order_rechecks(self, rules: list[str]) -> None:
+    def _order_rechecks(self, rules: list[str], old_settings: Json) -> None:
         self.say(f"The rules have changed ({', '.join(rules)}), so the answers are checked again.")
         for entry in self.ledger.entries("result NOT NULL"):
             waiting = entry.order  # a recheck that takes the approval away must not be undone
@@ -173,7 +174,9 @@ class Opening:
                 or waiting.kind == "mend"
                 or (waiting.kind == "recheck" and waiting.accept)
             )
-            if is_free and entry.record["text"] and (order := under_new_rules(entry.record, rules)):
+            if not (is_free and entry.record["text"]):
+                continue
+            if order := under_new_rules(entry.row, entry.record, old_settings):
                 self.ledger.give(entry.number, order)
 
     def _choose_workbook(self, edited: ReadingBack | None) -> None:

@@ -9,12 +9,14 @@ from typing import Literal, NamedTuple
 
 from .._agent.engine import Engine
 from .._agent.sequels import Decision, Sequel
+from .._core.identity import digest
 from .._core.values import Json, evolve
 from .._runners.job import Job
 from .._support.errors import TraceError
 from .._tables.rows import Row
 from .._trace.result import Result, replay
 from .._trace.trace import Trace
+from .._user.cells import filled
 from .._user.criteria import combined
 from .records import DOUBT, VOTES, record_of, usage_in
 
@@ -28,7 +30,7 @@ class Order(NamedTuple):
     before: Json
     """The row's record when the order was given."""
     accept: bool = False
-    """In a recheck: the critic's approval stands."""
+    """In a recheck: the approval in `before` is known to be under today's rules."""
     text: str | None = None
     note: str = ""
     by: str = ""
@@ -51,14 +53,46 @@ class Order(NamedTuple):
         return {"revise": self.note, "redo": "redo"}.get(self.kind, "")
 
 
-def under_new_rules(record: Json, changed: list[str]) -> Order | None:
+def under_new_rules(row: Row, record: Json, old_settings: Json) -> Order | None:
     """A person's decision stands, and the new checks only report on it."""
-    if record["stop_reason"] == "rejected" or record.get("is_sent_back"):
+    if is_turned_down(record):
         return None
     if record["stop_reason"] == "accepted":
-        return Order.of("review", record, True, record["text"])
-    stands = record["status"] == "completed" and set(changed) <= {"checks", "fixes"}
-    return Order.of("recheck", record, stands)
+        return repeated_decision(record)
+    return recheck(row, record, old_settings)
+
+
+def is_turned_down(record: Json) -> bool:
+    return bool(record["stop_reason"] == "rejected" or record.get("is_sent_back"))
+
+
+def repeated_decision(record: Json) -> Order:
+    return Order.of("review", record, True, record["text"])
+
+
+def recheck(row: Row, record: Json, settings: Json) -> Order:
+    """`settings` are those under which the record was made."""
+    return Order.of("recheck", with_approval(row, record, settings))
+
+
+def with_approval(row: Row, record: Json, settings: Json) -> Json:
+    """Add an approved answer to the record's `approvals`, so that it outlives a change of rules."""
+    if record["status"] != "completed":
+        return record
+    text, rules = record["text"], _critics_rules(row, settings)
+    others = [a for a in record.get("approvals", ()) if (a["text"], a["rules"]) != (text, rules)]
+    approval = {"text": text, "rules": rules, "run_id": record["run_id"]}
+    return record | {"approvals": [*others, approval]}
+
+
+def approvals_in_force(row: Row, record: Json, settings: Json) -> list[Json]:
+    rules = _critics_rules(row, settings)
+    return [approval for approval in record.get("approvals", ()) if approval["rules"] == rules]
+
+
+def _critics_rules(row: Row, settings: Json) -> str:
+    criteria = filled(str(settings.get("criteria") or ""), row.context)
+    return digest(f"{settings.get('critic', 'model')} {settings.get('threshold')} {criteria}")
 
 
 def carried_over(record: Json, pending: Order | None) -> Order | None:
@@ -94,20 +128,18 @@ def job_for(engine: Engine, row: Row, order: Order | None, run_id: str, traces: 
     # A vote begins afresh, or the old answer would count once more, and its rivals not at all.
     if order.kind == "renew" or (order.kind == "mend" and engine.agreement):
         return begin(engine, row, run_id, order.before.get("notes", ()))
-    old = _earlier(engine, row, order.before, traces)
+    old = earlier_run(engine, row, order.before, traces)
     sequel = Sequel(engine, old, row.context, run_id=run_id)
     match order.kind:
         case "review":
             by = old.spec.review.by if old.spec.review and order.is_repeat else order.by
             return sequel.review(Decision(order.accept, order.text, order.note, by))
-        case "recheck":
-            return sequel.recheck(approval_stands=order.accept)
         case "revise":
             return sequel.revision(order.note)
     return sequel.mending()
 
 
-def _earlier(engine: Engine, row: Row, record: Json, traces: Path) -> Trace:
+def earlier_run(engine: Engine, row: Row, record: Json, traces: Path) -> Trace:
     """The run that gave this answer, with today's task. Without its trace, the answer alone."""
     today = begin(replace(engine, trace_dir=None), row, "").recorder.trace
 
@@ -139,6 +171,8 @@ def record_after(order: Order | None, row: Row, result: Result[object]) -> Json:
     kept = [VOTES, *[DOUBT] * (not result.approved)] * (order.kind in NEED_NO_CALL)
     kept += ["fields"] * ("fields" not in record)  # a text that was sent back is no output
     as_before = {name: order.before[name] for name in kept if is_same and name in order.before}
+    if order.kind in ("recheck", "mend") and "approvals" in order.before:
+        record["approvals"] = order.before["approvals"]
     notes = [] if order.kind == "redo" else order.before.get("notes", [])
     record["notes"] = [*notes, order.note] if order.kind == "revise" else notes
     return record | as_before | vars(usage_in(order.before) + result.usage)

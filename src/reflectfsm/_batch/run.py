@@ -27,7 +27,11 @@ from . import orders
 from .ledger import Entry, Ledger
 from .opening import Opening
 from .output import Output
+from .rechecking import Rechecked, Rechecker
 from .records import record_of_bad_row, usage_in
+
+_SETTLED = """position NOT NULL AND result NOT NULL
+    AND (finished AND next IS NULL OR json_extract(next, '$[0]') = 'mend')"""
 
 
 @dataclass
@@ -43,6 +47,10 @@ class Summary:
     """Rows on which a person's decision was taken in by this go."""
     offered: int = 0
     """Rows that new rules do not approve, and that the same command would rewrite."""
+    rechecked: int = 0
+    """Rows whose result changed because the code of a check, a fix, a critic or a key did."""
+    not_rechecked: dict[str, int] = field(default_factory=dict)
+    """For each function that was too slow or costly to run again, the number of those rows."""
 
 
 @dataclass
@@ -53,6 +61,16 @@ class FileBatch:
     output: Output
     settings: Json
     limit: int | None = None
+    rechecks_all: bool = False
+
+    def __post_init__(self) -> None:
+        self._rechecker = Rechecker(
+            self.engine,
+            self.settings,
+            self.traces,
+            self.scheduler.concurrency,
+            is_thorough=self.rechecks_all,
+        )
 
     @property
     def traces(self) -> Path:
@@ -66,11 +84,16 @@ class FileBatch:
                 self._open(ledger).back_up()
             ledger.commit()
             try:
+                await self._recheck(ledger, summary, ledger.entries(_SETTLED))
                 await self._without_calls(ledger, summary)
                 if not output.layout.is_workbook:
                     self._write(ledger, finished_only=True)
                 async with workers as remote:
-                    await self._work(ledger, remote)
+                    resumed = await self._work(ledger, remote)
+                if resumed:  # their first steps were answered by the code of an earlier run
+                    entries = (e for e in ledger.entries(_SETTLED) if e.number in resumed)
+                    await self._recheck(ledger, summary, entries)
+                    await self._without_calls(ledger, summary)
             finally:
                 self._write(ledger)  # in the input's order
                 ledger.keep_notes(state="closed")
@@ -108,20 +131,35 @@ class FileBatch:
                 if order or not is_free:
                     yield row.id, [orders.job_for(self.engine, row, order, "", self.traces)]
 
+    async def _recheck(self, ledger: Ledger, summary: Summary, entries: Iterable[Entry]) -> None:
+        """Hold finished rows to today's code, which may have changed under the same settings."""
+        name = ledger.name
+
+        def plan(entry: Entry) -> Plan[None]:
+            found = yield from self._rechecker.under_todays_code(name, entry)
+            if isinstance(found, Rechecked):
+                _store(ledger, summary, entry.number, *found)
+                summary.rechecked += 1
+            elif found:
+                ledger.give(entry.number, found)
+
+        if self._rechecker.has_code:
+            await self.scheduler.awork_through(plan, entries)
+
     async def _without_calls(self, ledger: Ledger, summary: Summary) -> None:
         """Decisions and rechecks, whatever the limit and the budget."""
 
         def plan(entry: Entry) -> Plan[None]:
             order = entry.order
             assert order is not None
-            result = yield from self._job(ledger.name, entry).plan()
-            record = orders.record_after(order, entry.row, result)
-            with ledger.at_once():
-                ledger.save(entry.number, record, finished=True)
-                if following := orders.following(order, record):
-                    ledger.give(entry.number, following, is_due=following.kind != "mend")
-            summary.reviewed += order.kind == "review" and not order.is_repeat
-            summary.offered += bool(following and following.kind == "mend")
+            if order.kind == "recheck":
+                record, following = yield from self._rechecker.as_ordered(ledger.name, entry, order)
+            else:
+                result = yield from self._job(ledger.name, entry).plan()
+                record = orders.record_after(order, entry.row, result)
+                following = orders.following(order, record)
+                summary.reviewed += not order.is_repeat
+            _store(ledger, summary, entry.number, record, following)
 
         ordered = ledger.entries("next NOT NULL AND position NOT NULL")
         due = (
@@ -129,13 +167,16 @@ class FileBatch:
         )
         await self.scheduler.awork_through(plan, due)
 
-    async def _work(self, ledger: Ledger, remote: Remote | None) -> None:
+    async def _work(self, ledger: Ledger, remote: Remote | None) -> set[int]:
+        """Return the numbers of the rows that went on from the trace of an earlier run."""
         scheduler, done, approved = self.scheduler, ledger.count(finished_only=True), 0
         interval, name = 0.2 if sys.stderr.isatty() else 30, ledger.name
         total = done + ledger.left(self.limit)
         bar = tqdm(total=total, initial=done, unit="row", mininterval=interval)
         scheduler.outages.tell = _say
         cut_short: dict[str, int] = {}
+        begun: set[int] = set()
+        resumed: set[int] = set()
 
         def plan(entry: Entry) -> Plan[None]:
             nonlocal approved
@@ -148,12 +189,16 @@ class FileBatch:
                 if entry.order:
                     _say(problem)
             else:
+                if job.recorder.trace.steps and number not in begun:
+                    resumed.add(number)
                 if entry.record.get("error"):
                     scheduler.outages.failed_before(job.recorder.run.spec.run_id)
                 result = yield from scheduler.attempt(job)
                 record = orders.record_after(entry.order, row, result)
                 finished = not result.trace.was_cut_short
-                cut_short.update({} if finished else {result.run_id: number})
+                if not finished:
+                    cut_short[result.run_id] = number
+                    begun.add(number)
                 approved += result.approved
             if ledger.save(number, record, finished=finished) and finished:
                 append(entry._replace(record=record, order=None))  # any other may get another go
@@ -171,6 +216,7 @@ class FileBatch:
                 await scheduler.awork_through(
                     plan, takewhile(lambda _: not scheduler.refusal(), rows)
                 )
+        return resumed
 
     def _job(self, batch: str, entry: Entry, remote: Remote | None = None) -> Job:
         """A row's trace is its progress, so that only a call in flight is ever paid twice."""
@@ -191,6 +237,7 @@ class FileBatch:
 
     def _summed(self, ledger: Ledger, summary: Summary) -> Summary:
         summary.rows, summary.left = ledger.count(), ledger.left(self.limit)
+        summary.not_rechecked = dict(self._rechecker.skipped)
         for record in (entry.record for entry in ledger.in_order() if entry.record):
             summary.statuses[record["status"]] += 1
             summary.usage += usage_in(record)
@@ -200,6 +247,18 @@ class FileBatch:
             spent = "The total budget is spent."
             summary.stopped = refusal.fault.message if isinstance(refusal, Failed) else spent
         return summary
+
+
+def _store(
+    ledger: Ledger, summary: Summary, number: int, record: Json, following: orders.Order | None
+) -> None:
+    """A rewrite is only offered, so that it waits for the next run of the command."""
+    is_offer = following is not None and following.kind == "mend"
+    with ledger.at_once():
+        ledger.save(number, record, finished=True)
+        if following:
+            ledger.give(number, following, is_due=not is_offer)
+    summary.offered += is_offer
 
 
 @contextmanager

@@ -55,6 +55,7 @@ _PROMPTS_SHOWN = 3
 )
 @row_flags
 @option("--keep-columns", is_flag=True, help="Add the input's to .csv or .jsonl output.")
+@option("--recheck", is_flag=True, help="Run even slow or paid checks again on every finished row.")
 @work_flags
 @option("--temporal", metavar="ADDRESS", help="Run the rows on workers, through this server.")
 @option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
@@ -76,7 +77,9 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         own = [DOUBTS] * engine.checks_claims() + [VOTES, DOUBT] * bool(engine.agreement)
         columns = fields.names(flags["field"]), own, flags["keep_columns"], bool(flags["id"])
         target = Output(output, Layout(output.suffix.lower() in WORKBOOKS, *columns))
-        work = FileBatch(engine, scheduler, rows, target, settings, flags["limit"])
+        work = FileBatch(
+            engine, scheduler, rows, target, settings, flags["limit"], flags["recheck"]
+        )
         if flags["dry_run"]:
             return click.echo(rehearsal(work.rehearse(), as_json), file=stdout)
         allow_files(flags["concurrency"], engine.agreement.lead if engine.agreement else 1)
@@ -126,6 +129,13 @@ def _tell(summary: Summary, work: FileBatch) -> None:
     )
     if summary.reviewed:
         lines.append(f"People's decisions that were taken in: {summary.reviewed:,}.")
+    if summary.rechecked:
+        lines.append(f"Rows that your code now judges differently: {summary.rechecked:,}.")
+    for name, rows in summary.not_rechecked.items():
+        lines.append(
+            f"Rows that keep an earlier verdict of {name}, which was too slow or costly to run "
+            f"again: {rows:,}. If its code or its files have changed, add --recheck."
+        )
     if summary.offered:
         lines.append(
             f"Rows that the new rules do not approve: {summary.offered:,}. To have them rewritten, "

@@ -1,6 +1,7 @@
 """`reflectfsm eval`."""
 
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from .._scheduling.scheduler import Scheduler
 from .._support.encoding import decoded
 from .._support.text import printable
 from .._tables.rows import Source
-from .._user.cells import column
+from .._user.cells import column, named_in
 from .._views import sheets
 from ..evals._cases import Case, read_cases
 from ..evals._compare import Comparing
@@ -27,17 +28,19 @@ from ..evals._labels import accepted, holds_decisions
 from .batch import rehearsal
 from .flags import (
     EXIT_CODES,
-    agent_flags,
+    OTHERWISE,
     build_agent,
     loaded_agent,
     pairs,
     row_flags,
+    settings_flags,
     total_budget,
     with_a_model,
     work_flags,
 )
 from .loading import load
 from .measure import FILE, GRADER, outputs, show
+from .run import sources_in
 
 _MOST_LEFT_OUT, _MOST_REFUSED = 0.25, 0.1
 
@@ -47,6 +50,16 @@ def _one(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> str |
     if len(given) > 1:
         raise click.BadParameter("Give it once. For several fields, name a column of JSON objects.")
     return given[0] if given else None
+
+
+def _one_agent(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """Take an agent as `serve` does, so that one config file is good for both commands."""
+    references = [one.rpartition("=")[2] for one in given]
+    if len(references) > 1:
+        raise click.BadParameter(
+            f"eval measures one agent at a time. Choose one, as in --agent {references[0]}."
+        )
+    return references[0] if references else None
 
 
 def _share(written: str) -> float:
@@ -73,7 +86,15 @@ def _share(written: str) -> float:
 @option("-o", "--folder", type=click.Path(file_okay=False, path_type=Path), help="Keeps the runs.")
 @work_flags
 @outputs
-@agent_flags
+@option(
+    "--agent",
+    multiple=True,
+    callback=_one_agent,
+    metavar="[NAME=]MODULE:NAME",
+    help="An Agent of yours. Other flags override it.",
+)
+@OTHERWISE
+@settings_flags
 def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> None:
     """Is the agent better than asking again, than another, or than it was?
 
@@ -108,11 +129,33 @@ def _comparing(agent: Agent, cases: list[Case], folder: Path | None, flags: Json
 
 
 def _cases(path: Path, agent: Agent, flags: Json) -> list[Case]:
-    given = {n: flags[n] for n in ("template", "draft", "sources", "id", "sheet", "encoding")}
-    source = Source(path, rules=engine_of(agent).rules(), **given)
+    given = {name: flags[name] for name in ("template", "draft", "id", "sheet", "encoding")}
+    templates, documents = _sources(flags)
+    source = Source(path, rules=engine_of(agent).rules(), sources=templates, **given)
     if holds_decisions(path) and not (flags["grader"] or flags["expected"]):
-        return read_cases(accepted(source), None, limit=flags["limit"])
-    return read_cases(source, None, limit=flags["limit"])
+        cases = read_cases(accepted(source), None, limit=flags["limit"])
+    else:
+        cases = read_cases(source, None, limit=flags["limit"])
+    if documents:
+        for case in cases:
+            own = case.options.get("sources", {})
+            if shared := own.keys() & documents.keys():
+                raise ValueError(f"A file and a column are both named {min(shared)}. Rename one.")
+            case.options["sources"] = documents | own
+    return cases
+
+
+def _sources(flags: Json) -> tuple[list[str], dict[str, str]]:
+    """Return the sources that name columns, and the texts of those that are files."""
+    files = [given for given in flags["sources"] if os.path.isfile(given)]
+    templates = [given for given in flags["sources"] if given not in files]
+    for template in templates:
+        if not named_in(template):
+            raise ValueError(
+                f"--source {template!r} is no file, and names no column. Give a file's path from "
+                'the current directory, or write it like "{text}".'
+            )
+    return templates, sources_in(flags | {"sources": list(map(Path, files))})
 
 
 def _baseline(path: Path, work: Comparing) -> dict[str, bool]:
@@ -153,6 +196,8 @@ def _keeping(folder: Path | None, is_rehearsal: bool) -> Iterator[Path | None]:
 def _failures(figures: Json, least: float | None) -> list[str]:
     said = [f"The agent is worse than {name}." for name in beaten_by(figures)]
     ours = figures["arms"]["agent"]
+    if ours["withheld"] and ours["withheld"] == ours["cases"] > ours["errors"]:
+        said.append("The agent withheld every answer, so no user would get one.")
     if ours["cases"] and least is not None and ours["share"] < least:
         said.append(f"The agent has {ours['share']:.1%}, which is under {least:.1%}.")
     return said

@@ -70,6 +70,9 @@ def _load(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
             (nearest,) = difflib.get_close_matches(_key(name), known, 1, 0)
             raise click.UsageError(printable(f"{path}: no key is {name!r}. Is it {nearest!r}?"))
         if parameter := own.get(_key(name)):
+            if parameter.name == "concurrency" and isinstance(value, int):
+                # A server may hold more runs at once than the other commands do.
+                value = min(value, getattr(parameter.type, "max", None) or value)
             defaults[str(parameter.name)] = _as_typed(f"{path}: {name}", value, parameter)
         elif ctx.command.name in _TELL_OF_OTHERS:
             click.echo(

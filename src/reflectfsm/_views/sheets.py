@@ -127,7 +127,7 @@ def comparison(figures: Json) -> Sheet:
             + ", ".join(name for name, answer in case["answers"].items() if answer["right"]),
             [("prompt", case["prompt"])]
             + [
-                (f"{n}: {good if a['right'] else bad}", a["text"])
+                (f"{n}: {good if a['right'] else 'withheld' if a['withheld'] else bad}", a["text"])
                 for n, a in case["answers"].items()
             ],
         )

@@ -17,6 +17,7 @@ from .._scheduling.pace import MAX_WAIT
 from .._scheduling.scheduler import Scheduler
 from .._support.files import StrPath
 from .._support.threads import is_async
+from .._trace.recall import recall
 from .._trace.result import Result
 from .._user.cells import Context, as_text, column, filled, named_in
 from ._cases import Case, Cases, progress_bar, read_cases, reflecting, require_fit, work_through
@@ -25,6 +26,7 @@ from ._expected import Expected
 from ._grader import Grader, GraderError
 from ._one_shot import one_shot
 from ._trials import Results, Trials
+from ._withheld import is_withheld
 
 
 def compare(
@@ -106,7 +108,7 @@ class Comparing:
     def rehearse(self) -> Iterator[tuple[str, list[Job]]]:
         """For each case, the runs that are still to do."""
         for case in self.cases:
-            jobs = (self._trials.job(arm, case) for arm in self._trials.engines)
+            jobs = (self._trials.last_known(arm, case) for arm in self._trials.engines)
             if due := [job for job in jobs if job.recorder.run.effect]:
                 yield case.options.get("metadata", {}).get("id", case.name), due
 
@@ -156,7 +158,7 @@ class Comparing:
                 grades = yield from self._grades(index, [draft.raw, *texts.values()], ours)
             except GraderError as error:
                 return LeftOut(case.name, str(error), texts)
-            right = {name: grades[text] for name, text in texts.items()}
+            right = {name: grades[a.text] and not a.is_withheld for name, a in answers.items()}
             fixed = right["one_shot"] and not grades[draft.raw]
         prompt = task_text(ours.trace.spec.prompt)
         return Trial(case.name, case.identity, prompt, answers, right, fixed)
@@ -190,4 +192,8 @@ def _arms(agent: Agent, against: Mapping[str, Agent]) -> dict[str, Engine]:
 def _answer(result: Result[Any]) -> Answer:
     seconds = sum(step.seconds for step in result.trace.steps)
     approved = result.status == "completed" and (result.approved or not result.trace.spec.reflect)
-    return Answer(result.text, approved, str(result.error or ""), result.usage, seconds)
+    error, withheld = (
+        str(result.error or ""),
+        is_withheld(recall(result.trace), result.trace.outcome),
+    )
+    return Answer(result.text, approved, error, result.usage, seconds, withheld)

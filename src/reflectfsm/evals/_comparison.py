@@ -22,6 +22,8 @@ class Answer(NamedTuple):
     error: str
     usage: Usage
     seconds: float
+    is_withheld: bool = False
+    """The user would not have been shown the text."""
 
 
 class Trial(NamedTuple):
@@ -101,6 +103,7 @@ def _arm(trials: list[Trial], name: str) -> Json:
         **right,
         "approved": sum(answer.approved for answer in answers),
         "approved_wrongly": sum(t.answers[name].approved and not t.right[name] for t in trials),
+        "withheld": sum(answer.is_withheld for answer in answers),
         "errors": sum(bool(answer.error) for answer in answers),
         "calls": usage.calls,
         "tokens": usage.tokens,
@@ -111,12 +114,17 @@ def _arm(trials: list[Trial], name: str) -> Json:
 
 
 def _difference(trial: Trial) -> Json:
-    answers = {n: {"text": a.text, "right": trial.right[n]} for n, a in trial.answers.items()}
+    answers = {
+        name: {"text": answer.text, "right": trial.right[name], "withheld": answer.is_withheld}
+        for name, answer in trial.answers.items()
+    }
     return {"case": trial.name, "prompt": trial.prompt, "answers": answers}
 
 
 def _conclusion(figures: Json) -> str:
     said = [_on_the_agent(figures)]
+    if withheld := figures["arms"]["agent"]["withheld"]:
+        said.append(f"Answers that the agent withheld, none of which is counted: {withheld:,}.")
     if left_out := figures["left_out"]:
         said.append(
             f"Cases left out of every arm, since one arm or the grader had no answer: "

@@ -22,6 +22,7 @@ from ._grader import Grader
 from ._judges import Judges
 from ._one_shot import one_shot
 from ._statistics import lead, share
+from ._withheld import is_withheld, would_be_withheld
 
 _GOING_ON = (State.IMPROVE, State.EVALUATE)
 
@@ -80,14 +81,17 @@ class Report:
         first, stops = one_shot(trace, run.drafts), list(_earlier_stops(trace))
         texts = [first.draft.text, kept.text, *(stop.kept.text for stop in stops)]
         right = self._grades(texts, trace, path)
-        self._splits.add(run, is_approved=kept.approved, is_right=right.get(kept.text))
+        is_right = right[kept.text] and not is_withheld(run, ended) if right else None
+        self._splits.add(run, is_approved=kept.approved, is_right=is_right)
         least = run.spec.agreement.lead if run.spec.agreement else 1
         for cap, stop in enumerate(stops[least - 1 :], least):
             self._saved[cap] += run.usage - stop.spent
             self._lost[cap]["approvals"] += kept.approved - stop.kept.approved
-            self._lost[cap]["right"] += right[kept.text] - right[stop.kept.text] if right else 0
-        if right:
-            self._compare(right[first.draft.text], right[kept.text], kept.approved)
+            if is_right is not None:
+                was_right = right[stop.kept.text] and not would_be_withheld(run, stop.kept)
+                self._lost[cap]["right"] += is_right - was_right
+        if is_right is not None:
+            self._compare(right[first.draft.text], is_right, kept.approved)
             self._extra += run.usage - first.usage
 
     def _tally(self, trace: Trace, run: Run) -> None:

@@ -4,11 +4,13 @@ import math
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._agent.agreement import ways_of
 from .._agent.engine import Engine
+from .._agent.replaying import replay_onto, still_holds
 from .._core.identity import digest
 from .._core.plain import dumps
 from .._core.signals import CallModel, Expired, Failed, Replied, as_taken
@@ -65,30 +67,60 @@ class Trials:
         while not self.stopped and (runs := {run for pace in paces for run in pace.again()}):
             yield runs
 
-    def job(self, arm: str, case: Case) -> Job:
-        """Where the folder has this very run, it goes on from there."""
+    def last_known(self, arm: str, case: Case) -> Job:
+        """Return the newest stored run, or else a new one, without running the user's code."""
+        stored, fresh = self._versions(arm, case)
+        return stored[-1] if stored else fresh
+
+    def _versions(self, arm: str, case: Case) -> tuple[list[Job], Job]:
+        """Return the folder's runs of a case, oldest first, and a new one to go beside them.
+
+        There are several if the code of a check has changed, so that undoing that costs nothing.
+        """
         engine, context = self.engines[arm], case.options.get("context")
         job = engine.begin(case.prompt, case.options)
         if self._folder is None:
-            return job
+            return [], job
         read = context if engine.takes_context() else [filled(r, context) for r in engine.rules()]
         spec = evolve(job.recorder.run.spec, run_id="")
-        run_id = digest(dumps([arm, self._signatures[arm], spec, read, case.twins]))
-        path = self._folder / (arm if arm.isidentifier() else digest(arm)) / f"{run_id}.jsonl"
-        try:
-            return engine.reopen(path, context, case.options.get("output_type"))
-        except LaterFormat:
-            raise
-        except TraceError:
-            return replace(engine.begin(case.prompt, case.options, run_id), path=path)
+        name = digest(dumps([arm, self._signatures[arm], spec, read, case.twins]))
+        stored = []
+        for version in count(1):
+            run_id = name if version == 1 else f"{name}-{version}"
+            path = self._path(arm, run_id)
+            assert path is not None
+            try:
+                stored.append(engine.reopen(path, context, case.options.get("output_type")))
+            except LaterFormat:
+                raise
+            except TraceError:
+                break
+        return stored, replace(engine.begin(case.prompt, case.options, run_id), path=path)
+
+    def _path(self, arm: str, run_id: str) -> Path | None:
+        name = arm if arm.isidentifier() else digest(arm)
+        return self._folder / name / f"{run_id}.jsonl" if self._folder else None
+
+    def _job(self, arm: str, case: Case, earlier: Result[Any] | None) -> Plan[Job]:
+        """Go on from `earlier`, or from as much of the stored runs as today's code leads to."""
+        if earlier:
+            job = self.engines[arm].begin(case.prompt, case.options)
+            path = self._path(arm, earlier.run_id)
+            return replace(job, recorder=Recorder.reopen(earlier.trace), path=path)
+        stored, fresh = self._versions(arm, case)
+        for job in reversed(stored):
+            if (yield from still_holds(job)):
+                return job
+        if stored:
+            yield from replay_onto(fresh, [job.recorder.trace for job in reversed(stored)])
+        return fresh
 
     def run(self, case: Case, results: Results) -> Plan[bool]:
         """Adds to `results`. Whether every arm got to answer. It stops at one that has not."""
         first_replies: list[_FirstReply] = []
         for arm, engine in self.engines.items():
-            job, scheduler = self.job(arm, case), self._schedulers[arm]
-            if earlier := results.get(arm):
-                job = replace(job, recorder=Recorder.reopen(earlier.trace))
+            job = yield from self._job(arm, case, results.get(arm))
+            scheduler = self._schedulers[arm]
             own = [way.llm for way in ways_of(engine.agreement)[:1] if way.llm is not None]
             opening = Recorder.begin(job.recorder.run.spec, "", now(), {}).run.effect
             asked = opening, members(own[0] if own else engine.llm), engine.endpoint
@@ -105,8 +137,9 @@ class Trials:
 
 
 def _signature(engine: Engine) -> object:
-    """With its code, or a gate would pass a changed check on the runs of the old one."""
-    return engine.signature(), list(map(source_of, [*engine.functions(), engine.output_type]))
+    """A tool, or a function as the model, is not called again, so its source is compared."""
+    functions = [tool.fn for tool in engine.tools.values()] + engine.model_members()
+    return engine.signature(), list(map(source_of, functions))
 
 
 def _reach(engine: Engine) -> object:

@@ -1,0 +1,140 @@
+"""Runs today's code against a stored run, without asking a model.
+
+A trace holds the models' replies, which cost money, and the answers of the user's fixes, checks,
+critic function and keys, which may have changed since. No fingerprint of that code could cover its
+imports and the files that it reads, so the code is run again and its answers are compared.
+"""
+
+import math
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from .._core.plain import dumps
+from .._core.signals import (
+    AskCritic,
+    CallModel,
+    Checked,
+    Effect,
+    Event,
+    Judged,
+    Replied,
+    RunCheck,
+    RunFix,
+    RunKey,
+    RunTools,
+    ToolsRan,
+)
+from .._core.values import evolve
+from .._runners.job import Job
+from .._runners.loop import advance
+from .._runners.ops import Plan
+from .._runners.perform import Performer
+from .._runners.recorder import Performed
+from .._trace.outputs import now
+from .._trace.trace import Step, Trace
+
+_VARIES_BETWEEN_RUNS = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+")
+_SCORE_TOLERANCE = 1e-3
+
+
+def code_steps(trace: Trace) -> list[Step]:
+    """Return the steps that a fix, a check, a critic function or a key answered."""
+    kinds = RunFix, RunCheck, AskCritic, RunKey
+    return [step for step in trace.standing if isinstance(step.effect, kinds)]
+
+
+def perform_again(performer: Performer, effect: Effect, seconds: float | None) -> Plan[Performed]:
+    """Perform one effect within the `seconds` of a run's budget, if it has any."""
+    return performer.perform(effect, time.monotonic() + (seconds or math.inf))
+
+
+def is_same_answer(stored: Event, today: Event) -> bool:
+    """Whether the code gave the same answer, apart from timings in its feedback and its cost."""
+    if stored == today:
+        return True
+    if isinstance(stored, Checked) and isinstance(today, Checked):
+        return (
+            bool(stored.reasons) == bool(today.reasons)
+            and _is_same_score(stored.score, today.score)
+            and is_same_feedback(" ".join(stored.reasons), " ".join(today.reasons))
+            and is_same_feedback(stored.evidence, today.evidence)
+            and _places(stored) == _places(today)
+        )
+    if isinstance(stored, Judged) and isinstance(today, Judged):
+        return dumps(evolve(stored.verdict, usage=None)) == dumps(evolve(today.verdict, usage=None))
+    return False
+
+
+def is_same_feedback(one: str, other: str) -> bool:
+    """A test runner prints timings and addresses, and a set prints its items in any order."""
+
+    def words(text: str) -> list[str]:
+        return sorted(re.findall(r"\w+", _VARIES_BETWEEN_RUNS.sub("", text)))
+
+    return one == other or words(one) == words(other)
+
+
+def _is_same_score(one: float | None, other: float | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return abs(one - other) <= _SCORE_TOLERANCE
+
+
+def _places(answer: Checked) -> set[str]:
+    return {dumps([found.quote, found.span, found.path]) for found in answer.findings}
+
+
+def still_holds(job: Job) -> Plan[bool]:
+    """Whether today's code gives every answer that the job's trace has recorded."""
+    trace = job.recorder.trace
+    yield from job.performer.load()
+    for step in code_steps(trace):
+        today = yield from perform_again(job.performer, step.effect, trace.spec.budget.seconds)
+        if not is_same_answer(step.event, today.event):
+            return False
+    return True
+
+
+def by_request(effect: Effect) -> str:
+    """Identify an effect, so that a stored reply is reused only for the very same request."""
+    if isinstance(effect, CallModel):
+        return dumps([effect.role, effect.draft, effect.request])
+    return dumps(effect)
+
+
+def replay_onto(
+    job: Job, traces: Iterable[Trace], identify: Callable[[Effect], str] = by_request
+) -> Plan[None]:
+    """Advance the job with today's code and the stored replies and tool results.
+
+    It stops when the run is done, or needs a call that none of the traces has made.
+    """
+    stored: defaultdict[str, list[Step]] = defaultdict(list)
+    for trace in traces:
+        for step in trace.standing:
+            is_handed_on = isinstance(step.effect, CallModel) and step.effect.known
+            if not is_handed_on:
+                stored[identify(step.effect)].append(step)
+    recorder = job.recorder
+    yield from job.performer.load()
+    while effect := recorder.run.effect:
+        earlier = stored[identify(effect)]
+        if isinstance(effect, CallModel | RunTools):
+            usable = [step for step in earlier if isinstance(step.event, Replied | ToolsRan)]
+            if not usable:
+                return
+            earlier.remove(usable[0])
+            done = _as_performed(usable[0])
+        else:
+            done = yield from perform_again(job.performer, effect, recorder.run.spec.budget.seconds)
+            # The stored feedback leads to the stored request, and so to its reply.
+            same = (step for step in earlier if is_same_answer(step.event, done.event))
+            done = next(map(_as_performed, same), done)
+        advance(recorder, done, now())
+
+
+def _as_performed(step: Step) -> Performed:
+    event = evolve(step.event, early=0) if isinstance(step.event, Replied) else step.event
+    return Performed(event, step.seconds, step.model, step.attempts)
