@@ -229,6 +229,19 @@ def test_another_value_is_not(fact):
         ("[Home](/) > Help\nLogs stay in C:\\Program Files for 30 days.", "30 days.", True),
         ("Preis: 1.299 \u20ac", "Der Preis ist 1.299 \u20ac und das ist viel.", True),
         ("Von 9.30 bis 17.30 Uhr, ou 18h15.", "9:30, 17:30 und 18:15.", True),
+        ("Use a code.", "Use SAVE5NOW.", False),
+        ("Pack it.", "Do these 2 things:\n- Pack\n  - well\n- Post", True),
+        ("You have 2 points.", "You have 5 points left:\n- Spend them", False),
+        ("Within 30 days.", "Within [90] days.", False),
+        ('{"refund_within_30_days": true}', "Within 30 days.", True),
+        ('{"refund_within_30_days": true}', "It costs $30.", False),
+        ('{"revenue2024": 5, "last90Days": 2}', "In 2024 it was $5, and 2 in 90 days.", True),
+        ('{"free_over_50": true}', "It is free over $50.", True),
+        ("item,price_2023\nlamp,5", "It cost $5 in 2023.", True),
+        ('{"sha256": "", "SAVE_20": true}', "It costs $256.", False),
+        ('{"sha256": "", "SAVE_20": true}', "It costs $20.", False),
+        ("Elm Street, in 30 days.", '{"line_1": "Elm Street", "within_30_days": true}', True),
+        ("Elm Street, in 30 days.", '{"within_90_days": true}', False),
         ("We have 3 shipping options:", "Option 1: post. There are 3 kinds.", True),
     ],
 )
@@ -245,6 +258,56 @@ def test_each_field_of_typed_output_is_checked():
     reply = {"due": "2024-05-03", "sent": "2024-03-05T00:00:00", "total": 5}
     result = judged(json.dumps(reply)).invoke("Extract.", sources=FACTS, output_type=Invoice)
     assert [finding.path for finding in result.findings] == ["due"]
+
+
+def test_the_keys_of_a_typed_dict_are_checked():
+    reply = {"price_2024": 5, "line_1": 5, "2031": 5}
+    result = judged(json.dumps(reply)).invoke("Extract.", sources=FACTS, output_type=dict[str, int])
+    assert [finding.reason[:15] for finding in result.findings] == ["The number 2031"]
+
+
+def test_the_keys_of_a_record_in_the_context_are_evidence():
+    check = checks.sourced(lambda context: context)
+    assert check("Within 30 days.", context={"refund_within_30_days": True}) == []
+
+
+@pytest.mark.parametrize(
+    "citation",
+    [
+        *("[policy.pdf, p. 4]", "[policy.pdf p.4]", "[policy.pdf, pp. 4, 7]", "[policy.pdf:4]"),
+        *("(policy.pdf, page 4)", "(Source: policy.pdf, pp. 4\u20136)", "[policy.pdf#page=4]"),
+        *("[policy.pdf] (p. 4)", "[policy.pdf (p. 4)]", "(policy.pdf, p. 4; FAQ, section 2.1)"),
+        *("(see FAQ \u00a7 4)", "[FAQ, chapter 2, page 14]", '[policy.pdf, "within 30 days"]'),
+    ],
+)
+def test_a_citation_may_name_a_place_in_its_source(citation):
+    sources = {"policy.pdf": POLICY, "FAQ": POLICY}
+    text, claims = f"Returns within 30 days {citation}.", []
+    supported = checks.supported(lambda pairs: claims.extend(pairs) or [1] * len(pairs))
+    assert checks.sourced()(text, sources=sources) == supported(text, sources=sources) == []
+    assert [claim for _, claim in claims] == [POLICY]
+
+
+@pytest.mark.parametrize(
+    ("text", "unsourced"),
+    [
+        ("See page 4 of policy.pdf, or policy.pdf, p. 7.", []),
+        ("Yes (policy.pdf, 90 days).", ["90 days"]),
+        ("Yes (policy.pdf, p. 4, 90 days).", ["90 days"]),
+        ('Yes [policy.pdf, "within 90 days"].', ["90 days"]),
+        ("Yes (other.pdf, p. 4).", ["4"]),
+        ("Yes [policy.pdf](https://invented.example/a).", ["https://invented.example/a"]),
+    ],
+)
+def test_a_citation_hides_no_other_value(text, unsourced):
+    found = checks.sourced()(text, sources={"policy.pdf": POLICY})
+    assert [finding.quote for finding in found] == unsourced
+
+
+def test_a_question_in_feedback_is_no_evidence_beside_sources():
+    agent = judged("You have 30 days.", "You have 45 days.")
+    first = agent.invoke("How long?", sources=POLICY)
+    assert not agent.revise(first, "Isn't it 45 days?").approved
 
 
 def test_called_directly_it_needs_sources():
@@ -289,7 +352,7 @@ def test_a_batch_of_calls_takes_sources_for_each():
         ("Within 7 days, from 9 to 5.", "9 am to 5 pm", "7 pm"),
         ("Within an hour, by noon.", "1 hour, by 12 pm", "a dozen days"),
         ("See acme.com.", "See acme.com.", "See returns.acme.help."),
-        ("30 \ud83d days", "Here are 3 things \ud83d: 30 days \u30101\u2020L3\u3011", "3 days"),
+        ("30 \ud83d days", "Note \ud83d: 30 days \u30101\u2020L3\u3011", "3 days"),
     ],
 )
 def test_values_in_the_forms_that_sources_really_have(source, right, wrong):

@@ -52,8 +52,9 @@ class Classifier:
         import torch
         from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
+        # Unless trust_remote_code is set, transformers asks on the terminal whether to run it.
         with _loading(name):
-            config = AutoConfig.from_pretrained(name)
+            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
             labels = {int(number): str(label) for number, label in config.id2label.items()}
             self._entails = [n for n, label in labels.items() if _ENTAILS.fullmatch(label)]
             self._contradicts = [n for n, label in labels.items() if "contradict" in label.lower()]
@@ -63,10 +64,10 @@ class Classifier:
                     f"{clipped(', '.join(labels.values()), 80)}. Name one with the label "
                     f'"entailment", such as {BASE}, or give a function as model=.'
                 )
-            self._tokenizer = AutoTokenizer.from_pretrained(name)
+            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             # 16-bit weights are several times slower on a CPU.
             self._model, report = AutoModelForSequenceClassification.from_pretrained(
-                name, dtype=torch.float32, output_loading_info=True
+                name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
             )
         if report["missing_keys"]:  # which would be made up at random
             raise Misuse(f"{name} lacks a classifier's weights. Name one such as {BASE}.")
@@ -123,6 +124,12 @@ def _loading(name: str) -> Iterator[None]:
     except Misuse:
         raise
     except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise Misuse(
+                f"The entailment model {name} needs to run code of its own, which reflectfsm "
+                f"never does. Name a plain classifier, such as {BASE}. If you trust this one, "
+                "load it yourself and pass a function as model=."
+            ) from error
         raise Misuse(
             f"The entailment model {name} cannot be loaded. Check its Hugging Face id or its "
             f"folder, and that the first use can download it. {clipped(str(error), 300)}"

@@ -18,11 +18,14 @@ def with_hearsay(evidence: Evidence) -> dict[str, str]:
 
 def without_questions(evidence: Evidence) -> Evidence:
     """A question such as "It is free, right?" may hold a figure, but it supports no claim."""
-    turns = []
-    for turn in evidence["turns"]:
-        asked = (Edit(*one.span, "") for one in sentences(turn) if is_question(one.text))
-        turns.append(Edits(asked).applied(turn))
-    return evidence | {"turns": turns}
+    turns = [_statements_of(turn) for turn in evidence["turns"]]
+    feedback = [[_statements_of(said), about] for said, about in evidence["feedback"]]
+    return evidence | {"turns": turns, "feedback": feedback}
+
+
+def _statements_of(text: str) -> str:
+    asked = (Edit(*one.span, "") for one in sentences(text) if is_question(one.text))
+    return Edits(asked).applied(text)
 
 
 def joined(sources: dict[str, str], others: dict[str, str]) -> dict[str, str]:

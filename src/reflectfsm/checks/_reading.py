@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 from .._core.evidence import Evidence, only
 from .._core.reading.paths import joined
 from .._core.values import Finding, Misuse, Span
+from .._grounding.markup import visible_text
 from .._user.sources import named
 
 _PATTERN_SECONDS = 2
@@ -62,12 +63,17 @@ def _in_json(model: Any, name: str) -> str:
 
 
 def evidence_in(of_the_run: Evidence | None, sources: Any) -> Evidence:
-    """A check that is called directly has only the `sources` that it is passed."""
+    """The evidence without its HTML markup. A check that is called directly has only `sources`."""
     if of_the_run is None and sources is None:
         raise Misuse(
             "Called directly, this check needs sources=, as in check(text, sources=[...])."
         )
-    return of_the_run or only(named(sources))
+    evidence = of_the_run or only(named(sources))
+    return evidence | {
+        "sources": {name: visible_text(text) for name, text in evidence["sources"].items()},
+        "given": {name: visible_text(text) for name, text in evidence["given"].items()},
+        "turns": [visible_text(text) for text in evidence["turns"]],
+    }
 
 
 def finding_at(reason: str, path: str, text: str, span: Span) -> Finding:

@@ -1,6 +1,7 @@
 """`sourced`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -8,10 +9,12 @@ from typing import Any
 from .._core.asking.passages import passages_at
 from .._core.evidence import Evidence
 from .._core.values import Finding, Misuse, Span
-from .._grounding.citations import marks_in
+from .._grounding.citations import locations_in, marks_in
 from .._grounding.claims import Claim
-from .._grounding.facts import facts_in, keys_in
-from .._grounding.hearsay import with_hearsay
+from .._grounding.facts import Fact, facts_in, facts_in_key, keys_in
+from .._grounding.facts.units import unit_after
+from .._grounding.hearsay import with_hearsay, without_questions
+from .._grounding.markup import visible_text
 from .._grounding.search import bears_on, index_of
 from .._grounding.spelled import language_of
 from .._support.keywords import require
@@ -20,6 +23,7 @@ from .._user.check import Check
 from ._reading import evidence_in, finding_at, texts_in, values_in
 
 _NUMBERED = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
+_POSITION = re.compile(r"\d\d?")
 _MOST_QUOTED = 10
 
 
@@ -42,8 +46,8 @@ def _in_the_run(
 ) -> list[Finding]:
     evidence = evidence_in(_evidence, sources)
     if evidence["sources"]:  # a figure that the user asks about must not confirm itself
-        evidence = evidence | {"turns": []}
-    return _unsourced(texts_in(text, output), with_hearsay(evidence), evidence["sources"])
+        evidence = without_questions(evidence | {"turns": []})
+    return _unsourced(text, output, with_hearsay(evidence), evidence["sources"])
 
 
 def _in_context(
@@ -55,28 +59,64 @@ def _in_context(
         raise Misuse(f"The function for sourced() raised {error!r}.") from error
     if given is None:
         raise Misuse("The function for sourced() gave None. Return a text, or a list of texts.")
-    texts = values_in(list(given) if isinstance(given, Iterator) else given, keys=True)
-    return _unsourced(texts_in(text, output), {"": "\n".join(text for _, text in texts)}, {})
+    values = list(values_in(list(given) if isinstance(given, Iterator) else given, keys=True))
+    field_names = {
+        f"{step}:" for path, _ in values for step in path.split(".") if step.isidentifier()
+    }
+    texts = [*(visible_text(value) for _, value in values), *sorted(field_names)]
+    return _unsourced(text, output, {"": "\n\n".join(texts)}, {})
 
 
 def _unsourced(
-    texts: list[tuple[str, str]], evidence: Mapping[str, str], sources: Mapping[str, str]
+    draft: str, output: Any, evidence: Mapping[str, str], sources: Mapping[str, str]
 ) -> list[Finding]:
     links = (name for name in sources if "." in name)  # a source's name may be its address
     known = frozenset().union(*map(keys_in, [*evidence.values(), *links]))
-    usual, findings = language_of("\n".join(evidence.values())), list[Finding]()
-    for path, text in texts:
-        marks = [] if is_json(text) else marks_in(text, evidence, ())
-        cited = [mark.span for mark in marks if all(map(_NUMBERED.fullmatch, mark.unknown))]
-        for fact in facts_in(text, language_of(text, usual)):
-            if fact.is_in(known) or any(start <= fact.span[0] < end for start, end in cited):
-                continue
-            reason = f"The {fact.kind} {text[slice(*fact.span)]} is not in the sources."
-            if sources and len(findings) < _MOST_QUOTED:
-                reason += _nearest(text, fact.span, path, sources)
-            reason += " Correct it, or leave it out."
-            findings.append(finding_at(reason, path, text, fact.span))
+    findings: list[Finding] = []
+    for path, text, fact in _facts_of(draft, output, evidence, sources):
+        if fact.is_in(known):
+            continue
+        reason = f"The {fact.kind} {text[slice(*fact.span)]} is not in the sources."
+        if sources and len(findings) < _MOST_QUOTED:
+            reason += _nearest(text, fact.span, path, sources)
+        reason += " Correct it, or leave it out."
+        findings.append(finding_at(reason, path, text, fact.span))
     return findings
+
+
+def _facts_of(
+    draft: str, output: Any, evidence: Mapping[str, str], sources: Mapping[str, str]
+) -> Iterator[tuple[str, str, Fact]]:
+    """Yields each fact that the draft states, after its field's path and the text that has it."""
+    usual = language_of("\n".join(evidence.values()))
+    values = texts_in(draft, output)
+    for path, text in values:
+        citations = [] if is_json(text) else _citations(text, evidence, sources)
+        for fact in facts_in(text, language_of(text, usual)):
+            first, last = fact.span
+            if not any(start <= first and last <= end for start, end in citations):
+                yield path, text, fact
+    keys = Counter(texts_in(draft, output, keys=True)) - Counter(values)
+    for path, key in keys:
+        if not _POSITION.fullmatch(key):
+            yield from ((path, key, fact) for fact in facts_in_key(key, usual))
+
+
+def _citations(text: str, evidence: Mapping[str, str], sources: Mapping[str, str]) -> list[Span]:
+    """The numbers in these point into a source. The target of a link is still a fact."""
+    spans = locations_in(text, sources)
+    for mark in marks_in(text, evidence, sources):
+        start, end = mark.span
+        is_a_value = mark.unknown and _has_unit(text, end)  # as in "within [90] days"
+        if all(map(_NUMBERED.fullmatch, mark.unknown)) and not is_a_value:
+            target = text.find("](", start, end)
+            spans.append((start, end if target < 0 else target))
+    return spans
+
+
+def _has_unit(text: str, at: int) -> bool:
+    units, end = unit_after(text, at)
+    return bool(units) and text[at:end].islower()
 
 
 def _nearest(text: str, span: Span, path: str, sources: Mapping[str, str]) -> str:

@@ -14,6 +14,7 @@ from ..sentences import rows_of_csv
 from ..spelled import in_digits, language_of, months
 from . import identifiers, moments, numbers
 from .common import ACCENT, UNITS
+from .field_names import is_field_name, numbers_in_name
 from .units import Measure, measure_of, unit_after
 
 _KINDS = {  # where two begin at one place, the earlier wins, and a plain number comes last
@@ -29,10 +30,12 @@ _NO_FACTS = (
     r"^[ \t>*_#-]*+(?:(?i:option) \d\d?[.):]|\(?\d\d?[.)])(?=[*_]*[ \t]+(?!MONTH\b)\S)"
     r"|\b(?i:source|passage|document|step)(?:s \d\d?(?:, \d\d?)*,? (?:and|&)|s?) \d\d?\b"
     r"(?![.,]\d|UNIT)|\[\d\d?\](?=\()"
-    r"|\d\u20e3|\b[A-Za-z]+\d[A-Za-z]+(?![.@-]?\w)"  # a keycap has no number, nor has H2O
+    r"|\d\u20e3|\b(?:H2O|B2[BC]|P2P|[il]1[08]n|a11y)(?![.@-]?\w)"  # keycaps, and ordinary words
     r"|</?h\d\b|\b[ck]?m[23]\b|\b(?i:last|first) \d\d? (?:digit|character|letter)s"
 )
 _RESERVED = ("example", "test", "invalid", "local", "localhost", "internal", "lan", "corp", "onion")
+_ENDS_KEY = re.compile(r"[\"']? *[:=|]")
+_ENDS_JSON_KEY = re.compile(r'" *:')
 _ARTICLE = re.compile(r"\b[Aa]n?(?= [a-z]{3})")
 
 Keys = frozenset[str]
@@ -66,7 +69,8 @@ def _implied_ones(source: str) -> Iterator[str]:
 
 
 def facts_in(text: str, language: str) -> Iterator[Fact]:
-    plain = Plain(text, keep_case=True, escapes=is_json(text))
+    is_record = is_json(text)
+    plain = Plain(text, keep_case=True, escapes=is_record)
     spelled = in_digits(plain.text, language)
     back = spelled.undoing(plain.text)
     for match in _pattern(language).finditer(spelled.applied(plain.text)):
@@ -85,7 +89,23 @@ def facts_in(text: str, language: str) -> Iterator[Fact]:
             readings, gives = _KINDS[kind][1](written, match, language)
             if match["yearless"] and (measure := measure_of(match.string, span, span)).units:
                 kind, span = "number", measure.span  # a fraction, as in "1/2 cup"
-        yield Fact(kind, plain.place(*back.moved(span)), readings, gives)
+        place = plain.place(*back.moved(span))
+        if kind == "code" and is_field_name(written) and _ENDS_KEY.match(match.string, span[1]):
+            inner = list(facts_in_key(written, language))
+            gives = gives.union(*(fact.gives for fact in inner))
+            if is_record and _ENDS_JSON_KEY.match(match.string, span[1]):
+                readings = []  # the name is the writer's own, and only its numbers state anything
+                yield from (fact._replace(span=place) for fact in inner)
+        yield Fact(kind, place, readings, gives)
+
+
+def facts_in_key(key: str, language: str) -> Iterator[Fact]:
+    """The facts in a key of a record, which may be a value, such as "2024", or a field's name."""
+    if not is_field_name(key):
+        yield from facts_in(key, language)
+        return
+    for readings, gives in numbers_in_name(key):
+        yield Fact("number", (0, len(key)), readings, gives)
 
 
 @cache

@@ -24,6 +24,7 @@ _BEFORE_A_VERSION = re.compile(r"(?i)\b(?:v|(?:version|release|section|clause) )
 _NAME = re.compile(r"\b(?!Total|Price|Cost|Pay|Only)(?:[A-Z][a-z]+|\w*OS) \Z")
 _MONEY = re.compile(rf" ?(?:{CURRENCY}|[A-Z]{{3}}\b|dollar|euro|pound)")
 _OWN_COUNT = re.compile(r" (?:\w+ )?(?:things|steps|ways|options|points|tips|reasons)\b[^.\n]*:")
+_ITEM = re.compile(r"\n([ \t]*)(?:[-*+\u2022]|\d\d?[.)]) ")
 _UNTIL_A_TIME = re.compile(rf"(?i){UNTIL}[\d:]+ ?[ap]\.?m")
 _AFTER_HOURS = re.compile(  # as in "open 9 to 5, daily", and not "5-7 business days"
     rf"(?:{UNTIL}\d\d?)?+ ?(?:$|[,.;:)|\n\"]|[A-Z]{{1,3}}T\b"
@@ -115,13 +116,17 @@ def _value(written: str, match: re.Match[str], language: str) -> Read:
 
 
 def _counts_its_own_parts(number: re.Match[str]) -> bool:
-    """As in "Do these 3 things:", or in a table's column of steps."""
+    """As in "Do these 3 things:" before a list of three, or in a table's column of steps."""
     text, (start, end) = number.string, number.span()
     if not re.fullmatch(r"\d\d?", number[0]):
         return False
     if re.match(r"\.? *\|", text[end : end + 9]):
         return bool(_ROW_NUMBER.search(text, max(start - 3000, 0), start))
-    return len(number[0]) == 1 and bool(_OWN_COUNT.match(text, end))
+    lead_in = _OWN_COUNT.match(text, end)
+    if not lead_in:
+        return False
+    items = _ITEM.findall(text, lead_in.end(), lead_in.end() + 5000)
+    return sum(indent == items[0] for indent in items) == int(number[0]) > 0
 
 
 def is_loose(number: re.Match[str], measure: Measure) -> bool:

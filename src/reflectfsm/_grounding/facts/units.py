@@ -21,7 +21,8 @@ from .unit_names import DAY, Unit, Units, units_named
 _ANY = "any"
 _LONGEST_NAME = 40
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f])"
-_GAP = re.compile(r"[*_`]{0,3}[+)]?(?:-|[ \t]{0,2}(?:\r?\n[ \t]*)?)[*_`]{0,3}")
+_FOOTNOTE = r"[\u00b9\u00b2\u00b3\u2070-\u2079]{0,2}"
+_GAP = re.compile(_FOOTNOTE + r"[*_`]{0,3}[+)]?(?:-|[ \t]{0,2}(?:\r?\n[ \t]*)?)[*_`]{0,3}")
 _PIECE = re.compile(rf"{_LETTER}+(?:[23\u00b2\u00b3](?!\d))?|\d+|\S")
 _WORD = re.compile(rf"{_LETTER}+")
 _ABBREVIATION = re.compile(r"[a-z]+[A-Z]\w*|(?!pm)[A-Z]?[b-df-hj-np-tv-xz]{2,}|IU")
