@@ -203,13 +203,15 @@ def test_a_slow_check_is_named_and_the_flag_runs_it_on_every_row(shop, monkeypat
     monkeypatch.setattr(rechecking, "_SECONDS_ALLOWED_PER_CALL", -1)  # each call counts as slow
     write_rows(6)
     shop.replies = ["A lamp."] * 5
-    shop.use(checks=[shop.check], critic=False)
+    shop.use_kind("check")
     batch("--concurrency", 1)
     shop.is_strict = True
     done = batch("--concurrency", 1)
     assert (done.not_rechecked, "--recheck" in done.said) == ({"check": 3}, True)
     done = batch("--recheck")
     assert (done.not_rechecked, done.statuses["partial"]) == ({}, 1)
+    shop.is_strict = False
+    assert (batch("--concurrency", 1).code, shop.calls, shop.verdicts) == (0, 6, 6)
 
 
 def test_a_slow_check_that_is_seen_to_have_changed_runs_on_every_row(shop, monkeypatch):

@@ -86,9 +86,10 @@ class Rechecker:
             if trace and is_comparable and (yield from self._differing(entry.row, trace)):
                 return orders.repeated_decision(record)
             return None
-        differing = (
-            (yield from self._differing(entry.row, trace)) if trace and is_comparable else []
-        )
+        differing: list[str] = []
+        if trace and is_comparable:
+            # A row that is about to be rewritten would run the functions anyway, and then pay.
+            differing = yield from self._differing(entry.row, trace, in_any_case=bool(entry.order))
         if not differing:
             may_be_restored = record["status"] != "completed" and record.get("approvals")
             has_earlier_vote = trace and trace.spec.is_recheck and self._engine.agreement
@@ -130,7 +131,7 @@ class Rechecker:
         has_fixes = spec.review is not None or list(spec.fixes) == fixes
         return has_fixes and len(spec.checks) == len(self._performer.checks)
 
-    def _differing(self, row: Row, trace: Trace) -> Plan[list[str]]:
+    def _differing(self, row: Row, trace: Trace, *, in_any_case: bool = False) -> Plan[list[str]]:
         """Return the names of the functions that now answer differently about the row."""
         performer, names = self._engine.performer(row.context, None), []
         if not self._is_loaded:
@@ -139,7 +140,7 @@ class Rechecker:
         skipped = set()
         for step in self._deciding_steps(trace):
             name = self._name_of(step.effect)
-            if self._is_too_slow(name) or self._is_paid(step):
+            if not in_any_case and (self._is_too_slow(name) or self._is_paid(step)):
                 skipped.add(name)
                 continue
             today = yield from perform_again(performer, step.effect, trace.spec.budget.seconds)
