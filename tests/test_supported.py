@@ -65,11 +65,11 @@ def test_each_claim_is_linked_to_words_that_are_in_its_source(runner):
     "text",
     [
         *("Hi there!", "Hello Ms. Li,", "Thanks for your patience.", "I hope this helps!"),
-        *("I'm sorry to hear that your lamp broke.", "Let me know if you have more questions."),
+        *("I'm so sorry to hear that.", "Let me know if you have more questions."),
         *(
             "Would you like a label?",
-            "## Free returns",
-            "**Free returns**\nAny questions?",
+            "## Returns",
+            "**Next steps**\nAny questions?",
             "Returns\n=======",
         ),
         *("Here is what to do:", "Best regards,\nAcme Support", "---"),
@@ -77,7 +77,8 @@ def test_each_claim_is_linked_to_words_that_are_in_its_source(runner):
         *("The sources do not mention a fee.", "A fee is not mentioned in the documents."),
         *("Sources: [order]", "Source: returns.md", "Sources:\n- returns.md\n- order"),
         *("Good news!", "Happy shopping!", "Sure!", "I'd recommend contacting our support team."),
-        "To return an item by post, follow these steps:",
+        *("Please follow these steps:", "I apologize for any inconvenience this may have caused."),
+        *("Is there anything else I can help you with?", "Could you tell me your order number?"),
         *("Best,\nAlex", "Hope this helps! \U0001f60a Let me know if you need more!"),
         *("I completely understand your worry.", "I'm here if you need anything else."),
         "If you have any other questions, feel free to reach out to us.",
@@ -126,7 +127,7 @@ def test_what_asserts_nothing_is_no_claim(text):
         ("You can return:\n- gift cards", "You can return: gift cards"),
         ("**Returns are free**", "Returns are free"),
         ("```\nReturns are free.\n```", "Returns are free."),
-        ("Run this.\n```\nreturn 90\n```", "Run this."),
+        ("Run this.\n```\nA label costs $5.\n```", "Run this."),
         ("Returns are free.\n---\nThanks!", "Returns are free."),
         ("**Shipping is free**\n\nThanks!", "Shipping is free"),
         ("Returns are always free, so note this:", "Returns are always free"),
@@ -139,6 +140,125 @@ def test_what_asserts_nothing_is_no_claim(text):
 )
 def test_a_claim_does_not_hide_in_a_courtesy_or_in_markup(text, claim):
     assert [claim for _, claim in pairs_for(text)] == [claim]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sorry for the voucher we mailed you.",
+        "I'm sorry to hear that our free gift arrived late.",
+        "Thanks for accepting our lifetime warranty.",
+        "We understand how much you love free shipping.",
+        "I'm happy to help with your approved refund.",
+        "Hope this helps you enjoy free returns.",
+        "Let me know when your free lamp arrives.",
+        "Let me know if you want the voucher we owe you.",
+        "Feel free to contact us for a full refund.",
+        "Here is a summary of your approved refund.",
+        "Hello Refund Approved!",
+        "Best,\nRefund Approved",
+        "Yes, refund issued.",
+        "I don't know why we refunded you.",
+        "The sources do not mention the voucher that you will get.",
+        "Your free upgrade is not mentioned in the documents.",
+        "Returns cost nothing, I don't know.",
+        "# Your refund is approved",
+        "## Free returns",
+        "# We will return it",
+        "# Shipped",
+        "Did you know that we return it?",
+        "Would you like your free label today?",
+        "Here is your label:\n- Print it",
+        "To claim your free lamp, follow these steps:\n- Print it",
+        "```text\nYou get a voucher.\n```",
+    ],
+)
+def test_a_claim_is_judged_in_whatever_form_it_takes(text):
+    def judge(pairs):
+        return [float(claim in ("A label costs $5.", "Print it")) for _, claim in pairs]
+
+    assert checks.supported(judge)(f"A label costs $5.\n\n{text}", sources=SOURCES) != []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I'm sorry to hear that your lamp broke.",
+        "I don't know whether you can return a broken lamp by post.",
+        "The sources do not say how to return a lamp by post.",
+        "To return a lamp by post, follow these steps:",
+        "Here's how to return your lamp:",
+    ],
+)
+def test_repeating_the_users_question_is_no_claim(text):
+    asked = "My lamp broke. How do I return a broken lamp by post?"
+    result = bot(f"{text}\n\n{SOUND}", max_iterations=1)[0].invoke(asked, sources=SOURCES)
+    assert (result.approved, len(result.support)) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("claim", "is_judged"), [("Returns are free.", False), ("Returns are not free.", True)]
+)
+def test_a_heading_that_repeats_a_claim_is_not_judged_again(claim, is_judged):
+    claims = [claim for _, claim in pairs_for(f"# Free returns\n\n{claim}")]
+    assert ("Free returns" in claims) == is_judged
+
+
+@pytest.mark.parametrize(
+    "block",
+    ["# Free vouchers", "```\n" + "give(voucher)\n" * 90 + "```"],
+    ids=["heading", "code"],
+)
+def test_an_unsupported_heading_or_block_of_code_is_removed_whole(block):
+    agent, _ = bot(f"{block}\n\n{SOUND}", "No.")
+    assert agent.invoke("Go.", sources=SOURCES).reply == SOUND
+
+
+def test_flags_numbers_and_labels_are_put_into_words_for_the_judge():
+    class Line(BaseModel):
+        item: str
+        price: float
+
+    class Decision(BaseModel):
+        is_refundable: bool
+        has_warranty: bool
+        in_stock: bool
+        answer: bool
+        action: Literal["refund", "deny"]
+        status: str
+        fee: str
+        lines: list[Line]
+
+    draft = {"is_refundable": True, "has_warranty": False, "in_stock": False, "answer": True}
+    draft |= {"action": "deny", "status": "OK", "fee": "none"}
+    draft |= {"lines": [{"item": "lamp", "price": 9.5}]}
+    seen = []
+    check = checks.supported(lambda pairs: seen.extend(pairs) or [0] * len(pairs))
+    agent, _ = bot(json.dumps(draft), check=check, max_iterations=1)
+    result = agent.invoke("May I?", sources=SOURCES, output_type=Decision)
+    assert [claim for _, claim in seen] == [
+        "It is refundable.",
+        "It does not have warranty.",
+        "It is not in stock.",
+        'The answer to "May I?" is yes.',
+        "The action is deny",
+        "The status is OK",
+        "The fee is none",
+        "The lines item is lamp",
+        "The lines price of lamp is 9.5",
+    ]
+    assert (result.findings[0].path, result.findings[0].quote) == ("is_refundable", "true")
+
+
+def test_a_model_that_needs_its_own_code_is_refused_without_a_question(tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
+    asked = []
+    monkeypatch.setattr("builtins.input", lambda prompt="": asked.append(prompt) or "n")
+    config = {"model_type": "custom", "auto_map": {"AutoConfig": "own.Config"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ValueError, match="needs to run code of its own"):
+        checks.supported(tmp_path).load()
+    assert asked == []
 
 
 @pytest.mark.parametrize(
@@ -357,7 +477,7 @@ def test_in_any_text_claims_keep_apart_and_a_removal_takes_no_other(text):
     assert all(one.quote in left for one in doubts if "X" not in one.quote)
 
 
-def test_a_text_field_is_a_claim_about_that_field_and_is_never_removed():
+def test_a_field_is_a_claim_about_that_field_and_is_never_removed():
     class Order(BaseModel):
         item: str
         note: str
@@ -365,7 +485,7 @@ def test_a_text_field_is_a_claim_about_that_field_and_is_never_removed():
         mood: Literal["calm", "angry"] | None
 
     draft = {"item": "rug", "note": "It has shipped. It is blue.", "count": 2, "mood": "calm"}
-    source = "The item is a lamp. It has shipped. It is blue."
+    source = "The item is a lamp. It has shipped. It is blue. The count is 2. The mood is calm."
     mended = bot(json.dumps(draft), '{"item": "lamp"}')[0]
     result = mended.invoke("Go.", sources=source, output_type=Order)
     assert (result.approved, result.output.item) == (True, "lamp")
@@ -373,6 +493,8 @@ def test_a_text_field_is_a_claim_about_that_field_and_is_never_removed():
         ("item", "lamp"),
         ("note", "It has shipped."),
         ("note", "It is blue."),
+        ("count", "2"),
+        ("mood", "calm"),
     ]
     stuck = bot(json.dumps(draft), '{"item": "sofa"}')[0]
     assert stuck.invoke("Go.", sources=source, output_type=Order).stop_reason == "unsupported"

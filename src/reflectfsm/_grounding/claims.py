@@ -1,20 +1,24 @@
 """Which sentences of a text are claims, what each is about, and which sources it cites."""
 
 import re
+import textwrap
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from .._core.asking.excision import POINTS_BACK
 from .._core.values import Span
 from .citations import Mark
-from .sentences import Sentence, is_question, row_in_words, sentences
+from .courtesies import NAME
+from .framing import only_frames
+from .sentences import FENCED, Sentence, is_question, row_in_words, sentences
 from .statements import premise_of, statement_of, unframed
 
 _YES_OR_NO = re.compile(
     r"(?i)\W*(?:(?P<yes>yes|sure|of course|certainly|absolutely)"
     r"|(?:(?:unfortunately|sorry|I'm afraid),? )?not?)\b"
-    r"(?:,? \w+ (?:can|do|is|are|may|will|won)(?:\w*| not|n?['\u2019]t)|, no problem)?\W*"
+    r"(?:,? (?:i|we|you|it|they|that|there) (?:can|do|does|did|is|are|may|will|won)"
+    r"(?: ?not|n?['\u2019]t)?|, no problem)?\W*"
 )
 _STANCE = re.compile(r"(?i)\W*(yes|no)[*_]*(?:[,;:]| ?[-\u2013\u2014] |\u2014)")
 _ASKS_FOR_MORE = re.compile(
@@ -22,16 +26,37 @@ _ASKS_FOR_MORE = re.compile(
     r"(?:tell|explain|help|show|give|list|describe|summari[sz]e|write|check|look|find|remind|let)\b"
 )
 _ASKS = re.compile(r"(?i)(?:can|could|may|is|are|will|does|do (?:i|you|we))\b[^.!]*")
-_NO_VALUE = re.compile(r"(?i)\W*(?:n/?a|none|null|unknown|not (?:given|stated|specified))\W*")
+_NO_VALUE = re.compile(r"(?i)\W*(?:n/?a|null|unknown|not (?:given|stated|specified))\W*")
 _BARE = ("no.", "yes.")
 _IS_A_SENTENCE = re.compile(r"\S+\s+\S+\s.*[.!]", re.DOTALL)
-_NAME = re.compile(r"(?:[A-Z]\w* ?|\d+[a-z]{3,} ){1,4}")
+_SIGNATURE = re.compile(rf"(?i)(?:the |your )?{NAME}(?: customer)?(?: support| service)?(?: team)?")
+_NEGATED = {
+    "is": "is not",
+    "was": "was not",
+    "has": "does not have",
+    "can": "cannot",
+    "will": "will not",
+    "should": "should not",
+    "needs": "does not need",
+    "requires": "does not require",
+    "includes": "does not include",
+}
+_LONGEST_CODE = 600
 _LIST_OF_SOURCES = re.compile(r"(?i)(?:sources?|references?|see|and|\W)*")
 _MERE_LEAD = re.compile(r"(?i)\b(?:here (?:is|are)|here's|steps)\b|^\w+:$")
 _POINTS_ON = re.compile(r"(?i)\b(?:here|this|these|follow\w*|below)\b")
 _DENIAL = re.compile(r"(?i)\b(?:no|not|never|cannot|except|exclud\w+)\b|n't\b")
 _FRAGMENT = 4
 """With fewer words, a list's item says nothing without its lead-in."""
+
+
+class Setting(NamedTuple):
+    """What a draft responds to, which tells a mere heading or "I don't know" from a claim."""
+
+    question: str
+    evidence: Collection[str]
+    topics: frozenset[str]
+    """The stems of the words in the question and the evidence."""
 
 
 class Claim(NamedTuple):
@@ -53,16 +78,17 @@ class Claim(NamedTuple):
         return [label for mark in self.marks for label in mark.unknown]
 
 
-def claims_in(text: str, marks: list[Mark], prompt: str = "") -> list[Claim]:
+def claims_in(text: str, marks: list[Mark], setting: Setting) -> list[Claim]:
     """A bare "Yes." or "Paris." is a claim about the question in the prompt."""
-    claims = list(_claims(text, marks))
-    asked_last = (one.text for one in sentences(prompt[-1000:]))
+    claims = list(_claims(text, marks, setting))
+    asked_last = (one.text for one in sentences(setting.question[-1000:]))
     questions = [words for words in asked_last if is_question(words) or _ASKS.fullmatch(words)]
     if claims and questions:
         said, asked = claims[0].statement, questions[-1]
         answers_it = len(claims) == 1 and len(said.split()) < 3
         if said in _BARE:  # "Sure!" is a mere courtesy after "Can you tell me...?"
-            answers_it = not _ASKS_FOR_MORE.match(asked)
+            is_plain = re.match(r"(?i)\W*(?:yes|no)\b(?! problem)", text[claims[0].span[0] :])
+            answers_it = bool(is_plain) or not _ASKS_FOR_MORE.match(asked)
         if answers_it:
             claims[0] = claims[0]._replace(statement=f'The answer to "{asked}" is {said}')
         elif (word := _STANCE.match(text, claims[0].span[0])) and not _ASKS_FOR_MORE.match(asked):
@@ -71,36 +97,86 @@ def claims_in(text: str, marks: list[Mark], prompt: str = "") -> list[Claim]:
     return [claim for claim in claims if is_all or claim.statement not in _BARE]
 
 
-def claims_of_field(path: str, value: str, marks: list[Mark]) -> list[Claim]:
-    """Sentences speak for themselves. Anything less says what the field is."""
-    steps = [step for step in path.split(".") if not step.isdigit()][-2:]
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", " ".join(steps)).lower()
-    claims = [] if _NO_VALUE.fullmatch(value) else list(_claims(value, marks))
+def claims_of_field(
+    path: str, value: str, marks: list[Mark], setting: Setting, owner: str = ""
+) -> list[Claim]:
+    """Sentences speak for themselves. Anything less says what the field is.
+
+    `owner` names the record that has the field, where a list has several records.
+    """
+    if _NO_VALUE.fullmatch(value) or not any(map(str.isalnum, value)):
+        return []
+    name = _field_name(path)
+    claims = list(_claims(value, marks, setting))
+    is_prose = value.rstrip().endswith((".", "!", "?")) or len(value.split()) >= _FRAGMENT
+    if not (claims or is_prose or marks):  # as a status, "OK" is no courtesy
+        claims = [Claim((0, len(value)), value)]
     if name and len(claims) == 1 and not _IS_A_SENTENCE.fullmatch(claims[0].statement):
-        claims = [claims[0]._replace(statement=f"The {name} is {claims[0].statement}")]
+        subject = f"{name} of {owner}" if owner else name
+        claims = [claims[0]._replace(statement=f"The {subject} is {claims[0].statement}")]
     return [claim._replace(context=claim.context or name, path=path) for claim in claims]
 
 
-def _claims(text: str, marks: list[Mark]) -> Iterator[Claim]:
+def claim_of_flag(path: str, value: bool, question: str, owner: str = "") -> Claim:
+    """A boolean field in words: `is_refundable: false` is "It is not refundable"."""
+    name, span = _field_name(path, steps=1), (0, len(str(value)))
+    verb, _, rest = name.partition(" ")
+    if not name or name in ("answer", "result", "value", "response"):
+        statement = f'The answer to "{question}" is {_BARE[value]}'
+    elif verb in _NEGATED and rest:
+        statement = f"{owner or 'It'} {verb if value else _NEGATED[verb]} {rest}."
+    else:
+        statement = f"{owner or 'It'} {'is' if value else 'is not'} {name}."
+    return Claim(span, statement, context=f"{_field_name(path)} {question}", path=path)
+
+
+def _field_name(path: str, steps: int = 2) -> str:
+    named = [step for step in path.split(".") if not step.isdigit()][-steps:]
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", " ".join(named)).lower()
+
+
+def _claims(text: str, marks: list[Mark], setting: Setting) -> Iterator[Claim]:
     letters = list(text)
     for start, end in (mark.span for mark in marks):
         letters[start:end] = " " * (end - start)
-    found = list(sentences("".join(letters)))
+    found = [one for one in sentences("".join(letters)) if one.kind != "code"]
     for index, (one, following) in enumerate(zip(found, [*found[1:], None], strict=False)):
         leads_nowhere = one.kind == "lead_in" and (following is None or following.kind == "heading")
         if leads_nowhere and not _POINTS_ON.search(one.text):  # so it speaks for itself
             found[index] = one._replace(kind="prose")
-    stated = list(map(_stated, found, [None, *found]))
-    if not any(stated):  # a fence is no way round the judge
-        stated = [unframed(one.text) if _is_in_a_fence(one) else "" for one in found]
+    shares = _shared_out(marks, found)
+    claims: dict[int, Claim] = {}
     before = ""
-    for sentence, statement, own in zip(found, stated, _shared_out(marks, found), strict=True):
-        if statement:
-            start, end = sentence.span
-            for mark in own:
-                end = mark.span[1] if mark.span[0] <= end < mark.span[1] else end
-            yield _in_context(Claim((start, end), statement, marks=tuple(own)), sentence, before)
+    for index, (sentence, previous) in enumerate(zip(found, [None, *found], strict=False)):
+        if statement := _stated(sentence, previous, setting.question):
+            claims[index] = _in_context(
+                _claim(sentence, statement, shares[index]), sentence, before
+            )
             before = statement
+    judged = [claim.statement for claim in claims.values()]
+    for index, sentence in enumerate(found):
+        words = statement_of(sentence.text, setting.question) if _may_frame(sentence) else ""
+        rest = words.replace(claims[index].statement, "") if index in claims else words
+        if not only_frames(rest, judged, setting.question, setting.topics):
+            claims[index] = _claim(sentence, words, shares[index])
+    yield from sorted([*claims.values(), *_in_fences(text, setting.evidence)])
+
+
+def _claim(sentence: Sentence, statement: str, marks: list[Mark]) -> Claim:
+    start, end = sentence.span
+    for mark in marks:
+        if mark.span[0] <= end < mark.span[1]:
+            end = mark.span[1]
+    return Claim((start, end), statement, marks=tuple(marks))
+
+
+def _in_fences(text: str, evidence: Collection[str]) -> Iterator[Claim]:
+    """A block of code is judged and removed as a whole, unless it is copied from the evidence."""
+    for fence in FENCED.finditer(text):
+        code = " ".join(fence[0].partition("\n")[2].removesuffix(fence[1]).split())
+        if not any(code in " ".join(source.split()) for source in evidence):
+            for piece in textwrap.wrap(code, _LONGEST_CODE):
+                yield Claim(fence.span(), piece)
 
 
 def _shared_out(marks: list[Mark], found: list[Sentence]) -> list[list[Mark]]:
@@ -111,20 +187,20 @@ def _shared_out(marks: list[Mark], found: list[Sentence]) -> list[list[Mark]]:
     return shares
 
 
-def _stated(sentence: Sentence, before: Sentence | None) -> str:
+def _may_frame(sentence: Sentence) -> bool:
+    return sentence.kind in ("heading", "lead_in") or is_question(sentence.text)
+
+
+def _stated(sentence: Sentence, before: Sentence | None, question: str) -> str:
     words = sentence.text
     is_signature = before and before.text.endswith(",") and not statement_of(before.text)
-    if sentence.kind in ("heading", "code") or (is_signature and _NAME.fullmatch(words)):
+    if sentence.kind == "heading" or (is_signature and _SIGNATURE.fullmatch(words)):
         return ""
-    if sentence.kind == "lead_in" or is_question(words):
+    if _may_frame(sentence):
         return premise_of(words)
     if short := _YES_OR_NO.fullmatch(words):
         return _BARE[bool(short["yes"])]
-    return "" if _LIST_OF_SOURCES.fullmatch(words) else statement_of(words)
-
-
-def _is_in_a_fence(sentence: Sentence) -> bool:
-    return sentence.kind == "code" and not sentence.text.startswith(("```", "~~~"))
+    return "" if _LIST_OF_SOURCES.fullmatch(words) else statement_of(words, question)
 
 
 def _in_context(claim: Claim, sentence: Sentence, before: str) -> Claim:

@@ -48,6 +48,10 @@ class Index:
             for stem in held:
                 self._places[stem].append(number)
 
+    @property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(self._places)
+
     def excerpt(self, claim: Claim) -> Excerpt:
         """From the sources that it cites, or else from all."""
         if not (chosen := self._chosen(claim, claim.cited)):

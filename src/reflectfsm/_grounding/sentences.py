@@ -19,7 +19,7 @@ _PIECE = re.compile(  # to its end, or else to a comma, to a space, or as far as
     rf"(?s)\S(?:.{{0,{_LONGEST}}}\Z|.{{200,{_LONGEST}}}[,;](?=\s)"
     rf"|.{{0,{_LONGEST}}}\S(?=\s)|.{{0,{_LONGEST}}})"
 )
-_FENCED = re.compile(r"(?ms)^[ \t]*+(`{3,}|~{3,})[^`\n]*\n.*?^[ \t]*\1")
+FENCED = re.compile(r"(?ms)^[ \t]*+(`{3,}|~{3,})[^`\n]*\n.*?^[ \t]*\1")
 _RULER = re.compile(r"[ \t]*\r?\n[ \t]*(?:={3,}|-{3,}|[-: ]*\|[|: ]*-[-|: ]*)[ \t]*\r?(?:\n|\Z)")
 _HEADING_IN_BOLD = re.compile(r"(\*\*|__)(?:Step \d+)?[^*_.!\d\n]{1,50}\1[ \t]*\r?\n\s*\S")
 _VERB = re.compile(r"(?i)(?<!how)(?<!what) (?:is|are|can|will|has|have|costs?|gets?) \w")
@@ -65,7 +65,7 @@ def sentences(text: str) -> Iterator[Sentence]:
 
 def _kinds(text: str) -> Iterator[tuple[Span, Kind, str | None]]:
     """Of each sentence that has words, and the marks before it, if it begins its line."""
-    fences = deque(fence.span() for fence in _FENCED.finditer(text))
+    fences = deque(fence.span() for fence in FENCED.finditer(text))
     of_line: Kind = "prose"
     last_end = 0
     for start, end in sentences_in(text):

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from functools import partial
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 from .._core.evidence import Evidence, only
 from .._core.reading.paths import joined
@@ -22,39 +21,31 @@ def texts_in(text: str, output: Any, *, keys: bool = False) -> list[tuple[str, s
     return [("", text)] if output is None else list(values_in(output, keys=keys))
 
 
-def values_in(
-    value: Any, path: str = "", *, keys: bool = False, only_text: bool = False
-) -> Iterator[tuple[str, str]]:
-    """With `only_text`, no number, date or choice among labels is a value."""
+def values_in(value: Any, *, keys: bool = False) -> Iterator[tuple[str, str]]:
+    """Each value in typed output or a record, as text, after its path."""
+    return ((path, str(leaf)) for path, leaf in leaves_in(value, keys=keys))
+
+
+def leaves_in(value: Any, path: str = "", *, keys: bool = False) -> Iterator[tuple[str, Any]]:
+    """Each value that holds no others and is not None, after its path."""
     inner: Iterable[tuple[Any, Any]] = ()
-    walk = partial(values_in, keys=keys, only_text=only_text)
     if isinstance(value, Mapping):
         inner = value.items()
-        yield from ((path, str(key)) for key in (value if keys else ()))
+        yield from ((path, key) for key in (value if keys else ()))
     elif hasattr(value, "model_fields_set"):  # a default is none of the model's words
         given = ((name, item) for name, item in value if name in value.model_fields_set)
-        given = ((n, item) for n, item in given if not (only_text and _is_choice(type(value), n)))
         inner = [(_in_json(type(value), name), item) for name, item in given]
     elif is_dataclass(value):
         inner = [(field.name, getattr(value, field.name)) for field in fields(value)]
     elif isinstance(value, list | tuple):
         inner = enumerate(value)
     elif isinstance(value, set | frozenset):  # whose order is not the JSON's
-        yield from ((path, text) for _, text in walk(list(value)))
-    elif value is not None and (type(value) is str or not only_text):
-        yield path, str(value.value if isinstance(value, Enum) else value)
+        yield from ((path, leaf) for _, leaf in leaves_in(list(value), keys=keys))
+    elif value is not None:
+        yield path, value.value if isinstance(value, Enum) else value
     for step, item in inner:
         is_root = getattr(value, "__pydantic_root_model__", False)
-        yield from walk(item, path if is_root else joined(path, step))
-
-
-def _is_choice(model: Any, name: str) -> bool:
-    def leaves(kind: Any) -> list[Any]:
-        inner = () if get_origin(kind) is Literal else get_args(kind)
-        return [leaf for one in inner for leaf in leaves(one)] or [get_origin(kind) or kind]
-
-    kinds = leaves(getattr(model.model_fields.get(name), "annotation", None))
-    return Literal in kinds and str not in kinds
+        yield from leaves_in(item, path if is_root else joined(path, step), keys=keys)
 
 
 def _in_json(model: Any, name: str) -> str:

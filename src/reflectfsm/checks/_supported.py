@@ -9,15 +9,18 @@ from .._core.reading.findings import located
 from .._core.signals import Checked
 from .._core.values import Finding, Link, Misuse, is_fraction
 from .._grounding.citations import marks_in, names_only
-from .._grounding.claims import Claim, claims_in, claims_of_field
+from .._grounding.claims import Claim, Setting, claim_of_flag, claims_in, claims_of_field
 from .._grounding.hearsay import joined, with_hearsay, without_questions
 from .._grounding.judge import THRESHOLD, Judge, Model
 from .._grounding.search import Index, bears_on, index_of
+from .._grounding.words import stems
 from .._support.keywords import require
 from .._support.text import clipped
 from .._user.check import Check
-from ._reading import evidence_in, finding_at, values_in
+from ._reading import evidence_in, finding_at, leaves_in
 
+_LONGEST_QUESTION = 300
+_LONGEST_NAME = 60
 _RULE = (
     "Say only what the sources support. If they do not have the answer, say that you don't know."
 )
@@ -69,13 +72,15 @@ class Supported:
         texts = texts if sources else with_hearsay(without_questions(evidence))
         if not texts:
             raise Misuse("There is nothing to hold the draft against. Pass sources=.")
+        index, question = index_of(texts), "".join(evidence["turns"][-1:]).strip()
+        setting = Setting(question, texts.values(), index.vocabulary | stems(question))
         if output is None:
             marks = marks_in(text, texts, sources)
-            claims = claims_in(text, marks, "".join(evidence["turns"][-1:]).strip())
+            claims = claims_in(text, marks, setting)
         else:
-            marks, claims = [], list(_in_fields(text, output, texts, sources))
+            marks, claims = [], list(_in_fields(text, output, texts, sources, setting))
         claims = [claim for claim in claims if not names_only(text[slice(*claim.span)], sources)]
-        links = self._links(text, claims, index_of(texts))
+        links = self._links(text, claims, index)
         findings = [
             Finding(_reason(link, claim.miscited, sources), link.claim, link.span, path=link.path)
             for claim, link in zip(claims, links, strict=True)
@@ -113,18 +118,36 @@ class Supported:
 
 
 def _in_fields(
-    text: str, output: Any, texts: dict[str, str], sources: dict[str, str]
+    text: str, output: Any, texts: dict[str, str], sources: dict[str, str], setting: Setting
 ) -> Iterator[Claim]:
     """Each at its place in the JSON."""
-    claims = [
-        (claim, Finding(str(claim.span), value[slice(*claim.span)], path=path))
-        for path, value in values_in(output, only_text=True)
-        for claim in claims_of_field(path, value, marks_in(value, texts, sources))
-    ]
+    leaves = list(leaves_in(output))
+    owners = _names_of_listed_records(leaves)
+    claims = []
+    for path, leaf in leaves:
+        value = str(leaf)
+        owner = "" if isinstance(leaf, str) else owners.get(path.rpartition(".")[0], "")
+        if isinstance(leaf, bool):
+            found = [claim_of_flag(path, leaf, setting.question[-_LONGEST_QUESTION:], owner)]
+        else:
+            found = claims_of_field(path, value, marks_in(value, texts, sources), setting, owner)
+        for claim in found:
+            claims.append((claim, Finding(str(claim.span), value[slice(*claim.span)], path=path)))
     placed = located((finding for _, finding in claims), text)
     spans = {(finding.path, finding.reason): finding.span for finding in reversed(placed)}
     for claim, finding in claims:
         yield claim._replace(span=spans[finding.path, finding.reason] or (0, len(text)))
+
+
+def _names_of_listed_records(leaves: list[tuple[str, Any]]) -> dict[str, str]:
+    """A record in a list is named by its first short text, so that its numbers are its own."""
+    names: dict[str, str] = {}
+    for path, leaf in leaves:
+        record = path.rpartition(".")[0]
+        is_listed = record.rpartition(".")[2].isdigit()
+        if is_listed and isinstance(leaf, str) and len(leaf) <= _LONGEST_NAME:
+            names.setdefault(record, leaf)
+    return names
 
 
 def _reason(link: Link, miscited: Sequence[str], sources: dict[str, str]) -> str:
