@@ -126,6 +126,7 @@ def swap(rows, name):
         (lambda rows: rows[0].update(review="yes"), "is no decision"),
         (lambda rows: rows[0].update(Name="Light", review="redo"), "change in the input"),
         (lambda rows: rows[0].update(feedback="Shorter."), "write in review"),
+        (lambda rows: rows[0].update(error="Wrong size."), "write in review"),
         (lambda rows: rows.append(rows[0] | {"review": "no"}), "again"),
         (lambda rows: rows.append({"id": "99", "text": "New."}), "no row has the id"),
         *[(lambda rows, n=name: swap(rows, n), "Undo the sort") for name in ("id", "text", "Name")],
@@ -351,15 +352,75 @@ def test_a_note_that_changes_nothing_leaves_the_fields(batch, provider):
     assert by_id("out.csv", "watts", "status")["007"] == ("40", "partial")
 
 
-@pytest.mark.parametrize(("given", "typed"), [("123", "0123"), ("Timi\u0219oara", "Timisoara")])
+@pytest.mark.parametrize(
+    ("given", "typed"),
+    [
+        ("123", "0123"),
+        ("2.1", "2.10"),
+        ("5", "5.0"),
+        ("5", "+5"),
+        ("1200", "1,200"),
+        ("True", "true"),
+        ("Timi\u0219oara", "Timisoara"),
+    ],
+)
 def test_what_no_spreadsheet_would_do_to_a_cell_is_an_edit(batch, provider, given, typed):
     provider.respond = lambda body: given
     batch("out.csv")
     decide(batch, text=typed)
-    assert by_id("out.csv", "text")["007"] == (typed,)
+    assert by_id("out.csv", "text")["007"][0].lstrip("'") == typed
 
 
-@pytest.mark.parametrize("words", ["ok \u2713", "OK, thanks", "looks good", "n/a"])
+def test_what_a_spreadsheet_may_have_done_is_restored_and_named(batch, provider):
+    provider.respond = lambda body: "2.10"
+    batch("out.csv")
+    said = decide(batch, text="2.1").stderr
+    assert "Line 2: '2.1' is taken for a spreadsheet's spelling of '2.10'" in said
+    assert by_id("out.csv", "text")["007"] == ("2.10",)
+
+
+@pytest.mark.parametrize("words", ["Fits the brief", "redo"])
+def test_a_note_is_shown_and_the_text_that_it_replaces_is_kept(batch, output, provider, words):
+    batch(output)
+    (before,) = by_id(output, "text")["007"]
+    with edited(output) as rows:
+        rows[0]["review"] = words
+    shown = f": {words!r} is taken as a note" in batch(output, "--dry-run").stderr
+    assert (shown, provider.bodies) == (words != "redo", [])
+    provider.script = ["Another."]
+    batch(output)
+    with edited(output) as rows:
+        rows[0]["review"] = "ok"
+    batch(output)
+    found = by_id(output, "text", "previous_text")
+    assert (found["007"], found["008"][1]) == (("Another.", before), "")
+
+
+def test_a_cell_that_was_changed_in_both_files_stops_the_command(batch, output):
+    batch(output, "--keep-columns")
+    with edited(output) as rows:
+        rows[0]["Name"] = "Light"
+    Path("in.csv").write_text(INPUT.replace("Lamp", "Torch"))
+    said = batch(output, "--keep-columns").stderr
+    assert "Name was changed to 'Light' in the output, and to 'Torch' in the input" in said
+    Path("in.csv").write_text(INPUT.replace("Lamp", "Light"))
+    assert batch(output, "--keep-columns").exit_code == 0
+
+
+def test_a_new_product_with_the_same_name_takes_no_note(batch):
+    batch("out.csv")
+    decide(batch, text="Mine.", Own="Recalled.")
+    Path("in.csv").write_text(INPUT.replace("007,Lamp\n", ""))
+    assert "kept as out-saved-1.csv" in batch("out.csv").stderr
+    Path("in.csv").write_text(INPUT.replace("007", "099"))
+    batch("out.csv")
+    assert by_id("out.csv", "stop_reason", "Own")["099"] == ("approved", "")
+    assert rows_of("out-saved-1.csv")[0]["Own"] == "Recalled."
+
+
+@pytest.mark.parametrize(
+    "words", ["ok \u2713", "OK, thanks", "looks good", "n/a", "good enough", "skip"]
+)
 def test_a_verdict_in_other_words_is_not_paid_for_as_a_note(batch, provider, words):
     batch("out.csv")
     assert ("no decision" in decide(batch, review=words).stderr, provider.bodies) == (True, [])

@@ -1,7 +1,10 @@
 """Files as people save them give the same rows as clean ones."""
 
+import zipfile
+
 import openpyxl
 import pytest
+import xlsxwriter
 
 from reflectfsm._tables.rows import Source
 
@@ -121,3 +124,48 @@ def test_a_bad_row_is_named_and_costs_no_other(read, line, problem):
 def test_what_cannot_be_read_says_why(read, content, options, message):
     with pytest.raises(ValueError, match=message):
         read(content, **options)
+
+
+@pytest.mark.parametrize("is_inline", [False, True])
+def test_escapes_in_a_workbook_are_decoded_once(read, tmp_path, is_inline):
+    texts = ["oak\x0bdesk", "red\rlamp", "a\r\nb", "file_x0041_name", "x005F_", "_x000D_"]
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx", {"constant_memory": is_inline}) as book:
+        book.add_worksheet().write_column("A1", ["prompt", *texts])
+    prompts = [row.prompt for row in read(None, "in.xlsx")]
+    assert prompts == ["oak\x0bdesk", "red\nlamp", "a\nb", *texts[3:]]
+
+
+@pytest.mark.parametrize(
+    ("value", "is_calculated", "prompt"),
+    [(0, False, ""), ("", False, ""), (48, False, "48"), (0, True, "0")],
+)
+def test_a_placeholder_is_not_a_formulas_value(read, tmp_path, value, is_calculated, prompt):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        book.calc_on_load = not is_calculated
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["prompt", 0])
+        sheet.write_formula("A3", "=A2*1.2", None, value)
+    zero, formula = read(None, "in.xlsx")
+    assert (zero.prompt, formula.prompt) == ("0", prompt)
+    assert ("never calculated" in formula.problem) == (not prompt)
+
+
+@pytest.mark.parametrize("name", ["in.xlsx", "in.ods"])
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ({"content.xml": ""}, "OpenDocument"),
+        ({"xl/workbook.bin": ""}, "binary Excel"),
+        ({"_rels/.rels": "http://purl.oclc.org/ooxml/officeDocument"}, "Strict Open XML"),
+        (b"\xd0\xcf\x11\xe0", "97-2003"),
+        (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "password"),
+    ],
+)
+def test_a_kind_of_workbook_that_cannot_be_read_is_named(read, tmp_path, name, content, kind):
+    if isinstance(content, dict):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            for part, text in content.items():
+                archive.writestr(part, text)
+        content = None
+    with pytest.raises(ValueError, match=f"{kind}.*save it as"):
+        read(content, name)

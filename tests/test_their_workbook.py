@@ -8,6 +8,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 from helpers import ROOT, cli
+from openpyxl.comments import Comment
 from sheets import rows_of
 
 
@@ -123,7 +124,7 @@ def test_a_table_grows_with_the_input_and_its_totals_are_no_row(batch, provider)
     assert (batch("-o", "other.xlsx").exit_code, len(provider.bodies)) == (0, 1)
 
 
-def test_a_total_keeps_its_row_and_a_lookup_follows_the_input(batch):
+def test_a_total_and_a_lookup_follow_the_input(batch):
     def write(*prices):
         with xlsxwriter.Workbook("in.xlsx") as book:
             sheet, other = book.add_worksheet("Spring"), book.add_worksheet("Prices")
@@ -137,40 +138,146 @@ def test_a_total_keeps_its_row_and_a_lookup_follows_the_input(batch):
 
     write(10, 20)
     batch()
-    with zipfile.ZipFile("out.xlsx", "a") as saved:
-        saved.comment = b"Saved by a person."
+    saved_by_a_person()
     write(10, 99, 40)
     batch()
     cells = [row[:3] for row in openpyxl.load_workbook("out.xlsx")["Spring"].values]
     assert cells[1:] == [
         ("S2", "Lamp 2", "=Prices!A2"),
-        ("S3", "Lamp 3", 99),
-        (None, "Total", "=SUM(C2:C3)"),
-        ("S4", "Lamp 4", 40),
+        ("S3", "Lamp 3", "=Prices!A3"),
+        ("S4", "Lamp 4", "=Prices!A4"),
+        (None, "Total", "=SUM(C2:C4)"),
     ]
+    values = openpyxl.load_workbook("out.xlsx", data_only=True)["Spring"]["C"]
+    assert [cell.value for cell in values[1:]] == [10, 99, 40, 149]
 
 
-def test_a_formula_that_was_filled_down_follows_the_input_and_the_others_stay(batch):
+def saved_by_a_person():
+    with zipfile.ZipFile("out.xlsx", "a") as saved:
+        saved.comment += b"Saved by a person."
+
+
+def stored(*cells, sheet="Spring"):
+    values = openpyxl.load_workbook("out.xlsx", data_only=True)[sheet]
+    return [values[cell].value for cell in cells]
+
+
+def test_a_formula_that_was_filled_down_stays_and_loses_only_a_stale_value(batch):
     def write(first):
         with xlsxwriter.Workbook("plain.xlsx") as book:
             sheet = book.add_worksheet("Spring")
-            sheet.write_row("A1", ["SKU", "Name", "Net", "Gross"])
-            for line, gross in ((2, first), (3, 12)):
-                sheet.write_row(f"A{line}", [f"S{line}", f"Lamp {line}", 10])
-                sheet.write_formula(f"D{line}", f"=C{line}*$Z$1", None, gross)
+            sheet.write_row("A1", ["SKU", "Name", "Net", "Gross", "Twice"])
+            for line, net in ((2, 10), (3, first)):
+                sheet.write_row(f"A{line}", [f"S{line}", f"Lamp {line}", net])
+                sheet.write_formula(f"D{line}", f"=C{line}*2", None, net * 2)
+                sheet.write_formula(f"E{line}", f"=D{line}*2", None, net * 4)
         with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("in.xlsx", "w") as shared:
             for name in plain.namelist():
                 part = plain.read(name).replace(b"<f>C2", b'<f t="shared" ref="D2:D3" si="0">C2')
-                shared.writestr(name, part.replace(b"<f>C3*$Z$1</f>", b'<f t="shared" si="0"/>'))
+                shared.writestr(name, part.replace(b"<f>C3*2</f>", b'<f t="shared" si="0"/>'))
 
     write(12)
     batch()
-    with zipfile.ZipFile("out.xlsx", "a") as saved:
-        saved.comment = b"Saved by a person."
+    saved_by_a_person()
     write(15)
+    assert "made anew" not in batch().stderr
+    assert stored("C3", "D3", "E3", "D2", "E2") == [15, None, None, 20, 40]
+    assert openpyxl.load_workbook("out.xlsx")["Spring"]["E3"].value == "=D3*2"
+
+
+def priced(*prices, label=("", "Total")):
+    with xlsxwriter.Workbook("in.xlsx") as book:
+        sheet, summary = book.add_worksheet("Spring"), book.add_worksheet("Our summary")
+        sheet.write_row("A1", ["SKU", "Name", "Price"])
+        for line, price in enumerate(prices, 2):
+            sheet.write_row(f"A{line}", [f"S{price}", f"Lamp {price}", price])
+        sheet.write_row(f"A{line + 1}", label)
+        sheet.write_formula(f"C{line + 1}", f"=SUM(C2:C{line})", None, sum(prices))
+        summary.write_formula("A1", '=COUNTIF(Spring!E:E,"completed")', None, 7)
+        summary.write_formula("A2", "='Our summary'!A1+1", None, 8)
+        summary.write_formula("A3", "=Spring!C2", None, prices[0])
+
+
+def test_a_formula_on_another_sheet_that_reads_our_columns_keeps_no_old_value(batch):
+    priced(10, 20)
     batch()
-    sheet = openpyxl.load_workbook("out.xlsx")["Spring"]
-    assert (sheet["D2"].value, sheet["D3"].value) == (15, "=C3*$Z$1")
+    assert stored("A1", "A2", "A3", sheet="Our summary") == [None, None, 10]
+
+
+@pytest.mark.parametrize("label", [("", "Total"), ("Total", ""), ("", "")])
+def test_a_total_stays_one_row_below_the_others(batch, label):
+    priced(10, 20, label=label)
+    batch()
+    for line in (2, 3):
+        change(**{f"G{line}": "ok", "R1": "Mine", f"R{line}": f"Note {line}"})
+        book = openpyxl.load_workbook("out.xlsx")
+        del book["Mine"]
+        book.save("out.xlsx")
+        batch()
+        assert [row["Price"] for row in rows_of("out.xlsx")] == [10, 20, "=SUM(C2:C3)"]
+    before = Path("out.xlsx").read_bytes()
+    priced(5, 10, 20, 100, label=label)
+    assert "kept as out-saved-1.xlsx" in batch().stderr
+    assert Path("out-saved-1.xlsx").read_bytes() == before
+    assert [(row["Price"], row["Mine"], row["stop_reason"]) for row in rows_of("out.xlsx")] == [
+        (5, "", "approved"),
+        (10, "Note 2", "accepted"),
+        (20, "Note 3", "accepted"),
+        (100, "", "approved"),
+        ("=SUM(C2:C5)", "", "error"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("add", "named"),
+    [
+        (lambda book: book.create_sheet("Mine"), "the sheet 'Mine'"),
+        (lambda book: book["Spring"].cell(2, 20, "=LEN(D2)"), "the formula in Spring!T2"),
+        (lambda book: book["Spring"].cell(4, 20, "Too high?"), "the text in Spring!T4"),
+        (lambda book: book["Our summary"].cell(9, 1, "Ask Anna"), "the text in Our summary!A9"),
+        (
+            lambda book: setattr(book["Spring"]["B2"], "comment", Comment("Sold out", "Anna")),
+            "the comment in Spring!B2",
+        ),
+    ],
+)
+def test_what_a_new_output_would_leave_out_stops_the_command(batch, provider, add, named):
+    priced(10, 20)
+    batch()
+    add(book := openpyxl.load_workbook("out.xlsx"))
+    book["Spring"]["D2"] = "My own words."
+    book.save("out.xlsx")
+    before = Path("out.xlsx").read_bytes()
+    priced(10, 20, 100)
+    assert f"would leave out {named}." in batch().stderr
+    assert (Path("out.xlsx").read_bytes(), provider.bodies) == (before, [])
+    Path("out-saved-1.xlsx").write_bytes(before)
+    batch()
+    assert stored("D2", "C4", "C5") == ["My own words.", 100, 130]
+
+
+def test_words_typed_in_a_row_that_has_left_are_there_when_it_returns(batch):
+    batch()
+    change()
+    catalogue(["Lamp"])
+    batch()
+    change(E4="Mine.")
+    batch()
+    catalogue()
+    batch()
+    assert stored("E4", "F4") == ["Mine.", "completed"]
+
+
+@pytest.mark.parametrize(("value", "form", "text"), [(2.1, "0.00", "2.10"), (0.5, "0%", "50%")])
+def test_an_edited_text_is_what_the_cell_shows(batch, provider, value, form, text):
+    provider.respond = lambda body: str(value)
+    batch()
+    book = openpyxl.load_workbook("out.xlsx")
+    book["Spring"]["E3"] = value
+    book["Spring"]["E3"].number_format = form
+    book.save("out.xlsx")
+    batch()
+    assert stored("E3") == [text]
 
 
 def test_a_row_that_has_no_answer_yet_may_be_worded(batch, provider):
@@ -188,6 +295,9 @@ def test_a_long_text_goes_on_in_another_column_and_is_no_edit(batch, provider):
     row = rows_of("out.xlsx")[0]
     whole = row["text"].partition(" [continued")[0] + row["E, continued"]
     assert whole == text
+    assert [cell.value for cell in openpyxl.load_workbook("out.xlsx")["Spring"][2]].count(
+        "E, continued"
+    ) == 1
 
 
 def test_a_sheet_that_is_too_large_streams_and_says_so(batch, monkeypatch):

@@ -16,6 +16,8 @@ from .records import fields_of
 _NEAR_MISSES = re.compile(
     "ok|okay|no|not|redo|yes|good|fine|great|perfect|lgtm|bad|wrong|correct|true|false|done|again"
     "|retry|accept(?:ed)?|approved?|reject(?:ed)?|thanks?|you|please|looks?|all|very|this|it|is|\\w"
+    "|enough|skip(?:ped)?|ignored?|pass|later|todo|tbd|pending|unsure|maybe|nice|will|do|for|now"
+    "|that|works|me|acceptable|alright|right|changes?|needed|nope|yep|sure|same|unchanged|none"
     "|keep|leave|as|checked|ja|nein|oui|non|si|s\u00ed"
 )
 _SIGNED = re.compile(  # as in "ok AB", or "approved by Anna"

@@ -10,7 +10,7 @@ from .._core.values import Json
 from .._tables.rows import Row
 from .._user.cells import column
 from .ledger import Entry
-from .records import COLUMNS, REVIEW
+from .records import COLUMNS, PREVIOUS, REVIEW
 
 _FIRST = ("text", "status", "feedback", REVIEW)
 
@@ -34,6 +34,8 @@ class Layout:
     """The judges' columns."""
     keeps_columns: bool
     makes_ids: bool = False
+    has_previous: bool = False
+    """The column of previous texts is there once a person has asked for another answer."""
     _input: dict[str, str] = field(default_factory=dict, init=False)
     """From key to heading."""
     _latest: tuple[list[str], list[str]] = field(default=([], []), init=False)
@@ -45,7 +47,8 @@ class Layout:
             )
 
     def settings(self) -> list[Any]:
-        return [self.is_workbook, self.fields, self.own, self.keeps_columns, self.makes_ids]
+        flags = self.keeps_columns, self.makes_ids, self.has_previous
+        return [self.is_workbook, self.fields, self.own, *flags]
 
     def noting(self, rows: Iterable[Row]) -> Iterator[Row]:
         """The rows, once their headings are noted. JSON Lines may bring a new one in any row."""
@@ -63,18 +66,22 @@ class Layout:
     def _headings(self) -> tuple[list[str], dict[str, str]]:
         """The input's, and ours. A field's name has a dot before it, since it may be `review`."""
         theirs, fields = list(self._input.values()), [f".{name}" for name in self.fields]
+        previous = [PREVIOUS] if self.has_previous else []
         if self.is_workbook:
             has_id = "id" in map(column, theirs) and not self.makes_ids
             rest = [name for name in COLUMNS[has_id:] if name not in _FIRST]
             names = [*_FIRST, *fields, *self.own, *rest]
             named = [*(name for name in names if name != REVIEW), REVIEW]
             headings = _distinct(theirs, (name.removeprefix(".") for name in named), "result_")
-            found = dict(zip(named, headings, strict=True))
-            return theirs, {name: found[name] for name in names}
+            headings += _distinct([*theirs, *headings], previous, "result_")
+            found = dict(zip([*named, *previous], headings, strict=True))
+            return theirs, {name: found[name] for name in (*names, *previous)}
         ours = {name: name.removeprefix(".") for name in (*COLUMNS, *fields, *self.own)}
         named = [name or f"column_{at}" for at, name in enumerate(theirs, 1)]
         theirs = _distinct(list(ours.values()), named, "input_")
-        return theirs, ours | {REVIEW: _distinct([*ours.values(), *theirs], [REVIEW], "result_")[0]}
+        last = [REVIEW, *previous]
+        headings = _distinct([*ours.values(), *theirs], last, "result_")
+        return theirs, ours | dict(zip(last, headings, strict=True))
 
     @property
     def ours(self) -> dict[str, str]:
@@ -96,7 +103,8 @@ class Layout:
         ours = {self.keys[name]: heading for name, heading in self.ours.items()}
         if self.is_workbook:
             return self.theirs | ours
-        last = {self.keys[REVIEW]: ours.pop(self.keys[REVIEW])}
+        keys = [self.keys[name] for name in (REVIEW, PREVIOUS) if name in self.keys]
+        last = {key: ours.pop(key) for key in keys}
         return ours | self.theirs | last
 
     def input_cells(self, row: Row) -> Json:
@@ -116,7 +124,7 @@ class Layout:
 def value_in(record: Json, name: str) -> Any:
     if name.startswith("."):
         return record.get("fields", {}).get(name[1:])
-    return record.get(name, "" if name in (*COLUMNS, REVIEW) else None)
+    return record.get(name, "" if name in (*COLUMNS, REVIEW, PREVIOUS) else None)
 
 
 def _distinct(fixed: list[str], others: Iterable[str], prefix: str) -> list[str]:

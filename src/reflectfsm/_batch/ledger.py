@@ -21,6 +21,7 @@ from .._core.plain import dumps
 from .._core.values import Json
 from .._tables.rows import Row
 from .._user.cells import Context, packed, unpacked
+from .disk import lack_of_space
 from .orders import Order
 from .records import record_of_bad_row
 
@@ -45,6 +46,8 @@ RUN_ID = re.compile(r"([0-9a-f]{16})-(\d+)")
 
 Depends = Callable[[Context], Json]
 """Of a row's cells, those that its answer depends on."""
+MayPass = Callable[[int, Row], bool]
+"""Whether the stored row with this number may go to a row that has another id."""
 
 
 class Entry(NamedTuple):
@@ -71,6 +74,8 @@ class Ledger:
             (self._version,) = self._db.execute("PRAGMA user_version").fetchone()
         except sqlite3.DatabaseError as error:
             self._db.close()
+            if lack_of_space(error):
+                raise
             if error.sqlite_errorname == "SQLITE_BUSY":
                 raise ValueError(
                     f"Another batch is writing this output ({path} is locked). "
@@ -132,7 +137,7 @@ class Ledger:
             key = _key(depends(entry.row.context))
             self._db.execute("UPDATE rows SET key = ? WHERE number = ?", (key, entry.number))
 
-    def take_in(self, rows: Iterable[Row], depends: Depends) -> None:
+    def take_in(self, rows: Iterable[Row], depends: Depends, may_pass: MayPass) -> None:
         """Today's rows, each with the result of an equal one."""
         self._db.execute("DELETE FROM rows WHERE key IS NULL")
         self._db.execute(f"""CREATE TEMP TABLE placed AS
@@ -142,7 +147,7 @@ class Ledger:
         (newest,) = self._db.execute("SELECT ifnull(max(number), 0) FROM rows").fetchone()
         for position, row in enumerate(rows, 1):
             self._place(position, row, depends)
-        self._match_the_rest(newest, depends)
+        self._match_the_rest(newest, depends, may_pass)
         self._db.execute("UPDATE rows SET finished = 0 WHERE next NOT NULL")
         if not self.count():
             raise ValueError("The input has no rows. Add some under the header.")
@@ -207,12 +212,13 @@ class Ledger:
                 f"Lines {first} and {row.line} have the same id, {row.id!r}. Give each row its own."
             ) from None
 
-    def _match_the_rest(self, newest: int, depends: Depends) -> None:
+    def _match_the_rest(self, newest: int, depends: Depends, may_pass: MayPass) -> None:
         """A new row takes over an equal one that had another id, and has found no place."""
         query = f"SELECT number, key, position, id, row FROM rows WHERE number > ? LIMIT {_PAGE}"
         while not self.is_new and (page := self._db.execute(query, (newest,)).fetchall()):
             for newest, *stored in page:
-                if old := self._equal(_keys(loaded(stored[-1]), depends), "LIMIT ?", 1):
+                old = self._equal(_keys(row := loaded(stored[-1]), depends), "LIMIT ?", 1)
+                if old and may_pass(old, row):
                     self._db.execute("DELETE FROM rows WHERE number = ?", (newest,))
                     self._db.execute(_MOVE, (*stored, old))
 

@@ -6,14 +6,13 @@ import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._agent.engine import Engine
 from .._core.plain import dumps
 from .._core.values import Json
 from .._support.files import has_content
-from .._tables.headers import WORKBOOKS
 from .._tables.rows import Row, Source
 from .._user.cells import Context, packed
 from .adopting import adopt
@@ -21,7 +20,12 @@ from .layout import Layout
 from .ledger import Depends, Ledger
 from .orders import carried_over, under_new_rules
 from .output import Form, Output
+from .people import Writing
 from .reading_back import ReadingBack
+from .records import PREVIOUS
+
+if TYPE_CHECKING:
+    from .merging import SavedWorkbook
 
 _MOSTLY = 0.8
 
@@ -35,7 +39,7 @@ class Opening:
     traces: Path
     say: Callable[[str], None]
     backup: Path | None = None
-    """Where the output is to be copied, since it is too large to be written into."""
+    """Where the output is to be copied, since it holds something that the next one will not."""
 
     def run(self, settings: Json) -> None:
         source, ledger, output = self.source, self.ledger, self.output
@@ -44,6 +48,7 @@ class Opening:
         ledger.upgrade(depends)
         output.read()
         edited = self._read_back()
+        saved, writing = self._saved_workbook(edited), Writing(ledger, source)
         settings = settings | {"template": source.template, "draft": source.draft}
         old_settings = ledger.settings
         rules = ledger.settle(settings | {"source": list(source.sources)})
@@ -51,16 +56,22 @@ class Opening:
         matched_by = self._depending_on(self._read_before_too(read)) if rules else depends
         if rules:
             ledger.rekey(matched_by)
-        ledger.take_in(self._telling(output.layout.noting(source.rows())), matched_by)
+        rows = self._telling(output.layout.noting(source.rows()))
+        ledger.take_in(rows, matched_by, writing.may_pass_to)
+        writing.follow_rows()
         if has_content(output.path):
             self._require_same_input()
         adopt(ledger, self.traces, edited.decided if edited else {})
         self._carry_over()
+        self._make_room_for_previous_texts()
+        writing.settle(output.layout)
         if rules:
             ledger.rekey(depends)
             self._order_rechecks(rules, old_settings)
         output.require_room(ledger.count())
-        self._choose_workbook(edited)
+        self._prepare_output(saved, writing)
+        for remark in edited.remarks if edited else ():
+            self.say(remark)
         traces = os.path.abspath(self.engine.trace_dir) if self.engine.trace_dir else ""
         notes = {"input": self._input_name, "digest": output.digest, "state": "open"}
         ledger.keep_notes(**notes, form=dumps(output.form), traces=traces)
@@ -111,17 +122,14 @@ class Opening:
         reading = ReadingBack(output.path, old, ledger, typed, self.source.in_task)
         reading.run()
         output.form = reading.form
-        if output.layout.is_workbook and reading.table:
-            from .workbook import MOST_ROWS, Place, TheirWorkbook
-
-            entries = ledger.entries("1") if len(reading.lines) <= MOST_ROWS else ()
-            places = {
-                entry.number: Place(line, entry.row.id, old.input_cells(entry.row))
-                for entry in entries
-                if (line := reading.lines.get(entry.number))
-            }
-            output.workbook = TheirWorkbook(output.path, reading.table, places)
         return reading
+
+    def _saved_workbook(self, edited: ReadingBack | None) -> "SavedWorkbook | None":
+        if not (edited and self.output.layout.is_workbook):
+            return None
+        from .merging import SavedWorkbook
+
+        return SavedWorkbook.of(self.output.path, edited, self.ledger)
 
     @property
     def _input_name(self) -> str:
@@ -146,7 +154,7 @@ class Opening:
         may_have_moved = not self.source.has_ids and self.ledger.has_newcomers()
         for old, new in self.ledger.put_out():
             order = carried_over(old.record, old.order)
-            if order and order.kind != "redo" and may_have_moved:
+            if may_have_moved and (old.theirs or (order and order.kind != "redo")):
                 raise ValueError(
                     f"Row {old.row.id} has a person's words, and has changed in the input or left "
                     'it. Undo that, run with --id "{column}" to find it by, and change it then.'
@@ -179,34 +187,30 @@ class Opening:
             if order := under_new_rules(entry.row, entry.record, old_settings):
                 self.ledger.give(entry.number, order)
 
-    def _choose_workbook(self, edited: ReadingBack | None) -> None:
-        source, output = self.source, self.output
-        if not output.layout.is_workbook:
-            return
-        from .workbook import MOST_MEGABYTES, MOST_ROWS, TheirWorkbook
-
-        table, kinds = (
-            edited.table if edited else source.table,
-            (source.path.suffix, output.path.suffix),
+    def _make_room_for_previous_texts(self) -> None:
+        output = self.output
+        has_some = f"json_extract(result, '$.{PREVIOUS}') NOT NULL"
+        orders = (entry.order for entry in self.ledger.entries("next NOT NULL"))
+        output.layout.has_previous = any(self.ledger.entries(has_some)) or any(
+            order and (order.words or order.note) for order in orders
         )
-        is_alike = kinds[0].lower() == kinds[1].lower()
-        if is_alike and table and not edited:
-            output.workbook = TheirWorkbook(source.path, table)
-        lost = "only the rows' values, without colours, formulas, charts, images or other sheets"
-        if output.workbook and output.workbook.is_too_large(self.ledger.count()):
-            output.workbook = None
-            self.say(
-                f"The sheet has over {MOST_ROWS:,} rows or {MOST_MEGABYTES} MB, so it is streamed: "
-                f"{output.path} gets {lost}."
-            )
-            if edited and output.digest != self.ledger.note("digest"):
-                names = (output.path.with_stem(f"{output.path.stem}-saved-{n}") for n in count(1))
-                self.backup = next(name for name in names if not name.exists())
-        elif not output.workbook and kinds[0].lower() in WORKBOOKS:
-            self.say(f"{output.path} gets {lost}. To keep those, end its name in {kinds[0]}.")
-        if not output.workbook and kinds[1].lower() == ".xlsm":
-            raise ValueError(f"{output.path} would have no macros. End its name in .xlsx.")
-        self.ledger.keep_notes(sheet=table.form if output.workbook and table else "Answers")
+        if output.layout.has_previous and output.layout.keys[PREVIOUS] in output.form.added:
+            raise ValueError(f"{output.path} has a column {PREVIOUS} of yours. Rename it.")
+
+    def _prepare_output(self, saved: "SavedWorkbook | None", writing: Writing) -> None:
+        output, is_replaced = self.output, False
+        if output.layout.is_workbook:
+            from .choosing import choose_workbook
+
+            is_replaced = choose_workbook(self.source, output, self.ledger, saved, self.say)
+        if is_replaced:
+            output.form.order = []  # It is no longer as a person has saved it.
+        is_in_place = saved is not None and not is_replaced  # Rows that leave stay in it.
+        needs_copy = (
+            is_replaced or writing.is_overwritten or (writing.is_left_out and not is_in_place)
+        )
+        if needs_copy and has_content(output.path) and not output.existing_copy():
+            self.backup = output.next_copy()
 
     def back_up(self) -> None:
         if self.backup:

@@ -18,7 +18,7 @@ from .._trace.result import Result, replay
 from .._trace.trace import Trace
 from .._user.cells import filled
 from .._user.criteria import combined
-from .records import DOUBT, VOTES, record_of, usage_in
+from .records import DOUBT, PREVIOUS, VOTES, record_of, usage_in
 
 Kind = Literal["review", "recheck", "revise", "redo", "renew", "mend"]
 """To renew is to answer a changed row anew, under the notes that it has had."""
@@ -175,4 +175,7 @@ def record_after(order: Order | None, row: Row, result: Result[object]) -> Json:
         record["approvals"] = order.before["approvals"]
     notes = [] if order.kind == "redo" else order.before.get("notes", [])
     record["notes"] = [*notes, order.note] if order.kind == "revise" else notes
+    is_replaced = order.words and not is_same
+    if previous := (is_replaced and order.before.get("text")) or order.before.get(PREVIOUS):
+        record[PREVIOUS] = previous
     return record | as_before | vars(usage_in(order.before) + result.usage)

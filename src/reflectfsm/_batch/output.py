@@ -1,6 +1,8 @@
 """A batch's output, as JSON Lines, CSV or xlsx. It is a view of the ledger."""
 
 import csv
+import filecmp
+import glob
 import hashlib
 import io
 import json
@@ -8,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -54,6 +57,20 @@ class Output:
         """Of the file as it was last read or written here."""
         return self._written.hexdigest()
 
+    @property
+    def has_new_rows(self) -> bool:
+        """The input has changed cells that a saved workbook does not have yet."""
+        return bool(self.workbook and self.workbook.edits and self.workbook.edits.cells)
+
+    def next_copy(self) -> Path:
+        """A free name for a copy of the file as a person has saved it."""
+        names = (self.path.with_stem(f"{self.path.stem}-saved-{n}") for n in count(1))
+        return next(name for name in names if not name.exists())
+
+    def existing_copy(self) -> Path | None:
+        copies = self.path.parent.glob(f"{glob.escape(self.path.stem)}-saved-*")
+        return next((copy for copy in copies if filecmp.cmp(copy, self.path, shallow=False)), None)
+
     def read(self) -> None:
         self._written = self._on_disk()
 
@@ -89,7 +106,7 @@ class Output:
         headings, answered = self._headings(), (entry for entry in entries if entry.record)
         with self.unless_open(), replacing(self.path) as file:
             if self.workbook:
-                self.workbook.write(file.buffer, self.layout, entries)
+                self.workbook.write(file.buffer, self.layout, entries, self.form.added)
             elif self.layout.is_workbook:
                 from .._tables.sheet import write_sheet
 
@@ -123,7 +140,7 @@ class Output:
         return {key: headings[key] for key in (*self.form.order, *headings) if key in headings}
 
     def _cells(self, entry: Entry, shown: Callable[[Any], Any] = lambda value: value) -> Json:
-        """What a person has put in a cell of the input's stays until the input changes there."""
+        """What a person has put in a cell of the input's stays until the input has it too."""
         given = self.layout.input_cells(entry.row)
         theirs = {key: now for key, (was, now) in entry.theirs.items() if given.get(key) == was}
         ours = self.layout.our_cells(entry)

@@ -14,6 +14,8 @@ from .._tables.formats import as_written
 from .._tables.headers import Table, table_in
 from .._tables.readers import Cell, Line
 from .._tables.sameness import (
+    CONTINUED_COLUMN,
+    is_continued,
     is_same_but_for_lost_letters,
     is_same_text,
     is_same_value,
@@ -26,7 +28,7 @@ from .decisions import Changes, Unclear, order_for, verdict_in
 from .layout import Layout, keyed, value_in
 from .ledger import Entry, Ledger
 from .output import Form
-from .records import GONE, REVIEW
+from .records import GONE, PREVIOUS, REVIEW
 
 _MOST_TOLD = 10
 _RESTORE = "Restore our columns, or move it away: the answers are safe in the progress file."
@@ -40,6 +42,8 @@ class Found(NamedTuple):
     texts: dict[str, str]
     kept: Json
     problem: str = ""
+    formulas: frozenset[str] = frozenset()
+    """The keys of the cells that have one."""
 
 
 class ReadingBack:
@@ -47,7 +51,7 @@ class ReadingBack:
         self, path: Path, layout: Layout, ledger: Ledger, typed: OutputType | None, read: set[str]
     ) -> None:
         """`layout` is the one that the file was written in. The prompt has the columns `read`."""
-        self._path, self._layout, self._ledger, self._typed = path, layout, ledger, typed
+        self._path, self.layout, self._ledger, self._typed = path, layout, ledger, typed
         self._read = [key for key in layout.theirs if key.rpartition(" ")[0] in read]
         self.form = Form()
         self.table: Table | None = None
@@ -55,6 +59,12 @@ class ReadingBack:
         """By the rows' numbers."""
         self.decided: dict[int, int] = {}
         """Those of them that have a decision."""
+        self.unmatched: list[Found] = []
+        """A workbook's lines that belong to no stored row."""
+        self.gone: set[int] = set()
+        """A workbook's lines that are marked as no longer in the input."""
+        self.remarks: list[str] = []
+        """How the cells were understood that a person may have meant otherwise."""
         self._edits: dict[int, tuple[str, str]] = {}
 
     def run(self) -> None:
@@ -85,7 +95,7 @@ class ReadingBack:
     def _whole_rows(self) -> Iterator[Found]:
         """A go that was killed may have left a part of its last row."""
         rows = self._json_rows() if self._path.suffix.lower() == ".jsonl" else self._table_rows()
-        if self._layout.is_workbook or self._ledger.note("state") == "closed":
+        if self.layout.is_workbook or self._ledger.note("state") == "closed":
             yield from rows
             return
         held: list[Found] = []
@@ -107,8 +117,8 @@ class ReadingBack:
             yield Found(line.number, {k: as_text(v) for k, v in kept.items()}, kept, line.problem)
 
     def _table_rows(self) -> Iterator[Found]:
-        needed = {column(self._layout.ours[name]) for name in ("text", "status")}
-        sheet = self._ledger.note("sheet") if self._layout.is_workbook else None
+        needed = {column(self.layout.ours[name]) for name in ("text", "status")}
+        sheet = self._ledger.note("sheet") if self.layout.is_workbook else None
         sheet = sheet if sheet and sheet in workbook.sheets(self._path, None) else None
         try:
             self.table = table = table_in(self._path, needed, sheet)
@@ -116,15 +126,15 @@ class ReadingBack:
             raise ValueError(f"{error} {_RESTORE}") from None
         headings = [cell.plain for cell in table.header.cells]
         keys = keyed(headings)
-        for name, key in self._layout.keys.items():
+        for name, key in self.layout.keys.items():
             if f"{key[:-1]}1" in keys:
                 raise ValueError(
-                    f"{self._path} has two columns {self._layout.ours[name]}. Rename one."
+                    f"{self._path} has two columns {self.layout.ours[name]}. Rename one."
                 )
-        if not self._layout.is_workbook:
+        if not self.layout.is_workbook:
             above = takewhile(lambda line: line.number < table.header.number, table.read())
             self.form.delimiter, self.form.above = table.form, list(map(_plain, above))
-        if not {self._layout.keys.get("id", "id 0"), self._layout.keys["run_id"]} & set(keys):
+        if not {self.layout.keys.get("id", "id 0"), self.layout.keys["run_id"]} & set(keys):
             raise ValueError(f"{self._path} has lost the columns id and run_id. {_RESTORE}")
         self._note(dict(zip(keys, headings, strict=True)))
         for line in table.lines():
@@ -132,20 +142,23 @@ class ReadingBack:
                 keys = keyed(headings := headings + [""] * (len(line.cells) - len(keys)))
                 self._note(dict(zip(keys, headings, strict=True)))
             cells: dict[str, Cell] = dict(zip(keys, line.cells, strict=False))
-            ours = (cells[key].problem for key in self._layout.keys.values() if key in cells)
+            ours = (cells[key].problem for key in self.layout.keys.values() if key in cells)
             problem = line.problem or next(filter(None, ours), "")
             if problem or any(cell.plain.strip() for cell in line.cells):
                 kept = {key: list(c.typed) if c.typed else c.plain for key, c in cells.items()}
-                yield Found(line.number, {k: c.plain for k, c in cells.items()}, kept, problem)
+                texts = {key: cell.plain for key, cell in cells.items()}
+                formulas = frozenset(key for key, cell in cells.items() if cell.is_formula)
+                yield Found(line.number, texts, kept, problem, formulas)
 
     def _note(self, headings: dict[str, str]) -> None:
         for key in (key for key in headings if key not in self.form.order):
             self.form.order.append(key)
-            if key not in self._layout.headings():
+            is_ours = key in self.layout.headings() or headings[key].endswith(CONTINUED_COLUMN)
+            if not is_ours:
                 self.form.added[key] = headings[key]
 
     def _text(self, found: Found, name: str) -> str:
-        key = self._layout.keys.get(name, "id 0")  # a workbook may have the input's id alone
+        key = self.layout.keys.get(name, "id 0")  # a workbook may have the input's id alone
         return typed(found.texts.get(key, ""))
 
     def _is_same(self, found: Found, key: str, written: Any) -> bool:
@@ -155,7 +168,10 @@ class ReadingBack:
             return True
         if isinstance(kept, list) and isinstance(written, list):
             return is_same_value(f"{kept[0]:.15g}", f"{written[0]:.15g}", decimal_comma=False)
-        is_csv, written = self._path.suffix.lower() == ".csv", as_written(written)
+        is_csv = self._path.suffix.lower() == ".csv"
+        if not is_csv and isinstance(written, str):
+            return is_same_text(as_text(as_written(kept)), written)
+        written = as_written(written)
         if not is_csv and isinstance(kept, str) and isinstance(written, str):
             return is_same_text(text, written)
         is_lossy = is_csv and is_same_but_for_lost_letters(text, written)
@@ -178,7 +194,7 @@ class ReadingBack:
     @property
     def _has_lost_review(self) -> bool:
         """An output of a release that noted no layout never had that column."""
-        is_missing = self._layout.keys[REVIEW] not in self.form.order
+        is_missing = self.layout.keys[REVIEW] not in self.form.order
         return is_missing and bool(self._ledger.note("layout"))
 
     @property
@@ -190,27 +206,36 @@ class ReadingBack:
     def _take(self, found: Found) -> None:
         if found.problem:
             raise Unclear(f"{found.problem}.")
+        if self._text(found, "status") == GONE:
+            self.gone.add(found.line)
         if (entry := self._entry(found)) is None:
+            if self.layout.is_workbook:
+                self.unmatched.append(found)
             return
         if self.lines.setdefault(entry.number, found.line) != found.line:
             raise Unclear(f"it is the row of line {self.lines[entry.number]} again. Delete one.")
-        if entry.position is None:
-            return
         has_other_task = self._keep_their_cells(found, entry)
         known = self._known(found, entry)
 
         def differs(name: str) -> bool:
-            key = self._layout.keys[name]
+            key = self.layout.keys[name]
             written = (value_in(record, name) for record in known)
             return key in found.texts and not any(self._is_same(found, key, w) for w in written)
 
-        for name in ("status", "feedback"):
+        reports = "status", "feedback", "stop_reason", "error", PREVIOUS, *self.layout.own
+        for name in (name for name in reports if name in self.layout.keys):
             if differs(name) and self._text(found, name) not in ("", GONE):
-                review = self._layout.ours[REVIEW]
+                review = self.layout.ours[REVIEW]
                 raise Unclear(f"its {name} has been changed. Undo that, and write in {review}.")
         words = self._text(found, REVIEW) if differs(REVIEW) else ""
-        text = self._text(found, "text") if differs("text") else None
-        fields = {n: self._text(found, f".{n}") for n in self._layout.fields if differs(f".{n}")}
+        edits = {}
+        for name in ("text", *(f".{field}" for field in self.layout.fields)):
+            if differs(name):
+                edits[name] = self._edit(found, name, value_in(known[0], name))
+            elif self.layout.keys[name] in found.texts:
+                self._remark_on_spelling(found, name, [value_in(one, name) for one in known])
+        text = edits.pop("text", None)
+        fields = {name.removeprefix("."): edit for name, edit in edits.items()}
         if has_other_task and words and verdict_in(words) in ("redo", ""):
             raise Unclear(
                 "a cell of its prompt was changed here, and the model reads only the input. "
@@ -218,6 +243,29 @@ class ReadingBack:
             )
         if words or text is not None or fields:
             self._decide(found, entry, known[0], Changes(words, text, fields))
+
+    def _edit(self, found: Found, name: str, written: Any) -> str:
+        """Where a text is wanted, it is what the person sees, such as 50% and not 0.5."""
+        text, kept = self._text(found, name), found.kept[self.layout.keys[name]]
+        if is_continued(text):
+            raise Unclear(
+                f"its {self.layout.ours[name]} is only the first piece of a long text. Undo the "
+                "edit, and give the whole text with reflectfsm review TRACE --text."
+            )
+        is_formatted = self.layout.is_workbook and isinstance(kept, list)
+        return as_written(kept) if is_formatted and isinstance(written, str) else text
+
+    def _remark_on_spelling(self, found: Found, name: str, written: list[Any]) -> None:
+        """A spreadsheet turns 2.10 into 2.1, and so may a person. Neither passes unmentioned."""
+        text = (
+            self._edit(found, name, written[0]) if not is_continued(self._text(found, name)) else ""
+        )
+        if text and all(isinstance(one, str) and typed(one) != text for one in written):
+            self.remarks.append(
+                f"Line {found.line}: {text!r:.60} is taken for a spreadsheet's spelling of "
+                f"{written[0]!r:.60}, which is restored. If the edit is yours, give it with "
+                "reflectfsm review TRACE --text."
+            )
 
     def _decide(self, found: Found, entry: Entry, shown: Json, changes: Changes) -> None:
         """`shown` is the record that the person had before them."""
@@ -228,6 +276,11 @@ class ReadingBack:
             order = order._replace(text=shown["text"])
         self._ledger.give(entry.number, order._replace(before=entry.record))
         self.decided[entry.number] = found.line
+        if order.note and entry.position is not None:
+            self.remarks.append(
+                f"Line {found.line}: {order.note!r:.80} is taken as a note, so the model rewrites "
+                f"the answer. The present one is kept in the column {PREVIOUS}."
+            )
         now = {name: self._text(found, name) for name in ("text", REVIEW)}
         fields = shown.get("fields", {}) | changes.fields
         self._ledger.keep(entry.number, seen=shown | now | {"fields": fields})
@@ -250,9 +303,11 @@ class ReadingBack:
         has_words = any(self._text(found, name) for name in ("text", REVIEW))
         if run_id and has_words:
             raise Unclear("its run_id is none of this batch's. Undo the change, or delete the row.")
+        if found.line in self.gone and not has_words:  # Its id may be another row's by now.
+            return None
         if entry := by_id or self._by_loose_id.get(name.lstrip("0").casefold()):
             return entry
-        if has_words or not (self._layout.is_workbook or self._text(found, "status")):
+        if has_words or not (self.layout.is_workbook or self._text(found, "status")):
             raise Unclear(f"no row has the id {name!r}. Add rows to the input, not to the output.")
         return None
 
@@ -280,15 +335,16 @@ class ReadingBack:
 
     def _keep_their_cells(self, found: Found, entry: Entry) -> bool:
         """Whether the prompt would be another with them."""
-        given = self._layout.input_cells(entry.row)
-        changed = [k for k in given if k in found.kept and not self._is_same(found, k, given[k])]
+        given = self.layout.input_cells(entry.row)
+        typed_in = (key for key in given if key in found.kept and key not in found.formulas)
+        changed = [key for key in typed_in if not self._is_same(found, key, given[key])]
         has_other_task = not set(changed).isdisjoint(self._read)
         if has_other_task and self._task(found.kept) in self._tasks:
             raise Unclear(f"it has the cells of one row and the answer of another. {_SORTED_APART}")
         own = [key for key in self.form.added if found.texts.get(key)]
         for key in (key for key in own if key not in entry.theirs and self._has_lost_review):
             raise Unclear(
-                f"there is no column {self._layout.ours[REVIEW]}, and {self.form.added[key]!r} is "
+                f"there is no column {self.layout.ours[REVIEW]}, and {self.form.added[key]!r} is "
                 "new. Rename that back, or add the missing one."
             )
         theirs = {key: [given.get(key), found.kept[key]] for key in (*changed, *own)}
@@ -301,7 +357,7 @@ class ReadingBack:
 
     @cached_property
     def _tasks(self) -> set[int]:
-        return {self._task(self._layout.input_cells(e.row)) for e in self._ledger.in_order()}
+        return {self._task(self.layout.input_cells(e.row)) for e in self._ledger.in_order()}
 
 
 def _plain(line: Line) -> list[str]:

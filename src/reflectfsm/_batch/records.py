@@ -22,6 +22,8 @@ COLUMNS = (
     "feedback",
 )
 DOUBTS, VOTES, DOUBT, REVIEW = "doubtful_claims", "votes", "doubt", "review"
+PREVIOUS = "previous_text"
+"""The answer that a note or `redo` has replaced."""
 GONE = "not in the input"
 """The status of a row that stays in a person's workbook."""
 

@@ -88,6 +88,8 @@ class FileBatch:
                 await self._without_calls(ledger, summary)
                 if not output.layout.is_workbook:
                     self._write(ledger, finished_only=True)
+                elif output.has_new_rows:  # Or, after a crash, the old cells would look like edits.
+                    self._write(ledger)
                 async with workers as remote:
                     resumed = await self._work(ledger, remote)
                 if resumed:  # their first steps were answered by the code of an earlier run

@@ -1,10 +1,10 @@
 """An output that is the user's own workbook: their input, or the output as they have saved it."""
 
 import io
-import re
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from .._core.values import Json
 from .._tables.headers import Table
@@ -16,64 +16,67 @@ from .output import marked
 from .records import GONE
 
 MOST_ROWS, MOST_MEGABYTES = 20_000, 50
-_NO_ID = re.compile(r"line \d+")
 
 
-class Place(NamedTuple):
-    """Where a row stands in an output, and the input's cells that it was written with."""
+@dataclass
+class Edits:
+    """What brings a saved output up to date with the input."""
 
-    line: int
-    id: str
-    cells: Json
+    lines: dict[int, int] = field(default_factory=dict)
+    """The line of each row, by the row's number."""
+    cells: dict[int, Json] = field(default_factory=dict)
+    """The input's new values, by line and then by the column's key."""
+    gone: list[int] = field(default_factory=list)
+    """The lines whose rows have left the input."""
 
 
 class TheirWorkbook:
-    def __init__(self, path: Path, table: Table, places: dict[int, Place] | None = None) -> None:
-        """`places` are by the rows' numbers. Without them, it is the input."""
-        self._data, self._table, self._places = path.read_bytes(), table, places
+    def __init__(self, path: Path, table: Table) -> None:
+        self._data, self.table = path.read_bytes(), table
+        self.edits: Edits | None = None
+        """Without them, this workbook is the input."""
+
+    @property
+    def columns(self) -> dict[str, int]:
+        """The number of each column, by its key."""
+        keys = keyed(cell.plain for cell in self.table.header.cells)
+        return {key: at for at, key in enumerate(keys, 1)}
+
+    def package(self) -> Package:
+        return Package(io.BytesIO(self._data))
+
+    def sheet(self) -> Sheet:
+        headings = [cell.plain for cell in self.table.header.cells]
+        return Sheet(self.package(), self.table.form, self.table.header.number, headings)
 
     def is_too_large(self, rows: int) -> bool:
-        package = Package(io.BytesIO(self._data))
-        size = package.size(package.sheet(self._table.form)[1])
+        package = self.package()
+        size = package.size(package.sheet(self.table.form)[1])
         return rows > MOST_ROWS or size > MOST_MEGABYTES << 20
 
-    def write(self, file: BinaryIO, layout: Layout, entries: Iterable[Entry]) -> None:
-        header, headings = self._table.header, layout.headings()
-        sheet = Sheet(Package(io.BytesIO(self._data)), self._table.form, header.number)
-        columns = {key: at for at, key in enumerate(keyed(c.plain for c in header.cells), 1)}
-        lacking = [key for key in headings if key not in columns and headings[key]]
-        columns |= {key: sheet.column(headings[key]) for key in lacking}
-        listed, places = list(entries), dict(self._places or {})
-        nameless = [places.pop(n) for n in list(places) if _NO_ID.fullmatch(places[n].id)]
-        own = {entry.number: places.pop(entry.number, None) for entry in listed}
-        left = {place.id: place for place in places.values()}  # by rows that have been replaced
-        for entry in listed:
-            line, given = entry.row.line, layout.input_cells(entry.row)
-            if self._places is not None:
-                place = own[entry.number] or left.pop(entry.row.id, None)
-                place = place or _taken_from(nameless, entry.row.id, given)
-                line, _, before = place or Place(sheet.new_line(), "", {})
-                due = (k for k in given if k in lacking or given[k] != before.get(k))
-                _update(sheet, line, {columns[key]: given[key] for key in due if headings[key]})
-            for key, value in marked(layout, entry, layout.our_cells(entry)).items():
-                sheet.put(line, columns[key], value)
-        for place in (*left.values(), *nameless):
-            sheet.put(place.line, columns[layout.keys["status"]], GONE)
+    def write(
+        self, file: BinaryIO, layout: Layout, entries: Iterable[Entry], added: dict[str, str]
+    ) -> None:
+        """`added` has the headings of people's own columns, which a copy of the input lacks."""
+        sheet, columns = self.sheet(), self.columns
+        for key, heading in layout.headings().items():
+            if key not in columns and heading:
+                columns[key] = sheet.new_column(heading)
+        if self.edits:
+            for line, cells in self.edits.cells.items():
+                for key, value in cells.items():
+                    sheet.put(line, columns[key], value)
+            for line in self.edits.gone:
+                sheet.put(line, columns[layout.keys["status"]], GONE)
+        else:
+            for key, heading in added.items():
+                if key not in layout.headings():
+                    columns[key] = sheet.new_column(heading)
+        for entry in entries:
+            cells = marked(layout, entry, layout.our_cells(entry))
+            if not self.edits:
+                cells |= {key: now for key, (_, now) in entry.theirs.items() if key in columns}
+            if at := self.edits.lines.get(entry.number) if self.edits else entry.row.line:
+                for key, value in cells.items():
+                    sheet.put(at, columns[key], value)
         sheet.save(file)
-
-
-def _taken_from(nameless: list[Place], name: str, cells: Json) -> Place | None:
-    """A row that has no id, such as a total, is known by its words."""
-    for index, place in enumerate(nameless):
-        words = {key: text for key, text in place.cells.items() if text and isinstance(text, str)}
-        if (words or _NO_ID.fullmatch(name)) and all(cells.get(k) == words[k] for k in words):
-            return nameless.pop(index)
-    return None
-
-
-def _update(sheet: Sheet, line: int, changed: dict[int, Any]) -> None:
-    """A formula follows its row. One that changed with a cell elsewhere gives way."""
-    plain = [at for at in changed if not sheet.has_formula(line, at)]
-    known = (at for at, value in changed.items() if value not in (None, ""))
-    for at in plain or [at for at in known if sheet.looks_elsewhere(line, at)]:
-        sheet.put(line, at, changed[at])

@@ -12,6 +12,7 @@ import click
 from click import option
 
 from .._agent.agent import engine_of
+from .._batch.disk import explaining_full_disk
 from .._batch.layout import Layout
 from .._batch.output import Output
 from .._batch.records import DOUBT, DOUBTS, VOTES
@@ -66,7 +67,7 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
     Run it again to resume, and to take in what people have changed in the output.
     """
     stdout = sys.stdout
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), explaining_full_disk(output):
         agent, address = build_agent(flags), flags["temporal"]
         settings = engine_of(agent).signature()
         engine = engine_of(agent if address or flags["dry_run"] else with_a_model(agent))

@@ -26,7 +26,7 @@ def plain(value: Any, form: str) -> str:
         return f"{value:0{len(form)}}"  # an id that shows leading zeros
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
-    return "" if value is None else str(value).replace("_x000D_", "").replace("\r\n", "\n")
+    return "" if value is None else re.sub(r"\r+\n?", "\n", str(value))
 
 
 def shown(value: Any, form: str) -> str:

@@ -2,20 +2,22 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import Any, BinaryIO
 
 from openpyxl.formula.translate import Translator
-from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
+from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.worksheet.cell_range import CellRange
 
-from .package import Package, add
+from .formulas import drop_stale_values
+from .package import Package, add, cells_in
+from .sameness import CONTINUED_COLUMN
 from .sheet import LONGEST_CELL, WIDE, Marked
 from .styles import Styles
 
 _UNFIT_FOR_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-_ELSEWHERE = re.compile(r"!|(?<![:$A-Z])\$?[A-Z]+\$\d+(?![\d:])")
 _PIECE = LONGEST_CELL - 100
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
@@ -23,8 +25,8 @@ _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 class Sheet:
     """Lines and columns count from 1."""
 
-    def __init__(self, package: Package, title: str, header: int) -> None:
-        self._package, self._header = package, header
+    def __init__(self, package: Package, title: str, header: int, headings: Sequence[str]) -> None:
+        self._package, self._title, self._header = package, title, header
         self._index, self._name = package.sheet(title)
         self._root = package.part(self._name)
         self._data = self._root.find("{*}sheetData")
@@ -33,57 +35,50 @@ class Sheet:
         self._rows: dict[int, Any] = {}
         self._cells: dict[int, dict[int, Any]] = {}
         self._read()
-        self._columns: dict[str, int] = {}
-        merged = [cell.get("ref") for cell in self._root.iterfind("{*}mergeCells/{*}mergeCell")]
+        self._columns = {heading: at for at, heading in enumerate(headings, 1)}
+        self._new_headings: list[str] = []
+        self._written: set[tuple[int, int]] = set()
+        merged = self._root.iterfind("{*}mergeCells/{*}mergeCell")
+        self._merged = [CellRange(cells.get("ref")) for cells in merged]
         filled = [
             (at, line) for line, row in self._cells.items() for at, c in row.items() if len(c)
         ]
-        corners = [*filled, *((area.max_col, area.max_row) for area in map(CellRange, merged))]
+        corners = [*filled, *((area.max_col, area.max_row) for area in self._merged)]
         self._width: int = max((at for at, _ in corners), default=0)
         self._height: int = max((line for _, line in corners), default=header)
         self._old_width, self._old_height = self._width, self._height
 
     def _read(self) -> None:
-        """Rows and cells need not say where they are."""
-        line = 0
+        cells = list(cells_in(self._root))
         for row in self._data.iterfind("{*}row"):
-            line, at = int(row.get("r", line + 1)), 0
-            row.set("r", str(line))
             row.attrib.pop("spans", None)
-            self._rows[line], self._cells[line] = row, {}
-            for cell in row.iterfind("{*}c"):
-                letters = cell.get("r", "").rstrip("0123456789")
-                at = column_index_from_string(letters) if letters else at + 1
-                cell.set("r", f"{get_column_letter(at)}{line}")
-                self._cells[line][at] = cell
+            self._rows[int(row.get("r"))], self._cells[int(row.get("r"))] = row, {}
+        for line, at, cell in cells:
+            self._cells[line][at] = cell
 
-    def column(self, heading: str) -> int:
-        """A new one, to the right of all that the sheet holds."""
-        if heading not in self._columns:
-            self._columns[heading] = self._width = self._width + 1
-            self.put(self._header, self._width, heading)
-            headed = (c for at, c in self._cells[self._header].items() if at <= self._old_width)
-            styles = [cell.get("s", "0") for cell in headed if len(cell)]
-            self._cell(self._header, self._width).set("s", "".join(styles[-1:]) or "0")
-            self._show(self._width, 60 if heading in WIDE else 16)
-        return self._columns[heading]
-
-    def new_line(self) -> int:
-        """Below all that the sheet holds."""
-        self._height += 1
+    @property
+    def height(self) -> int:
+        """The last line that holds anything."""
         return self._height
 
-    def has_formula(self, line: int, at: int) -> bool:
-        cell = self._cells.get(line, {}).get(at)
-        return cell is not None and cell.find("{*}f") is not None
+    def new_column(self, heading: str) -> int:
+        """Add it to the right of all that the sheet holds."""
+        self._columns[heading] = self._width = self._width + 1
+        self._new_headings.append(heading)
+        self.put(self._header, self._width, heading)
+        headed = (c for at, c in self._cells[self._header].items() if at <= self._old_width)
+        styles = [cell.get("s", "0") for cell in headed if len(cell)]
+        self._cell(self._header, self._width).set("s", "".join(styles[-1:]) or "0")
+        self._show(self._width, 60 if heading in WIDE else 16)
+        return self._width
 
-    def looks_elsewhere(self, line: int, at: int) -> bool:
-        """Its formula reads another sheet, or one fixed cell."""
-        formula = self._own_formula(line, at)
-        is_an_array = formula.get("t", "normal") != "normal"
-        return not is_an_array and bool(_ELSEWHERE.search(formula.text or ""))
+    def is_merged(self, line: int, at: int) -> bool:
+        return any(
+            area.min_row <= line <= area.max_row and area.min_col <= at <= area.max_col
+            for area in self._merged
+        )
 
-    def _own_formula(self, line: int, at: int) -> Any:
+    def _unshare_formula(self, line: int, at: int) -> None:
         """Cells that were filled down share the text of the first. Each is given its own."""
         formula = self._cells[line][at].find("{*}f")
         if formula.get("t") == "shared":
@@ -93,14 +88,15 @@ class Sheet:
             for one in sharing:
                 one.text = moved.translate_formula(one.getparent().get("r"))[1:]
                 one.attrib.clear()
-        return formula
 
     def put(self, line: int, at: int, value: Any) -> None:
         """A value is what `write_sheet` takes. No text is ever a formula."""
-        if self.has_formula(line, at):
-            self._own_formula(line, at)
-            self._package.forget_formulas()
         cell = self._cell(line, at)
+        if cell.find("{*}f") is not None:
+            self._unshare_formula(line, at)
+            self._package.forget_formulas()
+        self._written.add((line, at))
+        self._height = max(self._height, line)
         style = self._marked(cell.get("s", "0"), isinstance(value, Marked))
         if isinstance(value, list | tuple):
             style = self._formatted(style, value[1])
@@ -123,7 +119,8 @@ class Sheet:
     def _put_text(self, cell: Any, line: int, at: int, text: str) -> None:
         text = text if text.isascii() else text.encode(errors="backslashreplace").decode()
         if len(text) > LONGEST_CELL:
-            further = self.column(f"{get_column_letter(at)}, continued")
+            heading = get_column_letter(at) + CONTINUED_COLUMN
+            further = self._columns.get(heading) or self.new_column(heading)
             self.put(line, further, text[_PIECE:])
             text = f"{text[:_PIECE]} [continued in column {get_column_letter(further)}]"
         cell.set("t", "inlineStr")
@@ -158,6 +155,8 @@ class Sheet:
         for dimension in self._root.iterfind("{*}dimension"):
             dimension.getparent().remove(dimension)
         self._widen_filters()
+        only_added = all(at > self._old_width for _, at in self._written)
+        drop_stale_values(self._package, self._title, self._written, only_added=only_added)
         self._package.save(file)
 
     def _widen_filters(self) -> None:
@@ -166,10 +165,12 @@ class Sheet:
             is_last = CellRange(table.get("ref")).max_col == self._old_width
             bottom = 0 if int(table.get("totalsRowCount", 0)) else self._height
             areas = table, *table.iterfind("{*}autoFilter")
-            if self._widened(areas, self._width * is_last, bottom) and is_last:
+            headings = list(takewhile(bool, self._new_headings)) if is_last else []
+            width = self._old_width + len(headings) if is_last else 0
+            if self._widened(areas, width, bottom) and is_last:
                 columns = table.find("{*}tableColumns")
                 last = max(int(column.get("id")) for column in columns)
-                for number, name in enumerate(self._columns, last + 1):
+                for number, name in enumerate(headings, last + 1):
                     add(columns, "tableColumn", id=str(number), name=name)
                 columns.set("count", str(len(columns)))
         if area := self._widened(self._root.iterfind("{*}autoFilter"), self._width, self._height):

@@ -4,17 +4,35 @@ Loading and saving with openpyxl would lose charts, images, and each formula's v
 """
 
 import posixpath
+import re
 import zipfile
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from lxml import etree
+from openpyxl.utils import column_index_from_string, get_column_letter
 
 _PARSER = etree.XMLParser(resolve_entities=False, huge_tree=True)
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
+_BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
 
 
 def add(parent: Any, tag: str, **attributes: str) -> Any:
     """A new last child, in its parent's namespace."""
     return etree.SubElement(parent, etree.QName(etree.QName(parent).namespace, tag), attributes)
+
+
+def cells_in(sheet: Any) -> Iterator[tuple[int, int, Any]]:
+    """Yield each cell with its line and column. Rows and cells that omit those are given them."""
+    line = 0
+    for row in sheet.iterfind("{*}sheetData/{*}row"):
+        line, at = int(row.get("r", line + 1)), 0
+        row.set("r", str(line))
+        for cell in row.iterfind("{*}c"):
+            letters = cell.get("r", "").rstrip("0123456789")
+            at = column_index_from_string(letters) if letters else at + 1
+            cell.set("r", f"{get_column_letter(at)}{line}")
+            yield line, at, cell
 
 
 class Package:
@@ -61,6 +79,33 @@ class Package:
     def tables(self, sheet: str) -> list[Any]:
         """Of that part."""
         return list(map(self.part, self.related(sheet, "table").values()))
+
+    def drawings(self) -> Iterator[Any]:
+        for sheet in self.related(self.book_name, "worksheet").values():
+            yield from map(self.part, self.related(sheet, "drawing").values())
+
+    def sheets_with_formulas(self) -> Iterator[tuple[str, Any]]:
+        """Yield the title and the XML of each. The other sheets are not parsed."""
+        names = self.related(self.book_name, "worksheet")
+        for sheet in self.book.iterfind("{*}sheets/{*}sheet"):
+            for name in (names.get(link) for key, link in sheet.items() if key.endswith("}id")):
+                if name and _FORMULA.search(self._archive.read(name)):
+                    yield sheet.get("name"), self.part(name)
+
+    @property
+    def awaits_calculation(self) -> bool:
+        """Its writer says that the values which are stored for its formulas may not be theirs."""
+        return any(
+            settings.get("fullCalcOnLoad") in ("1", "true")
+            or settings.get("calcOnSave") in ("0", "false")
+            for settings in self.book.iterfind("{*}calcPr")
+        )
+
+    def calculate_on_opening(self) -> None:
+        if (settings := self.book.find("{*}calcPr")) is None:
+            earlier = [one for tag in _BEFORE_CALCULATION for one in self.book.findall("{*}" + tag)]
+            earlier[-1].addnext(settings := add(self.book, "calcPr"))
+        settings.set("fullCalcOnLoad", "1")
 
     def forget_formulas(self) -> None:
         """Excel calls a workbook damaged if its list of them names a cell that has none."""

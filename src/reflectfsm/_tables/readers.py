@@ -23,6 +23,7 @@ class Cell(NamedTuple):
     typed: tuple[Any, str] | None = None
     """The number and its format, for writing it back."""
     problem: str = ""
+    is_formula: bool = False
 
 
 class Line(NamedTuple):

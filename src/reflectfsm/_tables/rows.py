@@ -11,6 +11,7 @@ from .._support.text import printable
 from .._user.cells import Context, as_text, column, filled, named_in, packed, unpacked
 from . import readers
 from .headers import WORKBOOKS, Table, table_in
+from .kinds import require_readable_kind
 from .readers import Line
 
 _MOST_WARNINGS = 20
@@ -62,8 +63,8 @@ class Source:
                 example = "Translate: {title}" if flag == "--template" else "{text}"
                 raise ValueError(f'{flag} names no column. Write it like "{example}".')
             self._needed |= names
-        self._in_id = set(map(column, named_in("{id}" if self.id is None else self.id)))
-        if not self._in_id:
+        self.in_id = set(map(column, named_in("{id}" if self.id is None else self.id)))
+        if not self.in_id:
             raise ValueError('--id names no column. Write it like "{SKU}".')
         self.in_task = self._needed | ({"prompt"} if self.template is None else set())
         self._in_rules = {name: column(name) for rule in self.rules for name in named_in(rule)}
@@ -72,12 +73,13 @@ class Source:
 
     def rows(self) -> Iterator[Row]:
         path, suffix = self.path, self.path.suffix.lower()
+        require_readable_kind(path)
         if self.sheet is not None and suffix not in WORKBOOKS:
             raise ValueError(f"--sheet is for a workbook, and {path} is none. Leave it out.")
         if suffix in (".jsonl", ".ndjson"):
             records: Iterable[_Record] = map(_from_object, readers.json_lines(path, self.encoding))
         elif suffix in (".csv", ".tsv", ".txt", *WORKBOOKS):
-            needed = self._needed | (self._in_id if self.id else set())
+            needed = self._needed | (self.in_id if self.id else set())
             self.table = table_in(path, needed, self.sheet, self.encoding)
             records = self._under_header(self.table, are_sheets=suffix in WORKBOOKS)
         else:
@@ -95,13 +97,13 @@ class Source:
 
     def _row(self, position: int, line: Line) -> Row:
         context, problem, needed = unpacked(line.cells), line.problem, self._needed
-        has_id = self._in_id <= context.keys()
+        has_id = self.in_id <= context.keys()
         self.has_ids |= has_id
         given = str(position)
         if has_id:  # from plain values, which no change of format changes
-            is_blank = not any(as_text(context[name]).strip() for name in self._in_id)
+            is_blank = not any(as_text(context[name]).strip() for name in self.in_id)
             given = "" if is_blank else filled(self.id or "{id}", Context(context)).strip()
-        if missing := sorted((needed | self._in_id if self.id else needed) - context.keys()):
+        if missing := sorted((needed | self.in_id if self.id else needed) - context.keys()):
             problem = problem or f"it has no {', '.join(missing)}"
         elif not any(as_text(context[name]).strip() for name in needed):
             problem = problem or f"its {', '.join(sorted(needed))} is empty"
@@ -154,7 +156,7 @@ class Source:
             print(printable(f"Warning: {warning}"), file=sys.stderr)
 
     def _under_header(self, table: Table, *, are_sheets: bool) -> Iterator["_Record"]:
-        header, names, read = table.header, table.names, self.read | self._in_id
+        header, names, read = table.header, table.names, self.read | self.in_id
         if twice := _repeated(name for name in names if name in read):
             raise ValueError(
                 f"{self.path}, line {header.number}: two columns are named {twice}. Rename one."

@@ -7,7 +7,8 @@ from typing import Any
 
 from .._user.cells import as_text
 
-_ESCAPED = re.compile(r"_x([0-9A-Fa-f]{4})_")
+CONTINUED_COLUMN = ", continued"
+"""Ends the heading of a column that holds the rest of long texts."""
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\ufeff]")
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
 _QUOTED_FORMULA = re.compile(r"^'(?=\s|[=+\-@\uff1d\uff0b\uff0d\uff20])")
@@ -22,7 +23,6 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 def typed(text: str) -> str:
     """A cell's text without what a file format has put around it."""
-    text = _ESCAPED.sub(lambda code: chr(int(code[1], 16)), text.replace("_x005F_", "_"))
     return _QUOTED_FORMULA.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
 
 
@@ -38,9 +38,11 @@ def is_same_text(found: str, written: Any) -> bool:
 def is_same_value(found: str, written: Any, *, decimal_comma: bool) -> bool:
     """For a cell that the spreadsheet may have taken for a number, a date or a truth value."""
     ours, theirs = as_text(written).strip(), typed(found)
-    if is_same_text(found, written) or truth_in(ours) == truth_in(theirs) is not None:
+    if is_same_text(found, written):
         return True
-    if ours.isdigit() and re.fullmatch(f"0+{ours}", theirs):  # only a person puts a zero back
+    if truth_in(ours) == truth_in(theirs) is not None:
+        return theirs.isupper() or not isinstance(written, str)
+    if isinstance(written, str) and _is_padded(theirs, ours, decimal_comma):
         return False
     for value in filter(None, {number_in(theirs, comma) for comma in (False, decimal_comma)}):
         is_rounded = "e" in theirs.lower() or len(ours) > 15
@@ -51,6 +53,22 @@ def is_same_value(found: str, written: Any, *, decimal_comma: bool) -> bool:
             return True
     is_reshaped = re.sub(r"\d", "0", ours) != re.sub(r"\d", "0", theirs)
     return is_reshaped and bool(_moments(ours) & _moments(theirs))
+
+
+def _is_padded(found: str, written: str, decimal_comma: bool) -> bool:
+    """Whether a plain number has a sign, zeros or separators that a spreadsheet does not add."""
+    if not all(re.fullmatch(r"[-+]?[\d.,]+", text) for text in (found, written)):
+        return False
+    if not (number_in(found, False) or number_in(found, decimal_comma)):
+        return False
+    with_point = found.replace(",", ".") if decimal_comma else found
+    is_shortest = re.fullmatch(r"-?(0|[1-9]\d*)(\.\d*[1-9])?", with_point)
+    return not is_shortest and re.sub("[.,]", ".", found) != re.sub("[.,]", ".", written)
+
+
+def is_continued(text: str) -> bool:
+    """Whether it is the first piece of a text that was too long for its cell."""
+    return bool(_CONTINUED.fullmatch(text))
 
 
 def is_same_but_for_lost_letters(found: str, written: Any) -> bool:

@@ -16,10 +16,11 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 LONGEST_CELL = 32_767
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
-_CONTINUED = ' [continued on the sheet "Long texts"]'
+LONG_TEXTS = "Long texts"
+_CONTINUED = f' [continued on the sheet "{LONG_TEXTS}"]'
 _PIECE = LONGEST_CELL - len(_CONTINUED)
 _BY_COUNTRY = {"mm-dd-yy": 14, "m/d/yy h:mm": 22}  # by their ids, they follow the reader's
-WIDE = ("text", "feedback", "error", "votes", "result_text", "result_feedback")
+WIDE = ("text", "previous_text", "feedback", "error", "votes", "result_text", "result_feedback")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def _fill(book: Any, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> No
     sheet, bold, number = book.add_worksheet("Answers"), book.add_format({"bold": True}), 0
     yellow = book.add_format({"bg_color": "#FFEB9C"})
     formatted = cache(lambda form: book.add_format({"num_format": _BY_COUNTRY.get(form, form)}))
-    overflow, overflow_rows = cache(lambda: book.add_worksheet("Long texts")), count()
+    overflow, overflow_rows = cache(lambda: book.add_worksheet(LONG_TEXTS)), count()
 
     def write_text(row: int, at: int, text: str, *style: Any) -> None:
         text = text if text.isascii() else text.encode(errors="backslashreplace").decode()

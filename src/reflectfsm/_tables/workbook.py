@@ -1,23 +1,29 @@
 """The sheets of an xlsx file, streamed as numbered lines."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date, time, timedelta
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
 from .._support.text import described
 from . import formats
+from .kinds import require_readable_kind
 from .readers import MOST_CHARACTERS, Cell, Line, Lines, Reading
 
 _SMALL = 64 << 20
 _MOST_HELD = 256 << 20  # of the parts that openpyxl holds in memory
 _MOST_PACKING = 100  # a real sheet unpacks to 10 or 20 times its size
-_UNCALCULATED = "a formula was never calculated; open the workbook in a spreadsheet, and save it"
+_UNCALCULATED = (
+    "a formula was never calculated; open the workbook in a spreadsheet, recalculate it "
+    "(Ctrl+Alt+F9 in Excel, Ctrl+Shift+F9 in LibreOffice), and save it"
+)
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _ISO, _TIME = "yyyy-mm-dd", "hh:mm:ss"
 # openpyxl has 44 without its semicolons, and lacks the dates and times of East Asia.
 _BUILT_IN = {
@@ -41,13 +47,12 @@ def sheets(path: Path, chosen: str | None) -> dict[str, Reading]:
 
 @contextmanager
 def _workbook(path: Path) -> Iterator[Any]:
-    import openpyxl
-
+    require_readable_kind(path)
     warnings.filterwarnings("ignore", ".* will be removed", module="openpyxl")  # it never saves
     try:
         _require_modest(path)
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+            book = _load(path)
         with closing(book):
             yield book
     except _TooLarge as error:
@@ -56,6 +61,38 @@ def _workbook(path: Path) -> Iterator[Any]:
         raise ValueError(
             f"{path} cannot be opened as a workbook ({described(error)}). Save it again as .xlsx."
         ) from None
+
+
+def _load(path: Path) -> Any:
+    from openpyxl.cell.text import Text
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.xml.constants import SHARED_STRINGS
+    from openpyxl.xml.functions import iterparse
+
+    class Reader(ExcelReader):
+        def read_strings(self) -> None:
+            """Keep them as stored. openpyxl decodes one escape, so the rest become ambiguous."""
+            manifest: Any = self.package
+            if (part := manifest.find(SHARED_STRINGS)) is None:
+                return
+            with self.archive.open(part.PartName[1:]) as source:
+                for _, node in iterparse(source):
+                    if node.tag.endswith("}si"):
+                        text: Any = Text.from_tree(node)
+                        self.shared_strings.append(text.content)
+                        node.clear()
+
+    reader = Reader(path, read_only=True, data_only=True)
+    reader.read()
+    return reader.wb
+
+
+def _decoded(text: str) -> str:
+    """A workbook stores a character that XML cannot hold as `_xHHHH_`, in UTF-16."""
+    if "_x" not in text:
+        return text
+    units = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
+    return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class _TooLarge(Exception):
@@ -79,9 +116,12 @@ class _Survey:
         """From the row and column of a range's first cell, to its last row."""
         self.hidden: set[int] = set()
         self.totals: set[int] = set()
-        self.uncalculated: set[str] = set()
+        self.formulas: dict[tuple[int, int], bool] = {}
+        """By row and column, whether the formula has a stored value."""
+        self.awaits_calculation = False
         self.is_taken = False
         self._cell: dict[str, str] = {}
+        self._row, self._column = 0, 0
         self._size, self._in_value = 0, False
 
     def take(self, source: Any) -> None:
@@ -98,10 +138,18 @@ class _Survey:
         match name:
             case "c":
                 self._cell, self._size = attributes, 0
-            case "f" if self._cell.get("t") != "str":
-                self.uncalculated.add(self._cell.get("r", ""))
-            case "row" if attributes.get("hidden") in ("1", "true"):
-                self.hidden.add(int(attributes.get("r", 0)))
+                letters = attributes.get("r", "").rstrip("0123456789")
+                self._column = _column_number(letters) if letters else self._column + 1
+            case "f" if self._cell:
+                self.formulas[self._row, self._column] = False
+            case "v" if self._cell.get("t") == "str" and not self.awaits_calculation:
+                self._note_value()  # A formula may well give an empty text.
+            case "row":
+                self._row, self._column = int(attributes.get("r", self._row + 1)), 0
+                if attributes.get("hidden") in ("1", "true"):
+                    self.hidden.add(self._row)
+            case "extLst":  # Its formulas belong to no cell.
+                self._cell = {}
             case "mergeCell":
                 from openpyxl.utils import range_boundaries
 
@@ -110,22 +158,40 @@ class _Survey:
 
     def _text(self, text: str) -> None:
         self._size += len(text)
-        if self._in_value:
-            self.uncalculated.discard(self._cell.get("r", ""))
+        # Programs that cannot calculate store a zero, and ask the spreadsheet to do it.
+        is_placeholder = self.awaits_calculation and text.strip() in ("0", "0.0")
+        if self._in_value and text.strip("\n") and not is_placeholder:
+            self._note_value()
+        self._in_value = False
         if self._size > MOST_CHARACTERS:
             raise _TooLarge(f"cell {self._cell.get('r')} has over {MOST_CHARACTERS:,} characters")
+
+    def _note_value(self) -> None:
+        if (self._row, self._column) in self.formulas:
+            self.formulas[self._row, self._column] = True
+
+
+@cache
+def _column_number(letters: str) -> int:
+    from openpyxl.utils import column_index_from_string
+
+    return column_index_from_string(letters)
 
 
 def _sheet(path: Path, name: str, survey: _Survey) -> Lines:
     with _workbook(path) as book:
         sheet = book[name]
         if not survey.is_taken:
+            _survey_package(path, name, survey)
             survey.take(sheet._get_source())
-            survey.totals = _totals(path, name)
         sheet.reset_dimensions()  # some programs state too few rows
         above: dict[int, tuple[int, Cell]] = {}  # a merged cell stands for each of its rows
         for number, row in enumerate(sheet.iter_rows(), 1):
-            cells = [] if number in survey.totals else [_cell(cell, survey) for cell in row]
+            cells = [
+                _cell(cell, survey.formulas.get((number, at)))
+                for at, cell in enumerate(row, 1)
+                if number not in survey.totals
+            ]
             while cells and cells[-1] == Cell():
                 cells.pop()
             above = {at: held for at, held in above.items() if number <= held[0]}
@@ -139,8 +205,8 @@ def _sheet(path: Path, name: str, survey: _Survey) -> Lines:
             yield Line(number, cells, warning=hidden)
 
 
-def _totals(path: Path, title: str) -> set[int]:
-    """The line under a table that the sheet itself calls its totals, if it has but that table."""
+def _survey_package(path: Path, title: str, survey: _Survey) -> None:
+    """A table's line of totals is no row, if the sheet has only that table."""
     from openpyxl.worksheet.cell_range import CellRange
 
     from .package import Package
@@ -148,18 +214,25 @@ def _totals(path: Path, title: str) -> set[int]:
     with path.open("rb") as file:
         package = Package(file)
         tables = package.tables(package.sheet(title)[1])
+    survey.awaits_calculation = package.awaits_calculation
     summed = [table for table in tables if int(table.get("totalsRowCount", 0))]
-    return {CellRange(table.get("ref")).max_row for table in summed if len(tables) == 1}
+    survey.totals = {CellRange(table.get("ref")).max_row for table in summed if len(tables) == 1}
 
 
-def _cell(cell: Any, survey: _Survey) -> Cell:
+def _cell(cell: Any, is_calculated: bool | None) -> Cell:
+    """`is_calculated` is `None` for a cell without a formula."""
+    if is_calculated is None:
+        return _value(cell)
+    content = _value(cell) if is_calculated else Cell(problem=_UNCALCULATED)
+    return content._replace(is_formula=True) if content != Cell() else content
+
+
+def _value(cell: Any) -> Cell:
     if (value := cell.value) is None:
-        is_blank = getattr(cell, "coordinate", None) not in survey.uncalculated
-        return Cell() if is_blank else Cell(problem=_UNCALCULATED)
+        return Cell()
     if isinstance(value, str):
-        return Cell(
-            formats.plain(value, ""), problem=f"a cell is {value}" * (cell.data_type == "e")
-        )
+        problem = f"a cell is {value}" if cell.data_type == "e" else ""
+        return Cell(formats.plain(_decoded(value), ""), problem=problem)
     form = _BUILT_IN.get(cell.style_array.numFmtId) or cell.number_format or "General"
     if form in (_ISO, _TIME) and type(value) in (int, float):
         from openpyxl.utils.datetime import from_excel
