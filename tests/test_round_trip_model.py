@@ -221,7 +221,7 @@ class World:
         return "\n".join(texts)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(3, 6))
 @pytest.mark.parametrize("has_ids", [True, False])
 @pytest.mark.parametrize(("source", "output"), SHAPES)
 def test_no_value_moves_and_no_text_is_lost(

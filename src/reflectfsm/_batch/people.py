@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from .._core.plain import dumps
 from .._tables.formats import as_written
 from .._tables.rows import Row, Source
 from .._tables.sameness import is_same_value
@@ -45,7 +46,14 @@ class Writing:
             return
         has_ids = self._source.has_ids
         sound = {entry.number: entry for entry in self._before if not entry.row.problem}
+        by_cells = {
+            _cells(entry.row): entry for entry in sound.values() if entry.position is not None
+        }
+        placed = {now.number for now in self._ledger.in_order() if now.number in sound}
         for now in self._ledger.in_order():
+            twin = None if has_ids else by_cells.get(_cells(now.row))
+            if twin and twin.number not in placed:  # It was given the answer of another row.
+                raise _needs_an_id(twin)
             old = sound.get(now.number)
             if old is None or self._is_alike(old.row, now.row):
                 continue
@@ -57,11 +65,7 @@ class Writing:
                     "separate runs."
                 )
             if not has_ids:
-                raise ValueError(
-                    f"Row {old.row.id} has a person's words, and the input's row with the same "
-                    "prompt has other cells, so it may be another row. Undo the change, run with "
-                    '--id "{column}" to find it by, and change it then.'
-                )
+                raise _needs_an_id(old)
 
     def settle(self, layout: Layout) -> None:
         """Call it once the rows that changed have been given the writing of their old selves."""
@@ -115,6 +119,18 @@ class Writing:
     def _is_alike(self, old: Row, new: Row) -> bool:
         names = (old.context.keys() & new.context.keys()) - self._source.in_id
         return all(old.context[name] == new.context[name] for name in names)
+
+
+def _needs_an_id(entry: Entry) -> ValueError:
+    return ValueError(
+        f"Row {entry.row.id} has a person's words, and without ids it cannot be told from another "
+        'row with the same prompt. Undo the change in the input, run with --id "{column}" to find '
+        "it by, and change it then."
+    )
+
+
+def _cells(row: Row) -> str:
+    return dumps(sorted(row.context.items()))
 
 
 def _text(value: Any) -> str:
