@@ -54,6 +54,12 @@ def unsourced(text, source):
         ("It runs from March 5 to April 7, 2024.", "March 5, 2024", "March 5, 2023"),
         ("We opened in 1998.", "since 1998", "$1998"),
         ("It is due on 2024-03-05.", "in 2024", "2024 euros"),
+        ("It is 10 m long.", "10 metres", "10 minutes"),
+        ("It costs kr 20.", "20 kr", "$20"),
+        ("Take 5 mg.", "5 mg", "5 mg/kg"),
+        ("Room 12 is open.", "room 12", "12 hours"),
+        ("It takes half an hour.", "half an hour", "1 hour"),
+        ("It ends on March 5. We opened in 1998.", "1998", "March 5 in 1998"),
         ("Reply within an hour.", "1 hour", "one week"),
     ],
 )

@@ -125,7 +125,7 @@ def _in_fields(
     owners = _names_of_listed_records(leaves)
     claims = []
     for path, leaf in leaves:
-        value = str(leaf)
+        value = str(leaf).removesuffix(".0") if isinstance(leaf, float) else str(leaf)
         owner = "" if isinstance(leaf, str) else owners.get(path.rpartition(".")[0], "")
         if isinstance(leaf, bool):
             found = [claim_of_flag(path, leaf, setting.question[-_LONGEST_QUESTION:], owner)]

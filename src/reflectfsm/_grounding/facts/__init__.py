@@ -13,7 +13,7 @@ from ..._support.words import Plain, is_json
 from ..sentences import rows_of_csv
 from ..spelled import in_digits, language_of, months
 from . import identifiers, moments, numbers
-from .common import ACCENT, UNITS
+from .common import ACCENT
 from .field_names import is_field_name, numbers_in_name
 from .units import Measure, measure_of, unit_after
 
@@ -28,15 +28,14 @@ _KINDS = {  # where two begin at one place, the earlier wins, and a plain number
 }
 _NO_FACTS = (
     r"^[ \t>*_#-]*+(?:(?i:option) \d\d?[.):]|\(?\d\d?[.)])(?=[*_]*[ \t]+(?!MONTH\b)\S)"
-    r"|\b(?i:source|passage|document|step)(?:s \d\d?(?:, \d\d?)*,? (?:and|&)|s?) \d\d?\b"
-    r"(?![.,]\d|UNIT)|\[\d\d?\](?=\()"
+    r"|\[\d\d?\](?=\()"
     r"|\d\u20e3|\b(?:H2O|B2[BC]|P2P|[il]1[08]n|a11y)(?![.@-]?\w)"  # keycaps, and ordinary words
     r"|</?h\d\b|\b[ck]?m[23]\b|\b(?i:last|first) \d\d? (?:digit|character|letter)s"
 )
 _RESERVED = ("example", "test", "invalid", "local", "localhost", "internal", "lan", "corp", "onion")
 _ENDS_KEY = re.compile(r"[\"']? *[:=|]")
 _ENDS_JSON_KEY = re.compile(r'" *:')
-_ARTICLE = re.compile(r"\b[Aa]n?(?= [a-z]{3})")
+_ARTICLE = re.compile(r"(?<![Hh]alf )\b[Aa]n?(?= [a-z]{3})")
 
 Keys = frozenset[str]
 
@@ -81,6 +80,8 @@ def facts_in(text: str, language: str) -> Iterator[Fact]:
         span = match.start(), match.start() + len(written)
         if kind == "number":
             measure = measure_of(match.string, span, match.span("digits"))
+            if numbers.is_a_label(match, measure):
+                continue
             span = measure.span
             readings, gives = numbers.number(written, match, language, measure)
             if back.touching(match.span("digits")) and numbers.is_loose(match, measure):
@@ -116,7 +117,6 @@ def _pattern(language: str) -> re.Pattern[str]:
     names = "|".join(map(ACCENT.join, months(language)))
     kinds = "|".join(f"(?P<{kind}>{pattern})" for kind, (pattern, _) in _KINDS.items())
     whole = f"{_NO_FACTS}|{kinds}|(?P<number>{numbers.NUMBER})".replace("MONTH", f"(?i:{names})")
-    whole = whole.replace("UNIT", UNITS.pattern)
     # "days.It" is two sentences, so a host ends in one case throughout, or has a path.
     ending = rf"(?:(?=[a-z]+\b|[A-Z]+\b|Com\b|\w+/)(?i:{endings})|[a-z]{{2,}}(?=/\w))"
     return re.compile(whole.replace("TLD", ending), re.MULTILINE)

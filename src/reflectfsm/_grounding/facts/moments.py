@@ -15,7 +15,7 @@ DATE = (
     r"|(?P<yearless>\d\d?/\d\d?)(?![/%]|[.,]\d))(?!\d)"
     rf"|\b(?:(?P<before>{_DAY}(?:{UNTIL}{_DAY})?)\.?[ -]?(?:of |de )?)?(?P<month>MONTH)\b\.?"
     rf"(?(before)|(?: (?:the )?(?P<after>{_DAY}(?:{UNTIL}{_DAY})?))?)"
-    rf"(?:,?[ -](?:of |de )?(?P<year>{_YEAR}))?"
+    rf"(?:,?[ -](?:of |de |in )?(?P<year>{_YEAR}))?"
 )
 TIME = (
     r"(?:(?<![\d:.])|(?<=:)(?=\d ?[ap]m\b))(?P<hour>[01]?\d|2[0-4])"
@@ -60,8 +60,8 @@ def date(written: str, match: re.Match[str], language: str) -> Read:
     (first, gives), (last, more) = (
         _calendar(int(match["year"] or 0), month, int(day)) for day in (days * 2 or ["0"] * 2)[:2]
     )
-    if not match["year"] and (year := _year_at_end_of_range(match, month, language)):
-        gives |= _calendar(year, month, int(days[0]) if days else 0)[1]
+    if not match["year"] and (shared := _year_at_end_of_range(match, month, language)):
+        gives |= _calendar(shared, month, int(days[0]) if days else 0)[1]
     return [a | b for a in first for b in last], gives | more
 
 

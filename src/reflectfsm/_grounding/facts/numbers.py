@@ -25,6 +25,8 @@ _NAME = re.compile(r"\b(?!Total|Price|Cost|Pay|Only)(?:[A-Z][a-z]+|\w*OS) \Z")
 _MONEY = re.compile(rf" ?(?:{CURRENCY}|[A-Z]{{3}}\b|dollar|euro|pound)")
 _OWN_COUNT = re.compile(r" (?:\w+ )?(?:things|steps|ways|options|points|tips|reasons)\b[^.\n]*:")
 _ITEM = re.compile(r"\n([ \t]*)(?:[-*+\u2022]|\d\d?[.)]) ")
+_LABEL = re.compile(r"(?i)\b(?:source|passage|document|step)(?:s(?: \d\d?,?)+(?: and| &)?|s)? \Z")
+_OWN_LENGTH = re.compile(r" words(?: or (?:less|fewer))?:")
 _UNTIL_A_TIME = re.compile(rf"(?i){UNTIL}[\d:]+ ?[ap]\.?m")
 _AFTER_HOURS = re.compile(  # as in "open 9 to 5, daily", and not "5-7 business days"
     rf"(?:{UNTIL}\d\d?)?+ ?(?:$|[,.;:)|\n\"]|[A-Z]{{1,3}}T\b"
@@ -95,7 +97,7 @@ def _value(written: str, match: re.Match[str], language: str) -> Read:
     gives = {f"written {digits}"}.union(*readings)
     if _is_a_version(match):
         return [{f"written {digits}"}], gives  # 2.10 comes after 2.9
-    if _counts_its_own_parts(match):
+    if _counts_its_own_parts(match) or _limits_its_own_length(match):
         return [], gives
     if _UNTIL_A_TIME.match(text, end):
         return [*readings, {f"clock {digits}"}], gives | {f"range {digits}"}
@@ -129,14 +131,30 @@ def _counts_its_own_parts(number: re.Match[str]) -> bool:
     return sum(indent == items[0] for indent in items) == int(number[0]) > 0
 
 
+def _limits_its_own_length(number: re.Match[str]) -> bool:
+    """As in "Here is a summary in 50 words:", before a text that has no more than that."""
+    text, (start, end) = number.string, number.span()
+    lead_in = _OWN_LENGTH.match(text, end)
+    if not (lead_in and number[0].isdecimal() and text.endswith(("in ", "under "), 0, start)):
+        return False
+    return 0 < len(text[lead_in.end() :].split()) <= Decimal(number[0])
+
+
+def is_a_label(number: re.Match[str], measure: Measure) -> bool:
+    """As in "step 2" or "passages 1 and 2", but not "send the document 14 days before"."""
+    text, (start, end) = number.string, number.span()
+    if not (re.fullmatch(r"\d\d?", number[0]) and _LABEL.search(text, max(start - 40, 0), start)):
+        return False
+    unit = text[end : measure.span[1]]
+    return not unit or unit.strip(" -\n").istitle()  # "Step 1 Second, ..." has no seconds
+
+
 def is_loose(number: re.Match[str], measure: Measure) -> bool:
-    """In words, "one" and "second" mostly count nothing."""
-    is_one = (
-        number["number"] == "1"
-        and not measure.units
-        and not UNIT.match(number.string, number.end())
-    )
-    return is_one or bool(number["ordinal"])
+    """In words, the "one" of "one of them" and the "first" of "first of all" count nothing."""
+    is_one = number["number"] == "1" and not (measure.units or measure.is_count)
+    begins_a_point = number.string.startswith((",", ":"), number.end())  # as in "Fourth, ..."
+    is_an_order = number["ordinal"] and (number["digits"] in ("1", "2", "3") or begins_a_point)
+    return is_one or bool(is_an_order)
 
 
 def _is_a_version(number: re.Match[str]) -> bool:

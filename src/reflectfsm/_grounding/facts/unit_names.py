@@ -143,7 +143,7 @@ def _currencies() -> Iterator[tuple[str, Unit]]:
     from babel.numbers import get_currency_name, get_currency_symbol, get_territory_currencies
 
     english = Locale("en")
-    codes = {code for place in english.territories for code in get_territory_currencies(place)}
+    codes = {code for place in english.territories for code in get_territory_currencies(str(place))}
     for code in sorted(codes):
         family = "currency-" + get_currency_name(code, 1, english).split()[-1].lower()
         symbol = get_currency_symbol(code, english)

@@ -4,8 +4,9 @@ A number is one of three things:
 
 - A *measure* has a unit or a currency, and perhaps a rate: "5 mg", "$5 a month". Its source must
   have the same unit, or be bare.
-- A *count* stands before any other word, or is a year: "5 tablets", "in 1998". Its source must be a
-  count, or be bare. So a unit that the tables lack never passes for one that they have.
+- A *count* stands before any other word, or is a year or a name: "5 tablets", "in 1998", "room 12".
+  Its source must be a count, or be bare. So a unit that the tables lack never passes for one that
+  they have.
 - A *bare* number stands before punctuation or a function word, as in a table or in JSON. It matches
   any number of the same value.
 """
@@ -28,8 +29,9 @@ _WORD = re.compile(rf"{_LETTER}+")
 _ABBREVIATION = re.compile(r"[a-z]+[A-Z]\w*|(?!pm)[A-Z]?[b-df-hj-np-tv-xz]{2,}|IU")
 _UNSPACED_SCRIPTS = "\u2e80"
 _OTHER_SCRIPTS = "\u0400"
+_LOCAL_SIGNS = r"(?:kr|z\u0142|RM|Rp|Fr)"
 _CURRENCY_BEFORE = re.compile(
-    rf"(?:(?:\b[A-Z]{{1,3}})?{CURRENCY}|\b[A-Z]{{3}}|\bRs\.?)(?=[ *]{{0,3}}-?\Z)"
+    rf"(?:(?:\b[A-Z]{{1,3}})?{CURRENCY}|\b[A-Z]{{3}}|\bRs\.?|\b{_LOCAL_SIGNS})(?=[ *]{{0,3}}-?\Z)"
 )
 _JOINT = r"(?: ?[-x\u00d7/] ?| (?:to|and|or|by|bis|und|oder) )"
 _AMOUNT = r"\d[\d.,]*+(?: ?(?:[kKMB]|[mb]illion|thousand)\b)?"
@@ -51,6 +53,9 @@ _PERIODS = {
 _PERIODICALLY = re.compile(rf" ({'|'.join(_PERIODS)})\b")
 _KINDS_OF_DAY = {"business": "business", "working": "business", "calendar": "calendar"}
 _YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
+_BEFORE_A_NAME = re.compile(
+    r"(?i)(?:#|\b(?:order|invoice|ticket|room|seat|gate|floor|flight|model|page|section|no\.) )\Z"
+)
 _BEFORE_A_YEAR = re.compile(r"(?i)\b(?:in|since|until|during|year|by|before|after) \Z")
 
 
@@ -75,7 +80,7 @@ class Measure(NamedTuple):
         return readings, gives.union(*(_labelled(gives, label) for label in offered))
 
     def _accepted(self) -> set[str]:
-        """A source that names no variant or rate does not contradict the one that is named here."""
+        """A source that names no variant or period does not contradict the one named here."""
         names = set()
         for family, variant in self.units:
             names.add(f"{family} {variant}" if variant else family)
@@ -83,7 +88,9 @@ class Measure(NamedTuple):
                 names.add(f"{family} unspecified")
         if not self.rates:
             return names
-        rates = ["unspecified", *(rate.family for rate in self.rates)]
+        rates = [rate.family for rate in self.rates]
+        if any(rate.startswith("duration") for rate in rates):  # "The monthly fee is $5."
+            rates.append("unspecified")
         return {f"{name} per {rate}" for name in names for rate in rates}
 
     def _offered(self) -> set[str]:
@@ -130,7 +137,8 @@ def measure_of(text: str, span: Span, digits: Span) -> Measure:
         if units:
             return _with_rate(text, (start, unit_end), units)._replace(span=span)
         end = rest.end()
-    return Measure(span, is_count=_is_before_a_noun(text, end))
+    is_a_name = _BEFORE_A_NAME.search(text, max(start - 12, 0), start)
+    return Measure(span, is_count=bool(is_a_name) or _is_before_a_noun(text, end))
 
 
 def unit_after(text: str, at: int) -> tuple[Units, int]:
@@ -189,6 +197,8 @@ def _longest_name(text: str, start: int) -> tuple[Units, int]:
             continue  # "5 in stock" has no inches
         if re.fullmatch(CURRENCY, name) and following[:1].isdigit():
             continue  # the sign belongs to the next number
+        if name == "m" and text[start - 1] == " ":  # only "5m" may be minutes or months
+            name = "meter"
         if units := units_named(name):
             return units, start + end
         if re.fullmatch(CURRENCY, name):
@@ -203,8 +213,8 @@ def _currency_before(text: str, at: int) -> tuple[Units, int]:
     if sign.end() < at and re.search(r"\d ?\Z", text[max(sign.start() - 2, 0) : sign.start()]):
         return frozenset(), at  # it belongs to the number before, as in "5 EUR 10 EUR"
     units = frozenset(unit for unit in units_named(sign[0]) if unit.family.startswith("currency"))
-    if not units and not sign[0][-1].isalpha():
-        units = frozenset({Unit(sign[0])})
+    if not units and re.fullmatch(f".*{CURRENCY}|{_LOCAL_SIGNS}", sign[0]):
+        units = frozenset({Unit(sign[0].lower())})
     return units, sign.start()
 
 
