@@ -67,7 +67,7 @@ def test_markup_from_a_model_stays_text(page, tmp_path):
 
 
 def test_choosing_a_sentence_shows_the_words_that_support_it(page, tmp_path):
-    source = "Rugs are red. Lamps <b>ship</b> on Friday."
+    source = "Rugs are red. Lamps `<b>ship</b>` on Friday."
     judge = checks.supported(lambda pairs: [float("Friday" in claim) for _, claim in pairs])
     agent, _ = scripted("Lamps ship on Friday. Rugs are blue.", checks=[judge], max_iterations=1)
     agent.invoke("Go.", sources={"faq": source}).trace.save(tmp_path / "t.jsonl")
@@ -76,6 +76,6 @@ def test_choosing_a_sentence_shows_the_words_that_support_it(page, tmp_path):
     shown = page.locator("blockquote:visible")
     assert shown.count() == 0
     page.locator(".claim").first.click()
-    assert "[faq]" in shown.inner_text() and "Lamps <b>ship</b> on Friday." in shown.inner_text()
+    assert "[faq]" in shown.inner_text() and "Lamps `<b>ship</b>` on Friday." in shown.inner_text()
     page.keyboard.press("Tab")
     assert "Not supported" in shown.inner_text() and "Rugs are red." in shown.inner_text()
