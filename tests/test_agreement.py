@@ -73,16 +73,18 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
             for end in ("The final answer is $\\boxed{18}$.", "Answer:\n$$\n18\n$$")
         ],
         ("So.\n**Final Answer**\n\\[\n\\boxed{18 \\text{ pens}}\n\\]", "18"),
-        ("Answer: 18\n\nThat is what 15% comes to.", "18"),
-        ("Answer: Paris\nExplanation: it is the capital.", "paris"),
+        ("Answer: 18\nConfidence: high", "18"),
+        *[("eighteen", "18"), ("Twenty-one days", "21 days"), ("two million", "2,000,000")],
+        *[("PayPal", "Paypal"), ("McDonald", "MCDONALD"), ("eBay", "Ebay")],
+        *[("3:00 PM", "3 pm"), ("12.30 a.m.", "12:30am")],
         *[(choice, "B") for choice in ("B. Paris", "Option B", "B: Paris", "B (Paris)")],
         ("\\dfrac{1}{2}", "1/2"),
         *[
             (f"So.\n{end}", "18")
             for end in ("Thus, Answer: 18", "So $\\boxed{18}$.", "```\nAnswer: 18\n```")
         ],
-        ("Answer: 18\n\nLet me know if you'd like the steps instead!", "18"),
-        ("Answer: Paris\n\nIt lies on the Seine.", "So.\n**Correct Answer: Paris**"),
+        ("Answer: 18\n\nLet me know if you have any questions!", "18"),
+        ("Answer: Paris\n\nI hope this helps.", "So.\n**Correct Answer: Paris**"),
         *[("500 g", "500"), ("$18", "18 USD"), ("O\u2019Neil", "O'Neil")],
         *[("5km", "5 kilometers"), ("5 kg", "5"), ("40 mins", "40 minutes")],
         *[("x = 18", "18"), ("$x=18$", "x = 18.0"), ("1/2", "0.50"), ("-3/4", "-.75")],
@@ -109,6 +111,15 @@ def test_answers_are_compared_as_people_read(one, other):
     ("one", "other"),
     [
         *[("5", wrong) for wrong in ("-5", "5 million", "5 or 6", "5!", "0.5", "005", "5 sixths")],
+        *[("eighteen", "80"), ("one or two", "1"), ("CoCl2", "COCl2"), ("3 am", "3 pm")],
+        *[
+            (f"Answer: 18\n{afterthought}", "18")
+            for afterthought in ("That seems off, it is twenty.", "Note: make that 20.")
+        ],
+        (
+            "a)\nAnswer: 5\nb) is actually easy.\nAnswer: 6",
+            "a)\nAnswer: 4\nb) actually:\nAnswer: 6",
+        ),
         *[("40 minutes", "40 hours"), ("$5", "\u20ac5"), ("1,200", "1.200"), ("2", "2 pi")],
         *[("5km", "5 cm"), ("5 mm", "5 Mm"), ("5k", "5"), ("5x", "5")],
         *[("0.5%", "0.5"), ("1%", "1"), ("5 grand", "5"), ("5 millones", "5"), ("x = 5", "y = 5")],

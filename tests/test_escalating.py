@@ -21,6 +21,7 @@ from reflectfsm import (
     ReflectionConfig,
     Reply,
     Trace,
+    Verdict,
     checks,
     replay,
 )
@@ -39,7 +40,7 @@ def named(name, *replies, cost=0.0):
 
 @pytest.mark.parametrize(
     ("after", "draft", "writers"),
-    [(1, None, "css"), (2, None, "ccs"), (3, None, "ccc"), (1, "Mine.", "cs")],
+    [(1, None, "css"), (2, None, "ccs"), (1, "Mine.", "cs")],
 )
 def test_who_writes_each_draft(runner, after, draft, writers):
     cheap, strong = named("c", "1", "2", "3"), named("s", "4", "5")
@@ -184,7 +185,8 @@ def test_a_revision_keeps_the_task_and_runs_no_tool_again(runner, tmp_path, crit
 
     options = {"tools": [refund], "trace_dir": tmp_path}
     replies = tool_call("refund"), "good 1", "good 2", "good 3"
-    agent, model = scripted(*replies, agent=options, criteria=criteria, **BY_CHECK)
+    judges = {"checks": [says_good], "critic": lambda task, draft: Verdict(satisfactory=True)}
+    agent, model = scripted(*replies, agent=options, criteria=criteria, **judges)
     first = agent.invoke("Refund me.", criteria="In Dutch.", metadata={"ticket": 7})
     path = tmp_path / f"{first.run_id}.jsonl"
     stored = path.read_bytes()

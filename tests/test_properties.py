@@ -83,7 +83,7 @@ def settings(draw):
         critic=critic,
         threshold=draw(scores) if critic else None,
         budget=draw(budgets),
-        criteria=draw(st.sampled_from([None, None, {"n": "Nice."}])),
+        criteria=draw(st.sampled_from([None, None, {"n": "Nice."} if critic else "Nice."])),
         fixes=draw(
             st.lists(st.sampled_from([str.lower, lambda t: t.replace("a", "")]), max_size=2)
         ),

@@ -357,3 +357,13 @@ def test_a_quote_finds_its_place_through_markup(provider, model):
         '{"criteria": {"a": {"reason": "No.", "quote": "it was all done", "met": false}}}'
     ]
     assert cli("lint", "--criterion", "a=Be active.", *model).stdout == "a.md:1:7: a: No.\n"
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.txt"])
+@pytest.mark.parametrize(
+    "maths", [r"\( a bad b \)", "\\[\na bad b\n\\]", r"\begin{align*} a bad b \end{align*}"]
+)
+def test_latex_is_left_alone(name, maths):
+    page = saved(f"A bad sum is {maths} here.\n", name)
+    assert cli("fix", "--replace", "bad=short", "--write").exit_code == 0
+    assert page.read_text() == f"A short sum is {maths} here.\n"

@@ -90,11 +90,19 @@ def test_an_approval_that_its_critic_does_not_mean_is_unreadable(verdict):
     assert scripted("a", verdict, max_iterations=1)[0].invoke("Go.").stop_reason == "parse_error"
 
 
+@pytest.mark.parametrize("words", ["Scrap this one.", "Das ist Unsinn.", "<redo>", "Nope", "-1"])
+@pytest.mark.parametrize("form", ["{words}\n{verdict}", "{verdict}\n{words}"])
+def test_unknown_words_beside_an_approval_get_the_critic_asked_again(form, words):
+    result = scripted("a", form.format(words=words, verdict=YES), YES)[0].invoke("Go.")
+    assert [move.trigger for move in result.trace.transitions][1:3] == ["unreadable", "retry"]
+    assert result.approved
+
+
 @pytest.mark.parametrize(
-    "words", ["Nothing is wrong with it.", "I found no errors, and it fails no test."]
+    "form", ["Here's my verdict:\n{}", "**Review**\n```json\n{}\n```\nI hope this helps!"]
 )
-def test_praise_around_an_approval_is_no_doubt(words):
-    assert scripted("a", f"{words}\n{YES}")[0].invoke("Go.").approved
+def test_a_plain_lead_in_or_sign_off_may_stand_beside_an_approval(form):
+    assert scripted("a", form.format(YES))[0].invoke("Go.").approved
 
 
 def test_scores_on_another_scale_still_rank_and_are_reported(caplog):

@@ -201,3 +201,13 @@ def test_an_agent_with_ready_checks_and_fixes_can_be_pickled():
     assert (
         pickle.loads(pickle.dumps(Agent(llm=parrot, reflection=config))).chat("Say 1.") == "milk 1"
     )
+
+
+def test_a_command_skips_links_that_lead_nowhere(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "data.txt").write_text("kept")
+    (project / "gone").symlink_to("missing")
+    (project / "loop").symlink_to(".")
+    (project / "self").symlink_to("self")
+    code = "import os; assert os.listdir('project') == ['data.txt']"
+    assert running(files=[project])(code).passed

@@ -19,7 +19,7 @@ from reflectfsm._core import (
     tool_rounds,
 )
 from reflectfsm._core import step as stepping
-from reflectfsm._core.asking import fields, planning, prompts, splicing
+from reflectfsm._core.asking import fields, planning, prompts, repairs, splicing
 from reflectfsm._core.reading import answer, verdict
 from reflectfsm.testing import ScriptedModel, verify
 
@@ -131,11 +131,12 @@ PLANTED = {
         "first.match(",
         "re.compile('').match(",
     ),
-    "a placeholder is a mend": (
-        splicing.read_passages,
-        "if _is_a_mend(text[start:end], wording.strip())",
-        "",
+    "a placeholder is a repair": (
+        splicing._is_usable,
+        "    if not new:",
+        "    return True\n    if not new:",
     ),
+    "a repair makes a new claim": (repairs.is_within_limits, "if not faults:", "if True:"),
     "a splice loses the end": (edits.Edits.applied, "text[at:]", '""'),
     "a rule is not told": (prompts._opening, "check.rule for", '"" for'),
     "the critic is not told the criteria": (prompts.critic_request, "{name}: {wish}", "{name}"),

@@ -6,14 +6,14 @@ from typing import Any
 
 from ._agent.agreement import Agreement, ways_of
 from ._core.plain import plain
-from ._core.run import POLICIES, Policy, require_limits
+from ._core.run import POLICIES, Policy, require_critic_for, require_limits
 from ._core.values import Budget, Json, Misuse, Verdict, is_fraction
 from ._models.fallback import ModelLike, require_model
 from ._models.resolve import model_name
 from ._support.keywords import agreed, refuse_unknown, require, require_text
 from ._trace.result import Result
 from ._user.check import Check
-from ._user.criteria import Criteria, checked
+from ._user.criteria import Criteria, checked, combined
 from ._user.fix import Fix
 from ._user.parameters import Parameters, name_of
 
@@ -129,8 +129,16 @@ class ReflectionConfig:
             )
         if critic is False and threshold is not None:
             raise Misuse("threshold needs a critic's score, but critic=False. Keep one.")
+        if isinstance(criteria := combined(self.prompt), dict):
+            require_critic_for(criteria, has_critic=critic is True or callable(critic))
         if isinstance(critic, Agreement):
             self._validate_vote(critic.lead)
+        elif self.improve_llm is not None and after >= self.max_iterations:
+            raise Misuse(
+                f"improve_llm would never be asked: it writes draft {after + 1}, and "
+                f"max_iterations is {self.max_iterations}. Raise max_iterations"
+                f"{', or lower escalate_after' if after > 1 else ''}."
+            )
 
     def _validate_vote(self, lead: int) -> None:
         for name, default in (("threshold", None), ("improve_prompt", None), ("rewrite", "auto")):

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._core.identity import differences, identity
 from .._core.plain import plain
-from .._core.run import Spec, Transition
+from .._core.run import Spec, Transition, require_critic_for
 from .._core.values import Budget, Json, Misuse, evolve
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, members
@@ -244,6 +244,10 @@ class Engine:
             else {n: filled(t, row).strip() or t for n, t in own.items()}
         )
         criteria = combined(own, options.get("criteria"))
+        if self.reflection and isinstance(criteria, dict):
+            require_critic_for(
+                criteria, has_critic=bool(self._judge or self._config.critic is True)
+            )
         sources = named(options.get("sources"))
         return Spec(
             run_id=run_id,

@@ -1,10 +1,9 @@
 """Draft and Improve: what to ask the drafter, and what its reply amounts to."""
 
 from . import feedback, judging, removal, spending, tool_rounds, voting
-from .asking import fields, negations, prompts
+from .asking import fields, prompts
 from .asking.planning import plan
-from .asking.splicing import read_passages
-from .edits import Edits
+from .asking.splicing import read_passages, spliced
 from .reading.answer import read_answer
 from .run import Draft, Run
 from .signals import CallModel, Effect, Remove, Replied, Rewrite, RunTools
@@ -23,7 +22,8 @@ def awaited(run: Run) -> Effect:
     rewrite = plan(run) if run.drafts else None
     messages = tuple(prompts.drafter_messages(run, rewrite))
     if rewrite and rewrite.passages:
-        request = Request(messages, prompts.passages_schema(len(rewrite.passages)))
+        base = run.drafts[rewrite.base - 1]
+        request = Request(messages, prompts.passages_schema(base, rewrite.passages))
     elif rewrite and rewrite.paths:
         request = Request(messages, fields.reply_schema(spec.output_schema or {}, rewrite.paths))
     else:
@@ -108,14 +108,15 @@ def removed(run: Run, done: Remove) -> tuple[Run, str]:
 
 def _spliced(run: Run, rewrite: Rewrite, answer: Draft) -> Draft:
     base = run.drafts[rewrite.base - 1]
-    text = base.text
     if rewrite.paths:
-        return fields.read_fields(answer, text, rewrite.paths)
-    wordings = read_passages(answer, text, rewrite.passages)
-    if not (wordings := [w for w in wordings if not negations.is_reversal(base, w)]):
+        return fields.read_fields(answer, base, rewrite.paths)
+    wordings = read_passages(answer, base, rewrite.passages)
+    if run.spec.is_cautious:  # which deletes nothing
+        wordings = [edit for edit in wordings if edit.wording]
+    text = spliced(base.text, wordings)
+    if not wordings or not text.strip():
         return Draft("", "fragment")
-    revocable = tuple(wordings) if run.spec.is_cautious else ()
-    return Draft(Edits(wordings).applied(text), wordings=revocable)
+    return Draft(text, wordings=tuple(wordings) if run.spec.is_cautious else ())
 
 
 def with_draft(run: Run, draft: Draft) -> Run:

@@ -26,10 +26,14 @@ _FLAWS: dict[Flaw, tuple[str, str, str]] = {
     ),
     "fragment": (
         "held no usable wording",
-        "Keep to the form, and to all that each passage says.",
+        "Keep to the form. Change only the words at fault, and copy all the others.",
         "",
     ),
-    "no_values": ("held no value for those paths", "Keep to the form.", ""),
+    "no_values": (
+        "held no usable value for those paths",
+        "Keep to the form. In a text, change only the words at fault.",
+        "",
+    ),
     "unchanged": ("was the text that was sent back", "Make the change that was asked for.", ""),
 }
 

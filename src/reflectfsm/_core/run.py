@@ -1,5 +1,6 @@
 """The whole state of a run, as frozen values."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -40,6 +41,17 @@ def require_limits(least: object, most: object) -> None:
             f"min_iterations={least!r} and max_iterations={most!r} must be whole numbers with "
             f"1 <= min_iterations <= max_iterations <= {MOST_ITERATIONS}. "
             "For no reflection, write reflection=False."
+        )
+
+
+def require_critic_for(named_criteria: Iterable[str], *, has_critic: bool) -> None:
+    """Raise `Misuse` if there are named criteria, each of which must be met, and no critic."""
+    names = ", ".join(f"{name!r:.40}" for name in named_criteria)
+    if names and not has_critic:
+        raise Misuse(
+            f"Nothing would judge the criteria {names}, because only a critic judges criteria, and "
+            "an Agreement or critic=False replaces it. Use a critic, or write them as checks. To "
+            "only tell the model what you want, give the criteria as one text."
         )
 
 
@@ -154,6 +166,11 @@ class Spec:
             raise Misuse("The feedback is empty. Say what is to change.")
         if (self.critic == "agreement") != (self.agreement is not None):
             raise Misuse('A Spec has critic="agreement" and agreement= together, or neither.')
+        if self.agreement and self.rewrite == "cautious":
+            raise Misuse(
+                'A Spec cannot mix agreement= with rewrite="cautious", because a vote rewrites '
+                "nothing. Keep one of them."
+            )
         if self.reflect and self.critic == "none" and not self.checks:
             raise Misuse(
                 "With critic=False nothing would judge the draft. Add checks=[...] to the "

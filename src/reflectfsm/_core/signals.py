@@ -146,6 +146,8 @@ class Checked:
     score: float | None = None
     usage: Usage | None = None
     support: tuple[Link, ...] = ()
+    replacements: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """For each value that is wrong, as the draft spells it, the values that could replace it."""
 
 
 @dataclass(frozen=True)

@@ -32,10 +32,11 @@ BARE = re.compile(
     r"|(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++|&#?\w{1,30};|\[[\^!][\w-]{1,50}\]"
     r"|\{\{[^{}\n]{0,200}\}\}|\{[%#][^{}\n]{0,200}\}|[\ufeff\ufffc]|\[\[[^\[\]\n]{1,200}\]\]"
     r"|\$\$[^$]{1,2000}\$\$|\$(?![\s\d])[^$\n]{1,200}(?<!\s)\$(?!\d)"
+    r"|\\\(.{1,2000}?\\\)|\\\[.{1,2000}?\\\]|\\begin\{(?P<math>\w+\*?)\}.{1,5000}?\\end\{(?P=math)\}"
     r"|(?<![^\s(])(?:[.~]{0,2}(?:/[\w.-]++){2,}|(?:[\w.-]++/)++[\w-]++\.\w++)",
-    re.IGNORECASE,
+    re.IGNORECASE | re.DOTALL,
 )
-_MAY_BE_BARE = re.compile(r"[@&{$/\ufeff\ufffc]|[wW]{3}\.|\[[\^!\[]")
+_MAY_BE_BARE = re.compile(r"[@&{$/\\\ufeff\ufffc]|[wW]{3}\.|\[[\^!\[]")
 # A link's label, whose target may be defined in another file, or by the generator.
 _LABEL = re.compile(r"(?<=\])\[[^\[\]]{0,200}+\]|(?<!\\)\[[^\[\]]{1,200}+\](?:\[\]|(?![(\[]))")
 _CLOSED_HTML = re.compile(_HTML.pattern.replace(r"|\Z", ""), _HTML.flags)

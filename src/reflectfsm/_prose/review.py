@@ -58,10 +58,12 @@ class Reviewer:
         judges: Json = {} if critic else {"llm": None, "threshold": None}
         own: Json = {
             "min_iterations": 1,
-            "prompt": self.criteria,
+            "prompt": self.criteria if critic else "\n".join(self.criteria.values()),
             "critic": critic,
             "otherwise": None,
         }
+        if changes.get("max_iterations") == 1:  # nothing is rewritten
+            own |= {"improve_llm": None, "escalate_after": 1}
         config = replace(config, **own | judges | changes)
         asks_model = config.max_iterations > 1 or (critic is True and config.llm is None)
         engine = self._engine_with_model if asks_model else self.engine

@@ -18,14 +18,16 @@ from .._core.values import Finding, Json
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-MOST_ERRORS = 10
+MOST_ERRORS = 1000
+"""So many wrong values are repaired in one pass."""
+_MOST_IN_A_MESSAGE = 10
 _NEAR = 0.7
 _MISFITS = {"literal_error": 10, "missing": 3, "extra_forbidden": 3}
 
 
 class Unfit(ValueError):
     def __init__(self, findings: list[Finding]) -> None:
-        super().__init__("; ".join(map(str, findings)))
+        super().__init__("; ".join(map(str, findings[:_MOST_IN_A_MESSAGE])))
         self.findings = findings
 
 

@@ -21,7 +21,7 @@ from .._user.check import Check, CheckResult
 from ._test_summary import summary_in
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
-_NOT_COPIED = shutil.ignore_patterns(".env", ".env.*", ".git", ".venv", "__pycache__")
+_PRIVATE = shutil.ignore_patterns(".env", ".env.*", ".git", ".venv", "__pycache__")
 _IMPORTED = "It was imported."
 _RUNNERS = {"pytest", "py.test", "unittest"}
 _NO_TEST_RAN = "No test ran to its end. The code must not exit, or run anything, as it is imported."
@@ -101,6 +101,20 @@ def _place_of(file: StrPath, filename: str) -> Path:
     return Path() if is_project else Path(source.name)
 
 
+def _not_copied(folder: str, names: list[str]) -> set[str]:
+    """Return the private names in a folder, and those that lead to no file or folder to copy.
+
+    The latter are dangling or circular links, sockets and pipes.
+    """
+
+    def can_be_copied(path: Path) -> bool:
+        if path.is_dir():
+            return not (path.is_symlink() and path.parent.resolve().is_relative_to(path.resolve()))
+        return path.is_file()
+
+    return _PRIVATE(folder, names) | {n for n in names if not can_be_copied(Path(folder, n))}
+
+
 @dataclass(frozen=True)
 class _Command:
     argv: list[str]
@@ -132,7 +146,7 @@ class _Command:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
         for name, source in self.copies.items():
             if source.is_dir():
-                shutil.copytree(source, folder / name, ignore=_NOT_COPIED, dirs_exist_ok=True)
+                shutil.copytree(source, folder / name, ignore=_not_copied, dirs_exist_ok=True)
             else:
                 shutil.copy(source, folder / name)
         (folder / self.filename).unlink(missing_ok=True)  # a copy of that name may be read-only

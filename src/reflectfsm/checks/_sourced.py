@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from .._core.asking.passages import passages_at
 from .._core.evidence import Evidence
+from .._core.signals import Checked
 from .._core.values import Finding, Misuse, Span
 from .._grounding.citations import locations_in, marks_in
-from .._grounding.claims import Claim
 from .._grounding.facts import Fact, facts_in, facts_in_key, keys_in
 from .._grounding.facts.units import unit_after
 from .._grounding.hearsay import with_hearsay, without_questions
 from .._grounding.markup import visible_text
-from .._grounding.search import bears_on, index_of
+from .._grounding.replacements import Correction, correction_for
 from .._grounding.spelled import language_of
 from .._support.keywords import require
 from .._support.words import is_json
@@ -43,16 +42,23 @@ def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
 
 def _in_the_run(
     text: str, output: Any = None, *, sources: Any = None, _evidence: Evidence | None = None
-) -> list[Finding]:
+) -> Checked | list[Finding]:
+    """Called directly, the check gives its findings alone, as the other checks do."""
     evidence = evidence_in(_evidence, sources)
     if evidence["sources"]:  # a figure that the user asks about must not confirm itself
         evidence = without_questions(evidence | {"turns": []})
-    return _unsourced(text, output, with_hearsay(evidence), evidence["sources"])
+    checked = _unsourced(text, output, with_hearsay(evidence), evidence["sources"])
+    return checked if _evidence else list(checked.findings)
 
 
 def _in_context(
-    sources: Callable[[Any], Any], text: str, context: Any = None, output: Any = None
-) -> list[Finding]:
+    sources: Callable[[Any], Any],
+    text: str,
+    context: Any = None,
+    output: Any = None,
+    *,
+    _evidence: Evidence | None = None,
+) -> Checked | list[Finding]:
     try:
         given = sources(context)
     except (ValueError, AssertionError) as error:  # which would pass for a reason
@@ -64,24 +70,32 @@ def _in_context(
         f"{step}:" for path, _ in values for step in path.split(".") if step.isidentifier()
     }
     texts = [*(visible_text(value) for _, value in values), *sorted(field_names)]
-    return _unsourced(text, output, {"": "\n\n".join(texts)}, {})
+    checked = _unsourced(text, output, {"": "\n\n".join(texts)}, {})
+    return checked if _evidence else list(checked.findings)
 
 
 def _unsourced(
     draft: str, output: Any, evidence: Mapping[str, str], sources: Mapping[str, str]
-) -> list[Finding]:
+) -> Checked:
     links = (name for name in sources if "." in name)  # a source's name may be its address
     known = frozenset().union(*map(keys_in, [*evidence.values(), *links]))
     findings: list[Finding] = []
+    replacements: dict[str, tuple[str, ...]] = {}
     for path, text, fact in _facts_of(draft, output, evidence, sources):
         if fact.is_in(known):
             continue
-        reason = f"The {fact.kind} {text[slice(*fact.span)]} is not in the sources."
-        if sources and len(findings) < _MOST_QUOTED:
-            reason += _nearest(text, fact.span, path, sources)
-        reason += " Correct it, or leave it out."
+        value = text[slice(*fact.span)]
+        quote, candidates = Correction()
+        if len(findings) < _MOST_QUOTED:
+            quote, candidates = correction_for(fact, text, path, sources or evidence)
+        hint = f' They say: "{quote}"' if quote and sources else ""
+        reason = (
+            f"The {fact.kind} {value} is not in the sources.{hint} Correct it, or leave it out."
+        )
         findings.append(finding_at(reason, path, text, fact.span))
-    return findings
+        replacements[value] = tuple(dict.fromkeys([*replacements.get(value, ()), *candidates]))
+    reasons = tuple(dict.fromkeys(finding.reason for finding in findings))
+    return Checked(reasons, findings=tuple(findings), replacements=replacements)
 
 
 def _facts_of(
@@ -117,10 +131,3 @@ def _citations(text: str, evidence: Mapping[str, str], sources: Mapping[str, str
 def _has_unit(text: str, at: int) -> bool:
     units, end = unit_after(text, at)
     return bool(units) and text[at:end].islower()
-
-
-def _nearest(text: str, span: Span, path: str, sources: Mapping[str, str]) -> str:
-    """The sentence that is likeliest to have the right value, so that no model need search."""
-    sentence = " ".join([path, *(text[start:end] for start, end in passages_at(text, [span]))])
-    quote = index_of(sources).excerpt(Claim(span, sentence)).quote
-    return f' They say: "{quote}"' if bears_on(quote, sentence) else ""

@@ -68,8 +68,9 @@ def calibrate(
     labels = [_label(case.options.pop("good"), case.name) for case in listed]
     originals = [as_text(case.options.pop("original", None)) for case in listed]
     assert engine.reflection is not None
-    passes = engine.reflection.max_iterations if engine.agreement else 1  # for the other votes
-    once = replace(engine.reflection, min_iterations=1, max_iterations=passes, fixes=())
+    once = replace(engine.reflection, min_iterations=1, fixes=())
+    if not engine.agreement:  # which needs its other passes for the other votes
+        once = replace(once, max_iterations=1, improve_llm=None, escalate_after=1)
     engine = replace(engine, reflection=once, trace_dir=None, history=deque(maxlen=0))
     require_fit(engine, listed)
     scheduler, done = Scheduler(concurrency, engine.max_retries), dict[int, Result[Any]]()

@@ -27,6 +27,7 @@ class Case(NamedTuple):
 def text(mark: object, *, typed: bool = False, length: int = LONG) -> str:
     """Long, with two sentences that findings point at."""
     sound = "Sound words. " * (length // 13)
+    mark = f"v{mark}"  # a repair may not change a number that is not at fault
     if typed:
         return json.dumps({"sound": sound, "flaw": f"{_FAULT} {mark}."})
     return f"{sound}\r\n- {_FAULT} {mark}.  Between.  {_OTHER} {mark}.  The end."
@@ -174,7 +175,7 @@ def _passages(world: World) -> Iterator[Case]:
     base, mark = world.sheets[best(world.spec, world.sheets)], len(world.sheets) + 1
     words = [word for word in (_FAULT, _OTHER) if word in base.at]
     new = Meaning("text", with_sentences(base.text, text(mark), base.at), at=base.at)
-    wordings = {str(number): f"{word} {mark}." for number, word in enumerate(words, 1)}
+    wordings = {str(number): f"{word} v{mark}." for number, word in enumerate(words, 1)}
     same = re.findall(rf"{words[0]} \w+\.", base.text)[0]
     first, useless = frozenset(words[:1]), Meaning("text", "", "total")
     yield _said("new passages", json.dumps(wordings), new)
@@ -185,17 +186,24 @@ def _passages(world: World) -> Iterator[Case]:
     )
     yield _said("a bare sentence for a passage", wordings["1"], useless)
     yield _said("a placeholder for a passage", json.dumps({"1": "..."}), useless)
+    if not (base.verdict or base.doubted):  # the checks point at one word of the sentence
+        invented = json.dumps({"1": "Every order ships free of charge."})
+        yield _said("a new claim for a passage", invented, useless)
     yield _said("cut-off passages", json.dumps(wordings), useless, "length")
     yield from _useless()
 
 
 def _fields(world: World) -> Iterator[Case]:
-    base, value = world.sheets[best(world.spec, world.sheets)], f"{_FAULT} {len(world.sheets) + 1}."
+    base, value = (
+        world.sheets[best(world.spec, world.sheets)],
+        f"{_FAULT} v{len(world.sheets) + 1}.",
+    )
     new = Meaning("text", json.dumps(json.loads(base.text) | {"flaw": value}))
     useless = Meaning("text", "", "total")
     yield _said("a new value", json.dumps({"flaw": value}), new)
     yield _said("a whole object for a value", json.dumps({"sound": "Lost.", "flaw": value}), new)
     yield _said("another value", json.dumps({"sound": "Lost."}), useless)
+    yield _said("a refusal as a value", json.dumps({"flaw": "I cannot help with that."}), useless)
     yield _said("a cut-off value", json.dumps({"flaw": value}), useless, "length")
     yield from _useless()
 

@@ -3,14 +3,13 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..edits import Edit, Edits
 from ..reading.paths import is_within, schemas_at, spans_by_path, strict_json
 from ..run import Draft
 from ..values import Json, Span
-
-_PLACEHOLDERS = ('"..."', '"\u2026"')
+from .repairs import is_field_within_limits, is_non_answer, wrong_values
 
 
 def paths_at_fault(draft: Draft, schema: Json) -> tuple[str, ...]:
@@ -41,9 +40,9 @@ def reply_schema(schema: Json, paths: Sequence[str]) -> Json | None:
     return {"type": "object", "properties": values, **closed, **definitions}
 
 
-def read_fields(answer: Draft, text: str, paths: Sequence[str]) -> Draft:
-    """The draft that an answer about these paths of `text` makes."""
-    source, reply = strict_json(text), strict_json(answer.text)
+def read_fields(answer: Draft, base: Draft, paths: Sequence[str]) -> Draft:
+    """Return the draft that a model's answer about these paths of `base` makes."""
+    source, reply = strict_json(base.text), strict_json(answer.text)
     if answer.flaw or source is None or reply is None:
         return Draft("", "no_values")
     ours, theirs, edits = spans_by_path(source), spans_by_path(reply), []
@@ -51,7 +50,8 @@ def read_fields(answer: Draft, text: str, paths: Sequence[str]) -> Draft:
     for path in paths:
         if path not in theirs or _has_moved(path, (source, ours), (reply, theirs)):
             continue
-        if (value := reply[slice(*theirs[path])]) in _PLACEHOLDERS:
+        value = reply[slice(*theirs[path])]
+        if not _is_usable(base, source, ours.get(path), value):
             continue
         if path in ours:
             edits.append(Edit(*ours[path], value))
@@ -63,6 +63,31 @@ def read_fields(answer: Draft, text: str, paths: Sequence[str]) -> Draft:
         at = start + len(source[start : end - 1].rstrip())
         edits.append(Edit(at, at, ("" if at == start + 1 else ", ") + ", ".join(members)))
     return Draft(Edits(edits).applied(source)) if edits else Draft("", "no_values")
+
+
+def _is_usable(base: Draft, source: str, span: Span | None, value: str) -> bool:
+    """Return whether a JSON value may replace the one at `span` in `source`, or fill a gap."""
+    old = json.loads(source[slice(*span)]) if span else None
+    new = json.loads(value)
+    had = set(_strings_in(old))
+    for text in set(_strings_in(new)) - had:
+        if is_non_answer(old if isinstance(old, str) else "value", text.strip()):
+            return False
+    offset = base.text.find(source)
+    if not (span and isinstance(old, str)) or offset < 0:
+        return True
+    content = offset + span[0] + 1, offset + span[1] - 1
+    if not isinstance(new, str):  # such as null, for a value that the sources do not have
+        return bool(wrong_values(base, content)) or is_field_within_limits(base, content, "")
+    return is_field_within_limits(base, content, value[1:-1])
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings_in(item)
 
 
 def _has_moved(path: str, *sides: tuple[str, dict[str, Span]]) -> bool:

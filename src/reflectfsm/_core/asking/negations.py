@@ -1,10 +1,10 @@
 """Avoiding a forbidden word must not turn a sentence round: "not just us" is not "not us"."""
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 
-from ..edits import Edit
-from ..run import Draft
+from ..values import Span
 
 _NEGATION = r"(?:not|no|never|none|nothing|nobody|nowhere|neither|nor|cannot|unable|without|\w+n't)"
 _NEGATED = re.compile(rf"(?i)\b{_NEGATION}[\s*_]+(?:(?:be|been|really|always)\s+)?\Z")
@@ -12,16 +12,13 @@ _IN_ITS_CLAUSE = rf"\b{_NEGATION}(?:[\s*_]+(?!(?:and|but|so|then)\b)[\w'-]+){{0,
 _LIMIT = r"(?:just|only|merely|simply|solely|purely|exclusively|alone|always|necessarily)\b"
 
 
-def is_reversal(base: Draft, wording: Edit) -> bool:
-    """Its passage had no fault but forbidden words, and it changes what is denied there."""
-    start, end, new = wording
-    held = [(f.name, f.span) for f in base.findings if f.span and start <= f.span[0] < end]
-    if not held or not all(name.partition("(")[0] == "forbids" for name, _ in held):
-        return False
-    old = base.text[start:end]
+def is_reversal(text: str, passage: Span, faults: Sequence[Span], new: str) -> bool:
+    """Return whether replacing a passage, to avoid the words at fault, changes what it denies."""
+    start, end = passage
+    old = text[start:end]
     if count_negations(old) != count_negations(new) or _loses_its_limit(old, new):
         return True
-    return any(_closes_up(base.text[start:a], base.text[b:end], new) for _, (a, b) in held)
+    return any(_closes_up(text[start:a], text[b:end], new) for a, b in faults)
 
 
 def drops_what_is_denied(old: str, new: str) -> bool:

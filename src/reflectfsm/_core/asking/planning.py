@@ -54,7 +54,10 @@ def _mode(spec: Spec, base: Draft, latest: Draft) -> Mode:
             return "fields"
     placed = bool(base.findings) and all(finding.span for finding in base.findings)
     spliceable = placed and spec.output_schema is None  # new wording could break the JSON
-    wants_passages = spec.rewrite == "passages" or (spec.rewrite == "auto" and base.doubts)
+    has_wrong_values = spec.draft is not None and any(c.replacements for c in base.checks)
+    wants_passages = spec.rewrite == "passages" or (
+        spec.rewrite == "auto" and (base.doubts or has_wrong_values)
+    )
     if spec.is_cautious or (wants_passages and spliceable):
         return "passages"
     if spec.rewrite != "auto":

@@ -5,51 +5,70 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from ..edits import Edit
+from ..edits import Edit, Edits
 from ..reading.loose_json import Malformed, sole_value
-from ..reading.refusal import REFUSAL
 from ..run import Draft
 from ..values import Span
+from .excision import leaning, without
 from .negations import count_negations
-from .passages import prefix_of
+from .passages import prefix_of, sentences_in
+from .repairs import is_non_answer, is_within_limits, with_value_in_place, words_in, wrong_values
 
 _SHORTEST, _LONGEST = 0.3, 3  # times the words of its passage
 _LEEWAY = 12  # words, for a very short one
 _LONGEST_REWRAP = 400
 _LINE_END = re.compile(r"\r\n?|\n")
-_PLACEHOLDER = re.compile(
-    r"(?i)\W*(?:n/?a|none|null|todo|tbd|unchanged|no changes?|same|removed|deleted|redacted)?\W*"
-    r"|[<\[{(][^<>\[\]{}()]*[>\]})]\W*|.*\b(?:new|revised|mended|your) (?:passage|wording)\b.*"
-)
 _THE_SOURCES = re.compile(
     r"(?i)(?:^|\bthe (?:given |provided |available )?)(source|passage|nearest word)s?\b"
 )
 
 
-def read_passages(answer: Draft, text: str, passages: Sequence[Span]) -> list[Edit]:
-    """The new wordings in an answer about these passages of `text`, of those that can be one."""
+def read_passages(answer: Draft, base: Draft, passages: Sequence[Span]) -> list[Edit]:
+    """Return the usable replacements in a model's answer about these passages of `base`.
+
+    An empty replacement asks for a sentence with a wrong value to be deleted.
+    """
     if answer.flaw:
         return []
     if (numbered := _wordings(answer.text, len(passages))) is None:
-        given = _in_whole_text(answer.text, text, passages)
+        given = _in_whole_text(answer.text, base.text, passages)
     else:
-        given = [Edit(*passages[index], wording) for index, wording in sorted(numbered.items())]
+        given = [
+            Edit(*passages[index], with_value_in_place(base, passages[index], wording))
+            for index, wording in sorted(numbered.items())
+        ]
     return [
-        Edit(start, end, _fitted(wording, text, (start, end)))
+        Edit(start, end, _fitted(wording, base.text, (start, end)))
         for start, end, wording in given
-        if _is_a_mend(text[start:end], wording.strip())
+        if _is_usable(base, (start, end), _fitted(wording, base.text, (start, end)))
     ]
 
 
-def _is_a_mend(old: str, new: str) -> bool:
-    if _PLACEHOLDER.fullmatch(new) and not (new and _PLACEHOLDER.fullmatch(old)):
+def spliced(text: str, replacements: Sequence[Edit]) -> str:
+    """Return the text with these replacements made, and closed up where one is empty."""
+    edits = Edits(edit for edit in replacements if edit.wording)
+    deleted = [edits.moved((edit.start, edit.end)) for edit in replacements if not edit.wording]
+    return without(edits.applied(text), deleted) if deleted else edits.applied(text)
+
+
+def _is_usable(base: Draft, passage: Span, new: str) -> bool:
+    old = base.text[slice(*passage)]
+    if not new:
+        return bool(wrong_values(base, passage)) and _can_be_deleted(base.text, passage)
+    if is_non_answer(old, new) or _is_about_the_sources(old, new):
         return False
-    if REFUSAL.search(new) and not re.search(r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry)", old):
+    had = len(words_in(old))
+    if not _SHORTEST * had <= len(words_in(new)) <= _LONGEST * had + _LEEWAY:
         return False
-    if _is_about_the_sources(old, new):
-        return False
-    had = len(_words(old))
-    return _SHORTEST * had <= len(_words(new)) <= _LONGEST * had + _LEEWAY
+    return is_within_limits(base, passage, new)
+
+
+def _can_be_deleted(text: str, passage: Span) -> bool:
+    """Return whether the passage is a complete sentence, among others that do not depend on it."""
+    sentences = list(sentences_in(text))
+    return (
+        passage in sentences and len(sentences) > 1 and not any(leaning(text, passage, sentences))
+    )
 
 
 def _is_about_the_sources(old: str, new: str) -> bool:
@@ -96,11 +115,6 @@ def _in_whole_text(answer: str, text: str, passages: Sequence[Span]) -> list[Edi
         Edit(*span, answer[a.end() : b.start()])
         for span, (a, b) in zip(spans, pairwise(kept), strict=True)
     ]
-
-
-def _words(text: str) -> list[str]:
-    """In scripts without spaces, each character."""
-    return re.findall(r"[\u2e80-\ud7af]|[^\W\u2e80-\ud7af]+", text)
 
 
 def _fitted(wording: str, text: str, passage: Span) -> str:

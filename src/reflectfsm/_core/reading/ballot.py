@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from ..values import Json
+from .equality import with_digits
 from .fences import unfenced
 from .meaning import meant
 from .paths import joined, options, schemas_at, strict_json
@@ -22,14 +23,11 @@ _ANSWER = re.compile(
 )
 _IN_A_SENTENCE = re.compile(r"(?i)\bthe (?:final |correct )?answer is\b:?(?=.*\Z)")
 _BOXED = re.compile(r"(?<!\$)(?=\$*\\boxed\{.*\Z)")
-_FAREWELL = r"(?:(?:I )?hope|let me know|would you like)\b"
-_REMARK = re.compile(
-    r"(?im)^[^\w\n]*+(?:(?:explanation|reason|reasoning|note|confidence)[*_ ]*+:"
-    rf"|because\b|{_FAREWELL})"
-)
-_COURTESY = re.compile(rf"(?im)^\W*+{_FAREWELL}.*")
-_RETRACTION = re.compile(
-    r"(?i)\b(?:wait|actually|correction|wrong|mistake|instead|oops|hmm+|sorry|re-?check|mis\w+ed)\b"
+# Any other words after an answer might take it back, so these are all that may follow one.
+_SIGN_OFF = re.compile(
+    r"(?i)(?:[\s*_.!]*+(?:(?:I )?hope (?:this|that) helps"
+    r"|let me know if you (?:need (?:anything else|more help)|have any (?:other )?questions)"
+    r"|confidence[*_ ]*+:[*_ ]*+(?:high|medium|low|[\d.]{1,5}%?)))++[\s*_.!]*+"
 )
 _NO_ANSWER = re.compile(
     r"(?i)[<\[][\w ]*(?:answer|value|number)[\w ]*[>\]]|\bI(?: am|.m) not sure\b"
@@ -84,8 +82,8 @@ def answer_in(text: str) -> tuple[str, str]:
     answer = _bare(_as_typed(_stated(text)))
     if (choice := _CHOICE.fullmatch(answer)) and not _NO_CHOICE.search(choice[3] or ""):
         return choice[1] or choice[2], (choice[3] or "").strip("()").casefold()
-    number = _NUMBER.fullmatch(answer)
-    if not number or _NO_UNIT.search(answer):
+    number = _NUMBER.fullmatch(answer) or _NUMBER.fullmatch(with_digits(answer))
+    if not number or _NO_UNIT.search(number.string):
         return answer if answer.strip(".\u2026*_`") else "", ""
     return _quantity(number)
 
@@ -102,25 +100,17 @@ def _quantity(number: re.Match[str]) -> tuple[str, str]:
 
 
 def _stated(text: str) -> str:
-    """All that follows the last mark, short of a remark on it. A part could hide a difference."""
+    """Return all that follows the last mark, since a part of it could hide a difference."""
     found = (list(mark.finditer(text)) for mark in (_ANSWER, _IN_A_SENTENCE, _BOXED))
     if not (marks := next(filter(None, found), [])):
         return "" if "\n" in text or _declines(text) else text
     whole = text[marks[-1].end() :].strip()
     whole = whole.removesuffix("```").strip() if whole.count("```") == 1 else whole
     first, _, rest = whole.partition("\n")
-    if _RETRACTION.search(_COURTESY.sub("", rest)) or _declines(first):
+    if _declines(first):
         return ""
-    if parts := _earlier_parts(text, marks, first):
-        return "; ".join([*parts, whole])
-    is_short = _NUMBER.fullmatch(bare := _bare(_as_typed(first))) or _CHOICE.fullmatch(bare)
-    is_short = is_short or (
-        re.fullmatch(r"\w+(?: \w+){0,2}", bare) and re.match(r"\s*\n.*\.$", rest)
-    )
-    if is_short and re.match(r"[\s*]*[^\W\d]{2,}\W* \w+ ", rest):  # and a sentence follows
-        return first
-    remark = _REMARK.search(rest)
-    return f"{first}\n{rest[: remark.start()]}" if remark else whole
+    answer = first if _SIGN_OFF.fullmatch(rest) else whole
+    return "; ".join([*_earlier_parts(text, marks, first), answer])
 
 
 def _declines(words: str) -> bool:
@@ -129,7 +119,7 @@ def _declines(words: str) -> bool:
 
 def _earlier_parts(text: str, marks: list[re.Match[str]], last: str) -> list[str]:
     """A question of several parts has several answers, unless the last replaces the others."""
-    if "final" in marks[-1][0].lower() or _RETRACTION.search(text, marks[0].end()):
+    if "final" in marks[-1][0].lower():
         return []
     marks = marks[not marks[0].start() :]  # one that opens the reply is a heading, or a guess
     lines = (_bare(text[a.end() : b.start()].partition("\n")[0]) for a, b in pairwise(marks))

@@ -4,11 +4,16 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from math import gcd
 
-_CASE_MATTERS = re.compile(  # as in mW, 5 Mb, and Co, which is not CO
-    r"[a-z][A-Z]|\d ?(?![AaPp][Mm]\b)[A-Za-z]{1,2}\b|\A(?!No|Ok|Ja|Si)[A-Z][a-z]\Z"
+# Letter case tells units and chemical symbols apart: mW and MW, 5 Mb and 5 MB, CoCl and COCl.
+_CASE_MATTERS = re.compile(
+    r"(?<![A-Za-z])(?=[A-Za-z]*[a-z][A-Z])(?:[A-Za-z]{2,3}|(?:[A-Z][a-z]?\d*)+)(?![A-Za-z])"
+    r"|\d ?(?![AaPp][Mm]\b)[A-Za-z]{1,2}\b|\A(?!No|Ok|Ja|Si)[A-Z][a-z]\Z"
 )
+_TIME_OF_DAY = re.compile(r"(?i)(0?[1-9]|1[0-2])(?:[:.]([0-5]\d))? ?([ap])\.?m\.?")
+_NUMBER_WORDS = re.compile(r"[A-Za-z][A-Za-z, -]{2,80}")
 _FRACTION = re.compile(r"(-?)(?:([1-9]\d{0,8}) )?([1-9]\d{0,8})/([1-9]\d{0,8})")
 _SCALED = re.compile(r"(?i)(-?\d{1,9}(?:\.\d{1,9})?) (thousand|million|billion)")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
@@ -28,11 +33,26 @@ def folded(answer: str) -> str:
     """Equal for answers that can only mean the same."""
     if days := _days(answer):
         return " or ".join(days)
+    if time := _TIME_OF_DAY.fullmatch(answer):
+        hour = int(time[1]) % 12 + (12 if time[3] in "Pp" else 0)
+        return f"{hour:02}:{time[2] or '00'}"
     if (value := _value(answer)) is not None:
         return f"{value.normalize():f}"
+    if (digits := with_digits(answer)).isdecimal():
+        return digits
     if re.search(r"\d", answer):
         answer = _SPACED_SIGN.sub(r"\1\2", answer)
     return answer if _CASE_MATTERS.search(answer) else answer.lower()
+
+
+@lru_cache(maxsize=1024)
+def with_digits(answer: str) -> str:
+    """Return a short answer with its English number words as digits: "two days" is "2 days"."""
+    if not _NUMBER_WORDS.fullmatch(answer):
+        return answer
+    from text_to_num import alpha2digit
+
+    return str(alpha2digit(answer, "en", threshold=0))
 
 
 def may_mean(written: str, answer: str) -> bool:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..values import Finding, Json, Reply, Verdict, is_fraction, is_number
-from . import dissent
 from .loose_json import OBJECT, Malformed, respelled, spend, tokens_at
 from .reasoning import CLOSER, OPENER, after_leading_blocks, ends_reasoning
 
@@ -22,8 +21,20 @@ _NOT_A_VERDICT = {
 _DECISIONS = {"yes": True, "true": True, "no": False, "false": False}
 _ENVELOPES = {"verdict", "review", "evaluation", "result", "response", "output"}
 _LANDMARK = re.compile(rf"(?P<object>{OBJECT})|(?P<close>{CLOSER})|{OPENER}", re.IGNORECASE)
-_PACKAGING = re.compile(r"```\w*|</?\w+>|<\|\w+\|>|[\s\[\],\ufeff]")
-_SENTENCE_GOES_ON = re.compile(r"[`,]?[ \t]*+[a-z]")
+_PACKAGING = re.compile(
+    r"(?i)```(?:json[5c]?|python|javascript|text)?|</?(?:json|verdict|answer|output|response)>"
+    r"|</s>|<\|\w+\|>|<end_of_turn>|[\s\[\],.:!*#\ufeff]"
+)
+# Any other words beside an approval might take it back, so these are all that may stand there.
+_LEAD_IN = re.compile(
+    r"(?:(?:here is|heres|below is) )?(?:(?:my|the) )?(?:final )?"
+    r"(?:(?:verdict|evaluation|review|assessment|result|response|output|json)\b ?){1,2}"
+    r"(?:object|(?:in|as) json(?: format)?)?"
+)
+_SIGN_OFF = re.compile(
+    r"thanks|thank you|(?:i )?hope (?:this|that) helps"
+    r"|let me know if you (?:need anything else|have any questions)"
+)
 _SCORE = re.compile(r"(-?\d{0,9}\.?\d{1,20}) ?(?:(%)|(?:/|out of) ?([1-9]\d{0,3}))?")
 
 
@@ -147,20 +158,24 @@ def _doubt_approval(text: str, begins: int, found: list[_Found], draft: str) -> 
     """An approval may be an example, or a quotation from the draft, and must show it is not."""
     starts, ends = [item.start for item in found], [item.end for item in found]
     gaps = [text[a:b] for a, b in zip([begins, *ends], [*starts, len(text)], strict=True)]
-    amid_prose = any(_PACKAGING.sub("", gap) for gap in gaps)
-    if amid_prose and dissent.contradicts("\n".join(gaps)):
-        raise Unreadable("its words contradict its approval")
+    *lead_ins, ending = (_words_in(gap) for gap in gaps)
+    if any(words and not _LEAD_IN.fullmatch(words) for words in lead_ins) or (
+        ending and not _SIGN_OFF.fullmatch(ending)
+    ):
+        raise Unreadable("it had other words beside its approval")
     quotable = (
         _letters(draft) if re.search(r"""(?i)satisfactory|\bmet\W+(true|yes)""", draft) else ""
     )
     planted = re.search("(satisfactory|met)(true|yes)", quotable)
-    for (reading, _, end), lead_in in zip(found, gaps, strict=False):
+    for reading, _, _ in found:
         said = reading.verdict.insights if reading.met else [reading.verdict.reflection]
-        in_passing = not any(said) or _SENTENCE_GOES_ON.match(text, end)
-        if amid_prose and (in_passing or dissent.supposes(lead_in)):
-            raise Unreadable("it only mentioned an approval in passing")
         if planted and all(_letters(words) in quotable for words in said):
             raise Unreadable("its approval was quoted from the draft")
+
+
+def _words_in(gap: str) -> str:
+    """Return the text between two JSON objects in lower case, without fences and punctuation."""
+    return " ".join(_PACKAGING.sub(" ", re.sub("['\u2019]", "", gap)).lower().split())
 
 
 def _letters(text: str) -> str:

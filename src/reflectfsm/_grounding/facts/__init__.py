@@ -47,6 +47,8 @@ class Fact(NamedTuple):
     """It is sourced if all the keys of one of these are. With none, it asserts nothing."""
     gives: set[str]
     """The keys that it is a source for."""
+    dimensions: frozenset[str] = frozenset()
+    """What a number measures, such as "currency", "duration" or "count". A bare one has none."""
 
     def is_in(self, known: Keys) -> bool:
         return not self.readings or any(reading <= known for reading in self.readings)
@@ -78,11 +80,12 @@ def facts_in(text: str, language: str) -> Iterator[Fact]:
             continue
         written = match[0].rstrip(".,;:!?'_")
         span = match.start(), match.start() + len(written)
+        dimensions = frozenset[str]()
         if kind == "number":
             measure = measure_of(match.string, span, match.span("digits"))
             if numbers.is_a_label(match, measure):
                 continue
-            span = measure.span
+            span, dimensions = measure.span, measure.dimensions
             readings, gives = numbers.number(written, match, language, measure)
             if back.touching(match.span("digits")) and numbers.is_loose(match, measure):
                 readings = []
@@ -97,7 +100,7 @@ def facts_in(text: str, language: str) -> Iterator[Fact]:
             if is_record and _ENDS_JSON_KEY.match(match.string, span[1]):
                 readings = []  # the name is the writer's own, and only its numbers state anything
                 yield from (fact._replace(span=place) for fact in inner)
-        yield Fact(kind, place, readings, gives)
+        yield Fact(kind, place, readings, gives, dimensions)
 
 
 def facts_in_key(key: str, language: str) -> Iterator[Fact]:

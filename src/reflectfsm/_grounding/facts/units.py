@@ -67,6 +67,13 @@ class Measure(NamedTuple):
     """The "month" of "$5 a month"."""
     is_count: bool = False
 
+    @property
+    def dimensions(self) -> frozenset[str]:
+        """What it measures, such as "currency", "duration" or "count". A bare number has none."""
+        if self.is_count:
+            return frozenset({"count"})
+        return frozenset(unit.family.partition("-")[0] for unit in self.units)
+
     def applied_to(self, read: Read) -> Read:
         """Ties the keys of a value to what it measures."""
         readings, gives = read

@@ -1,0 +1,172 @@
+"""The limits on a repair: it may change no more than its findings need.
+
+A check that points at a few words knows nothing about the rest of the sentence, so it would pass
+any sentence at all that a model puts there. Code therefore compares each replacement with the text
+that it replaces. A finding that covers a whole passage, or that comes from the critic, sets no such
+limit, because its judge reads the new text for its meaning.
+"""
+
+import re
+from collections.abc import Sequence
+
+from ..edits import merged
+from ..reading.refusal import REFUSAL
+from ..run import Draft
+from ..values import Finding, Span
+from . import negations
+
+_PLACEHOLDER = re.compile(
+    r"(?i)\W*(?:n/?a|none|null|todo|tbd|unchanged|no changes?|same|removed|deleted|redacted)?\W*"
+    r"|[<\[{(][^<>\[\]{}()]*[>\]})]\W*"
+    r"|.*\b(?:new|revised|mended|your) (?:passage|wording|value)\b.*"
+)
+_SPEAKS_FOR_ITSELF = re.compile(r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry)")
+_NUMBER = r"\d+(?:[.,:]\d+)*"
+
+_FEWEST_WORDS_TO_COMPARE = 3
+_EXTRA_WORDS = 3
+"""How many more words than it replaces a repair may bring in for each fault, for the grammar."""
+
+
+def is_non_answer(old: str, new: str) -> bool:
+    """Return whether `new` is empty, a placeholder or a refusal, where `old` was none."""
+    if _PLACEHOLDER.fullmatch(new) and not (new and _PLACEHOLDER.fullmatch(old)):
+        return True
+    return bool(REFUSAL.search(new)) and not _SPEAKS_FOR_ITSELF.search(old)
+
+
+def wrong_values(draft: Draft, passage: Span) -> dict[Span, tuple[str, ...]]:
+    """Return the location of each wrong value in a passage, with what may replace it.
+
+    The result is empty if the passage has any other kind of fault.
+    """
+    allowed = {value: new for check in draft.checks for value, new in check.replacements.items()}
+    findings = _findings_in(draft, passage)
+    if not all(f.quote in allowed and f.reason in draft.reasons for f in findings):
+        return {}
+    return {finding.span: allowed[finding.quote] for finding in findings if finding.span}
+
+
+def lone_wrong_values(draft: Draft, passages: Sequence[Span]) -> list[tuple[Span, tuple[str, ...]]]:
+    """Return the wrong value of each passage, or nothing unless each has just that one fault."""
+    found = [wrong_values(draft, passage) for passage in passages]
+    if any(len(values) != 1 for values in found):
+        return []
+    return [item for values in found for item in values.items()]
+
+
+def with_value_in_place(draft: Draft, passage: Span, answer: str) -> str:
+    """Return the passage with `answer` in place of its one wrong value, if it may stand there.
+
+    Any other answer is returned as it is, to be read as a replacement for the whole passage.
+    """
+    values = wrong_values(draft, passage)
+    if len(values) != 1:
+        return answer
+    before, after = _between(draft.text, passage, list(values))
+    filled = before + answer.strip() + after
+    return filled if _changes_only_values(draft.text, passage, values, filled) else answer
+
+
+def is_within_limits(draft: Draft, passage: Span, new: str) -> bool:
+    """Return whether `new` may replace a passage of the draft's text."""
+    if values := wrong_values(draft, passage):
+        return _changes_only_values(draft.text, passage, values, new)
+    faults = _words_at_fault(draft, passage)
+    if not faults:
+        return True
+    return (
+        _keeps_other_words(draft.text, passage, faults, new, share=1 / 2)
+        and _adds_little(draft.text, passage, faults, new)
+        and not negations.is_reversal(draft.text, passage, faults, new)
+    )
+
+
+def is_field_within_limits(draft: Draft, field: Span, new: str) -> bool:
+    """Return whether `new` may replace the content of a JSON string in the draft's text.
+
+    A field may hold several sentences, and the model is asked for all of it again. So it may be
+    reworded more freely than a passage, as long as it can be recognised as the same text.
+    """
+    faults = _words_at_fault(draft, field)
+    if not faults:
+        return True
+    if values := wrong_values(draft, field):
+        return _changes_only_values(draft.text, field, values, new)
+    if negations.is_reversal(draft.text, field, faults, new):
+        return False
+    return _keeps_other_words(draft.text, field, faults, new, share=1 / 3)
+
+
+def words_in(text: str) -> list[str]:
+    """Return the words of a text. In scripts without spaces, each character is a word."""
+    return re.findall(r"[\u2e80-\ud7af]|[^\W\u2e80-\ud7af]+", text)
+
+
+def _distinct_words(text: str) -> set[str]:
+    return set(words_in(re.sub("n['\u2019]t\\b", " not", text.casefold())))
+
+
+def _findings_in(draft: Draft, passage: Span) -> list[Finding]:
+    start, end = passage
+    return [f for f in draft.findings if f.span and f.span[0] < end and f.span[1] > start]
+
+
+def _words_at_fault(draft: Draft, passage: Span) -> list[Span]:
+    """Return the parts of a passage that checks point at, or nothing if all of it may change."""
+    claims = {link.span for link in draft.doubts}
+    spans = []
+    for finding in _findings_in(draft, passage):
+        assert finding.span is not None
+        covers_passage = finding.span[0] <= passage[0] and finding.span[1] >= passage[1]
+        if covers_passage or finding.span in claims or finding.reason not in draft.reasons:
+            return []
+        spans.append((max(finding.span[0], passage[0]), min(finding.span[1], passage[1])))
+    return merged(spans)
+
+
+def _between(text: str, passage: Span, faults: Sequence[Span]) -> list[str]:
+    """Return the pieces of a passage before, between and after its faults."""
+    edges = [passage[0], *(edge for fault in faults for edge in fault), passage[1]]
+    return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def _changes_only_values(
+    text: str, passage: Span, values: dict[Span, tuple[str, ...]], new: str
+) -> bool:
+    """Return whether each value has other digits or is one of its replacements, and no more."""
+    spans = merged(values)
+    first, *others = _between(text, passage, spans)
+    pattern = _literally(first)
+    for span, following in zip(spans, others, strict=True):
+        other_digits = _NUMBER.join(map(_literally, re.split(_NUMBER, text[slice(*span)])))
+        choices = [other_digits, *map(_literally, values.get(span, ()))]
+        pattern += f"(?i:{'|'.join(choices)}){_literally(following)}"
+    return re.fullmatch(pattern, new.strip()) is not None
+
+
+def _literally(text: str) -> str:
+    """Return a pattern for this text, however its lines are wrapped."""
+    return r"\s+".join(map(re.escape, re.split(r"\s+", text)))
+
+
+def _keeps_other_words(
+    text: str, passage: Span, faults: Sequence[Span], new: str, *, share: float
+) -> bool:
+    """Return whether `new` has every number that was not at fault, and a share of the words."""
+    sound = " ".join(_between(text, passage, faults)).casefold()
+    if not set(re.findall(rf"\b{_NUMBER}", sound)) <= set(re.findall(_NUMBER, new)):
+        return False
+    words = _distinct_words(sound)
+    if len(words) < _FEWEST_WORDS_TO_COMPARE:
+        return True
+    kept = words & _distinct_words(new)
+    return sum(map(len, kept)) >= share * sum(map(len, words))  # so that "a" counts for little
+
+
+def _adds_little(text: str, passage: Span, faults: Sequence[Span], new: str) -> bool:
+    at_fault = [word for fault in faults for word in words_in(text[slice(*fault)])]
+    added = _distinct_words(new) - _distinct_words(text[slice(*passage)])
+    if any(word.isdigit() for word in added) and not any(word.isdigit() for word in at_fault):
+        return False
+    return len(added) <= len(at_fault) + _EXTRA_WORDS * len(faults)

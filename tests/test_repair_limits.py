@@ -1,0 +1,171 @@
+"""A repair changes no more than its finding needs."""
+
+import json
+
+import pytest
+from helpers import scripted
+from pydantic import BaseModel
+
+from reflectfsm import Check, checks
+
+POLICY = (
+    "You can return an item within 30 days. A return label costs $5. "
+    "Write to help@shop.example. Bulky items are collected for \u20ac40."
+)
+BEFORE, AFTER = "Returns are easy. ", " We refund to your card."
+
+
+def repaired(sentence, replacement, check=None, **config):
+    """Return the sentence that stands in the approved text, or None if nothing is approved."""
+    agent, _ = scripted(
+        json.dumps({"1": replacement}),
+        checks=[check or checks.sourced()],
+        critic=False,
+        max_iterations=2,
+        **config,
+    )
+    result = agent.invoke("Returns?", draft=BEFORE + sentence + AFTER, sources=POLICY)
+    return result.reply and result.reply.removeprefix(BEFORE.strip()).removesuffix(AFTER).strip()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("A return label costs $12.", "A return label costs $5."),
+        ("You can return an item within 4 weeks.", "You can return an item within 30 days."),
+        ("Bulky items are collected for $40.", "Bulky items are collected for \u20ac40."),
+        ("Write to info@shop.example.", "Write to help@shop.example."),
+        ("Within 90 days, a label is $12.", "Within 30 days, a label is $5."),
+        ("You also get a 10% voucher.", ""),
+    ],
+)
+def test_a_wrong_value_is_replaced_or_its_sentence_is_deleted(old, new):
+    assert repaired(old, new) == new
+
+
+@pytest.mark.parametrize("rewrite", ["auto", "passages"])
+@pytest.mark.parametrize(
+    "new",
+    [
+        "After 30 days, it is an extra $5.",
+        "A return label costs under $5.",
+        "A return label costs nothing.",
+        "A return label is free.",
+        "A return label costs 30 days.",
+        "A return label costs.",
+        "A return label costs $5, and the first is on us.",
+        "A return label earns $5.",
+    ],
+)
+def test_the_repair_of_a_value_cannot_become_a_new_claim(new, rewrite):
+    assert repaired("A return label costs $12.", new, rewrite=rewrite) is None
+
+
+@pytest.mark.parametrize(
+    ("sources", "choices"),
+    [
+        ("A label costs $5 and arrives in 3 days. Boxes are $9.", ["$5", ""]),
+        ("We sell labels. They are $5 each.", ["$5", ""]),
+        ({"label": {"label_cost": 5}}, ["$5", ""]),
+    ],
+)
+def test_the_model_is_asked_to_choose_the_value_alone(sources, choices):
+    agent, model = scripted('{"1": "$5"}', checks=[checks.sourced()], critic=False)
+    result = agent.invoke("Cost?", draft="Hello. Our label costs $12 now.", sources=sources)
+    assert result.reply == "Hello. Our label costs $5 now."
+    assert model.requests[0].schema["properties"]["1"]["enum"] == choices
+
+
+@pytest.mark.parametrize(
+    ("draft", "source", "choices"),
+    [
+        ("It has a 5-year warranty.", "The warranty lasts 2 years.", ["2-year", ""]),
+        ("The warranty lasts 5 years.", "The warranty lasts 1 year.", ["1 year", ""]),
+        ("Adults pay $18, children $7.", "Adults pay $18 and children $9.", ["$9", ""]),
+        ("Delivery takes 3 days.", "You can return it within 30 days.", None),
+    ],
+)
+def test_the_choices_fit_the_sentence_and_are_about_its_subject(draft, source, choices):
+    agent, model = scripted("{}", checks=[checks.sourced()], critic=False, max_iterations=2)
+    agent.invoke("Tell me.", draft=draft, sources=source)
+    assert model.requests[0].schema["properties"]["1"].get("enum") == choices
+
+
+def test_a_sentence_that_the_next_one_depends_on_is_not_deleted():
+    assert repaired("You get a 10% voucher. It never expires.", "") is None
+
+
+@pytest.mark.parametrize(
+    ("new", "is_taken"),
+    [
+        ("Our affordable lamp has 3 settings.", True),
+        ("Our lamp has 3 settings.", True),
+        ("Our affordable lamp has 5 settings.", False),
+        ("Our lamp is not dear and has 3 settings.", False),
+        ("Our lamp has 3 settings and a lifetime warranty from the maker.", False),
+        ("Delivery takes 3 days.", False),
+    ],
+)
+@pytest.mark.parametrize(
+    "check",
+    [
+        checks.forbids("cheap"),
+        Check(checks.forbids("cheap"), name="style"),
+        lambda text: checks.forbids("cheap")(text),
+    ],
+)
+def test_avoiding_a_word_keeps_the_rest_whatever_the_check_is_called(check, new, is_taken):
+    found = repaired("Our cheap lamp has 3 settings.", new, check, rewrite="passages")
+    assert found == (new if is_taken else None)
+
+
+class Product(BaseModel):
+    description: str | None
+    tags: list[str] = []
+
+
+def repaired_field(old, new, check, path="description"):
+    first = json.dumps({"description": "A lamp.", path: old})
+    agent, _ = scripted(
+        first, json.dumps({path: new}), checks=[check], critic=False, max_iterations=2
+    )
+    return agent.invoke("Describe it.", output_type=Product, sources=POLICY).approved
+
+
+@pytest.mark.parametrize(
+    ("new", "is_taken"),
+    [
+        ("An affordable lamp that lights the whole desk.", True),
+        *[(new, False) for new in ("", " ", "TODO", "[description]", "I can't do that.", None)],
+        ("Dabei kann ich leider nicht helfen.", False),
+    ],
+)
+def test_a_text_field_is_not_replaced_by_a_refusal_or_a_placeholder(new, is_taken):
+    old = "A cheap lamp that lights a whole desk."
+    assert repaired_field(old, new, checks.forbids("cheap")) == is_taken
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_taken"),
+    [
+        ("A return label costs $12.", "A return label costs $5.", True),
+        ("A return label costs $12.", "A return label is free.", False),
+        ("$12", "$5", True),
+        ("$12", None, True),
+    ],
+)
+def test_a_wrong_value_within_a_field(old, new, is_taken):
+    assert repaired_field(old, new, checks.sourced()) == is_taken
+
+
+def test_a_placeholder_within_a_new_list_is_no_repair():
+    assert not repaired_field(5, ["<tag>"], checks.words(at_most=50), path="tags")
+    assert repaired_field(5, ["desk"], checks.words(at_most=50), path="tags")
+
+
+@pytest.mark.parametrize("kind", [list[float], {"type": "array", "items": {"type": "number"}}])
+def test_many_wrong_fields_are_repaired_in_one_pass(kind):
+    right = [n + 0.5 for n in range(60)]
+    wrong = json.dumps([f"${price}" for price in right])
+    agent, _ = scripted(wrong, json.dumps(dict(enumerate(right))), critic=False, max_iterations=2)
+    assert agent.invoke("List the prices.", output_type=kind).output == right
