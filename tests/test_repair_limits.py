@@ -82,6 +82,8 @@ def test_the_model_is_asked_to_choose_the_value_alone(sources, choices):
         ("It has a 5-year warranty.", "The warranty lasts 2 years.", ["2-year", ""]),
         ("The warranty lasts 5 years.", "The warranty lasts 1 year.", ["1 year", ""]),
         ("Adults pay $18, children $7.", "Adults pay $18 and children $9.", ["$9", ""]),
+        ("Withdraw $800 in cash each day.", "Withdraw up to $600 per day.", ["$600", ""]),
+        ("The fund has $2 million.", "The fund has $900,000.", ["$900,000", ""]),
         ("Delivery takes 3 days.", "You can return it within 30 days.", None),
     ],
 )
@@ -89,6 +91,10 @@ def test_the_choices_fit_the_sentence_and_are_about_its_subject(draft, source, c
     agent, model = scripted("{}", checks=[checks.sourced()], critic=False, max_iterations=2)
     agent.invoke("Tell me.", draft=draft, sources=source)
     assert model.requests[0].schema["properties"]["1"].get("enum") == choices
+
+
+def test_the_article_follows_the_new_value():
+    assert repaired("There is an $8 return label.", "$5") == "There is a $5 return label."
 
 
 def test_a_sentence_that_the_next_one_depends_on_is_not_deleted():

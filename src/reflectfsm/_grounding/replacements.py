@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._core.asking.excision import POINTS_BACK
 from .._core.asking.passages import passages_at, sentences_in
 from .claims import Claim
-from .facts import Fact, facts_in
+from .facts import Fact, facts_in, keys_in
 from .search import bears_on, index_of
 from .spelled import language_of
 from .words import stems
@@ -17,62 +17,82 @@ _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 
 class Correction(NamedTuple):
     quote: str = ""
-    """The sentence of the evidence that is likeliest to have the right value."""
+    """The sentences of the evidence that are likeliest to have the right value."""
     values: tuple[str, ...] = ()
     """The candidates, the likeliest first."""
 
 
-def correction_for(fact: Fact, text: str, path: str, evidence: Mapping[str, str]) -> Correction:
+class _Offer(NamedTuple):
+    """One candidate. Offers compare so that the likeliest is the greatest."""
+
+    has_same_unit: bool
+    words_shared_with_draft: int
+    words_shared_with_question: int
+    quote: str
+    value: str
+
+
+def correction_for(
+    fact: Fact, text: str, path: str, evidence: Mapping[str, str], question: str
+) -> Correction:
     """Return what the evidence offers in place of a fact of `text`, the value of field `path`.
 
     A candidate is of the same kind as the fact, such as a price for a price. It comes from a
     sentence on the same subject, and the text does not already use it for something else.
     """
     start, end = fact.span
-    wrong = text[start:end]
     first, last = next(iter(passages_at(text, [fact.span])), fact.span)
-    subject = f"{path} {text[first:start]} {text[end:last]}"
+    if first and POINTS_BACK.match(text, first):  # its subject is in the sentence before
+        first = next(iter(passages_at(text, [(max(first - 2, 0), first - 1)])), (first,))[0]
+    subject = stems(f"{path} {text[first:start]} {text[end:last]}")
     claim = f"{path} {text[first:last]}"
-    excerpt = index_of(evidence).excerpt(Claim(fact.span, claim))
-    language = language_of(excerpt.text)
-    used = {text[slice(*other.span)] for other in facts_in(text, language)}
-    offers: list[tuple[int, Correction]] = []
+    excerpt = index_of(evidence).excerpt(Claim(fact.span, claim, context=question))
+    offers = []
     previous = ""
     for span in sentences_in(excerpt.text):
         sentence = excerpt.text[slice(*span)]
-        about = f"{previous} {sentence}" if POINTS_BACK.match(sentence) else sentence
+        about = stems(f"{previous} {sentence}" if POINTS_BACK.match(sentence) else sentence)
         previous = sentence
-        shared = len(stems(subject) & stems(about))
-        values = [new for new in _alike(wrong, fact, sentence, language) if new not in used]
-        if shared and values:
-            offers.append((shared, Correction(sentence, tuple(values))))
+        shared = len(subject & about), len(stems(question) & about)
+        if not any(shared):
+            continue
+        for value, has_same_unit in _alike(fact, text, sentence):
+            offers.append(_Offer(has_same_unit, *shared, sentence, value))
     if not offers:
         return Correction(excerpt.quote if bears_on(excerpt.quote, claim) else "")
-    offers.sort(key=lambda offer: -offer[0])
-    candidates = dict.fromkeys(value for _, offer in offers for value in offer.values)
-    return Correction(offers[0][1].quote, tuple(candidates))
+    offers.sort(key=lambda offer: offer[:3], reverse=True)
+    best = offers[0]
+    close = [
+        offer
+        for offer in offers
+        if offer.has_same_unit == best.has_same_unit
+        and 2 * offer.words_shared_with_draft >= best.words_shared_with_draft
+    ]
+    quotes = dict.fromkeys(offer.quote for offer in close)
+    return Correction(" ".join(quotes), tuple(dict.fromkeys(offer.value for offer in close)))
 
 
-def _alike(wrong: str, fact: Fact, sentence: str, language: str) -> Iterator[str]:
-    """Yield each value of the sentence that is of the fact's kind, written to fit in its place."""
+def _alike(fact: Fact, text: str, sentence: str) -> Iterator[tuple[str, bool]]:
+    """Yield each unused value of the fact's kind in a sentence, and whether it has the fact's unit.
+
+    One that has is written as the text writes the fact, so "2 years" for "5-year" is "2-year".
+    """
+    wrong = text[slice(*fact.span)]
+    language = language_of(sentence)
+    used = keys_in(text) - fact.gives
     for other in facts_in(sentence, language):
-        if other.kind != fact.kind or not other.readings:
+        is_alike = other.dimensions in (fact.dimensions, frozenset())
+        if other.kind != fact.kind or not (is_alike or other.dimensions & fact.dimensions):
+            continue
+        if other.is_in(used):
             continue
         written = sentence[slice(*other.span)]
-        if other.dimensions == fact.dimensions or other.dimensions & fact.dimensions:
-            yield _with_digits_of(written, wrong) if _has_same_unit(written, wrong) else written
-        elif not other.dimensions and _DIGITS.search(wrong):  # a bare number takes the draft's unit
-            yield _with_digits_of(written, wrong)
-
-
-def _has_same_unit(one: str, other: str) -> bool:
-    """Return whether "2 years" is like "5-year". The number 1 needs a form of its own."""
-    numbers = [_DIGITS.findall(value) for value in (one, other)]
-    units = {re.sub(r"[ -]|s$", "", _DIGITS.sub("0", value)) for value in (one, other)}
-    is_plural = ["1"] not in numbers or "-" in other
-    return len(units) == 1 and len(numbers[0]) == 1 and is_plural
-
-
-def _with_digits_of(source: str, value: str) -> str:
-    digits = _DIGITS.search(source)
-    return _DIGITS.sub(digits[0] if digits else source, value, count=1)
+        old, new = _DIGITS.findall(wrong), _DIGITS.findall(written)
+        if fact.kind == "number" and len(old) == len(new) == 1:
+            swapped = wrong.replace(old[0], new[0])
+            if all(one.is_in(frozenset(other.gives)) for one in facts_in(swapped, language)):
+                changes_plural = "1" in (*old, *new) and "-" not in wrong and other.dimensions
+                yield written if changes_plural else swapped, True
+                continue
+        if other.dimensions or not fact.dimensions:
+            yield written, fact.kind != "number"

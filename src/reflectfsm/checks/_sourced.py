@@ -24,6 +24,7 @@ from ._reading import evidence_in, finding_at, texts_in, values_in
 _NUMBERED = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
 _POSITION = re.compile(r"\d\d?")
 _MOST_QUOTED = 10
+_LONGEST_QUESTION = 300
 
 
 def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
@@ -45,9 +46,10 @@ def _in_the_run(
 ) -> Checked | list[Finding]:
     """Called directly, the check gives its findings alone, as the other checks do."""
     evidence = evidence_in(_evidence, sources)
+    question = "".join(evidence["turns"][-1:])[-_LONGEST_QUESTION:]
     if evidence["sources"]:  # a figure that the user asks about must not confirm itself
         evidence = without_questions(evidence | {"turns": []})
-    checked = _unsourced(text, output, with_hearsay(evidence), evidence["sources"])
+    checked = _unsourced(text, output, with_hearsay(evidence), evidence["sources"], question)
     return checked if _evidence else list(checked.findings)
 
 
@@ -75,7 +77,11 @@ def _in_context(
 
 
 def _unsourced(
-    draft: str, output: Any, evidence: Mapping[str, str], sources: Mapping[str, str]
+    draft: str,
+    output: Any,
+    evidence: Mapping[str, str],
+    sources: Mapping[str, str],
+    question: str = "",
 ) -> Checked:
     links = (name for name in sources if "." in name)  # a source's name may be its address
     known = frozenset().union(*map(keys_in, [*evidence.values(), *links]))
@@ -87,7 +93,7 @@ def _unsourced(
         value = text[slice(*fact.span)]
         quote, candidates = Correction()
         if len(findings) < _MOST_QUOTED:
-            quote, candidates = correction_for(fact, text, path, sources or evidence)
+            quote, candidates = correction_for(fact, text, path, sources or evidence, question)
         hint = f' They say: "{quote}"' if quote and sources else ""
         reason = (
             f"The {fact.kind} {value} is not in the sources.{hint} Correct it, or leave it out."

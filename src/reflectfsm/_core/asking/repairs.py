@@ -21,6 +21,7 @@ _PLACEHOLDER = re.compile(
     r"|.*\b(?:new|revised|mended|your) (?:passage|wording|value)\b.*"
 )
 _SPEAKS_FOR_ITSELF = re.compile(r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry)")
+_SPOKEN_WITH_A_VOWEL = re.compile(r"\W?(?:8|1[18](?!\d))")
 _NUMBER = r"\d+(?:[.,:]\d+)*"
 
 _FEWEST_WORDS_TO_COMPARE = 3
@@ -64,6 +65,9 @@ def with_value_in_place(draft: Draft, passage: Span, answer: str) -> str:
     if len(values) != 1:
         return answer
     before, after = _between(draft.text, passage, list(values))
+    if answer[:1].isdigit() or answer[1:2].isdigit():
+        letters = "n " if _SPOKEN_WITH_A_VOWEL.match(answer) else " "
+        before = re.sub(r"\b([Aa])n? \Z", rf"\g<1>{letters}", before)
     filled = before + answer.strip() + after
     return filled if _changes_only_values(draft.text, passage, values, filled) else answer
 
@@ -146,8 +150,9 @@ def _changes_only_values(
 
 
 def _literally(text: str) -> str:
-    """Return a pattern for this text, however its lines are wrapped."""
-    return r"\s+".join(map(re.escape, re.split(r"\s+", text)))
+    """Return a pattern for this text, however its lines are wrapped, and with "a" or "an"."""
+    words = ("[Aa]n?" if w.lower() in ("a", "an") else re.escape(w) for w in re.split(r"\s+", text))
+    return r"\s+".join(words)
 
 
 def _keeps_other_words(
