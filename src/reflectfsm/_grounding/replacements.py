@@ -23,11 +23,11 @@ class Correction(NamedTuple):
 
 
 class _Offer(NamedTuple):
-    """One candidate. Offers compare so that the likeliest is the greatest."""
+    """One candidate, with the signs that it is the right one."""
 
-    has_same_unit: bool
     words_shared_with_draft: int
     words_shared_with_question: int
+    has_same_unit: bool
     quote: str
     value: str
 
@@ -57,17 +57,13 @@ def correction_for(
         if not any(shared):
             continue
         for value, has_same_unit in _alike(fact, text, sentence):
-            offers.append(_Offer(has_same_unit, *shared, sentence, value))
+            offers.append(_Offer(*shared, has_same_unit, sentence, value))
     if not offers:
         return Correction(excerpt.quote if bears_on(excerpt.quote, claim) else "")
-    offers.sort(key=lambda offer: offer[:3], reverse=True)
-    best = offers[0]
-    close = [
-        offer
-        for offer in offers
-        if offer.has_same_unit == best.has_same_unit
-        and 2 * offer.words_shared_with_draft >= best.words_shared_with_draft
-    ]
+    most = max(offer.words_shared_with_draft for offer in offers)
+    close = [offer for offer in offers if 2 * offer.words_shared_with_draft >= most]
+    close = [offer for offer in close if offer.has_same_unit] or close
+    close.sort(key=lambda offer: offer[:2], reverse=True)
     quotes = dict.fromkeys(offer.quote for offer in close)
     return Correction(" ".join(quotes), tuple(dict.fromkeys(offer.value for offer in close)))
 
@@ -79,7 +75,7 @@ def _alike(fact: Fact, text: str, sentence: str) -> Iterator[tuple[str, bool]]:
     """
     wrong = text[slice(*fact.span)]
     language = language_of(sentence)
-    used = keys_in(text) - fact.gives
+    used = keys_in(text)
     for other in facts_in(sentence, language):
         is_alike = other.dimensions in (fact.dimensions, frozenset())
         if other.kind != fact.kind or not (is_alike or other.dimensions & fact.dimensions):
