@@ -62,39 +62,27 @@ def test_the_repair_of_a_value_cannot_become_a_new_claim(new, rewrite):
 
 
 @pytest.mark.parametrize(
-    ("sources", "choices"),
+    ("draft", "source", "corrected"),
     [
-        ("A label costs $5 and arrives in 3 days. Boxes are $9.", ["$5", ""]),
-        ("We sell labels. They are $5 each.", ["$5", ""]),
-        ({"label": {"label_cost": 5}}, ["$5", ""]),
-    ],
-)
-def test_the_model_is_asked_to_choose_the_value_alone(sources, choices):
-    agent, model = scripted('{"1": "$5"}', checks=[checks.sourced()], critic=False)
-    result = agent.invoke("Cost?", draft="Hello. Our label costs $12 now.", sources=sources)
-    assert result.reply == "Hello. Our label costs $5 now."
-    assert model.requests[0].schema["properties"]["1"]["enum"] == choices
-
-
-@pytest.mark.parametrize(
-    ("draft", "source", "choices"),
-    [
-        ("It has a 5-year warranty.", "The warranty lasts 2 years.", ["2-year", ""]),
-        ("The warranty lasts 5 years.", "The warranty lasts 1 year.", ["1 year", ""]),
-        ("Adults pay $18, children $7.", "Adults pay $18 and children $9.", ["$9", ""]),
-        ("Withdraw $800 in cash each day.", "Withdraw up to $600 per day.", ["$600", ""]),
-        ("The fund has $2 million.", "The fund has $900,000.", ["$900,000", ""]),
+        ("A label is $12.", "A label is $5 and takes 3 days. Boxes are $9.", "A label is $5."),
+        ("A label is $12.", "We sell labels. They are $5 each.", "A label is $5."),
+        ("A label is $12.", {"label": {"label_cost": 5}}, "A label is $5."),
+        ("We add an $8 fee.", "The fee is $5.", "We add a $5 fee."),
+        ("It has a 5-year warranty.", "The warranty is 2 years.", "It has a 2-year warranty."),
+        ("The warranty is 5 years.", "A warranty lasts 1 year.", "The warranty is 1 year."),
+        ("Adults pay $18, kids $7.", "Adults pay $18 and kids $9.", "Adults pay $18, kids $9."),
+        ("Withdraw $800 in cash daily.", "Withdraw $600 per day.", "Withdraw $600 in cash daily."),
+        ("The fund has $2 million.", "The fund holds $900,000.", "The fund has $900,000."),
         ("Delivery takes 3 days.", "You can return it within 30 days.", None),
     ],
 )
-def test_the_choices_fit_the_sentence_and_are_about_its_subject(draft, source, choices):
-    agent, model = scripted("{}", checks=[checks.sourced()], critic=False, max_iterations=2)
-    agent.invoke("Tell me.", draft=draft, sources=source)
-    assert model.requests[0].schema["properties"]["1"].get("enum") == choices
-
-
-def test_the_article_follows_the_new_value():
-    assert repaired("There is an $8 return label.", "$5") == "There is a $5 return label."
+def test_the_model_chooses_among_corrections_on_the_same_subject(draft, source, corrected):
+    reply = json.dumps({"1": corrected or ""})
+    agent, model = scripted(reply, checks=[checks.sourced()], critic=False, max_iterations=2)
+    assert agent.invoke("Tell me.", draft=draft, sources=source).reply == corrected
+    assert model.requests[0].schema["properties"]["1"].get("enum") == (
+        corrected and [corrected, ""]
+    )
 
 
 def test_a_sentence_that_the_next_one_depends_on_is_not_deleted():

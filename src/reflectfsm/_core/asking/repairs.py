@@ -6,8 +6,10 @@ that it replaces. A finding that covers a whole passage, or that comes from the 
 limit, because its judge reads the new text for its meaning.
 """
 
+import math
 import re
 from collections.abc import Sequence
+from itertools import product
 
 from ..edits import merged
 from ..reading.refusal import REFUSAL
@@ -24,6 +26,7 @@ _SPEAKS_FOR_ITSELF = re.compile(r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry)"
 _SPOKEN_WITH_A_VOWEL = re.compile(r"\W?(?:8|1[18](?!\d))")
 _NUMBER = r"\d+(?:[.,:]\d+)*"
 
+_MOST_CORRECTIONS = 12
 _FEWEST_WORDS_TO_COMPARE = 3
 _EXTRA_WORDS = 3
 """How many more words than it replaces a repair may bring in for each fault, for the grammar."""
@@ -48,28 +51,30 @@ def wrong_values(draft: Draft, passage: Span) -> dict[Span, tuple[str, ...]]:
     return {finding.span: allowed[finding.quote] for finding in findings if finding.span}
 
 
-def lone_wrong_values(draft: Draft, passages: Sequence[Span]) -> list[tuple[Span, tuple[str, ...]]]:
-    """Return the wrong value of each passage, or nothing unless each has just that one fault."""
-    found = [wrong_values(draft, passage) for passage in passages]
-    if any(len(values) != 1 for values in found):
-        return []
-    return [item for values in found for item in values.items()]
+def corrections_of(draft: Draft, passage: Span) -> list[str]:
+    """Return the passage with each combination of candidates in place of its wrong values.
 
-
-def with_value_in_place(draft: Draft, passage: Span, answer: str) -> str:
-    """Return the passage with `answer` in place of its one wrong value, if it may stand there.
-
-    Any other answer is returned as it is, to be read as a replacement for the whole passage.
+    The result is empty if a value has no candidate, or if there are too many to choose from.
     """
-    values = wrong_values(draft, passage)
-    if len(values) != 1:
-        return answer
-    before, after = _between(draft.text, passage, list(values))
-    if answer[:1].isdigit() or answer[1:2].isdigit():
-        letters = "n " if _SPOKEN_WITH_A_VOWEL.match(answer) else " "
-        before = re.sub(r"\b([Aa])n? \Z", rf"\g<1>{letters}", before)
-    filled = before + answer.strip() + after
-    return filled if _changes_only_values(draft.text, passage, values, filled) else answer
+    values = dict(sorted(wrong_values(draft, passage).items()))
+    if not values or math.prod(map(len, values.values())) > _MOST_CORRECTIONS:
+        return []
+    first, *others = _between(draft.text, passage, list(values))
+    corrections = []
+    for chosen in product(*values.values()):
+        text = first
+        for value, following in zip(chosen, others, strict=True):
+            text = _with_article_for(value, text) + value + following
+        corrections.append(" ".join(text.split()))
+    return corrections
+
+
+def _with_article_for(value: str, before: str) -> str:
+    """Return the text before a number, with "a" or "an" as that number needs it."""
+    if not re.match(r"\W?\d", value):
+        return before
+    ending = "n " if _SPOKEN_WITH_A_VOWEL.match(value) else " "
+    return re.sub(r"\b([Aa])n? \Z", rf"\g<1>{ending}", before)
 
 
 def is_within_limits(draft: Draft, passage: Span, new: str) -> bool:

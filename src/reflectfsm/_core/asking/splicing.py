@@ -12,7 +12,7 @@ from ..values import Span
 from .excision import leaning, without
 from .negations import count_negations
 from .passages import prefix_of, sentences_in
-from .repairs import is_non_answer, is_within_limits, with_value_in_place, words_in, wrong_values
+from .repairs import is_non_answer, is_within_limits, words_in, wrong_values
 
 _SHORTEST, _LONGEST = 0.3, 3  # times the words of its passage
 _LEEWAY = 12  # words, for a very short one
@@ -33,10 +33,7 @@ def read_passages(answer: Draft, base: Draft, passages: Sequence[Span]) -> list[
     if (numbered := _wordings(answer.text, len(passages))) is None:
         given = _in_whole_text(answer.text, base.text, passages)
     else:
-        given = [
-            Edit(*passages[index], with_value_in_place(base, passages[index], wording))
-            for index, wording in sorted(numbered.items())
-        ]
+        given = [Edit(*passages[index], wording) for index, wording in sorted(numbered.items())]
     return [
         Edit(start, end, _fitted(wording, base.text, (start, end)))
         for start, end, wording in given
