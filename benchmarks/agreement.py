@@ -21,7 +21,7 @@ from recorded import Recorded, as_recorded, dates, reasoning
 from served import PATIENCE, Served, Steady
 
 from reflectfsm import Agent, Agreement, Way, evals
-from reflectfsm._core.asking.prompts import _ANSWER_LINE
+from reflectfsm._strategies.prompts import _ANSWER_LINE
 
 ORDERS = 3
 WAYS = {

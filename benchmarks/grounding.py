@@ -14,7 +14,7 @@ from peers import WORK
 from served import PATIENCE, Served
 
 from reflectfsm import Agent, checks, evals
-from reflectfsm._grounding.sentences import sentences
+from reflectfsm.checks._grounding.sentences import sentences
 
 EACH = 50
 MENDED = 15

@@ -20,9 +20,9 @@ from overhead import scripted_server
 from peers import QUIET
 
 from reflectfsm import Agent, Reply, checks, machine
-from reflectfsm._core.reading.verdict import Unreadable, read_verdict
 from reflectfsm._models.wire import Chunks
-from reflectfsm._support.diffs import by_words
+from reflectfsm._strategies.verdicts import Unreadable, read_verdict
+from reflectfsm._text.diffs import by_words
 from reflectfsm.testing import ScriptedModel, approval, rejection, tool_call, verify
 
 # A child's peak memory starts at its parent's, so each is started from a small process.

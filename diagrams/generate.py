@@ -7,8 +7,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from reflectfsm import Agent, ReflectionConfig, checks
-from reflectfsm._views.diagram import mermaid
-from reflectfsm._views.pages import trace_page
+from reflectfsm._apps.views.diagram import mermaid
+from reflectfsm._apps.views.pages import trace_page
 from reflectfsm.testing import ScriptedModel, approval
 
 HERE = Path(__file__).parent

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from loopback import Provider
 
 from reflectfsm._runners import job
-from reflectfsm._scheduling import retries
+from reflectfsm._runners.pacing import retries
 
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile(

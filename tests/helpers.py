@@ -5,7 +5,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from reflectfsm import Agent, ReflectionConfig
-from reflectfsm._cli import main
+from reflectfsm._apps.cli import main
 from reflectfsm.testing import ScriptedModel
 
 ROOT = Path(__file__).parent.parent

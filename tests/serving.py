@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import httpx
 
 from reflectfsm._agent.agent import engine_of
-from reflectfsm._serve.app import Limits, Server
+from reflectfsm._apps.serve.app import Limits, Server
 
 ASK = {"model": "any", "messages": [{"role": "user", "content": "Hello?"}]}
 

@@ -26,9 +26,9 @@ from reflectfsm import (
     evals,
     replay,
 )
-from reflectfsm._core import drafting, voting
-from reflectfsm._core.asking import prompts
-from reflectfsm._views.pages import trace_page
+from reflectfsm._apps.views.pages import trace_page
+from reflectfsm._machine import drafting
+from reflectfsm._strategies import prompts, voting
 from reflectfsm.testing import ScriptedModel, refusal, tool_call, truncation, verify
 
 

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 
 from reflectfsm import Agent, Agreement, Budget, ModelError, Reply, Trace, replay
 from reflectfsm import machine as m
-from reflectfsm._core.messages import text_of
 from reflectfsm._models.litellm.patches import litellm
+from reflectfsm._text.messages import text_of
 
 WAYS = ["First.", "Second.", "Third."]
 MARK = "zq"

@@ -14,8 +14,8 @@ import pytest
 from helpers import cli
 
 from reflectfsm import checks
-from reflectfsm._support.sandbox import process
 from reflectfsm.checks import _command
+from reflectfsm.checks._sandbox import process
 from reflectfsm.checks._test_summary import summary_in
 
 PYTHON = [sys.executable, "{file}"]

@@ -10,17 +10,7 @@ import xlsxwriter
 from helpers import cli, says_good
 from scipy import stats
 
-from reflectfsm import (
-    Agent,
-    Budget,
-    Fallback,
-    ModelError,
-    Reply,
-    Verdict,
-    checks,
-    evals,
-    fixes,
-)
+from reflectfsm import Agent, Budget, Fallback, ModelError, Reply, Verdict, checks, evals, fixes
 from reflectfsm.evals._statistics import by_chance, share
 from reflectfsm.testing import approval, assessment, rejection
 

@@ -18,7 +18,7 @@ from loopback import HANG, agreeable, is_critic
 from sheets import edited, rows_of
 
 from reflectfsm import Finding, checks
-from reflectfsm._views.diagram import mermaid
+from reflectfsm._apps.views.diagram import mermaid
 from reflectfsm.testing import approval, assessment
 
 pytestmark = pytest.mark.xdist_group("litellm")

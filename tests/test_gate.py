@@ -12,7 +12,7 @@ from loopback import failure
 from pydantic import BaseModel
 
 from reflectfsm import Agent, Check, ModelError, evals
-from reflectfsm._scheduling import pace
+from reflectfsm._runners.pacing import pace
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reflectfsm import Agent, CheckResult, Delta, Finding, Trace, checks, fixes, replay
-from reflectfsm._core.asking.planning import LONG, MOST_FEEDBACK
+from reflectfsm._strategies.planning import LONG, MOST_FEEDBACK
 from reflectfsm.testing import approval, rejection, tool_call
 
 FILLER = "The ferry leaves at noon. " * 20

@@ -12,8 +12,8 @@ from helpers import DATA, cli, scripted
 from loopback import failure, is_critic
 
 from reflectfsm import Agent, TraceError
-from reflectfsm._scheduling import pace
-from reflectfsm._tables.rows import Source
+from reflectfsm._apps.tables.rows import Source
+from reflectfsm._runners.pacing import pace
 from reflectfsm.testing import approval, error
 
 KINDS = ["csv", "jsonl", "xlsx"]
@@ -125,7 +125,7 @@ def test_a_replaced_output_keeps_its_permissions(batch, kind, mode):
 
 
 def test_a_sheets_limit_is_told_before_any_call(batch, provider, monkeypatch):
-    monkeypatch.setattr("reflectfsm._tables.sheet._MOST_ROWS", 3)
+    monkeypatch.setattr("reflectfsm._apps.tables.sheet._MOST_ROWS", 3)
     assert "Write to .csv" in batch("out.xlsx").stderr
     assert (provider.bodies, os.listdir()) == ([], ["in.csv"])
 

@@ -13,9 +13,9 @@ from helpers import cli
 from loopback import Handler, failure
 
 from reflectfsm import Agent, ModelError
-from reflectfsm._core.values import Fault
-from reflectfsm._scheduling.outages import OutagePolicy
-from reflectfsm._scheduling.pace import Pace
+from reflectfsm._machine.values import Fault
+from reflectfsm._runners.pacing.outages import OutagePolicy
+from reflectfsm._runners.pacing.pace import Pace
 
 
 def simulated(respond, rows=2000, workers=16, latency=0.5):

@@ -23,9 +23,9 @@ from reflectfsm import (
     replay,
 )
 from reflectfsm import machine as m
-from reflectfsm._core.table import remaining
+from reflectfsm._runners.pacing import retries
 from reflectfsm._runners.recorder import Recorder
-from reflectfsm._scheduling import retries
+from reflectfsm.machine import remaining
 from reflectfsm.testing import (
     ScriptedModel,
     _events,

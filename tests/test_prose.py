@@ -16,10 +16,10 @@ from loopback import HANG, eventually, failure
 
 from reflectfsm import Agent, checks
 from reflectfsm._agent.agent import engine_of
-from reflectfsm._core.asking.passages import passages_at
-from reflectfsm._prose.document import LONGEST_SECTION, Document
-from reflectfsm._prose.review import Review, Reviewer
-from reflectfsm._scheduling.scheduler import Scheduler
+from reflectfsm._apps.prose.document import LONGEST_SECTION, Document
+from reflectfsm._apps.prose.review import Review, Reviewer
+from reflectfsm._runners.pacing.scheduler import Scheduler
+from reflectfsm._text.passages import passages_at
 
 BANNED = "--no-critic", "--forbid", "bad"
 PAGE = """\

@@ -10,7 +10,7 @@ from loopback import Raw, agreeable, completion, failure
 from pydantic import BaseModel, Field
 
 from reflectfsm import Agent, Budget, ModelError
-from reflectfsm._core.values import Request
+from reflectfsm._machine.values import Request
 from reflectfsm._models import wire
 from reflectfsm._models.adaptations import ADAPTATIONS, adapted
 from reflectfsm._models.failures import from_response

@@ -10,7 +10,7 @@ from helpers import DATA, cli
 from loopback import failure, is_critic
 from sheets import edited, rows_of
 
-from reflectfsm._tables.sameness import is_same_value
+from reflectfsm._apps.tables.sameness import is_same_value
 from reflectfsm.testing import approval
 
 INPUT = "SKU,Name\n007,Lamp\n008,Rug\n009,Pot\n010,Mat\n011,Bin\n"

@@ -13,9 +13,9 @@ from helpers import DATA, cli, said, scripted
 from stored_agents import GOOD, RUNS, agent_for
 
 from reflectfsm import Budget, Reply, Trace, TraceError, replay
-from reflectfsm._core import drafting, feedback, judging, step
-from reflectfsm._core.asking import planning, prompts
-from reflectfsm._core.run import Draft
+from reflectfsm._machine import drafting, feedback, judging, step
+from reflectfsm._machine.run import Draft
+from reflectfsm._strategies import planning, prompts
 from reflectfsm.testing import approval, error, rejection, tool_call
 
 STORED = [

@@ -11,8 +11,8 @@ import pytest
 import xlsxwriter
 from helpers import cli
 
-from reflectfsm._tables.formats import shown
-from reflectfsm._tables.rows import Source
+from reflectfsm._apps.tables.formats import shown
+from reflectfsm._apps.tables.rows import Source
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from reflectfsm._tables.rows import Source
+from reflectfsm._apps.tables.rows import Source
 
 CLEAN = 'id,prompt,limit\n007,"Café, ""to go""\nplease",5\n010,Zwei €,\n'
 ROWS = [("007", 'Café, "to go"\nplease', "5"), ("010", "Zwei €", "")]

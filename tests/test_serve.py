@@ -19,7 +19,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from serving import ASK, Client, served
 
 from reflectfsm import Agent, Agreement, Budget, Trace, checks, replay
-from reflectfsm._serve import app
+from reflectfsm._apps.serve import app
 from reflectfsm.testing import approval, rejection
 
 KEY, TERM = "our-key-0123456789", "SAVE90"

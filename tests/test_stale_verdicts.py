@@ -20,8 +20,8 @@ from reflectfsm import (
     checks,
     evals,
 )
-from reflectfsm._batch import rechecking
-from reflectfsm._core.values import Reply
+from reflectfsm._apps.batch import rechecking
+from reflectfsm._machine.values import Reply
 
 APPROVAL = '{"satisfactory": true, "reflection": "Good."}'
 
@@ -79,7 +79,7 @@ class Shop:
 def shop(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = Shop()
-    monkeypatch.setattr("reflectfsm._cli.flags.load", lambda reference: found.agent)
+    monkeypatch.setattr("reflectfsm._apps.cli.flags.load", lambda reference: found.agent)
     write_rows(1)
     return found
 
@@ -283,7 +283,7 @@ def test_only_an_answer_that_is_shown_can_be_right(shop, monkeypatch, config, ri
     ours = json.loads(done.stdout)["arms"]["agent"]
     assert (ours["right"], ours["withheld"], done.exit_code) == (right, 1 - right, 3 - 3 * right)
     batch()
-    monkeypatch.setattr("reflectfsm._cli.measure.load", lambda reference: lambda text: True)
+    monkeypatch.setattr("reflectfsm._apps.cli.measure.load", lambda reference: lambda text: True)
     figures = json.loads(cli("report", "out.csv.traces", "--grader", "a:b", "--json").stdout)
     assert figures["graded"]["answers_right"] == right
     assert {cap["right_answers_lost"] for cap in figures["smaller_caps"]} <= {0}

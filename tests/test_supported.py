@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from reflectfsm import Budget, Delta, Trace, checks, fixes, replay
-from reflectfsm._core.asking.excision import without
-from reflectfsm._grounding import entailment
+from reflectfsm._text.excision import without
+from reflectfsm.checks._grounding import entailment
 from reflectfsm.testing import approval, verify
 
 SOURCES = {

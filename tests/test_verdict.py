@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reflectfsm import Reply
-from reflectfsm._core.reading.reasoning import visible, without_reasoning
-from reflectfsm._core.reading.verdict import Unreadable, read_verdict
+from reflectfsm._strategies.verdicts import Unreadable, read_verdict
+from reflectfsm._text.reasoning import visible, without_reasoning
 
 CASES = [json.loads(line) for line in (DATA / "verdicts.jsonl").read_text().splitlines()]
 YES = '{"reflection": "Fine.", "satisfactory": true}'

@@ -8,19 +8,12 @@ import pytest
 from helpers import says_good
 
 from reflectfsm import Agent, Budget, Check, ReflectionConfig, Verdict
-from reflectfsm._core import (
-    cautious,
-    drafting,
-    edits,
-    judging,
-    outcome,
-    spending,
-    table,
-    tool_rounds,
-)
-from reflectfsm._core import step as stepping
-from reflectfsm._core.asking import fields, planning, prompts, repairs, splicing
-from reflectfsm._core.reading import answer, verdict
+from reflectfsm._machine import drafting, judging, outcome, spending, table, tool_rounds
+from reflectfsm._machine import replies as answer
+from reflectfsm._machine import step as stepping
+from reflectfsm._strategies import cautious, fields, planning, prompts, repairs, splicing
+from reflectfsm._strategies import verdicts as verdict
+from reflectfsm._text import edits
 from reflectfsm.testing import ScriptedModel, verify
 
 DEEP = os.getenv("HYPOTHESIS_PROFILE") == "deep"

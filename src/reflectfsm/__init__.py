@@ -21,8 +21,8 @@ from ._agent.agent import Agent
 from ._agent.agreement import Agreement, Way
 from ._agent.calls import Conversation
 from ._agent.task import Task
-from ._core.run import Transition
-from ._core.values import Budget, Finding, Reply, Request, ToolCall, Usage, Verdict
+from ._machine.run import Transition
+from ._machine.values import Budget, Finding, Reply, Request, ToolCall, Usage, Verdict
 from ._models.base import Model
 from ._models.direct.adapter import OpenAICompatible
 from ._models.fallback import Fallback

@@ -1,3 +1,3 @@
-from ._cli import main
+from ._apps.cli import main
 
 main(prog_name="reflectfsm")

@@ -5,12 +5,14 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ._agent.agreement import Agreement, ways_of
-from ._core.plain import plain
-from ._core.run import POLICIES, Policy, require_critic_for, require_limits
-from ._core.values import Budget, Json, Misuse, Verdict, is_fraction
+from ._machine.run import POLICIES, Policy, require_critic_for, require_limits
+from ._machine.values import Budget, Verdict
 from ._models.fallback import ModelLike, require_model
 from ._models.resolve import model_name
+from ._support.errors import Misuse
 from ._support.keywords import agreed, refuse_unknown, require, require_text
+from ._support.plain import plain
+from ._support.types import Json, is_fraction
 from ._trace.result import Result
 from ._user.check import Check
 from ._user.criteria import Criteria, checked, combined

@@ -5,10 +5,10 @@ import textwrap
 from collections.abc import Mapping
 from functools import partial
 
-from ._core.reading.fences import fenced_blocks, unfenced
-from ._core.reading.loose_json import Malformed, sole_source
 from ._support.keywords import require, require_text
-from ._support.replacing import Replacements
+from ._text.fences import fenced_blocks, unfenced
+from ._text.loose_json import Malformed, sole_source
+from ._text.replacing import Replacements
 from ._user.fix import Fix
 
 __all__ = ["code_block", "json", "replace"]

@@ -4,33 +4,35 @@
 effect is `None` the run is Done, and `outcome(run)` says what it amounts to.
 """
 
-from ._core.drafting import at_once
-from ._core.outcome import Outcome, outcome
-from ._core.plain import plain, restore
-from ._core.run import AgreementSpec, CheckSpec, Draft, Run, Spec, Transition, WaySpec
-from ._core.signals import (
+from ._machine.drafting import at_once
+from ._machine.effects import (
     AskCritic,
     CallModel,
-    Checked,
     Effect,
+    Remove,
+    Rewrite,
+    RunCheck,
+    RunFix,
+    RunKey,
+    RunTools,
+)
+from ._machine.events import (
+    Checked,
     Event,
     Expired,
     Failed,
     Fixed,
     Judged,
     Keyed,
-    Remove,
     Replied,
-    Rewrite,
-    RunCheck,
-    RunFix,
-    RunKey,
-    RunTools,
     ToolsRan,
 )
-from ._core.step import start, step
-from ._core.table import TABLE, State, remaining
-from ._core.values import Fault
+from ._machine.outcome import Outcome, outcome
+from ._machine.run import AgreementSpec, CheckSpec, Draft, Run, Spec, Transition, WaySpec
+from ._machine.step import start, step
+from ._machine.table import TABLE, State, remaining
+from ._machine.values import Fault
+from ._support.plain import plain, restore
 
 __all__ = [
     "TABLE",

@@ -8,16 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from .._core.run import Transition
-from .._core.values import Budget, is_number
+from .._machine.run import Transition
+from .._machine.values import Budget
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, require_model
 from .._runners import aio, sync
-from .._scheduling.pace import MAX_WAIT
-from .._scheduling.scheduler import Scheduler
+from .._runners.pacing.pace import MAX_WAIT
+from .._runners.pacing.scheduler import Scheduler
 from .._support.files import StrPath
 from .._support.keywords import agreed, refuse_unknown, require, require_text
 from .._support.threads import is_async
+from .._support.types import is_number
 from .._trace.outputs import ReflectionOutput
 from .._trace.result import Result
 from .._trace.trace import Call, Trace

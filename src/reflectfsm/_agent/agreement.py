@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from .._core.reading.paths import schemas_at
-from .._core.run import AgreementSpec, WaySpec
-from .._core.values import Json, Misuse
+from .._machine.run import AgreementSpec, WaySpec
 from .._models.base import Adapter
 from .._models.endpoint import is_repeatable
 from .._models.fallback import ModelLike, require_model
 from .._models.resolve import Models
+from .._support.errors import Misuse
 from .._support.keywords import require
+from .._support.types import Json
+from .._text.paths import schemas_at
 from .._user import key as keys
 from .._user.parameters import Parameters
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._core.run import Spec
-from .._core.signals import Failed
-from .._core.values import Fault
+from .._machine.events import Failed
+from .._machine.run import Spec
+from .._machine.values import Fault
 from .._runners.ops import Plan
+from .._runners.pacing.scheduler import Scheduler
 from .._runners.recorder import Recorder
-from .._scheduling.scheduler import Scheduler
 from .._trace.outputs import now
 from .._trace.result import Result
 from .engine import Engine

@@ -4,16 +4,16 @@ from collections.abc import AsyncGenerator, Generator, Mapping
 from contextlib import aclosing, closing
 from typing import Any, TypeVar, Unpack, overload
 
-from .._core.feedback import withheld
-from .._core.outcome import may_show_at_once
-from .._core.run import Transition
-from .._core.values import Message
-from .._observe import log
+from .._machine.feedback import withheld
+from .._machine.outcome import may_show_at_once
+from .._machine.run import Transition
 from .._runners import aio, sync
 from .._runners.job import Job
+from .._runners.observe import log
 from .._runners.ops import Delta, Plan
 from .._runners.stream import Stream
 from .._support.errors import ReflectionError
+from .._support.types import Message
 from .._trace.recall import recall
 from .._trace.result import Result
 from .engine import Engine

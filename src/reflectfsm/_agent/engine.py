@@ -8,20 +8,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._core.identity import differences, identity
-from .._core.plain import plain
-from .._core.run import Spec, Transition, require_critic_for
-from .._core.values import Budget, Json, Misuse, evolve
+from .._machine.run import Spec, Transition, require_critic_for
+from .._machine.values import Budget
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, members
 from .._models.resolve import Models, NoModel, model_name, resolve
 from .._runners.job import Job
+from .._runners.pacing.retries import Retries
 from .._runners.perform import Performer
 from .._runners.recorder import Recorder
-from .._scheduling.retries import Retries
-from .._support.errors import TraceError
+from .._support.errors import Misuse, TraceError
 from .._support.files import StrPath
+from .._support.plain import plain
 from .._support.threads import is_async
+from .._support.types import Json, evolve
+from .._trace.identity import differences, identity
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.trace import Call, Trace
 from .._user.cells import Terms, filled, rule_for

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from .._core.plain import dumps, plain
-from .._core.values import MOST_PROMPT_CHARACTERS, Budget, Message
+from .._machine.values import Budget
 from .._models.endpoint import for_one_call
 from .._support.keywords import agreed, refuse_unknown, require, require_text
+from .._support.plain import dumps, plain
+from .._support.types import MAX_PROMPT_CHARACTERS, Message
 from .._user.criteria import Criteria
 from .._user.sources import Sources
 
@@ -66,9 +67,9 @@ def messages_of(prompt: Prompt, *beside: str | None) -> tuple[Message, ...]:
         size = len(dumps(messages))
     else:
         raise TypeError(f"The prompt must be text or a list of messages, not {prompt!r:.80}.")
-    if size + sum(len(text or "") for text in beside) > MOST_PROMPT_CHARACTERS:
+    if size + sum(len(text or "") for text in beside) > MAX_PROMPT_CHARACTERS:
         raise ValueError(
-            f"The prompt is over the limit of {MOST_PROMPT_CHARACTERS:,} characters. "
+            f"The prompt is over the limit of {MAX_PROMPT_CHARACTERS:,} characters. "
             "Split it, and pass large images by URL."
         )
     return tuple(messages)

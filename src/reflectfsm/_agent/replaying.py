@@ -11,27 +11,15 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from .._core.plain import dumps
-from .._core.signals import (
-    AskCritic,
-    CallModel,
-    Checked,
-    Effect,
-    Event,
-    Judged,
-    Replied,
-    RunCheck,
-    RunFix,
-    RunKey,
-    RunTools,
-    ToolsRan,
-)
-from .._core.values import evolve
+from .._machine.effects import AskCritic, CallModel, Effect, RunCheck, RunFix, RunKey, RunTools
+from .._machine.events import Checked, Event, Judged, Replied, ToolsRan
 from .._runners.job import Job
 from .._runners.loop import advance
 from .._runners.ops import Plan
 from .._runners.perform import Performer
 from .._runners.recorder import Performed
+from .._support.plain import dumps
+from .._support.types import evolve
 from .._trace.outputs import now
 from .._trace.trace import Step, Trace
 

@@ -5,19 +5,22 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from .._core import tool_rounds
-from .._core.opinions import opinions
-from .._core.outcome import final_drafts, outcome
-from .._core.run import Draft, Review, Spec
-from .._core.values import Json, Misuse, Verdict, evolve
+from .._machine import tool_rounds
+from .._machine.outcome import final_drafts
+from .._machine.run import Draft, Review, Spec
+from .._machine.values import Verdict
 from .._runners.job import Job
 from .._runners.perform import Performer
+from .._strategies.opinions import opinions
+from .._support.errors import Misuse
 from .._support.keywords import require, require_text
+from .._support.types import Json, evolve
 from .._trace.recall import recall
 from .._trace.trace import Trace
 from .._user.check import needs_output
 from .._user.criteria import added_to, combined
 from ..config import ReflectionConfig
+from ..machine import outcome
 from .engine import Engine
 
 _NOT_JUDGED = "It passes the checks, and has not been judged under these rules."

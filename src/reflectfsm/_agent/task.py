@@ -4,10 +4,10 @@ import os
 import time
 from typing import Any, Unpack
 
-from .._core.plain import plain
 from .._runners import aio, sync
 from .._runners.ops import Plan
 from .._support.keywords import agreed, refuse_unknown, require_text
+from .._support.plain import plain
 from .._trace.outputs import TaskOutput
 from .._user.criteria import combined
 from .agent import Agent, engine_of

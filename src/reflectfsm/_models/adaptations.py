@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Collection, Container
 from typing import Any, NamedTuple
 
-from .._core.messages import text_of
-from .._core.values import Json, Message
 from .._support.errors import ModelError
+from .._support.types import Json, Message
+from .._text.messages import text_of
 
 SCHEMA = "schema"
 CUT = "cut_prompt"

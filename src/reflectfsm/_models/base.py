@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator, Mapping
 from typing import Any, Protocol, Self
 
-from .._core.values import Json, Reply, Request, evolve
+from .._machine.values import Reply, Request
 from .._support.deadline import Deadline
+from .._support.types import Json, evolve
 from .adaptations import CUT, SCHEMA
 from .endpoint import overlaid
 

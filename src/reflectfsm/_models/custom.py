@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-from .._core.values import Reply, Request
+from .._machine.values import Reply, Request
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .._support.text import clipped

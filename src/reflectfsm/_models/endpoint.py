@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._core.values import Reply
+from .._machine.values import Reply
 from .._support.text import redacted, secrets_in
 
 PRICES = ("input_cost_per_token", "output_cost_per_token")

@@ -12,12 +12,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._core.messages import text_of
-from .._core.values import Json, Reply, Request
+from .._machine.values import Reply, Request
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .._support.text import described
 from .._support.threads import in_thread, spawn
+from .._support.types import Json
+from .._text.messages import text_of
 from .base import Adapter, AsyncPieces, Pieces
 from .failures import from_response
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, NoReturn
 
-from .._core.signals import CallModel
-from .._core.values import Request
+from .._machine.effects import CallModel
+from .._machine.values import Request
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .base import Adapter

@@ -1,7 +1,7 @@
 """Ollama cuts a prompt that is too long, and answers with status 200. Only its count tells."""
 
-from .._core.messages import text_of
-from .._core.values import Request
+from .._machine.values import Request
+from .._text.messages import text_of
 from .failures import Refusal
 
 _SMALLEST_WINDOW = 1000

@@ -6,8 +6,9 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
-from .._core.values import Finish, Json, Reply, Request, ToolCall, is_number
+from .._machine.values import Finish, Reply, Request, ToolCall
 from .._support.errors import ModelError
+from .._support.types import Json, is_number
 from .failures import from_response
 from .faults import MOST_REPLY_CHARACTERS, too_long
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from .._core.drafting import at_once
-from .._core.signals import CallModel, Effect, Replied
-from .._core.step import step
-from .._core.values import evolve
+from .._machine.effects import CallModel, Effect
+from .._machine.events import Replied
+from .._support.types import evolve
+from ..machine import at_once, step
 from .ops import Await, Begin, Plan
 from .recorder import Performed, Recorder
 

@@ -9,16 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._core.run import Transition
-from .._core.signals import Event
-from .._observe import otel
-from .._observe.watchers import Filed, Hooked, Logged, Verbose, Watcher
+from .._machine.events import Event
+from .._machine.run import Transition
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.result import Result, result_of
 from .._trace.trace import Call
 from .flights import Flights, Perform
 from .loop import Clock, advance, deadline, run_to_end
 from .model_call import RetryPolicy
+from .observe import otel
+from .observe.watchers import Filed, Hooked, Logged, Verbose, Watcher
 from .ops import Plan
 from .perform import Performer
 from .recorder import Performed, Recorder

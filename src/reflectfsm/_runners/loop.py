@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from .._core.step import step
-from .._observe.watchers import Watcher
 from .._trace.trace import Step
+from ..machine import step
 from .flights import Perform
+from .observe.watchers import Watcher
 from .ops import Notice, Plan
 from .recorder import Performed, Recorder
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from .._core.reading.answer import lacks_answer
-from .._core.signals import Event, Expired, Failed, PassedOver, Replied
-from .._core.values import Fault, Reply, Request, Usage
+from .._machine.events import Event, Expired, Failed, PassedOver, Replied
+from .._machine.replies import lacks_answer
+from .._machine.values import Fault, Reply, Request, Usage
 from .._models import adaptations, faults
 from .._models.base import Adapter
 from .._support.deadline import Deadline

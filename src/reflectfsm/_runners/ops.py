@@ -5,8 +5,8 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from .._core.run import Transition
-from .._core.values import Request
+from .._machine.run import Transition
+from .._machine.values import Request
 from .._models.base import Adapter
 from .._support.deadline import Deadline
 

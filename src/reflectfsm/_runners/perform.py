@@ -8,29 +8,22 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, assert_never
 
-from .._core.plain import dumps, restore
-from .._core.run import Run
-from .._core.signals import (
+from .._machine.effects import (
     AskCritic,
     CallModel,
     Effect,
-    Event,
-    Expired,
-    Failed,
-    Fixed,
-    Judged,
-    Keyed,
     Remove,
-    Replied,
     RunCheck,
     RunFix,
     RunKey,
     RunTools,
-    ToolsRan,
 )
-from .._core.values import Fault, ToolCall, Verdict
+from .._machine.events import Event, Expired, Failed, Fixed, Judged, Keyed, Replied, ToolsRan
+from .._machine.run import Run
+from .._machine.values import Fault, ToolCall, Verdict
 from .._models.resolve import Models
 from .._support.errors import ReflectionError
+from .._support.plain import dumps, restore
 from .._support.text import clipped, described, without
 from .._trace.result import Result
 from .._trace.trace import Step

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from .._core.drafting import blind_call
-from .._core.identity import digest
-from .._core.outcome import outcome
-from .._core.run import Run, Spec
-from .._core.signals import Event, Replied
-from .._core.spending import bill
-from .._core.step import awaited, start
-from .._core.values import Json, evolve
+from .._machine.drafting import blind_call
+from .._machine.events import Event, Replied
+from .._machine.run import Run, Spec
+from .._machine.spending import bill
+from .._machine.step import awaited
+from .._support.text import digest
+from .._support.types import Json, evolve
 from .._trace.recall import recall
 from .._trace.trace import Step, Trace
+from ..machine import outcome, start
 
 
 @dataclass(frozen=True)

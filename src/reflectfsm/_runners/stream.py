@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from .._core.reading.reasoning import visible
-from .._core.signals import CallModel
-from .._core.values import paired
+from .._machine.effects import CallModel
+from .._support.text import paired
+from .._text.reasoning import visible
 from .ops import Delta
 
 

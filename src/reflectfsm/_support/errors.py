@@ -26,3 +26,7 @@ class ModelError(ReflectionError):
 
 class TraceError(ReflectionError, ValueError):
     """A trace cannot be read, replayed or resumed."""
+
+
+class Misuse(ValueError):
+    """A wrong argument to this library. Unlike another `ValueError`, it is no check's reason."""

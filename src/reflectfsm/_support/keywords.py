@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from .._core.values import Misuse
+from .errors import Misuse
 
 _ELSEWHERE = {
     **dict.fromkeys(

@@ -1,5 +1,6 @@
 """Makes text from users and models safe to show."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable
@@ -60,3 +61,15 @@ def without(text: str, secrets: Iterable[str]) -> str:
 def described(error: BaseException) -> str:
     """An exception as one phrase that may go into a message, a trace or a prompt."""
     return clipped(redacted(f"{type(error).__name__}: {error}".removesuffix(": ")), 2000)
+
+
+def paired(text: str) -> str:
+    """With the halves of each emoji joined, as JSON would join them. A stream may split one."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
+def digest(text: str) -> str:
+    """Stands for a text in a record."""
+    return hashlib.sha256(paired(text).encode(errors="surrogatepass")).hexdigest()[:16]

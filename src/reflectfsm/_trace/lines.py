@@ -13,8 +13,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
-from .._core.plain import dumps
-from .._core.values import Json
+from .._support.plain import dumps
+from .._support.types import Json
 
 _LONG = 200
 _CANDIDATES = 8

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, get_args
 
-from .._core.plain import plain
-from .._core.run import Status
-from .._core.values import Json, is_fraction
+from .._machine.run import Status
+from .._support.plain import plain
+from .._support.types import Json, is_fraction
 
 
 def now() -> datetime:

@@ -1,15 +1,16 @@
 """Where a run stood, from its record alone. No reply is read again, and no move is chosen again."""
 
-from .._core.drafting import with_draft
-from .._core.identity import digest
-from .._core.run import Draft, Run, unbegun
-from .._core.signals import AskCritic, CallModel, Fixed, Replied, RunCheck, RunKey, ToolsRan
-from .._core.spending import bill
-from .._core.table import State
-from .._core.tool_rounds import with_results, with_round
-from .._core.values import evolve
-from .._core.voting import is_agreed
+from .._machine.drafting import with_draft
+from .._machine.effects import AskCritic, CallModel, RunCheck, RunKey
+from .._machine.events import Fixed, Replied, ToolsRan
+from .._machine.run import Draft, Run, unbegun
+from .._machine.spending import bill
+from .._machine.table import State
+from .._machine.tool_rounds import with_results, with_round
+from .._strategies.voting import is_agreed
 from .._support.errors import TraceError
+from .._support.text import digest
+from .._support.types import evolve
 from .trace import Step, Trace
 
 

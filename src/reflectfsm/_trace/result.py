@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Generic, TypeVar, overload
 
-from .._core.outcome import Shown, final_drafts, may_show
-from .._core.plain import plain
-from .._core.run import Draft, Run, Status
-from .._core.table import StopReason
-from .._core.values import Fault, Finding, Json, Link, Usage
-from .._support.diffs import unified
+from .._machine.outcome import Shown, final_drafts, may_show
+from .._machine.run import Draft, Run, Status
+from .._machine.table import StopReason
+from .._machine.values import Fault, Finding, Link, Usage
 from .._support.errors import ModelError, ReflectionError, TraceError
 from .._support.files import StrPath
+from .._support.plain import plain
+from .._support.types import Json
+from .._text.diffs import unified
 from .._user.output_type import OutputType
 from .outputs import ReflectionOutput
 from .recall import recall

@@ -6,26 +6,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from .._core.outcome import Outcome, can_be_taken_back
-from .._core.plain import ByType, plain, restore
-from .._core.run import Draft, Round, Spec, Transition
-from .._core.signals import (
-    AskCritic,
-    CallModel,
-    Effect,
-    Event,
-    Failed,
-    PassedOver,
-    Replied,
-    RunCheck,
-    RunKey,
-)
-from .._core.table import State
-from .._core.values import Json, Message, Reply, Request, Role, Usage, evolve
+from .._machine.effects import AskCritic, CallModel, Effect, RunCheck, RunKey
+from .._machine.events import Event, Failed, PassedOver, Replied
+from .._machine.outcome import Outcome, can_be_taken_back
+from .._machine.run import Draft, Round, Spec, Transition
+from .._machine.table import State
+from .._machine.values import Reply, Request, Role, Usage
 from .._support.errors import TraceError
 from .._support.files import StrPath, has_content, write_private
+from .._support.plain import ByType, plain, restore
+from .._support.types import Json, Message, evolve
 from . import lines
-from .upgrade import Upgrade
+from .legacy import Upgrade
 
 FORMAT, VERSION = "reflectfsm.trace", 3
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .._core.values import Json
+from .._support.types import Json
 from .check import Check
 
 _PLACEHOLDER = re.compile(r"\{\{(?P<escaped>[^{}]+)\}\}|\{\{|\}\}|\{(?P<name>[^{}]+)\}")

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from .._core.run import CheckSpec, Given, Unsupported
-from .._core.signals import Checked
-from .._core.values import Fault, Finding, Misuse, Usage, checked_usage, native, require_fraction
+from .._machine.events import Checked
+from .._machine.run import CheckSpec, Given, Unsupported
+from .._machine.values import Fault, Finding, Usage, checked_usage, require_fraction
+from .._support.errors import Misuse
 from .._support.keywords import require_text
 from .._support.text import clipped, described, redacted
+from .._support.types import native
 from .parameters import Parameters, name_of, unwrapped
 
 Catch = type[Exception] | tuple[type[Exception], ...]

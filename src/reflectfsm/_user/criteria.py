@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from .._core.values import Misuse
+from .._support.errors import Misuse
 
 Criteria = str | Mapping[str, str] | Sequence[str]
 

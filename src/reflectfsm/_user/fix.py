@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._core.signals import Failed, Fixed
-from .._core.values import Fault
+from .._machine.events import Failed, Fixed
+from .._machine.values import Fault
 from .._support.text import clipped, described, redacted
 from .parameters import Parameters, name_of
 

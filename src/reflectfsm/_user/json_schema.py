@@ -15,9 +15,11 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from .._core.plain import adapter
-from .._core.values import Finding, Json, Misuse, is_number
+from .._machine.values import Finding
+from .._support.errors import Misuse
+from .._support.plain import adapter
 from .._support.text import clipped
+from .._support.types import Json, is_number
 from .typed import MOST_ERRORS, Unfit, as_meant, read
 
 _Errors = Iterator[jsonschema.ValidationError]

@@ -8,11 +8,13 @@ from enum import Enum
 from fractions import Fraction
 from typing import Any
 
-from .._core.plain import fallback, plain
-from .._core.reading.ballot import written
-from .._core.signals import Failed, Keyed
-from .._core.values import Fault, Misuse, native
+from .._machine.events import Failed, Keyed
+from .._machine.values import Fault
+from .._support.errors import Misuse
+from .._support.plain import fallback, plain
 from .._support.text import described
+from .._support.types import native
+from .._text.ballot import written
 from .parameters import Parameters
 
 

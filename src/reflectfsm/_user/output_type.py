@@ -6,9 +6,10 @@ from copy import deepcopy
 from functools import lru_cache, partial
 from typing import Any
 
-from .._core.plain import adapter
-from .._core.run import Draft
-from .._core.values import Finding, Json
+from .._machine.run import Draft
+from .._machine.values import Finding
+from .._support.plain import adapter
+from .._support.types import Json
 from .check import Check
 from .fix import Fix
 from .typed import Unfit, validated

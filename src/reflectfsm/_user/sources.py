@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._core.plain import plain
-from .._core.values import Misuse
+from .._support.errors import Misuse
+from .._support.plain import plain
 
 Sources = str | Iterable[Any] | Mapping[Any, Any]
 

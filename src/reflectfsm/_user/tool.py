@@ -11,9 +11,9 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import Annotated, Any
 
-from .._core.plain import fallback, plain
-from .._core.values import Json
+from .._support.plain import fallback, plain
 from .._support.text import described
+from .._support.types import Json
 from .parameters import name_of
 from .typed import Unfit, validated
 

@@ -10,10 +10,11 @@ from dataclasses import is_dataclass
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, Any
 
-from .._core.reading import paths
-from .._core.reading.fences import unfenced
-from .._core.reading.loose_json import Malformed, as_json, sole_source
-from .._core.values import Finding, Json
+from .._machine.values import Finding
+from .._support.types import Json
+from .._text import paths
+from .._text.fences import unfenced
+from .._text.loose_json import Malformed, as_json, sole_source
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter

@@ -3,9 +3,10 @@
 import math
 from functools import partial
 
-from .._core.values import Misuse, is_fraction
+from .._support.errors import Misuse
 from .._support.keywords import require
-from .._support.words import Plain, split
+from .._support.types import is_fraction
+from .._text.words import Plain, split
 from .._user.check import Check
 
 _PUNCTUATION = "!\"'()*,.:;?[]_`~"

@@ -10,14 +10,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._core.asking.planning import MOST_FEEDBACK, clipped
-from .._core.identity import digest
-from .._core.values import Misuse, is_number
+from .._strategies.planning import MOST_FEEDBACK, clipped
 from .._support import text as shown
+from .._support.errors import Misuse
 from .._support.files import StrPath
 from .._support.keywords import require
-from .._support.sandbox.process import Sandbox, available_means
+from .._support.text import digest
+from .._support.types import is_number
 from .._user.check import Check, CheckResult
+from ._sandbox.process import Sandbox, available_means
 from ._test_summary import summary_in
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")

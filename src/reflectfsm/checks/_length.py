@@ -4,9 +4,9 @@ import unicodedata
 from functools import partial
 from typing import Any
 
-from .._core.values import Misuse
+from .._support.errors import Misuse
 from .._support.keywords import require
-from .._support.words import split
+from .._text.words import split
 from .._user.check import Check
 from ._reading import texts_in
 

@@ -6,11 +6,13 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from typing import Any
 
-from .._core.evidence import Evidence, only
-from .._core.reading.paths import joined
-from .._core.values import Finding, Misuse, Span
-from .._grounding.markup import visible_text
+from .._machine.evidence import Evidence, only
+from .._machine.values import Finding
+from .._support.errors import Misuse
+from .._support.types import Span
+from .._text.paths import joined
 from .._user.sources import named
+from ._grounding.markup import visible_text
 
 _PATTERN_SECONDS = 2
 _FLAGS = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")

@@ -6,19 +6,21 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from .._core.evidence import Evidence
-from .._core.signals import Checked
-from .._core.values import Finding, Misuse, Span
-from .._grounding.citations import locations_in, marks_in
-from .._grounding.facts import Fact, facts_in, facts_in_key, keys_in
-from .._grounding.facts.units import unit_after
-from .._grounding.hearsay import with_hearsay, without_questions
-from .._grounding.markup import visible_text
-from .._grounding.replacements import Correction, correction_for
-from .._grounding.spelled import language_of
+from .._machine.events import Checked
+from .._machine.evidence import Evidence
+from .._machine.values import Finding
+from .._support.errors import Misuse
 from .._support.keywords import require
-from .._support.words import is_json
+from .._support.types import Span
+from .._text.words import is_json
 from .._user.check import Check
+from ._grounding.citations import locations_in, marks_in
+from ._grounding.facts import Fact, facts_in, facts_in_key, keys_in
+from ._grounding.facts.units import unit_after
+from ._grounding.hearsay import with_hearsay, without_questions
+from ._grounding.markup import visible_text
+from ._grounding.replacements import Correction, correction_for
+from ._grounding.spelled import language_of
 from ._reading import evidence_in, finding_at, texts_in, values_in
 
 _NUMBERED = re.compile(r"(?i)(?:source |doc )?\d{1,2}")

@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._core.evidence import Evidence
-from .._core.identity import digest
-from .._core.reading.findings import located
-from .._core.signals import Checked
-from .._core.values import Finding, Link, Misuse, is_fraction
-from .._grounding.citations import marks_in, names_only
-from .._grounding.claims import Claim, Setting, claim_of_flag, claims_in, claims_of_field
-from .._grounding.hearsay import joined, with_hearsay, without_questions
-from .._grounding.judge import THRESHOLD, Judge, Model
-from .._grounding.search import Index, bears_on, index_of
-from .._grounding.words import stems
+from .._machine.events import Checked
+from .._machine.evidence import Evidence
+from .._machine.findings import located
+from .._machine.values import Finding, Link
+from .._support.errors import Misuse
 from .._support.keywords import require
-from .._support.text import clipped
+from .._support.text import clipped, digest
+from .._support.types import is_fraction
 from .._user.check import Check
+from ._grounding.citations import marks_in, names_only
+from ._grounding.claims import Claim, Setting, claim_of_flag, claims_in, claims_of_field
+from ._grounding.hearsay import joined, with_hearsay, without_questions
+from ._grounding.judge import THRESHOLD, Judge, Model
+from ._grounding.search import Index, bears_on, index_of
+from ._grounding.words import stems
 from ._reading import evidence_in, finding_at, leaves_in
 
 _LONGEST_QUESTION = 300

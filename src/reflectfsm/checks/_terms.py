@@ -4,10 +4,12 @@ import re
 from functools import partial
 from typing import Any
 
-from .._core.identity import FORBIDS, digest
-from .._core.values import Finding, Span
+from .._machine.values import Finding
 from .._support.keywords import require
-from .._support.words import Plain, Term, is_json
+from .._support.text import digest
+from .._support.types import Span
+from .._text.words import Plain, Term, is_json
+from .._trace.identity import FORBIDS
 from .._user.check import Check
 from ._reading import finding_at, spans_of, texts_in
 

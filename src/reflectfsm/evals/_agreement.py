@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from .._core.run import Run
-from .._core.values import Json
-from .._core.voting import tallies
+from .._machine.run import Run
+from .._strategies.voting import tallies
+from .._support.types import Json
 from ._statistics import share
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent
-from .._core.opinions import opinions
-from .._core.values import Json, Usage, evolve, native
-from .._core.voting import in_words
+from .._machine.values import Usage
 from .._runners.ops import Plan
-from .._scheduling.scheduler import Scheduler
+from .._runners.pacing.scheduler import Scheduler
+from .._strategies.opinions import opinions
+from .._strategies.voting import in_words
+from .._support.types import Json, evolve, native
 from .._trace.result import Result
 from .._user.cells import as_text
 from ._cases import Case, Cases, progress_bar, read_cases, reflecting, require_fit, work_through

@@ -14,13 +14,13 @@ from .._agent.agent import Agent, engine_of
 from .._agent.batch import Item
 from .._agent.engine import Engine
 from .._agent.options import Prompt
-from .._core.identity import digest
-from .._core.plain import dumps
-from .._core.values import Json
+from .._apps.tables.rows import Row, Source
 from .._runners.ops import Plan
-from .._scheduling.scheduler import Scheduler
+from .._runners.pacing.scheduler import Scheduler
 from .._support.files import StrPath
-from .._tables.rows import Row, Source
+from .._support.plain import dumps
+from .._support.text import digest
+from .._support.types import Json
 from .._user.cells import shown
 
 Cases = Iterable[Any] | StrPath | Source

@@ -8,15 +8,16 @@ from typing import Any
 
 from .._agent.agent import Agent, engine_of
 from .._agent.engine import Engine
-from .._batch.ledger import Ledger
-from .._core.messages import task_text
-from .._core.values import Budget, Json
+from .._apps.batch.ledger import Ledger
+from .._machine.values import Budget
 from .._runners.job import Job
 from .._runners.ops import Plan
-from .._scheduling.pace import MAX_WAIT
-from .._scheduling.scheduler import Scheduler
+from .._runners.pacing.pace import MAX_WAIT
+from .._runners.pacing.scheduler import Scheduler
 from .._support.files import StrPath
 from .._support.threads import is_async
+from .._support.types import Json
+from .._text.messages import task_text
 from .._trace.recall import recall
 from .._trace.result import Result
 from .._user.cells import Context, as_text, column, filled, named_in

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._core.values import Json, Usage
+from .._machine.values import Usage
+from .._support.types import Json
 from ._figures import Figures, error_note
 from ._statistics import lead, share
 

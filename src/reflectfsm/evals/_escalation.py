@@ -1,6 +1,7 @@
 """How often the stronger model was needed, and what it saved not to use it throughout."""
 
-from .._core.values import Json, Usage
+from .._machine.values import Usage
+from .._support.types import Json
 from .._trace.trace import Trace
 from ._statistics import share
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from .._agent.agreement import keys_of
 from .._agent.engine import Engine
-from .._core.reading.ballot import answer_in, answers_by_path, written
-from .._core.reading.equality import may_mean
-from .._core.reading.loose_json import Malformed, sole_value
-from .._core.reading.paths import options, schemas_at
-from .._core.values import Json
 from .._runners.ops import Plan, call
+from .._support.types import Json
+from .._text.ballot import answer_in, answers_by_path, written
+from .._text.equality import may_mean
+from .._text.loose_json import Malformed, sole_value
+from .._text.paths import options, schemas_at
 from .._trace.trace import Trace
 from .._user import key as keys
 from .._user.cells import column

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
-from .._core.values import Json
+from .._support.types import Json
 
 
 @dataclass(frozen=True, repr=False)

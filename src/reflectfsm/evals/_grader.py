@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._core.values import native
 from .._runners.ops import Plan, call
 from .._support.text import described
+from .._support.types import native
 from .._trace.trace import Trace
 from .._user.parameters import Parameters
 

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from datetime import datetime
 
-from .._core.opinions import check_names, opinions
-from .._core.run import Review, Run
-from .._core.values import Json
+from .._machine.run import Review, Run
+from .._strategies.opinions import check_names, opinions
 from .._support.text import clipped
+from .._support.types import Json
 from .._trace.trace import Trace
 from ._statistics import share
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .._batch.cells import Cells
-from .._batch.run import copy_of_ledger
-from .._core.values import Json
+from .._apps.batch.cells import Cells
+from .._apps.batch.run import copy_of_ledger
+from .._apps.tables.rows import Source
 from .._support.errors import TraceError
 from .._support.text import printable
-from .._tables.rows import Source
+from .._support.types import Json
 from .._trace.trace import Trace
 from ._cases import Case, from_row
 

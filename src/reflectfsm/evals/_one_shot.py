@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._core.run import Draft
-from .._core.values import Usage
+from .._machine.run import Draft
+from .._machine.values import Usage
 from .._trace.trace import Trace
 
 

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._batch.cells import Cells
-from .._core.outcome import Best, final_drafts
-from .._core.run import Draft, Run, unbegun
-from .._core.signals import CallModel, Replied, RunCheck
-from .._core.table import State
-from .._core.values import Json, Usage, evolve
-from .._core.voting import leader
+from .._apps.batch.cells import Cells
+from .._machine.effects import CallModel, RunCheck
+from .._machine.events import Replied
+from .._machine.outcome import Best, final_drafts
+from .._machine.run import Draft, Run, unbegun
+from .._machine.table import State
+from .._machine.values import Usage
 from .._runners import sync
+from .._strategies.voting import leader
 from .._support.errors import TraceError
+from .._support.types import Json, evolve
 from .._trace.recall import recall
 from .._trace.trace import Trace
 from ._agreement import Splits

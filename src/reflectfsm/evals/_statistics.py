@@ -3,7 +3,7 @@
 from math import comb, sqrt
 from statistics import NormalDist
 
-from .._core.values import Json
+from .._support.types import Json
 
 LEVEL = 0.05
 _Z = NormalDist().inv_cdf(1 - LEVEL / 2)

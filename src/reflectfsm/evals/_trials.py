@@ -11,18 +11,19 @@ from typing import Any, NamedTuple
 from .._agent.agreement import ways_of
 from .._agent.engine import Engine
 from .._agent.replaying import replay_onto, still_holds
-from .._core.identity import digest
-from .._core.plain import dumps
-from .._core.signals import CallModel, Expired, Failed, Replied, as_taken
-from .._core.values import evolve
+from .._machine.effects import CallModel
+from .._machine.events import Expired, Failed, Replied, as_taken
 from .._models.fallback import members
 from .._runners.job import Job
 from .._runners.loop import advance
 from .._runners.ops import Plan
+from .._runners.pacing.outages import TROUBLES
+from .._runners.pacing.scheduler import Scheduler
 from .._runners.recorder import Performed, Recorder
-from .._scheduling.outages import TROUBLES
-from .._scheduling.scheduler import Scheduler
 from .._support.errors import TraceError
+from .._support.plain import dumps
+from .._support.text import digest
+from .._support.types import evolve
 from .._trace.outputs import now
 from .._trace.result import Result
 from .._trace.trace import LaterFormat

@@ -1,8 +1,8 @@
 """An answer that reaches no user is never counted as right."""
 
-from .._core.outcome import Outcome, may_show
-from .._core.run import Draft, Run
-from .._core.values import evolve
+from .._machine.outcome import Outcome, may_show
+from .._machine.run import Draft, Run
+from .._support.types import evolve
 
 
 def is_withheld(run: Run, ended: Outcome | None) -> bool:

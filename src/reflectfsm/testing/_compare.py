@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from .._core.drafting import at_once
-from .._core.messages import text_of
-from .._core.outcome import outcome
-from .._core.run import Run, Spec
-from .._core.signals import AskCritic, CallModel, RunCheck, RunFix, RunKey
-from .._core.table import State, remaining
+from .._machine.effects import AskCritic, CallModel, RunCheck, RunFix, RunKey
+from .._machine.run import Run, Spec
+from .._machine.table import State
+from .._text.messages import text_of
+from ..machine import at_once, outcome, remaining
 from ._events import TOOL_RESULT
 from ._oracle import World, best, shown, status, strong
 

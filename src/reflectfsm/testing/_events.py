@@ -5,9 +5,20 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._core.run import Spec
-from .._core.signals import Checked, Event, Expired, Failed, Fixed, Judged, Keyed, Replied, ToolsRan
-from .._core.values import Fault, Finding, Finish, Link, Reply, ToolCall, Usage, Verdict, evolve
+from .._machine.events import (
+    Checked,
+    Event,
+    Expired,
+    Failed,
+    Fixed,
+    Judged,
+    Keyed,
+    Replied,
+    ToolsRan,
+)
+from .._machine.run import Spec
+from .._machine.values import Fault, Finding, Finish, Link, Reply, ToolCall, Usage, Verdict
+from .._support.types import evolve
 from ._oracle import LONG, VERY_LONG, Meaning, World, best, is_cautious, with_sentences
 
 TOOL = {"type": "function", "function": {"name": "tool"}}

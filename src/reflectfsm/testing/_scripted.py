@@ -6,12 +6,13 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
-from .._core.asking.prompts import is_about
-from .._core.messages import text_of
-from .._core.signals import CallModel, Failed, Replied
-from .._core.values import Finding, Reply, Request, ToolCall, Verdict
+from .._machine.effects import CallModel
+from .._machine.events import Failed, Replied
+from .._machine.values import Finding, Reply, Request, ToolCall, Verdict
+from .._strategies.prompts import is_about
 from .._support.errors import ModelError
 from .._support.files import StrPath
+from .._text.messages import text_of
 from .._trace.trace import Trace
 
 Line = str | Reply | Exception

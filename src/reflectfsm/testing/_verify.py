@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from .._agent.agent import Agent, engine_of
 from .._agent.sequels import Decision, Sequel
 from .._agent.spellings import Reflection
-from .._core.run import Run, Spec
-from .._core.spending import most_calls
-from .._core.step import start, step
-from .._core.values import evolve
+from .._machine.run import Run, Spec
+from .._machine.spending import most_calls
+from .._support.types import evolve
+from ..machine import start, step
 from . import _events, _oracle, _votes
 from ._compare import offence
 from ._oracle import Sheet, World

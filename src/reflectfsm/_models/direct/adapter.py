@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..._core.values import Json, Reply, Request
+from ..._machine.values import Reply, Request
 from ..._support.deadline import Deadline
 from ..._support.errors import ModelError
 from ..._support.text import secrets_in
+from ..._support.types import Json
 from .. import keys, wire
 from ..adaptations import CUT, adapted
 from ..base import Adapter, AsyncPieces, Pieces

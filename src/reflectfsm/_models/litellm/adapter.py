@@ -7,11 +7,12 @@ from contextlib import aclosing, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from ..._core.values import Json, Reply, Request
+from ..._machine.values import Reply, Request
 from ..._support.deadline import Deadline
 from ..._support.errors import ModelError
 from ..._support.keywords import require
 from ..._support.text import secrets_in
+from ..._support.types import Json
 from .. import keys, wire
 from ..adaptations import adapted
 from ..base import Adapter, AsyncPieces, Pieces

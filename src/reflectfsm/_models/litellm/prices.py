@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ..._core.values import Json
+from ..._support.types import Json
 from ..chatter import hushed
 from .patches import litellm
 

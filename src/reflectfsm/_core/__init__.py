@@ -1,1 +1,0 @@
-"""The pure core: every decision, and no I/O, clock or randomness. Start with `table.py`."""

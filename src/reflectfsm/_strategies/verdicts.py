@@ -1,0 +1,253 @@
+"""Reads a critic's reply. It forgives the wrapping and never guesses the decision."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from .._machine.values import Finding, Reply, Verdict
+from .._support.types import Json, is_fraction, is_number
+from .._text.loose_json import OBJECT, Malformed, respelled, spend, tokens_at
+from .._text.reasoning import CLOSER, OPENER, after_leading_blocks, ends_reasoning
+
+_MOST_TOKENS = 20_000
+_PASS_MARK = 0.5
+_RUNAWAY = 1e9
+_NOT_A_VERDICT = {
+    "length": "it was cut off by the token limit",
+    "refusal": "it was a refusal",
+    "filtered": "it was blocked by a content filter",
+}
+_DECISIONS = {"yes": True, "true": True, "no": False, "false": False}
+_ENVELOPES = {"verdict", "review", "evaluation", "result", "response", "output"}
+_LANDMARK = re.compile(rf"(?P<object>{OBJECT})|(?P<close>{CLOSER})|{OPENER}", re.IGNORECASE)
+_PACKAGING = re.compile(
+    r"(?i)```(?:json[5c]?|python|javascript|text)?|</?(?:json|verdict|answer|output|response)>"
+    r"|</s>|<\|\w+\|>|<end_of_turn>|[\s\[\],.:!*#\ufeff]"
+)
+# Any other words beside an approval might take it back, so these are all that may stand there.
+_LEAD_IN = re.compile(
+    r"(?:(?:here is|heres|below is) )?(?:(?:my|the) )?(?:final )?"
+    r"(?:(?:verdict|evaluation|review|assessment|result|response|output|json)\b ?){1,2}"
+    r"(?:object|(?:in|as) json(?: format)?)?"
+)
+_SIGN_OFF = re.compile(
+    r"thanks|thank you|(?:i )?hope (?:this|that) helps"
+    r"|let me know if you (?:need anything else|have any questions)"
+)
+_SCORE = re.compile(r"(-?\d{0,9}\.?\d{1,20}) ?(?:(%)|(?:/|out of) ?([1-9]\d{0,3}))?")
+
+
+class Unreadable(Exception):
+    """The message completes "The reply was unreadable: ...", and quotes nothing from it."""
+
+
+class Reading(NamedTuple):
+    verdict: Verdict
+    met: tuple[str, ...] = ()
+    points: float | None = None
+    """A score that is not within 0 to 1."""
+
+
+def grade(score: float | None, points: float | None) -> float | None:
+    """Within 0 to 1. Points are out of 10 or 100, and any that fit no scale are worth nothing."""
+    if points is None:
+        return score
+    return next((points / most for most in (10, 100) if 0 <= points <= most), 0.0)
+
+
+def require_consistent(reading: Reading) -> None:
+    """An approval that the rest of its verdict takes back is no approval."""
+    verdict = reading.verdict
+    if not verdict.satisfactory or (worth := grade(verdict.score, reading.points)) is None:
+        return
+    if verdict.score == 0 or (reading.points or 0) < 0:
+        raise Unreadable("it approves with a score of 0")
+    if worth < _PASS_MARK and verdict.improvements:
+        raise Unreadable("it approves, yet gives a low score and asks for changes")
+
+
+class _Found(NamedTuple):
+    reading: Reading
+    start: int
+    end: int
+
+
+def read_verdict(reply: Reply, draft: str, criteria: Mapping[str, str] | None = None) -> Reading:
+    """The verdict in a critic's reply about `draft`. Takes time linear in their length."""
+    if reply.finish != "stop":
+        raise Unreadable(_NOT_A_VERDICT[reply.finish])
+    text = after_leading_blocks(reply.text.removeprefix("\ufeff"))
+    if not text.strip():
+        raise Unreadable("it was empty")
+    key, found = "criteria" if criteria else "satisfactory", []
+    try:
+        begins, objects = _scan(text, ("satisfactory", key))
+    except Malformed as error:
+        raise Unreadable(str(error)) from None
+    for fields, start, end in objects:
+        if key in (fields := _unpacked(fields)) or "satisfactory" in fields:
+            found.append(_Found(_reading(fields, criteria), start, end))
+    if not found:
+        raise Unreadable(f'it held no JSON object with the key "{key}"')
+    if len({item.reading.verdict.satisfactory for item in found}) > 1:
+        raise Unreadable("it held two verdicts that disagree")
+    reading = min((item.reading for item in reversed(found)), key=_lowest_score_first)
+    if reading.verdict.satisfactory:
+        _doubt_approval(text, begins, found, draft)
+    return reading
+
+
+def _lowest_score_first(reading: Reading) -> float:
+    return 2 if reading.verdict.score is None else reading.verdict.score
+
+
+def _scan(text: str, keys: tuple[str, ...]) -> tuple[int, list[tuple[Json, int, int]]]:
+    """Where any reasoning ends, and the outermost objects outside it that mention a key."""
+    if text.startswith("{") and len(text) < _MOST_TOKENS and text.count("{") + text.count("[") < 30:
+        with suppress(Malformed):  # most replies are one object of strict JSON, and need no search
+            return 0, [(_parsed(text), 0, len(text))]
+    allowance = iter(range(_MOST_TOKENS))
+    spans: list[tuple[list[str], int, int]] = []
+    begins = at = 0
+    thinking = hidden = False
+    while landmark := _LANDMARK.search(text, at):
+        spend(allowance)
+        start, at = landmark.span()
+        if landmark["object"]:
+            tokens, at = tokens_at(text, start, allowance)
+            if any(key in text[start:at].lower() for key in keys):
+                spans += [] if thinking else [(tokens, start, at)]
+                hidden = thinking
+        elif thinking or not landmark["close"]:
+            thinking = not landmark["close"]
+            hidden = hidden and thinking
+        elif _opens_verdict(text[max(start - 200, 0) : start], text[at : at + 20]):
+            begins, spans = at, []
+    if hidden:
+        raise Malformed("its reasoning was never closed")
+    return begins, [(_parsed(respelled(tokens)), start, end) for tokens, start, end in spans]
+
+
+def _opens_verdict(before: str, after: str) -> bool:
+    """A closing tag with no opener: the chat template opened the block, or the critic quotes it."""
+    return after.startswith("{") or ends_reasoning(before, after)
+
+
+def _parsed(source: str) -> Json:
+    def fields(pairs: list[tuple[str, Any]]) -> Json:
+        found: Json = {}
+        for name, value in pairs:
+            name = name.strip().lower()
+            decides = name in ("satisfactory", "met") or isinstance(value, dict | bool)
+            if decides and repr(found.get(name, value)) != repr(value):
+                raise Malformed("it gave one decision two values")
+            found[name] = value
+        return found
+
+    try:
+        value: Json = json.loads(source, object_pairs_hook=fields)
+    except Malformed:
+        raise
+    except ValueError:
+        raise Malformed("its JSON was malformed") from None
+    return value
+
+
+def _doubt_approval(text: str, begins: int, found: list[_Found], draft: str) -> None:
+    """An approval may be an example, or a quotation from the draft, and must show it is not."""
+    starts, ends = [item.start for item in found], [item.end for item in found]
+    gaps = [text[a:b] for a, b in zip([begins, *ends], [*starts, len(text)], strict=True)]
+    *lead_ins, ending = (_words_in(gap) for gap in gaps)
+    if any(words and not _LEAD_IN.fullmatch(words) for words in lead_ins) or (
+        ending and not _SIGN_OFF.fullmatch(ending)
+    ):
+        raise Unreadable("it had other words beside its approval")
+    quotable = (
+        _letters(draft) if re.search(r"""(?i)satisfactory|\bmet\W+(true|yes)""", draft) else ""
+    )
+    planted = re.search("(satisfactory|met)(true|yes)", quotable)
+    for reading, _, _ in found:
+        said = reading.verdict.insights if reading.met else [reading.verdict.reflection]
+        if planted and all(_letters(words) in quotable for words in said):
+            raise Unreadable("its approval was quoted from the draft")
+
+
+def _words_in(gap: str) -> str:
+    """Return the text between two JSON objects in lower case, without fences and punctuation."""
+    return " ".join(_PACKAGING.sub(" ", re.sub("['\u2019]", "", gap)).lower().split())
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\\u\w{4}|\\.|[^A-Za-z0-9]", "", text).lower()
+
+
+def _unpacked(fields: Json) -> Json:
+    if len(fields) == 1 and fields.keys() <= _ENVELOPES:
+        (inner,) = fields.values()
+        return inner if isinstance(inner, dict) else {}
+    return fields
+
+
+def _reading(fields: Json, criteria: Mapping[str, str] | None) -> Reading:
+    insights, met, unmet = _texts(fields.get("insights")), [], []
+    for name, wanted in (criteria or {}).items():
+        answer = _answer_on(name, fields.get("criteria"))
+        reason = _text(answer.get("reason"))
+        if _decision(answer, "met"):
+            met.append(name)
+            insights += (reason,) if reason else ()
+        else:
+            quotes = _texts(answer.get("quote")) or ("",)
+            unmet += [Finding(reason or wanted, quote, name=name) for quote in quotes]
+    score, confidence = _number(fields.get("score")), _number(fields.get("confidence"))
+    verdict = Verdict(
+        reflection=_text(fields.get("reflection")),
+        insights=insights,
+        improvements=_texts(fields.get("improvements")),
+        score=score if is_fraction(score) else None,
+        confidence=confidence if is_fraction(confidence) else None,
+        satisfactory=_decision({"satisfactory": True} | fields, "satisfactory") and not unmet,
+        findings=unmet,
+    )
+    return Reading(verdict, tuple(met), None if is_fraction(score) else score)
+
+
+def _answer_on(name: str, answers: Any) -> Json:
+    key = name.strip().lower()
+    if isinstance(answers, list):
+        named = [a for a in answers if isinstance(a, dict) and _text(a.get("name")).lower() == key]
+        answers = {key: named[0]} if len(named) == 1 else {}
+    if not isinstance(answers, dict) or key not in answers:
+        raise Unreadable(f'its "criteria" left out {json.dumps(name, ensure_ascii=False)}')
+    return answers[key] if isinstance(answers[key], dict) else {"met": answers[key]}
+
+
+def _decision(fields: Json, key: str) -> bool:
+    decision = fields.get(key)
+    if isinstance(decision, str):
+        decision = _DECISIONS.get(decision.strip().lower())
+    if not isinstance(decision, bool):
+        raise Unreadable(f'its "{key}" was neither true nor false')
+    return decision
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    return json.dumps(value, ensure_ascii=False) if value else ""
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    texts = map(_text, value if isinstance(value, list) else [value])
+    return tuple(dict.fromkeys(text for text in texts if text))
+
+
+def _number(value: Any) -> float | None:
+    """Also from "0.8", "8/10" or "80%"."""
+    if isinstance(value, str) and (written := _SCORE.fullmatch(value.strip())):
+        return float(written[1]) / (100 if written[2] else int(written[3] or 1))
+    if type(value) in (int, float) and abs(value) >= _RUNAWAY:  # even too large for a float
+        return _RUNAWAY if value > 0 else -_RUNAWAY
+    return float(value) if is_number(value) else None

@@ -1,0 +1,33 @@
+"""The numbers inside a record's keys, as in "refund_within_30_days" or "revenue2024"."""
+
+import re
+from collections.abc import Iterator
+
+from ...._support.types import Span
+from .common import Read
+from .units import as_count, measure_of
+
+_WORD_BOUNDARY = re.compile(r"_|(?<=[a-z]{3})(?=\d)|(?<=[a-z\d])(?=[A-Z])")
+_NUMBER = re.compile(r"(?<!\S)\d+(?=[A-Za-z]*(?!\S))")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+def is_field_name(word: str) -> bool:
+    """A key in capitals, such as "SAVE20", is a code."""
+    return bool(re.fullmatch(r"\w+", word) and re.search(r"[a-z]{3}", word))
+
+
+def numbers_in_name(name: str) -> Iterator[Read]:
+    """The last digit of "line_2" only tells two keys apart, and "sha256" counts nothing."""
+    words = _WORD_BOUNDARY.sub(" ", name)
+    for number in _NUMBER.finditer(words):
+        digits = number[0]
+        span: Span = number.span()
+        measure = measure_of(words, span, span)
+        is_apart = digits in name.split("_")
+        if _YEAR.fullmatch(digits) and not measure.units:
+            yield [{digits}], as_count(digits)
+        elif measure.units or (is_apart and len(digits) > 1):
+            yield measure.applied_to(([{digits}], {digits}))
+        elif is_apart and measure.is_count:  # as in "top_3_products"
+            yield [], as_count(digits)

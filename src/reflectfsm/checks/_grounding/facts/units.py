@@ -1,0 +1,244 @@
+"""What a number measures, and which numbers of the evidence can be its source.
+
+A number is one of three things:
+
+- A *measure* has a unit or a currency, and perhaps a rate: "5 mg", "$5 a month". Its source must
+  have the same unit, or be bare.
+- A *count* stands before any other word, or is a year or a name: "5 tablets", "in 1998", "room 12".
+  Its source must be a count, or be bare. So a unit that the tables lack never passes for one that
+  they have.
+- A *bare* number stands before punctuation or a function word, as in a table or in JSON. It matches
+  any number of the same value.
+"""
+
+import re
+from typing import NamedTuple
+
+from ...._support.types import Span
+from ..words import is_function_word
+from .common import CURRENCY, Read
+from .unit_names import DAY, Unit, Units, units_named
+
+_ANY = "any"
+_LONGEST_NAME = 40
+_LETTER = r"(?:[^\W\d_]|[\u0300-\u036f])"
+_FOOTNOTE = r"[\u00b9\u00b2\u00b3\u2070-\u2079]{0,2}"
+_GAP = re.compile(_FOOTNOTE + r"[*_`]{0,3}[+)]?(?:-|[ \t]{0,2}(?:\r?\n[ \t]*)?)[*_`]{0,3}")
+_PIECE = re.compile(rf"{_LETTER}+(?:[23\u00b2\u00b3](?!\d))?|\d+|\S")
+_WORD = re.compile(rf"{_LETTER}+")
+_ABBREVIATION = re.compile(r"[a-z]+[A-Z]\w*|(?!pm)[A-Z]?[b-df-hj-np-tv-xz]{2,}|IU")
+_UNSPACED_SCRIPTS = "\u2e80"
+_OTHER_SCRIPTS = "\u0400"
+_LOCAL_SIGNS = r"(?:kr|z\u0142|RM|Rp|Fr)"
+_CURRENCY_BEFORE = re.compile(
+    rf"(?:(?:\b[A-Z]{{1,3}})?{CURRENCY}|\b[A-Z]{{3}}|\bRs\.?|\b{_LOCAL_SIGNS})(?=[ *]{{0,3}}-?\Z)"
+)
+_JOINT = r"(?: ?[-x\u00d7/] ?| (?:to|and|or|by|bis|und|oder) )"
+_AMOUNT = r"\d[\d.,]*+(?: ?(?:[kKMB]|[mb]illion|thousand)\b)?"
+_REST_OF_RANGE = re.compile(
+    rf"(?:(?:, {_AMOUNT}){{1,6}},?(?= (?:and|or) ))?(?:{_JOINT}{_AMOUNT}){{1,3}}"
+    r"| \d/\d| \(\d+(?=\))"  # "1 1/2 cups" and "thirty (30) days"
+)
+_START_OF_RANGE = re.compile(rf"(?<![\d.,]){_AMOUNT}(?: ?- ?| to )\Z")
+_PER = re.compile(r" ?/ ?| (?:per|pro|par|por) |(?P<of_time> (?:an?|each|every) )")
+_PERIODS = {
+    "hourly": "hour",
+    "daily": "day",
+    "weekly": "week",
+    "monthly": "month",
+    "yearly": "year",
+    "annually": "year",
+    "per annum": "year",
+}
+_PERIODICALLY = re.compile(rf" ({'|'.join(_PERIODS)})\b")
+_KINDS_OF_DAY = {"business": "business", "working": "business", "calendar": "calendar"}
+_YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
+_BEFORE_A_NAME = re.compile(
+    r"(?i)(?:#|\b(?:order|invoice|ticket|room|seat|gate|floor|flight|model|page|section|no\.) )\Z"
+)
+_BEFORE_A_YEAR = re.compile(r"(?i)\b(?:in|since|until|during|year|by|before|after) \Z")
+
+
+class Measure(NamedTuple):
+    span: Span
+    """Of the number, with the unit or currency that is written beside it."""
+    units: Units = frozenset()
+    rates: Units = frozenset()
+    """The "month" of "$5 a month"."""
+    is_count: bool = False
+
+    @property
+    def dimensions(self) -> frozenset[str]:
+        """What it measures, such as "currency", "duration" or "count". A bare number has none."""
+        if self.is_count:
+            return frozenset({"count"})
+        return frozenset(unit.family.partition("-")[0] for unit in self.units)
+
+    def applied_to(self, read: Read) -> Read:
+        """Ties the keys of a value to what it measures."""
+        readings, gives = read
+        if self.units:
+            accepted, offered = self._accepted(), self._offered()
+        elif self.is_count:
+            accepted, offered = {"count"}, {"count"}
+        else:
+            return readings, gives | _labelled(gives, _ANY)
+        readings = [_labelled(keys, label) for keys in readings for label in (*accepted, _ANY)]
+        return readings, gives.union(*(_labelled(gives, label) for label in offered))
+
+    def _accepted(self) -> set[str]:
+        """A source that names no variant or period does not contradict the one named here."""
+        names = set()
+        for family, variant in self.units:
+            names.add(f"{family} {variant}" if variant else family)
+            if variant and variant != "business":
+                names.add(f"{family} unspecified")
+        if not self.rates:
+            return names
+        rates = [rate.family for rate in self.rates]
+        if any(rate.startswith("duration") for rate in rates):  # "The monthly fee is $5."
+            rates.append("unspecified")
+        return {f"{name} per {rate}" for name in names for rate in rates}
+
+    def _offered(self) -> set[str]:
+        names = {unit.family for unit in self.units}
+        names |= {f"{family} {variant or 'unspecified'}" for family, variant in self.units}
+        rates = [rate.family for rate in self.rates] or ["unspecified"]
+        return names | {f"{name} per {rate}" for name in names for rate in rates}
+
+
+def _labelled(keys: set[str], label: str) -> set[str]:
+    return {f"{key} [{label}]" for key in keys}
+
+
+def as_count(key: str) -> set[str]:
+    """The keys that a count gives, for a value that is part of something else, such as a year."""
+    return {key} | _labelled({key}, "count")
+
+
+def measure_of(text: str, span: Span, digits: Span) -> Measure:
+    """Reads the words around the number at `span`, whose digits are at `digits`."""
+    start, end = span
+    currency, currency_start = _currency_before(text, digits[0])
+    if _YEAR.fullmatch(text, start, end) and not currency:
+        is_year = _BEFORE_A_YEAR.search(text, max(start - 8, 0), start)
+        is_decade = re.match(r"'?s\b", text[end : end + 3])
+        if is_decade or (is_year and not unit_after(text, end)[0]):
+            return Measure(span, is_count=True)
+    units, unit_end = unit_after(text, end)
+    if currency:
+        families = {unit.family for unit in currency}
+        same = frozenset(unit for unit in units if unit.family in families)
+        if same:  # as in "$5 CAD"
+            currency = frozenset(unit for unit in same if unit.variant) or currency
+            end = unit_end
+        return _with_rate(text, (min(start, currency_start), end), currency)
+    if units:
+        return _with_rate(text, (start, unit_end), units)
+    if first := _START_OF_RANGE.search(text, max(start - 30, 0), start):  # as in "$5-10"
+        currency, _ = _currency_before(text, first.start())
+        if currency:
+            return _with_rate(text, span, currency)
+    if rest := _REST_OF_RANGE.match(text, end):  # as in "5 to 7 days"
+        units, unit_end = unit_after(text, rest.end())
+        if units:
+            return _with_rate(text, (start, unit_end), units)._replace(span=span)
+        end = rest.end()
+    is_a_name = _BEFORE_A_NAME.search(text, max(start - 12, 0), start)
+    return Measure(span, is_count=bool(is_a_name) or _is_before_a_noun(text, end))
+
+
+def unit_after(text: str, at: int) -> tuple[Units, int]:
+    """The unit that follows a number which ends at `at`, and where that unit ends."""
+    start = _after_gap(text, at)
+    units, end = _longest_name(text, start)
+    is_on_next_line = "\n" in text[at:start]
+    if units:
+        is_label = is_on_next_line and (text[start].isupper() or text.startswith(":", end))
+        closes_quotation = text[start] == '"' and (start > at or not _is_inch_mark(text, start))
+        return (frozenset(), at) if is_label or closes_quotation else (units, end)
+    word = _WORD.match(text, start)
+    if not word or is_on_next_line or is_function_word(word[0]):
+        return frozenset(), at
+    if word[0] >= _OTHER_SCRIPTS:  # the tables lack these, so the word's stem stands for its unit
+        length = 1 if word[0] >= _UNSPACED_SCRIPTS else 2
+        return frozenset({Unit(word[0][:length].lower())}), start + 1 if length == 1 else word.end()
+    if _ABBREVIATION.fullmatch(word[0]):
+        return frozenset({Unit(word[0].lower())}), word.end()
+    return _unit_after_adjective(text, word) or (frozenset(), at)
+
+
+def _unit_after_adjective(text: str, word: re.Match[str]) -> tuple[Units, int] | None:
+    """As in "5 business days" or "3 full years"."""
+    if word[0].endswith("s") and word[0] != "business":  # a plural is what the number counts
+        return None
+    if not text.startswith((" ", "-"), word.end()):
+        return None
+    units, end = _longest_name(text, word.end() + 1)
+    if not units or end - word.end() <= len(" mm"):
+        return None
+    if Unit(DAY) in units:
+        units = frozenset({Unit(DAY, _KINDS_OF_DAY.get(word[0].lower(), ""))})
+    return units, end
+
+
+def _is_inch_mark(text: str, at: int) -> bool:
+    """It is one if no quotation is open on its line, and a word follows."""
+    line = text[max(at - 300, 0) : at].rpartition("\n")[2]
+    return not re.search(r'(?<!\d)"', line) and text.startswith(" ", at + 1)
+
+
+def _after_gap(text: str, at: int) -> int:
+    gap = _GAP.match(text, at)
+    return gap.end() if gap else at
+
+
+def _longest_name(text: str, start: int) -> tuple[Units, int]:
+    rest = text[start : start + _LONGEST_NAME].partition("\n")[0]
+    if not rest or rest[0] in " .-#":
+        return frozenset(), start
+    ends = [piece.end() for piece in _PIECE.finditer(rest) if piece[0] not in ".-"][:5]
+    for end in reversed(ends):
+        name, following = rest[:end], rest[end : end + 2]
+        if re.match(r" \w", following) and is_function_word(name) and name != "A":
+            continue  # "5 in stock" has no inches
+        if re.fullmatch(CURRENCY, name) and following[:1].isdigit():
+            continue  # the sign belongs to the next number
+        if name == "m" and text[start - 1] == " ":  # only "5m" may be minutes or months
+            name = "meter"
+        if units := units_named(name):
+            return units, start + end
+        if re.fullmatch(CURRENCY, name):
+            return frozenset({Unit(name)}), start + end
+    return frozenset(), start
+
+
+def _currency_before(text: str, at: int) -> tuple[Units, int]:
+    sign = _CURRENCY_BEFORE.search(text, max(at - 9, 0), at)
+    if not sign:
+        return frozenset(), at
+    if sign.end() < at and re.search(r"\d ?\Z", text[max(sign.start() - 2, 0) : sign.start()]):
+        return frozenset(), at  # it belongs to the number before, as in "5 EUR 10 EUR"
+    units = frozenset(unit for unit in units_named(sign[0]) if unit.family.startswith("currency"))
+    if not units and re.fullmatch(f".*{CURRENCY}|{_LOCAL_SIGNS}", sign[0]):
+        units = frozenset({Unit(sign[0].lower())})
+    return units, sign.start()
+
+
+def _with_rate(text: str, span: Span, units: Units) -> Measure:
+    start, end = span
+    if period := _PERIODICALLY.match(text, end):
+        return Measure((start, period.end()), units, units_named(_PERIODS[period[1]]))
+    if per := _PER.match(text, end):
+        rates, rate_end = _longest_name(text, per.end())
+        if per["of_time"]:
+            rates = frozenset(rate for rate in rates if rate.family.startswith("duration"))
+        if rates:
+            return Measure((start, rate_end), units, rates)
+    return Measure(span, units)
+
+
+def _is_before_a_noun(text: str, at: int) -> bool:
+    start = _after_gap(text, at)
+    word = _WORD.match(text, start)
+    return bool(word and "\n" not in text[at:start] and not is_function_word(word[0]))

@@ -1,0 +1,126 @@
+"""HTML in the evidence, reduced to what a reader of the page would see.
+
+Styles, scripts, attributes, comments and hidden elements are full of numbers that state nothing.
+Headings, lists and tables become Markdown, so the search for evidence keeps their structure.
+"""
+
+import html
+import json
+import re
+from functools import lru_cache
+from typing import Any
+
+from ..._text.words import is_json
+
+_TAG = re.compile(r"</?([A-Za-z][A-Za-z\d-]*+(?::[A-Za-z]++)?)(?=\s|/?>)[^<>]*+>?")
+_STYLED = re.compile(r"\b(?:class|style)\s*=")
+_DOCUMENT = re.compile(r"(?i)<(?:!doctype html|html|head|body)[\s>]")
+_CODE_OR_STRAY_BRACKET = re.compile(
+    r"(?s)(?P<code>```.*?```|`[^`\n]+`)|<(?![!?]|/?[A-Za-z][A-Za-z\d-]*+(?::[A-Za-z]++)?(?:\s|/?>))"
+)
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_HIDDEN_BY_STYLE = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
+_TARGET = re.compile(r"(?i)(?:https?://|/[a-z]|mailto:|tel:)[\w./:?#&=%@+~-]*")
+_NOT_SHOWN = frozenset(
+    {"script", "style", "template", "noscript", "svg", "iframe", "object", "xml", "datalist"}
+)
+_INLINE = re.compile(
+    "a|abbr|b|bdi|bdo|big|cite|code|data|del|dfn|em|font|i|ins|kbd|mark|nobr|q|s|samp|small|span"
+    "|strike|strong|sub|time|tt|u|var|wbr"
+)
+_SUPERSCRIPT = str.maketrans(
+    "0123456789", "\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
+)
+_DEEPEST = 200
+
+
+@lru_cache(maxsize=64)
+def visible_text(text: str) -> str:
+    """Reads a page, a fragment, Markdown with tags in it, or JSON whose strings hold any of those.
+
+    Any other text is returned as it is. That includes XML, whose attributes are data.
+    """
+    if "<" not in text and "\\u003" not in text:
+        return text
+    if is_json(text):
+        return _JSON_STRING.sub(_visible_string, text)
+    if not _has_html(text):
+        return text
+    from lxml import etree
+
+    is_page = bool(_DOCUMENT.search(text)) and text.lstrip("\ufeff \t\r\n").startswith("<")
+    if not is_page:
+        text = "<body>" + _CODE_OR_STRAY_BRACKET.sub(_escaped, text)
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, no_network=True)
+    root = etree.fromstring(text.lstrip("\ufeff").encode(errors="replace"), parser)
+    shown = "" if root is None else _rendered(root, depth=0, keeps_lines=not is_page)
+    return re.sub(r"\n\s*\n\s*", "\n\n", shown).strip()
+
+
+def _visible_string(string: re.Match[str]) -> str:
+    value = json.loads(string[0])
+    shown = visible_text(value)
+    return string[0] if shown == value else json.dumps(shown, ensure_ascii=False)
+
+
+def _has_html(text: str) -> bool:
+    from lxml.html.defs import tags
+
+    for tag in _TAG.finditer(text):
+        name = tag[1].lower()
+        if name in tags or name in _NOT_SHOWN or "-" in name or _STYLED.search(tag[0]):
+            return True
+    return "<!--" in text
+
+
+def _escaped(match: re.Match[str]) -> str:
+    """Markdown shows its code, and the brackets of <https://example.com>, as they are."""
+    return html.escape(match[0], quote=False)
+
+
+def _rendered(element: Any, depth: int, keeps_lines: bool) -> str:
+    """With `keeps_lines`, the text outside any block is Markdown, whose line breaks matter."""
+    name = element.tag
+    if not isinstance(name, str) or depth > _DEEPEST or _is_hidden(element):
+        return ""
+    keeps_lines = name == "pre" or (keeps_lines and name not in ("p", "li", "table"))
+
+    def spaced(text: str | None) -> str:
+        return (text or "") if keeps_lines else re.sub(r"\s+", " ", text or "")
+
+    pieces = [spaced(element.text)]
+    for child in element:
+        pieces += [_rendered(child, depth + 1, keeps_lines), spaced(child.tail)]
+    return _as_markdown(element, "".join(pieces))
+
+
+def _is_hidden(element: Any) -> bool:
+    is_marked = element.get("hidden") is not None or _HIDDEN_BY_STYLE.search(
+        element.get("style", "")
+    )
+    return element.tag in _NOT_SHOWN or bool(is_marked)
+
+
+def _as_markdown(element: Any, content: str) -> str:
+    name, line = element.tag, " ".join(content.split()) if len(content) < 10_000 else content
+    if name == "a" and _TARGET.fullmatch(target := element.get("href", "")):
+        return f"[{line}]({target})"
+    if name == "sup":  # so that 30 with the footnote 1 is not 301
+        return content.translate(_SUPERSCRIPT)
+    if _INLINE.fullmatch(name):
+        return content
+    if name in ("br", "img"):
+        return "\n" if name == "br" else " "
+    if re.fullmatch(r"h[1-6]", name):
+        return f"\n\n{'#' * int(name[1])} {line}\n\n"
+    if name == "li":
+        return f"\n- {content.strip()}"
+    if name in ("td", "th"):
+        return f" {line} |"
+    if name == "tr":
+        cells = [cell.tag for cell in element if cell.tag in ("td", "th")]
+        ruler = "\n|" + "---|" * len(cells) if set(cells) == {"th"} else ""
+        return f"\n| {line}{ruler}"
+    if name in ("thead", "tbody", "tfoot"):
+        return content.rstrip()
+    return f"\n\n{content}\n\n"
