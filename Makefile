@@ -46,7 +46,9 @@ lint: $(VENV)/.dev $(VENV)/.local
 
 # A larger grid of settings, and 3,000 random examples for each property.
 verify: $(VENV)/.dev
-	HYPOTHESIS_PROFILE=deep $(BIN)/pytest -q -n 2 tests/test_verify.py tests/test_properties.py tests/test_verdict.py
+	HYPOTHESIS_PROFILE=deep $(BIN)/pytest -q -n 2 tests/testing/test_verify.py \
+		tests/testing/test_planted_faults.py tests/machine/test_properties.py \
+		tests/strategies/test_verdicts.py tests/text/test_replies.py
 
 # Mutation testing of the table, step and the choice of draft.
 mutate: $(VENV)/.dev

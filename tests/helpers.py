@@ -4,7 +4,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from reflectfsm import Agent, ReflectionConfig
+from reflectfsm import Agent, ReflectionConfig, Reply
 from reflectfsm._apps.cli import main
 from reflectfsm.testing import ScriptedModel
 
@@ -34,3 +34,25 @@ def python(code, **options):
 
 def cli(*arguments, **options):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def result_of(reply, prompt="Go.", tools=(), **options):
+    return Agent(llm=ScriptedModel([reply]), tools=tools).batch([{"prompt": prompt, **options}])[0]
+
+
+def raising(error):
+    def mine(text):
+        raise error
+
+    return mine
+
+
+def judge_with(check, runner):
+    return runner.invoke(scripted("a", checks=[check], critic=False, max_iterations=1)[0], "Go.")
+
+
+def named_model(name, *replies, cost=0.0):
+    priced = [Reply(r, "stop", (), 10, 10, cost) if isinstance(r, str) else r for r in replies]
+    model = ScriptedModel(priced)
+    model.name = name
+    return model
