@@ -14,7 +14,7 @@ from .._agent.agent import Agent, engine_of
 from .._agent.batch import Item
 from .._agent.engine import Engine
 from .._agent.options import Prompt
-from .._apps.tables.rows import Row, Source
+from .._apps.tables.rows import InputFile, InputRow
 from .._runners.ops import Plan
 from .._runners.pacing.scheduler import Scheduler
 from .._support.files import StrPath
@@ -23,7 +23,7 @@ from .._support.text import digest
 from .._support.types import Json
 from .._user.cells import shown
 
-Cases = Iterable[Any] | StrPath | Source
+Cases = Iterable[Any] | StrPath | InputFile
 
 
 class Case(NamedTuple):
@@ -46,8 +46,8 @@ def read_cases(
 ) -> list[Case]:
     """`columns` are what a file has beside its prompts."""
     if isinstance(given, str | os.PathLike):
-        given = Source(Path(given), template, own=columns)
-    if isinstance(given, Source):
+        given = InputFile(Path(given), template, own=columns)
+    if isinstance(given, InputFile):
         rows = islice(given.rows(), limit)
         cases = [from_row(row, given.path, given.has_ids, [*columns, *optional]) for row in rows]
     elif isinstance(given, Mapping) or not isinstance(given, Iterable) or template is not None:
@@ -66,7 +66,9 @@ def read_cases(
     return cases
 
 
-def from_row(row: Row, path: Path, has_ids: bool, columns: Sequence[str] = (), **more: str) -> Case:
+def from_row(
+    row: InputRow, path: Path, has_ids: bool, columns: Sequence[str] = (), **more: str
+) -> Case:
     if row.problem:
         raise ValueError(f"{path}: {row.problem} Mend or delete it: every case must count.")
     options: Json = {name: shown(row.context, name) for name in columns if name in row.context}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._apps.batch.cells import Cells
 from .._apps.batch.run import copy_of_ledger
-from .._apps.tables.rows import Source
+from .._apps.tables.rows import InputFile
 from .._support.errors import TraceError
 from .._support.text import printable
 from .._support.types import Json
@@ -42,7 +42,7 @@ def labelled(path: Path) -> list[Case]:
     return cases
 
 
-def accepted(source: Source) -> list[Case]:
+def accepted_cases(source: InputFile) -> list[Case]:
     """The rows of a batch's output that a person has accepted, each with that answer expected."""
     traces_of(source.path)
     with copy_of_ledger(source.path) as ledger:

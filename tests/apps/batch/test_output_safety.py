@@ -12,7 +12,7 @@ from helpers import DATA, cli
 from loopback import failure, is_critic
 
 from reflectfsm import Agent
-from reflectfsm._apps.tables.rows import Source
+from reflectfsm._apps.tables.rows import InputFile
 from reflectfsm._runners.pacing import pace
 from reflectfsm.testing import approval, error
 
@@ -34,7 +34,7 @@ def batch(tmp_path, monkeypatch, provider):
 
 
 def texts(path):
-    return [row.prompt for row in Source(path, "{text}").rows()]
+    return [row.prompt for row in InputFile(path, "{text}").rows()]
 
 
 def edit(path):

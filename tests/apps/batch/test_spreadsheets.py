@@ -12,7 +12,7 @@ import xlsxwriter
 from helpers import cli
 
 from reflectfsm._apps.tables.formats import shown
-from reflectfsm._apps.tables.rows import Source
+from reflectfsm._apps.tables.rows import InputFile
 
 
 @pytest.fixture
@@ -193,7 +193,7 @@ def test_formats_that_a_workbook_has_by_id_alone(tmp_path):
             [(-1234.5, 44), (46085, 31), (46085, 57), (0.5, 33)], 1
         ):
             sheet.write(row, 0, value, book.add_format({"num_format": form}))
-    found = [row.prompt for row in Source(tmp_path / "in.xlsx").rows()]
+    found = [row.prompt for row in InputFile(tmp_path / "in.xlsx").rows()]
     assert found == ["($1,234.50)", "2026-03-04", "2026-03-04", "12:00:00"]
 
 
@@ -263,16 +263,16 @@ def test_other_encodings_are_read_and_named(tmp_path, capsys, encoding, text):
     (path := tmp_path / "in.csv").write_bytes(
         ("prompt\n" + "Lamp\n" * 3000 + text).encode(encoding)
     )
-    assert list(Source(path).rows())[-1].prompt == text
+    assert list(InputFile(path).rows())[-1].prompt == text
     assert "is read as" in capsys.readouterr().err
-    assert list(Source(path, encoding=encoding).rows())[-1].prompt == text
+    assert list(InputFile(path, encoding=encoding).rows())[-1].prompt == text
     assert not capsys.readouterr().err
 
 
 @pytest.mark.parametrize("text", ["Price £5", "Niño", "¿Qué?", "½ inch", "naïve", "Così è più"])
 def test_a_few_western_letters_stay_western(tmp_path, text):
     (path := tmp_path / "in.csv").write_bytes(f"id,prompt\n21,{text}\r\n".encode("cp1252"))
-    assert [row.prompt for row in Source(path).rows()] == [text]
+    assert [row.prompt for row in InputFile(path).rows()] == [text]
 
 
 def test_a_new_twin_takes_no_answer_from_a_row_that_stays(batch, provider):

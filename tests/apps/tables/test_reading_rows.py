@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from reflectfsm._apps.tables.rows import Source
+from reflectfsm._apps.tables.rows import InputFile
 
 CLEAN = 'id,prompt,limit\n007,"Café, ""to go""\nplease",5\n010,Zwei €,\n'
 ROWS = [("007", 'Café, "to go"\nplease', "5"), ("010", "Zwei €", "")]
@@ -18,7 +18,7 @@ def read(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
-        return list(Source(path, template).rows())
+        return list(InputFile(path, template).rows())
 
     return read
 

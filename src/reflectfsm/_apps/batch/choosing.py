@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from itertools import islice
 
-from ..tables.headers import WORKBOOKS
-from ..tables.rows import Source
+from ..tables.headers import WORKBOOK_SUFFIXES
+from ..tables.rows import InputFile
 from .ledger import Ledger
 from .merging import SavedWorkbook, Unsafe
 from .output import Output
@@ -15,7 +15,7 @@ _VALUES_ONLY = "only the rows' values, without colours, formulas, charts, images
 
 
 def choose_workbook(
-    source: Source,
+    source: InputFile,
     output: Output,
     ledger: Ledger,
     saved: SavedWorkbook | None,
@@ -24,7 +24,7 @@ def choose_workbook(
     """Set `output.workbook`, and return whether the saved output is replaced by another."""
     kind, rows = source.path.suffix.lower(), ledger.count()
     original = None
-    if source.table and kind in WORKBOOKS:
+    if source.table and kind in WORKBOOK_SUFFIXES:
         original = TheirWorkbook(source.path, source.table)
     base = original if kind == output.path.suffix.lower() else None
     is_too_large = any(book.is_too_large(rows) for book in (base, saved and saved.book) if book)
@@ -53,7 +53,7 @@ def choose_workbook(
 
 
 def _require_nothing_left_out(
-    saved: SavedWorkbook, source: Source | None, output: Output, cause: str
+    saved: SavedWorkbook, source: InputFile | None, output: Output, cause: str
 ) -> None:
     """A copy that the user has made is their word that the output may be replaced."""
     if output.existing_copy():

@@ -8,7 +8,7 @@ from ..._support.types import Json
 from ..._text.paths import options, schemas_at
 from ..._user.output_type import OutputType
 from ..._user.typed import Unfit
-from ..tables.sameness import number_in, truth_in
+from ..tables.sameness import parse_boolean, parse_number
 from .orders import Order
 from .records import fields_of
 
@@ -87,11 +87,11 @@ def _value(cell: str, name: str, schema: Json, comma: bool) -> Any:
     kinds = {one.get("type") for part in schemas_at(schema, name) for one in options(part, schema)}
     if not cell and "null" in kinds:
         return None
-    if "boolean" in kinds and truth_in(cell) is not None:
-        return truth_in(cell)
+    if "boolean" in kinds and parse_boolean(cell) is not None:
+        return parse_boolean(cell)
     if not kinds & {"number", "integer"}:
         return cell
-    amounts = {found[0] for c in (False, comma) if (found := number_in(cell, c))}
+    amounts = {found[0] for c in (False, comma) if (found := parse_number(cell, c))}
     if len(amounts) > 1:
         raise Unclear(f"{cell} could be two numbers. Write it without a mark for thousands.")
     return f"{amounts.pop():f}" if amounts else cell

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._support.types import Json
 from ..._user.cells import column
-from ..tables.rows import Row
+from ..tables.rows import InputRow
 from .ledger import Entry
 from .records import COLUMNS, PREVIOUS, REVIEW
 
@@ -50,14 +50,14 @@ class Layout:
         flags = self.keeps_columns, self.makes_ids, self.has_previous
         return [self.is_workbook, self.fields, self.own, *flags]
 
-    def noting(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def noting(self, rows: Iterable[InputRow]) -> Iterator[InputRow]:
         """The rows, once their headings are noted. JSON Lines may bring a new one in any row."""
         for row in rows:
             if self.keeps_columns or self.is_workbook:
                 self._input |= zip(self._keys(row), (name for name, _ in row.cells), strict=True)
             yield row
 
-    def _keys(self, row: Row) -> list[str]:
+    def _keys(self, row: InputRow) -> list[str]:
         if (headings := [name for name, _ in row.cells]) != self._latest[0]:
             self._latest = headings, keyed(headings)
         return self._latest[1]
@@ -107,7 +107,7 @@ class Layout:
         last = {key: ours.pop(key) for key in keys}
         return ours | self.theirs | last
 
-    def input_cells(self, row: Row) -> Json:
+    def input_cells(self, row: InputRow) -> Json:
         if not self.theirs:
             return {}
         cells = dict(zip(self._keys(row), (value for _, value in row.cells), strict=True))

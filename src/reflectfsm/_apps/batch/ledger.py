@@ -20,7 +20,7 @@ from ..._support.plain import dumps
 from ..._support.types import Json
 from ..._trace.identity import differences, identity
 from ..._user.cells import Context, packed, unpacked
-from ..tables.rows import Row
+from ..tables.rows import InputRow
 from .disk import lack_of_space
 from .orders import Order
 from .records import record_of_bad_row
@@ -46,14 +46,14 @@ RUN_ID = re.compile(r"([0-9a-f]{16})-(\d+)")
 
 Depends = Callable[[Context], Json]
 """Of a row's cells, those that its answer depends on."""
-MayPass = Callable[[int, Row], bool]
+MayPass = Callable[[int, InputRow], bool]
 """Whether the stored row with this number may go to a row that has another id."""
 
 
 class Entry(NamedTuple):
     number: int
     position: int | None
-    row: Row
+    row: InputRow
     record: Json
     """Empty while it has had no run."""
     order: Order | None = None
@@ -137,7 +137,7 @@ class Ledger:
             key = _key(depends(entry.row.context))
             self._db.execute("UPDATE rows SET key = ? WHERE number = ?", (key, entry.number))
 
-    def take_in(self, rows: Iterable[Row], depends: Depends, may_pass: MayPass) -> None:
+    def take_in(self, rows: Iterable[InputRow], depends: Depends, may_pass: MayPass) -> None:
         """Today's rows, each with the result of an equal one."""
         self._db.execute("DELETE FROM rows WHERE key IS NULL")
         self._db.execute(f"""CREATE TEMP TABLE placed AS
@@ -194,7 +194,7 @@ class Ledger:
             del stored["models"]
         return differences(stored, settings)
 
-    def _place(self, position: int, row: Row, depends: Depends) -> None:
+    def _place(self, position: int, row: InputRow, depends: Depends) -> None:
         """In the place of the equal row with the same id, or else as a new one."""
         keys, name = _keys(row, depends), dumps(row.id)
         stored = keys[0], position, name, dumps(row._replace(context=Context(packed(row.context))))
@@ -296,8 +296,8 @@ class Ledger:
             self.path.unlink(missing_ok=True)
 
 
-def loaded(text: str) -> Row:
-    row = Row(*json.loads(text))
+def loaded(text: str) -> InputRow:
+    row = InputRow(*json.loads(text))
     return row._replace(context=unpacked(row.context))
 
 
@@ -309,7 +309,7 @@ def _entry(stored: Sequence[Any]) -> Entry:
     return Entry(number, position, row, record, Order(*order) if order else None, seen, theirs)
 
 
-def _keys(row: Row, depends: Depends) -> Sequence[str | None]:
+def _keys(row: InputRow, depends: Depends) -> Sequence[str | None]:
     """Its key, and the one that it would have in a file of version 1."""
     cells = depends(row.context)
     return [None] if row.problem else [_key(cells), _key(cells, plain=True)]

@@ -14,7 +14,7 @@ from ..._support.files import has_content
 from ..._support.plain import dumps
 from ..._support.types import Json
 from ..._user.cells import Context, packed
-from ..tables.rows import Row, Source
+from ..tables.rows import InputFile, InputRow
 from .adopting import adopt
 from .layout import Layout
 from .ledger import Depends, Ledger
@@ -33,7 +33,7 @@ _MOSTLY = 0.8
 @dataclass
 class Opening:
     engine: Engine
-    source: Source
+    source: InputFile
     output: Output
     ledger: Ledger
     traces: Path
@@ -94,7 +94,7 @@ class Opening:
 
         return depends
 
-    def _telling(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def _telling(self, rows: Iterable[InputRow]) -> Iterator[InputRow]:
         for row in rows:
             if row.problem:
                 self.say(f"Skipped. {row.problem}")

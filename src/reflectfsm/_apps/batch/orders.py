@@ -17,7 +17,7 @@ from ..._trace.result import Result, replay
 from ..._trace.trace import Trace
 from ..._user.cells import filled
 from ..._user.criteria import combined
-from ..tables.rows import Row
+from ..tables.rows import InputRow
 from .records import DOUBT, PREVIOUS, VOTES, record_of, usage_in
 
 Kind = Literal["review", "recheck", "revise", "redo", "renew", "mend"]
@@ -53,7 +53,7 @@ class Order(NamedTuple):
         return {"revise": self.note, "redo": "redo"}.get(self.kind, "")
 
 
-def under_new_rules(row: Row, record: Json, old_settings: Json) -> Order | None:
+def under_new_rules(row: InputRow, record: Json, old_settings: Json) -> Order | None:
     """A person's decision stands, and the new checks only report on it."""
     if is_turned_down(record):
         return None
@@ -70,12 +70,12 @@ def repeated_decision(record: Json) -> Order:
     return Order.of("review", record, True, record["text"])
 
 
-def recheck(row: Row, record: Json, settings: Json) -> Order:
+def recheck(row: InputRow, record: Json, settings: Json) -> Order:
     """`settings` are those under which the record was made."""
     return Order.of("recheck", with_approval(row, record, settings))
 
 
-def with_approval(row: Row, record: Json, settings: Json) -> Json:
+def with_approval(row: InputRow, record: Json, settings: Json) -> Json:
     """Add an approved answer to the record's `approvals`, so that it outlives a change of rules."""
     if record["status"] != "completed":
         return record
@@ -85,12 +85,12 @@ def with_approval(row: Row, record: Json, settings: Json) -> Json:
     return record | {"approvals": [*others, approval]}
 
 
-def approvals_in_force(row: Row, record: Json, settings: Json) -> list[Json]:
+def approvals_in_force(row: InputRow, record: Json, settings: Json) -> list[Json]:
     rules = _critics_rules(row, settings)
     return [approval for approval in record.get("approvals", ()) if approval["rules"] == rules]
 
 
-def _critics_rules(row: Row, settings: Json) -> str:
+def _critics_rules(row: InputRow, settings: Json) -> str:
     criteria = filled(str(settings.get("criteria") or ""), row.context)
     return digest(f"{settings.get('critic', 'model')} {settings.get('threshold')} {criteria}")
 
@@ -116,13 +116,13 @@ def following(order: Order, record: Json) -> Order | None:
     return Order.of("mend", record) if is_failing else None
 
 
-def begin(engine: Engine, row: Row, run_id: str, notes: Sequence[str] = ()) -> Job:
+def begin(engine: Engine, row: InputRow, run_id: str, notes: Sequence[str] = ()) -> Job:
     options: Json = {"context": row.context, "metadata": {"id": row.id}, "draft": row.draft}
     options["criteria"] = combined(*notes) or None
     return engine.begin(row.prompt, options | {"sources": row.sources}, run_id)
 
 
-def job_for(engine: Engine, row: Row, order: Order | None, run_id: str, traces: Path) -> Job:
+def job_for(engine: Engine, row: InputRow, order: Order | None, run_id: str, traces: Path) -> Job:
     if order is None or order.kind == "redo":
         return begin(engine, row, run_id)
     # A vote begins afresh, or the old answer would count once more, and its rivals not at all.
@@ -139,7 +139,7 @@ def job_for(engine: Engine, row: Row, order: Order | None, run_id: str, traces: 
     return sequel.mending()
 
 
-def earlier_run(engine: Engine, row: Row, record: Json, traces: Path) -> Trace:
+def earlier_run(engine: Engine, row: InputRow, record: Json, traces: Path) -> Trace:
     """The run that gave this answer, with today's task. Without its trace, the answer alone."""
     today = begin(replace(engine, trace_dir=None), row, "").recorder.trace
 
@@ -160,7 +160,7 @@ def earlier_run(engine: Engine, row: Row, record: Json, traces: Path) -> Trace:
     return with_todays_task(evolve(today, spec=spec, opening=()))
 
 
-def record_after(order: Order | None, row: Row, result: Result[object]) -> Json:
+def record_after(order: Order | None, row: InputRow, result: Result[object]) -> Json:
     """With all that the row has cost, its notes, and the votes for an answer that is the same."""
     record = record_of(row, result)
     if order is None:

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..._support.files import has_content, replacing
 from ..._support.types import Json
-from ..tables.formats import as_written
-from ..tables.headers import WORKBOOKS
+from ..tables.formats import for_text_file
+from ..tables.headers import WORKBOOK_SUFFIXES
 from .layout import Layout
 from .ledger import Entry
 from .records import DOUBT
@@ -45,7 +45,7 @@ class Form:
 class Output:
     def __init__(self, path: Path, layout: Layout) -> None:
         self.path, self.layout, self._kind = path, layout, path.suffix.lower()
-        if self._kind not in (".csv", ".jsonl", *WORKBOOKS):
+        if self._kind not in (".csv", ".jsonl", *WORKBOOK_SUFFIXES):
             raise ValueError(f"{path} is no kind of output. End its name in .xlsx, .csv or .jsonl.")
         self.form = Form()
         self.workbook: TheirWorkbook | None = None
@@ -156,10 +156,10 @@ class Output:
     def _line(self, headings: dict[str, str], entry: Entry) -> str:
         if self._kind == ".csv":
             # Quoted, so that a spreadsheet that splits at semicolons finds no formula within.
-            cells = self._cells(entry, lambda value: _inert(as_written(value)))
+            cells = self._cells(entry, lambda value: _inert(for_text_file(value)))
             line = self._csv(map(cells.get, headings), csv.QUOTE_NONNUMERIC)
         else:
-            cells = self._cells(entry, as_written)
+            cells = self._cells(entry, for_text_file)
             named = {heading: cells[key] for key, heading in headings.items() if key in cells}
             line = json.dumps(named, ensure_ascii=False)
             line = _SEPARATORS.sub(lambda found: json.dumps(found[0])[1:-1], line) + "\n"
@@ -173,11 +173,11 @@ class Output:
 
 def marked(layout: Layout, entry: Entry, cells: Json) -> Json:
     """With those that were not agreed marked."""
-    from ..tables.sheet import Marked
+    from ..tables.sheet import Highlighted
 
     paths = (entry.record.get(DOUBT) or "").splitlines()
     doubted = {layout.keys.get(f".{path}", layout.keys["text"]) for path in paths}
-    return cells | {key: Marked(cells[key]) for key in doubted}
+    return cells | {key: Highlighted(cells[key]) for key in doubted}
 
 
 def _inert(value: object) -> object:

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..._support.plain import dumps
 from ..._user.cells import as_text
-from ..tables.formats import as_written
-from ..tables.rows import Row, Source
+from ..tables.formats import for_text_file
+from ..tables.rows import InputFile, InputRow
 from ..tables.sameness import is_same_value
 from .layout import Layout
 from .ledger import Entry, Ledger
@@ -24,7 +24,7 @@ def has_real_id(entry: Entry, has_ids: bool) -> bool:
 class Writing:
     """The rows that people have written in, as they were before today's input was taken in."""
 
-    def __init__(self, ledger: Ledger, source: Source) -> None:
+    def __init__(self, ledger: Ledger, source: InputFile) -> None:
         self._ledger, self._source = ledger, source
         self._before = [] if ledger.is_new else list(ledger.entries(_HAS_WRITING))
         self._absent = {one.number: one.row for one in self._before if one.position is None}
@@ -34,7 +34,7 @@ class Writing:
         self.is_overwritten = False
         """Some of it stands in a line that a row with the same id now takes."""
 
-    def may_pass_to(self, number: int, row: Row) -> bool:
+    def may_pass_to(self, number: int, row: InputRow) -> bool:
         """Whether a row with another id may take over the stored row that has the same prompt."""
         if number not in self._absent:
             return True
@@ -116,7 +116,7 @@ class Writing:
         if kept != entry.theirs:
             self._ledger.keep(entry.number, theirs=kept)
 
-    def _is_alike(self, old: Row, new: Row) -> bool:
+    def _is_alike(self, old: InputRow, new: InputRow) -> bool:
         names = (old.context.keys() & new.context.keys()) - self._source.in_id
         return all(old.context[name] == new.context[name] for name in names)
 
@@ -129,9 +129,9 @@ def _needs_an_id(entry: Entry) -> ValueError:
     )
 
 
-def _cells(row: Row) -> str:
+def _cells(row: InputRow) -> str:
     return dumps(sorted(row.context.items()))
 
 
 def _text(value: Any) -> str:
-    return as_text(as_written(value)).strip()
+    return as_text(for_text_file(value)).strip()

@@ -12,8 +12,8 @@ from ..._support.types import Json
 from ..._user.cells import as_text, column
 from ..._user.output_type import OutputType
 from ..tables import readers, workbook
-from ..tables.formats import as_written
-from ..tables.headers import Table, table_in
+from ..tables.formats import for_text_file
+from ..tables.headers import FileTable, find_table
 from ..tables.readers import Cell, Line
 from ..tables.sameness import (
     CONTINUED_COLUMN,
@@ -22,7 +22,7 @@ from ..tables.sameness import (
     is_same_text,
     is_same_value,
     looks_garbled,
-    typed,
+    normalize_cell_text,
 )
 from .decisions import Changes, Unclear, order_for, verdict_in
 from .layout import Layout, keyed, value_in
@@ -51,10 +51,15 @@ class ReadingBack:
         self, path: Path, layout: Layout, ledger: Ledger, typed: OutputType | None, read: set[str]
     ) -> None:
         """`layout` is the one that the file was written in. The prompt has the columns `read`."""
-        self._path, self.layout, self._ledger, self._typed = path, layout, ledger, typed
+        self._path, self.layout, self._ledger, self._typed = (
+            path,
+            layout,
+            ledger,
+            normalize_cell_text,
+        )
         self._read = [key for key in layout.theirs if key.rpartition(" ")[0] in read]
         self.form = Form()
-        self.table: Table | None = None
+        self.table: FileTable | None = None
         self.lines: dict[int, int] = {}
         """By the rows' numbers."""
         self.decided: dict[int, int] = {}
@@ -87,7 +92,7 @@ class ReadingBack:
         replaced = {old for old, _ in self._edits.values()}
         moved = {line: new for line, (_, new) in self._edits.items() if new in replaced}
         entries = self._ledger.in_order() if moved else ()
-        counts = Counter(typed(entry.record.get("text", "")) for entry in entries)
+        counts = Counter(normalize_cell_text(entry.record.get("text", "")) for entry in entries)
         return [line for line, text in moved.items() if counts[text] == 1]
 
     # The file
@@ -121,7 +126,7 @@ class ReadingBack:
         sheet = self._ledger.note("sheet") if self.layout.is_workbook else None
         sheet = sheet if sheet and sheet in workbook.sheets(self._path, None) else None
         try:
-            self.table = table = table_in(self._path, needed, sheet)
+            self.table = table = find_table(self._path, needed, sheet)
         except ValueError as error:
             raise ValueError(f"{error} {_RESTORE}") from None
         headings = [cell.plain for cell in table.header.cells]
@@ -159,7 +164,7 @@ class ReadingBack:
 
     def _text(self, found: Found, name: str) -> str:
         key = self.layout.keys.get(name, "id 0")  # a workbook may have the input's id alone
-        return typed(found.texts.get(key, ""))
+        return normalize_cell_text(found.texts.get(key, ""))
 
     def _is_same(self, found: Found, key: str, written: Any) -> bool:
         """Text in a workbook, or in JSON, has not been reformatted."""
@@ -170,8 +175,8 @@ class ReadingBack:
             return is_same_value(f"{kept[0]:.15g}", f"{written[0]:.15g}", decimal_comma=False)
         is_csv = self._path.suffix.lower() == ".csv"
         if not is_csv and isinstance(written, str):
-            return is_same_text(as_text(as_written(kept)), written)
-        written = as_written(written)
+            return is_same_text(as_text(for_text_file(kept)), written)
+        written = for_text_file(written)
         if not is_csv and isinstance(kept, str) and isinstance(written, str):
             return is_same_text(text, written)
         is_lossy = is_csv and is_same_but_for_lost_letters(text, written)
@@ -253,14 +258,16 @@ class ReadingBack:
                 "edit, and give the whole text with reflectfsm review TRACE --text."
             )
         is_formatted = self.layout.is_workbook and isinstance(kept, list)
-        return as_written(kept) if is_formatted and isinstance(written, str) else text
+        return for_text_file(kept) if is_formatted and isinstance(written, str) else text
 
     def _remark_on_spelling(self, found: Found, name: str, written: list[Any]) -> None:
         """A spreadsheet turns 2.10 into 2.1, and so may a person. Neither passes unmentioned."""
         text = (
             self._edit(found, name, written[0]) if not is_continued(self._text(found, name)) else ""
         )
-        if text and all(isinstance(one, str) and typed(one) != text for one in written):
+        if text and all(
+            isinstance(one, str) and normalize_cell_text(one) != text for one in written
+        ):
             self.remarks.append(
                 f"Line {found.line}: {text!r:.60} is taken for a spreadsheet's spelling of "
                 f"{written[0]!r:.60}, which is restored. If the edit is yours, give it with "
@@ -285,7 +292,7 @@ class ReadingBack:
         fields = shown.get("fields", {}) | changes.fields
         self._ledger.keep(entry.number, seen=shown | now | {"fields": fields})
         if changes.text and not changes.words:
-            self._edits[found.line] = typed(shown.get("text", "")), changes.text
+            self._edits[found.line] = normalize_cell_text(shown.get("text", "")), changes.text
 
     def _entry(self, found: Found) -> Entry | None:
         """By its run's id, which no spreadsheet reformats, or else by its own."""
@@ -353,7 +360,7 @@ class ReadingBack:
         return has_other_task
 
     def _task(self, cells: Json) -> int:
-        return hash(tuple(as_text(as_written(cells.get(key))).strip() for key in self._read))
+        return hash(tuple(as_text(for_text_file(cells.get(key))).strip() for key in self._read))
 
     @cached_property
     def _tasks(self) -> set[int]:

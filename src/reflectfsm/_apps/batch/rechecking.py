@@ -38,7 +38,7 @@ from ..._trace.recall import recall
 from ..._trace.result import Result
 from ..._trace.trace import Step, Trace
 from ...machine import outcome
-from ..tables.rows import Row
+from ..tables.rows import InputRow
 from . import orders
 from .ledger import Entry
 from .orders import Order
@@ -133,7 +133,9 @@ class Rechecker:
         has_fixes = spec.review is not None or list(spec.fixes) == fixes
         return has_fixes and len(spec.checks) == len(self._performer.checks)
 
-    def _differing(self, row: Row, trace: Trace, *, in_any_case: bool = False) -> Plan[list[str]]:
+    def _differing(
+        self, row: InputRow, trace: Trace, *, in_any_case: bool = False
+    ) -> Plan[list[str]]:
         """Return the names of the functions that now answer differently about the row."""
         performer, names = self._engine.performer(row.context, None), []
         if not self._is_loaded:
@@ -202,7 +204,9 @@ class Rechecker:
             self.skipped.update(names)
         return not names
 
-    def _judged(self, row: Row, order: Order, run_id: str) -> Plan[tuple[Result[Any], Json] | None]:
+    def _judged(
+        self, row: InputRow, order: Order, run_id: str
+    ) -> Plan[tuple[Result[Any], Json] | None]:
         """Judge the row's answer. If it fails, an earlier approved one may take its place."""
         before = order.before
         if order.accept:
@@ -222,7 +226,7 @@ class Rechecker:
         return result, orders.record_after(order._replace(before=before), row, result) | cells
 
     def _candidate(
-        self, row: Row, record: Json, approved: set[str], run_id: str
+        self, row: InputRow, record: Json, approved: set[str], run_id: str
     ) -> Plan[tuple[Result[Any], Json]]:
         """Return the result for one answer, and the cells that its recheck alone cannot give."""
         engine, origin = self._engine, self._origin(record["run_id"])
@@ -250,7 +254,7 @@ class Rechecker:
                 self._charge(self._name_of(step.effect), step.seconds)
         return result, cells
 
-    def _vote_again(self, row: Row, origin: Trace) -> Plan[Run]:
+    def _vote_again(self, row: InputRow, origin: Trace) -> Plan[Run]:
         """Count the stored drafts' votes with today's fixes, checks and keys."""
         job = _quiet(orders.begin(self._engine, row, ""))
         today = job.recorder.run.spec

@@ -8,7 +8,7 @@ from ..._strategies import voting
 from ..._support.plain import plain
 from ..._support.types import Json
 from ..._trace.result import Result
-from ..tables.rows import Row
+from ..tables.rows import InputRow
 
 _USAGE = tuple(vars(Usage()))
 COLUMNS = (
@@ -29,7 +29,7 @@ GONE = "not in the input"
 """The status of a row that stays in a person's workbook."""
 
 
-def record_of(row: Row, result: Result[Any]) -> Json:
+def record_of(row: InputRow, result: Result[Any]) -> Json:
     values = row.id, result.text, result.status, result.stop_reason, result.iterations
     ending = result.error and str(result.error), result.run_id, result.feedback
     record = dict(zip(COLUMNS, (*values, *vars(result.usage).values(), *ending), strict=True))
@@ -66,7 +66,7 @@ def _in_doubt(result: Result[Any]) -> list[str]:
     return [path or "text" for path in paths or [""] * (result.status == "partial")]
 
 
-def record_of_bad_row(row: Row) -> Json:
+def record_of_bad_row(row: InputRow) -> Json:
     values = row.id, "", "failed", "error", 0, *vars(Usage()).values(), row.problem, None, ""
     return dict(zip(COLUMNS, values, strict=True))
 

@@ -23,7 +23,7 @@ from ..._support.plain import dumps
 from ..._support.text import printable
 from ..._support.types import Json
 from ..._trace.trace import LaterFormat
-from ..tables.rows import Source
+from ..tables.rows import InputFile
 from . import orders
 from .ledger import Entry, Ledger
 from .opening import Opening
@@ -58,7 +58,7 @@ class Summary:
 class FileBatch:
     engine: Engine
     scheduler: Scheduler
-    source: Source
+    source: InputFile
     output: Output
     settings: Json
     limit: int | None = None

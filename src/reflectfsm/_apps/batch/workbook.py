@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..._support.types import Json
-from ..tables.headers import Table
-from ..tables.in_place import Sheet
-from ..tables.package import Package
+from ..tables.headers import FileTable
+from ..tables.in_place import Worksheet
+from ..tables.package import WorkbookPackage
 from .layout import Layout, keyed
 from .ledger import Entry
 from .output import marked
@@ -31,7 +31,7 @@ class Edits:
 
 
 class TheirWorkbook:
-    def __init__(self, path: Path, table: Table) -> None:
+    def __init__(self, path: Path, table: FileTable) -> None:
         self._data, self.table = path.read_bytes(), table
         self.edits: Edits | None = None
         """Without them, this workbook is the input."""
@@ -42,12 +42,12 @@ class TheirWorkbook:
         keys = keyed(cell.plain for cell in self.table.header.cells)
         return {key: at for at, key in enumerate(keys, 1)}
 
-    def package(self) -> Package:
-        return Package(io.BytesIO(self._data))
+    def package(self) -> WorkbookPackage:
+        return WorkbookPackage(io.BytesIO(self._data))
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Worksheet:
         headings = [cell.plain for cell in self.table.header.cells]
-        return Sheet(self.package(), self.table.form, self.table.header.number, headings)
+        return Worksheet(self.package(), self.table.form, self.table.header.number, headings)
 
     def is_too_large(self, rows: int) -> bool:
         package = self.package()

@@ -24,8 +24,8 @@ from ..batch.layout import Layout
 from ..batch.output import Output
 from ..batch.records import DOUBT, DOUBTS, VOTES
 from ..batch.run import FileBatch, Summary
-from ..tables.headers import WORKBOOKS
-from ..tables.rows import Source
+from ..tables.headers import WORKBOOK_SUFFIXES
+from ..tables.rows import InputFile
 from ..views.timeline import one_line, quoted
 from . import fields
 from .flags import (
@@ -74,10 +74,10 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         limits = engine.max_retries, total_budget(flags), flags["max_wait"]
         scheduler = Scheduler(flags["concurrency"], *limits)
         of_file = {name: flags[name] for name in ("draft", "sources", "sheet", "encoding", "id")}
-        rows = Source(source, template, rules=engine.rules(), **of_file)
+        rows = InputFile(source, template, rules=engine.rules(), **of_file)
         own = [DOUBTS] * engine.checks_claims() + [VOTES, DOUBT] * bool(engine.agreement)
         columns = fields.names(flags["field"]), own, flags["keep_columns"], bool(flags["id"])
-        target = Output(output, Layout(output.suffix.lower() in WORKBOOKS, *columns))
+        target = Output(output, Layout(output.suffix.lower() in WORKBOOK_SUFFIXES, *columns))
         work = FileBatch(
             engine, scheduler, rows, target, settings, flags["limit"], flags["recheck"]
         )

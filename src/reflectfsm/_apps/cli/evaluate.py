@@ -22,8 +22,8 @@ from ..._user.cells import column, named_in
 from ...evals._cases import Case, read_cases
 from ...evals._compare import Comparing
 from ...evals._comparison import beaten_by, with_baseline
-from ...evals._labels import accepted, holds_decisions
-from ..tables.rows import Source
+from ...evals._labels import accepted_cases, holds_decisions
+from ..tables.rows import InputFile
 from ..views import sheets
 from .batch import rehearsal
 from .flags import (
@@ -131,9 +131,9 @@ def _comparing(agent: Agent, cases: list[Case], folder: Path | None, flags: Json
 def _cases(path: Path, agent: Agent, flags: Json) -> list[Case]:
     given = {name: flags[name] for name in ("template", "draft", "id", "sheet", "encoding")}
     templates, documents = _sources(flags)
-    source = Source(path, rules=engine_of(agent).rules(), sources=templates, **given)
+    source = InputFile(path, rules=engine_of(agent).rules(), sources=templates, **given)
     if holds_decisions(path) and not (flags["grader"] or flags["expected"]):
-        cases = read_cases(accepted(source), None, limit=flags["limit"])
+        cases = read_cases(accepted_cases(source), None, limit=flags["limit"])
     else:
         cases = read_cases(source, None, limit=flags["limit"])
     if documents:

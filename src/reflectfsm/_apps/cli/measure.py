@@ -17,7 +17,7 @@ from ..._support.types import Json
 from ...evals._labels import holds_decisions, traces_of
 from ...evals._report import Report
 from ..batch.cells import Cells
-from ..tables.rows import Source
+from ..tables.rows import InputFile
 from ..views import sheets, tables
 from .flags import (
     CONCURRENCY,
@@ -63,7 +63,9 @@ def calibrate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> No
         judges = agent if agent.reflection and not agent.reflection.critic else with_a_model(agent)
         given = {name: flags[name] for name in ("template", "sources", "sheet", "encoding")}
         rules, own = engine_of(agent).rules(), ("draft", "good")
-        labelled = cases if holds_decisions(cases) else Source(cases, rules=rules, own=own, **given)
+        labelled = (
+            cases if holds_decisions(cases) else InputFile(cases, rules=rules, own=own, **given)
+        )
         found = evals.calibrate(judges, labelled, concurrency=flags["concurrency"], progress=True)
     show(figures := found.to_dict(), sheets.calibration(figures), as_json, page)
     if figures["errors"] == figures["good"] + figures["bad"]:
@@ -95,10 +97,10 @@ def report(
     show(figures, sheets.report(figures), as_json, page)
 
 
-def show(figures: Json, sheet: tables.Sheet, as_json: bool, page: Path | None) -> None:
+def show(figures: Json, sheet: tables.FiguresView, as_json: bool, page: Path | None) -> None:
     """The figures come first, so that a page which cannot be written loses nothing."""
     click.echo(json.dumps(figures, indent=2) if as_json else "\n".join(tables.for_terminal(sheet)))
     if page:
-        from ..views.pages import sheet_page
+        from ..views.pages import figures_page
 
-        write_page(page, sheet_page(sheet))
+        write_page(page, figures_page(sheet))

@@ -29,7 +29,7 @@ from ..._trace.result import Result
 from ..._trace.trace import Trace
 from ..._user.cells import Context, named_in
 from ..batch.cells import Cells
-from ..views.timeline import quoted, shares, summary
+from ..views.timeline import quoted, summary, usage_per_model
 from .flags import (
     ENCODING,
     EXIT_CODES,
@@ -148,7 +148,7 @@ def show_result(
     """`file` is the text of the file that the run began with."""
     if result.status != "failed":
         click.secho(summary(result.trace), bold=True, err=True)
-        for share in shares(result.trace):
+        for share in usage_per_model(result.trace):
             click.echo(printable(share), err=True)
     if result.status == "partial":
         click.echo(f"This answer is not approved:\n{quoted(printable(result.feedback))}", err=True)

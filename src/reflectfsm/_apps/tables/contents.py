@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 import openpyxl
 from openpyxl.utils import get_column_letter
 
-from .package import Package
+from .package import WorkbookPackage
 
 
-class Item(NamedTuple):
+class WorkbookItem(NamedTuple):
     kind: Literal["sheet", "text", "number", "formula", "comment", "text box"]
     value: Any
     sheet: str = ""
@@ -25,23 +25,25 @@ class Item(NamedTuple):
         return f"the {self.kind} in {self.sheet}!{get_column_letter(self.column)}{self.line}"
 
 
-def contents_of(path: Path) -> Iterator[Item]:
+def contents_of(path: Path) -> Iterator[WorkbookItem]:
     with warnings.catch_warnings(action="ignore"):  # They are about saving, which is not done.
         book = openpyxl.load_workbook(path)
     for name in book.sheetnames:
-        yield Item("sheet", name, name)
+        yield WorkbookItem("sheet", name, name)
     for sheet in book.worksheets:
         cells = sheet._cells  # iter_rows would fill every gap.
         for (line, column), cell in cells.items():
             place = sheet.title, line, column
             if cell.comment:
-                yield Item("comment", cell.comment.text.strip(), *place)
+                yield WorkbookItem("comment", cell.comment.text.strip(), *place)
             if cell.data_type == "f":
-                yield Item("formula", getattr(cell.value, "text", cell.value), *place)
+                yield WorkbookItem("formula", getattr(cell.value, "text", cell.value), *place)
             elif cell.value not in (None, ""):
-                yield Item("text" if isinstance(cell.value, str) else "number", cell.value, *place)
+                yield WorkbookItem(
+                    "text" if isinstance(cell.value, str) else "number", cell.value, *place
+                )
     with path.open("rb") as file:
-        for drawing in Package(file).drawings():
+        for drawing in WorkbookPackage(file).drawings():
             for box in drawing.iterfind(".//{*}txBody"):
                 if text := "".join(box.itertext()).strip():
-                    yield Item("text box", text)
+                    yield WorkbookItem("text box", text)

@@ -132,7 +132,7 @@ def _moment(value: Any, tokens: list[str]) -> str:
     return "".join(pieces)
 
 
-def as_written(kept: Any) -> Any:
+def for_text_file(kept: Any) -> Any:
     """For a text file: a number with its format as it was shown, and any other value as it is."""
     if not isinstance(kept, list | tuple):
         return kept

@@ -11,7 +11,7 @@ from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
 from openpyxl.formula.translate import Translator
 from openpyxl.utils import range_boundaries
 
-from .package import Package, cells_in
+from .package import WorkbookPackage, cells_in
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 _AREA = re.compile(r"[A-Z]{1,3}\d+(:[A-Z]{1,3}\d+)?|[A-Z]{1,3}:[A-Z]{1,3}|\d+:\d+")
@@ -69,7 +69,7 @@ class Formula:
         return self.text == _moved(other.text, other.element, self.element)
 
 
-def formulas_in(package: Package) -> Iterator[Formula]:
+def formulas_in(package: WorkbookPackage) -> Iterator[Formula]:
     for title, root in package.sheets_with_formulas():
         shared: dict[str, tuple[str, Any]] = {}
         for line, column, cell in cells_in(root):
@@ -87,7 +87,7 @@ def formulas_in(package: Package) -> Iterator[Formula]:
 
 
 def drop_stale_values(
-    package: Package, title: str, written: Iterable[tuple[int, int]], *, only_added: bool
+    package: WorkbookPackage, title: str, written: Iterable[tuple[int, int]], *, only_added: bool
 ) -> None:
     """Remove the stored value of each formula that may depend on a written line and column.
 

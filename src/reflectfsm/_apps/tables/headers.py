@@ -10,13 +10,13 @@ from ..._user.cells import column
 from . import readers, workbook
 from .readers import Cell, Line, Lines, Reading
 
-WORKBOOKS = (".xlsx", ".xlsm")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 _HEADER_WITHIN = 50
 _NAME_IT = 'Name a column "prompt", or give --template with your columns in {braces}.'
 
 
-class Table(NamedTuple):
+class FileTable(NamedTuple):
     form: str
     """The name of its sheet, or its delimiter."""
     header: Line
@@ -37,11 +37,11 @@ class Table(NamedTuple):
                 yield line._replace(cells=cells)
 
 
-def table_in(
+def find_table(
     path: Path, needed: set[str], sheet: str | None = None, encoding: str | None = None
-) -> Table:
+) -> FileTable:
     """Under the first line with every needed column, in the reading that splits it most."""
-    are_sheets = path.suffix.lower() in WORKBOOKS
+    are_sheets = path.suffix.lower() in WORKBOOK_SUFFIXES
     readings = workbook.sheets(path, sheet) if are_sheets else readers.delimited(path, encoding)
     first: list[tuple[str, Line]] = []
     unreadable = []
@@ -64,7 +64,7 @@ def table_in(
             f"{path}: line {header.number} or line {min(wider)} could be the header. "
             "If the first is a title, delete it. If the second is a row, put it in quotes."
         )
-    return Table(form, header, readings[form])
+    return FileTable(form, header, readings[form])
 
 
 def _no_header(path: Path, needed: set[str], lines: list[Line]) -> ValueError:

@@ -12,20 +12,22 @@ from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.worksheet.cell_range import CellRange
 
 from .formulas import drop_stale_values
-from .package import Package, add, cells_in
+from .package import WorkbookPackage, add, cells_in
 from .sameness import CONTINUED_COLUMN
-from .sheet import LONGEST_CELL, WIDE, Marked
+from .sheet import MAX_CELL_LENGTH, WIDE, Highlighted
 from .styles import Styles
 
 _UNFIT_FOR_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-_PIECE = LONGEST_CELL - 100
+_PIECE = MAX_CELL_LENGTH - 100
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
 
-class Sheet:
+class Worksheet:
     """Lines and columns count from 1."""
 
-    def __init__(self, package: Package, title: str, header: int, headings: Sequence[str]) -> None:
+    def __init__(
+        self, package: WorkbookPackage, title: str, header: int, headings: Sequence[str]
+    ) -> None:
         self._package, self._title, self._header = package, title, header
         self._index, self._name = package.sheet(title)
         self._root = package.part(self._name)
@@ -97,12 +99,12 @@ class Sheet:
             self._package.forget_formulas()
         self._written.add((line, at))
         self._height = max(self._height, line)
-        style = self._marked(cell.get("s", "0"), isinstance(value, Marked))
+        style = self._marked(cell.get("s", "0"), isinstance(value, Highlighted))
         if isinstance(value, list | tuple):
             style = self._formatted(style, value[1])
         if style != "0":
             cell.set("s", style)
-        value = value.value if isinstance(value, Marked) else value
+        value = value.value if isinstance(value, Highlighted) else value
         del cell[:]
         cell.attrib.pop("t", None)
         match value[0] if isinstance(value, list | tuple) else value:
@@ -118,7 +120,7 @@ class Sheet:
 
     def _put_text(self, cell: Any, line: int, at: int, text: str) -> None:
         text = text if text.isascii() else text.encode(errors="backslashreplace").decode()
-        if len(text) > LONGEST_CELL:
+        if len(text) > MAX_CELL_LENGTH:
             heading = get_column_letter(at) + CONTINUED_COLUMN
             further = self._columns.get(heading) or self.new_column(heading)
             self.put(line, further, text[_PIECE:])

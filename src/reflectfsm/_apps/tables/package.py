@@ -35,7 +35,7 @@ def cells_in(sheet: Any) -> Iterator[tuple[int, int, Any]]:
             yield line, at, cell
 
 
-class Package:
+class WorkbookPackage:
     def __init__(self, file: BinaryIO) -> None:
         self._archive = zipfile.ZipFile(file)
         self._parsed: dict[str, Any] = {}

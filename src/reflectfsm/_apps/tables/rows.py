@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..._support.text import printable
 from ..._user.cells import Context, as_text, column, filled, named_in, packed, unpacked
 from . import readers
-from .headers import WORKBOOKS, Table, table_in
+from .headers import WORKBOOK_SUFFIXES, FileTable, find_table
 from .kinds import require_readable_kind
 from .readers import Line
 
@@ -18,7 +18,7 @@ _MOST_WARNINGS = 20
 _FOR_A_DRAFT = "Improve this text."
 
 
-class Row(NamedTuple):
+class InputRow(NamedTuple):
     line: int
     id: str
     prompt: str
@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
 
 @dataclass
-class Source:
+class InputFile:
     """A file, and what is read of it."""
 
     path: Path
@@ -46,7 +46,7 @@ class Source:
     encoding: str | None = None
     id: str | None = None
     """A template for each row's id. Without one, that is the column `id`, or its position."""
-    table: Table | None = field(default=None, init=False)
+    table: FileTable | None = field(default=None, init=False)
     """Once it has been found."""
     has_ids: bool = field(default=False, init=False)
     _warned: Counter[str] = field(default_factory=Counter, init=False)
@@ -71,17 +71,17 @@ class Source:
         self.read = self.in_task | {*self._in_rules.values(), *self.own}
         """The columns that a row's run depends on, apart from what the user's code looks at."""
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[InputRow]:
         path, suffix = self.path, self.path.suffix.lower()
         require_readable_kind(path)
-        if self.sheet is not None and suffix not in WORKBOOKS:
+        if self.sheet is not None and suffix not in WORKBOOK_SUFFIXES:
             raise ValueError(f"--sheet is for a workbook, and {path} is none. Leave it out.")
         if suffix in (".jsonl", ".ndjson"):
             records: Iterable[_Record] = map(_from_object, readers.json_lines(path, self.encoding))
-        elif suffix in (".csv", ".tsv", ".txt", *WORKBOOKS):
+        elif suffix in (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES):
             needed = self._needed | (self.in_id if self.id else set())
-            self.table = table_in(path, needed, self.sheet, self.encoding)
-            records = self._under_header(self.table, are_sheets=suffix in WORKBOOKS)
+            self.table = find_table(path, needed, self.sheet, self.encoding)
+            records = self._under_header(self.table, are_sheets=suffix in WORKBOOK_SUFFIXES)
         else:
             raise ValueError(f"{path} is no kind of input. Use .csv, .tsv, .xlsx or .jsonl.")
         for position, (line, cells) in enumerate(records, 1):
@@ -91,11 +91,11 @@ class Source:
         if more := sum(max(count - _MOST_WARNINGS, 0) for count in self._warned.values()):
             print(f"And {more:,} more such warnings.", file=sys.stderr)
 
-    def anew(self, row: Row) -> Row:
+    def anew(self, row: InputRow) -> InputRow:
         """A row that was read before, under these templates."""
         return self._row(0, Line(row.line, packed(row.context)))._replace(id=row.id)
 
-    def _row(self, position: int, line: Line) -> Row:
+    def _row(self, position: int, line: Line) -> InputRow:
         context, problem, needed = unpacked(line.cells), line.problem, self._needed
         has_id = self.in_id <= context.keys()
         self.has_ids |= has_id
@@ -115,12 +115,12 @@ class Source:
             problem = problem or "its source is empty"
         if problem:  # the cells of a broken line cannot be trusted to hold its id
             name = given if given and has_id and not line.problem else f"line {line.number}"
-            return Row(line.number, name, "", Context(), f"Line {line.number}: {problem}.")
+            return InputRow(line.number, name, "", Context(), f"Line {line.number}: {problem}.")
         self._look_over(line.number, context)
         template = self.template or ("{prompt}" if context.get("prompt") else _FOR_A_DRAFT)
         draft = self.draft and filled(self.draft, context, is_template=True)
         prompt, sources = filled(template, context, is_template=True), self._sources_of(context)
-        return Row(line.number, given, prompt, context, draft=draft, sources=sources or None)
+        return InputRow(line.number, given, prompt, context, draft=draft, sources=sources or None)
 
     def _sources_of(self, context: Context) -> dict[str, str]:
         """Each is named after its columns. A list in a cell of JSON is several, by number."""
@@ -155,7 +155,7 @@ class Source:
         if self._warned[kind] <= _MOST_WARNINGS:
             print(printable(f"Warning: {warning}"), file=sys.stderr)
 
-    def _under_header(self, table: Table, *, are_sheets: bool) -> Iterator["_Record"]:
+    def _under_header(self, table: FileTable, *, are_sheets: bool) -> Iterator["_Record"]:
         header, names, read = table.header, table.names, self.read | self.in_id
         if twice := _repeated(name for name in names if name in read):
             raise ValueError(

@@ -21,14 +21,16 @@ _NUMBER = re.compile(
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
-def typed(text: str) -> str:
+def normalize_cell_text(text: str) -> str:
     """A cell's text without what a file format has put around it."""
     return _QUOTED_FORMULA.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
 
 
 def is_same_text(found: str, written: Any) -> bool:
     ours, theirs = (
-        _INVISIBLE.sub("", unicodedata.normalize("NFC", typed(text))).replace("\xa0", " ")
+        _INVISIBLE.sub("", unicodedata.normalize("NFC", normalize_cell_text(text))).replace(
+            "\xa0", " "
+        )
         for text in (as_text(written).encode(errors="backslashreplace").decode(), found)
     )
     piece = _CONTINUED.fullmatch(theirs)
@@ -37,18 +39,18 @@ def is_same_text(found: str, written: Any) -> bool:
 
 def is_same_value(found: str, written: Any, *, decimal_comma: bool) -> bool:
     """For a cell that the spreadsheet may have taken for a number, a date or a truth value."""
-    ours, theirs = as_text(written).strip(), typed(found)
+    ours, theirs = as_text(written).strip(), normalize_cell_text(found)
     if is_same_text(found, written):
         return True
-    if truth_in(ours) == truth_in(theirs) is not None:
+    if parse_boolean(ours) == parse_boolean(theirs) is not None:
         return theirs.isupper() or not isinstance(written, str)
     if isinstance(written, str) and _is_padded(theirs, ours, decimal_comma):
         return False
-    for value in filter(None, {number_in(theirs, comma) for comma in (False, decimal_comma)}):
+    for value in filter(None, {parse_number(theirs, comma) for comma in (False, decimal_comma)}):
         is_rounded = "e" in theirs.lower() or len(ours) > 15
         digits = Context(len(value[0].normalize().as_tuple().digits) if is_rounded else 100)
         commas = (False, decimal_comma and isinstance(written, str))
-        own = filter(None, {number_in(ours, comma) for comma in commas})
+        own = filter(None, {parse_number(ours, comma) for comma in commas})
         if any((digits.plus(amount), unit) == value for amount, unit in own):
             return True
     is_reshaped = re.sub(r"\d", "0", ours) != re.sub(r"\d", "0", theirs)
@@ -59,7 +61,7 @@ def _is_padded(found: str, written: str, decimal_comma: bool) -> bool:
     """Whether a plain number has a sign, zeros or separators that a spreadsheet does not add."""
     if not all(re.fullmatch(r"[-+]?[\d.,]+", text) for text in (found, written)):
         return False
-    if not (number_in(found, False) or number_in(found, decimal_comma)):
+    if not (parse_number(found, False) or parse_number(found, decimal_comma)):
         return False
     with_point = found.replace(",", ".") if decimal_comma else found
     is_shortest = re.fullmatch(r"-?(0|[1-9]\d*)(\.\d*[1-9])?", with_point)
@@ -80,23 +82,25 @@ def is_same_but_for_lost_letters(found: str, written: Any) -> bool:
         is_rare = not letter.encode("cp1252", "ignore") and "LATIN" in unicodedata.name(letter, "")
         return f"(?:[{letter}?{'A-Za-z' * is_rare}]{'|[?][?]' * (ord(letter) > 0xFFFF)})"
 
-    ours = typed(as_text(written))
-    return not ours.isascii() and bool(re.fullmatch("".join(map(as_saved, ours)), typed(found)))
+    ours = normalize_cell_text(as_text(written))
+    return not ours.isascii() and bool(
+        re.fullmatch("".join(map(as_saved, ours)), normalize_cell_text(found))
+    )
 
 
 def looks_garbled(found: str, written: Any) -> bool:
     """As by a wrong guess at the encoding: only letters beyond ASCII differ, or all of them do."""
-    ours, theirs = typed(as_text(written)), typed(found)
+    ours, theirs = normalize_cell_text(as_text(written)), normalize_cell_text(found)
     own, other = (set(_BEYOND_ASCII.findall(text)) for text in (ours, theirs))
     is_alike = _BEYOND_ASCII.sub("?", ours) == _BEYOND_ASCII.sub("?", theirs)
     return bool(own - other and other - own) and (is_alike or own.isdisjoint(other))
 
 
-def truth_in(text: str) -> bool | None:
+def parse_boolean(text: str) -> bool | None:
     return _TRUTHS.get(text.lower())
 
 
-def number_in(text: str, decimal_comma: bool) -> tuple[Decimal, str] | None:
+def parse_number(text: str, decimal_comma: bool) -> tuple[Decimal, str] | None:
     """And its currency."""
     group, point = ".," if decimal_comma else ",."
     if not (found := _NUMBER.fullmatch(text)) or re.search(rf"[{group}](?!\d{{3}}\b)", text):

@@ -14,17 +14,17 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_rowcol_to_cell
 
-LONGEST_CELL = 32_767
+MAX_CELL_LENGTH = 32_767
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
 LONG_TEXTS = "Long texts"
 _CONTINUED = f' [continued on the sheet "{LONG_TEXTS}"]'
-_PIECE = LONGEST_CELL - len(_CONTINUED)
+_PIECE = MAX_CELL_LENGTH - len(_CONTINUED)
 _BY_COUNTRY = {"mm-dd-yy": 14, "m/d/yy h:mm": 22}  # by their ids, they follow the reader's
 WIDE = ("text", "previous_text", "feedback", "error", "votes", "result_text", "result_feedback")
 
 
 @dataclass(frozen=True)
-class Marked:
+class Highlighted:
     """A value whose cell a person should look at."""
 
     value: Any
@@ -60,7 +60,7 @@ def _fill(book: Any, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> No
 
     def write_text(row: int, at: int, text: str, *style: Any) -> None:
         text = text if text.isascii() else text.encode(errors="backslashreplace").decode()
-        if len(text) > LONGEST_CELL:
+        if len(text) > MAX_CELL_LENGTH:
             for start in range(_PIECE, len(text), _PIECE):
                 overflow().write_string(line := next(overflow_rows), 0, xl_rowcol_to_cell(row, at))
                 overflow().write_string(line, 1, _as_text(text[start : start + _PIECE]))
@@ -72,7 +72,9 @@ def _fill(book: Any, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> No
         write_text(0, at, name, bold)
     for number, row in enumerate(rows, 1):
         for at, value in enumerate(row):
-            value, style = (value.value, yellow) if isinstance(value, Marked) else (value, None)
+            value, style = (
+                (value.value, yellow) if isinstance(value, Highlighted) else (value, None)
+            )
             match value:
                 case None | "":
                     sheet.write_blank(number, at, None, style)

@@ -5,13 +5,13 @@ from typing import Any
 
 from openpyxl.styles.numbers import BUILTIN_FORMATS_MAX_SIZE, BUILTIN_FORMATS_REVERSE
 
-from .package import Package, add
+from .package import WorkbookPackage, add
 
 _YELLOW = "FFFFEB9C"
 
 
 class Styles:
-    def __init__(self, package: Package) -> None:
+    def __init__(self, package: WorkbookPackage) -> None:
         names = package.related(package.book_name, "styles").values()
         self._root: Any = next(map(package.part, names), None)
 

@@ -209,10 +209,10 @@ def _survey_package(path: Path, title: str, survey: _Survey) -> None:
     """A table's line of totals is no row, if the sheet has only that table."""
     from openpyxl.worksheet.cell_range import CellRange
 
-    from .package import Package
+    from .package import WorkbookPackage
 
     with path.open("rb") as file:
-        package = Package(file)
+        package = WorkbookPackage(file)
         tables = package.tables(package.sheet(title)[1])
     survey.awaits_calculation = package.awaits_calculation
     summed = [table for table in tables if int(table.get("totalsRowCount", 0))]

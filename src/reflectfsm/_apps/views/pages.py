@@ -12,8 +12,8 @@ from ..._machine.table import State
 from ..._text.messages import text_of
 from ..._trace.trace import Trace
 from .diagram import edges
-from .tables import Sheet
-from .timeline import entries, shares, summary
+from .tables import FiguresView
+from .timeline import entries, summary, usage_per_model
 
 _PLACES = {
     State.DRAFT: (62, 150),
@@ -36,7 +36,7 @@ def trace_page(trace: Trace) -> str:
         "trace.html",
         trace=trace,
         summary=summary(trace),
-        shares=shares(trace),
+        shares=usage_per_model(trace),
         entries=entries(trace),
         places=_PLACES,
         arrows=arrows,
@@ -45,7 +45,7 @@ def trace_page(trace: Trace) -> str:
     )
 
 
-def sheet_page(sheet: Sheet) -> str:
+def figures_page(sheet: FiguresView) -> str:
     return _render("sheet.html", sheet=sheet, script_hash=None)
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from ..._machine.values import Usage
 from ..._support.text import clipped
 from ..._support.types import Json
-from .tables import Example, Interval, Sheet, Table
+from .tables import Example, FiguresTable, FiguresView, Interval
 
 _MOST_CHECKS = 10
 _MOST_EXAMPLES = 200
@@ -20,7 +20,7 @@ _GRADES = {
 _MISTAKES = {"bad_approved": "bad drafts approved", "good_rejected": "good drafts rejected"}
 
 
-def report(figures: Json) -> Sheet:
+def report(figures: Json) -> FiguresView:
     shares, errors = figures["shares"], figures["parse_errors"]
     headline = f"{figures['runs']:,} runs, {len(figures['skipped']):,} files skipped."
     if errors["rate"] is not None:
@@ -49,20 +49,22 @@ def report(figures: Json) -> Sheet:
         _shares("Approval by pass", ("pass", "runs", "approved"), shares["passes"]),
         _shares("Checks that fail most", ("check", "ran", "failed"), checks),
         _shares("Criteria that fail most", ("criterion", "judged", "failed"), criteria),
-        Table("Their commonest reasons", ("reason", "drafts"), reasons),
+        FiguresTable("Their commonest reasons", ("reason", "drafts"), reasons),
         _shares("People's decisions", ("answers that the", "reviewed", "overruled"), overruled),
-        Table("Drafter and critic", spending, usage, "share of tokens", shares["tokens"]),
-        Table("Models", ("model", *spending[1:]), models, "share of tokens", shares["models"]),
+        FiguresTable("Drafter and critic", spending, usage, "share of tokens", shares["tokens"]),
+        FiguresTable(
+            "Models", ("model", *spending[1:]), models, "share of tokens", shares["models"]
+        ),
         *([_escalation(figures["escalation"])] if figures["escalation"] else []),
         *([_agreement(figures["agreement"])] if figures["agreement"] else []),
         _smaller_caps(figures),
         _shares(f"By the grader{_price(figures['graded'])}", ("", "total", "runs"), graded),
         _leads("The answers' lead", {"first drafts": figures["lead"]} if figures["lead"] else {}),
     ]
-    return Sheet("Reflection report", headline, tables)
+    return FiguresView("Reflection report", headline, tables)
 
 
-def _escalation(found: Json) -> Table:
+def _escalation(found: Json) -> FiguresTable:
     title = f"Escalation spared the stronger model about {found['tokens_spared']:,} tokens"
     if (saved := found["cost_saved"]) is not None:
         verb = "saved about ${:.4f} against" if saved >= 0 else "cost about ${:.4f} more than"
@@ -70,17 +72,17 @@ def _escalation(found: Json) -> Table:
     return _shares(title, ("", "total", "runs"), {"needed it": found["share"]})
 
 
-def _agreement(found: Json) -> Table:
+def _agreement(found: Json) -> FiguresTable:
     rows = {"drafts split": found["split"], "left in doubt": found["in_doubt"]}
     rows |= {f"split on {n}": one for n, one in islice(found["fields"].items(), _MOST_CHECKS)}
     rows |= {f"{kind} answers right": one for kind, one in found["right"].items()}
     return _shares("Agreement", ("", "total", "runs"), rows)
 
 
-def _smaller_caps(figures: Json) -> Table:
+def _smaller_caps(figures: Json) -> FiguresTable:
     losses = ["approvals_lost", *(["right_answers_lost"] if figures["graded"] else [])]
     saved = ["calls saved", "tokens saved", "cost saved"]
-    return Table(
+    return FiguresTable(
         "With a smaller max_iterations",
         ["max_iterations", *saved, *(loss.replace("_", " ") for loss in losses)],
         [
@@ -99,7 +101,7 @@ def _price(graded: Json | None) -> str:
     return f": each fix took {fix['calls']:.1f} calls, {fix['tokens']:,.0f} tokens{cost}"
 
 
-def comparison(figures: Json) -> Sheet:
+def comparison(figures: Json) -> FiguresView:
     arms = figures["arms"]
     good, bad = ("right", "wrong") if figures["graded"] else ("approved", "not approved")
     counted = {
@@ -116,7 +118,7 @@ def comparison(figures: Json) -> Sheet:
     tables = [
         _shares(f"Answers {good}", ("arm", "cases", good), counted),
         _leads("The agent's lead", figures["leads"]),
-        Table(
+        FiguresTable(
             f"From the first draft to the answer{in_code}",
             ("arm", *counts, "cost", "seconds"),
             work,
@@ -135,10 +137,10 @@ def comparison(figures: Json) -> Sheet:
         for case in figures["differences"][:_MOST_EXAMPLES]
     ]
     title = _listed("Cases where the arms differ", figures["differences"])
-    return Sheet("Does reflection pay?", figures["conclusion"], tables, title, examples)
+    return FiguresView("Does reflection pay?", figures["conclusion"], tables, title, examples)
 
 
-def calibration(figures: Json) -> Sheet:
+def calibration(figures: Json) -> FiguresView:
     overall = {words: figures["rates"][name] for name, words in _MISTAKES.items()}
     tables = [_shares("Mistakes", ("", "judged", "wrongly"), overall)]
     for name, words in _MISTAKES.items():
@@ -160,7 +162,7 @@ def calibration(figures: Json) -> Sheet:
         for case in figures["mistakes"][:_MOST_EXAMPLES]
     ]
     title = _listed("Cases that were judged wrongly", figures["mistakes"])
-    return Sheet("Are the judges right?", figures["conclusion"], tables, title, examples)
+    return FiguresView("Are the judges right?", figures["conclusion"], tables, title, examples)
 
 
 def _listed(title: str, cases: Sequence[Json]) -> str:
@@ -168,20 +170,22 @@ def _listed(title: str, cases: Sequence[Json]) -> str:
     return title + (more if len(cases) > _MOST_EXAMPLES else "")
 
 
-def _shares(title: str, columns: Sequence[str], shares: Mapping[str, Json]) -> Table:
+def _shares(title: str, columns: Sequence[str], shares: Mapping[str, Json]) -> FiguresTable:
     known = {name: found for name, found in shares.items() if found["of"]}
     forms = "{of:,}", "{count:,}", "{share:.1%}", "{low:.0%} to {high:.0%}"
     rows = [(name, *(form.format_map(found) for form in forms)) for name, found in known.items()]
     intervals = [Interval(s["low"], s["share"], s["high"]) for s in known.values()]
-    return Table(title, (*columns, "share", "95% interval"), rows, "0 to 100%", intervals=intervals)
+    return FiguresTable(
+        title, (*columns, "share", "95% interval"), rows, "0 to 100%", intervals=intervals
+    )
 
 
-def _leads(title: str, leads: Mapping[str, Json]) -> Table:
+def _leads(title: str, leads: Mapping[str, Json]) -> FiguresTable:
     forms = "{won:,}", "{lost:,}", "{difference:+.1%}", "{low:+.0%} to {high:+.0%}"
     rows = [(name, *(form.format_map(found) for form in forms)) for name, found in leads.items()]
     intervals = [Interval(s["low"], s["difference"], s["high"]) for s in leads.values()]
     columns = "over", "cases won", "cases lost", "lead", "95% interval"
-    return Table(title, columns, rows, "-100% to +100%", intervals=intervals, signed=True)
+    return FiguresTable(title, columns, rows, "-100% to +100%", intervals=intervals, signed=True)
 
 
 def _spent(spent: Json) -> tuple[str, str, str]:

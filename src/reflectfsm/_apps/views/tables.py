@@ -14,7 +14,7 @@ class Interval(NamedTuple):
     high: float
 
 
-class Table(NamedTuple):
+class FiguresTable(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -32,16 +32,16 @@ class Example(NamedTuple):
     """Each is a label, and text from a user or a model."""
 
 
-class Sheet(NamedTuple):
+class FiguresView(NamedTuple):
     title: str
     headline: str
-    tables: Sequence[Table]
+    tables: Sequence[FiguresTable]
     examples_title: str = ""
     examples: Sequence[Example] = ()
     """For the page only."""
 
 
-def for_terminal(sheet: Sheet) -> Iterator[str]:
+def for_terminal(sheet: FiguresView) -> Iterator[str]:
     yield one_line(sheet.headline)
     for table in (table for table in sheet.tables if table.rows):
         lines = [[one_line(str(cell)) for cell in row] for row in (table.columns, *table.rows)]

@@ -33,7 +33,7 @@ _MOST_LISTED = 50
 
 
 @dataclass
-class Entry:
+class TimelineEntry:
     state: State
     title: str
     facts: str = ""
@@ -52,7 +52,7 @@ class Entry:
     """The votes so far."""
 
 
-def entries(trace: Trace) -> list[Entry]:
+def entries(trace: Trace) -> list[TimelineEntry]:
     spec = trace.spec
     named = "\n".join(f"{name}: {text}" for name, text in spec.named_criteria.items())
     given = [("prompt", task_text(spec.prompt)), ("criteria", spec.criteria or named)]
@@ -60,7 +60,7 @@ def entries(trace: Trace) -> list[Entry]:
     given += [(f"source [{name}]", text) for name, text in spec.sources.items()]
     given.append(("draft 1, supplied", spec.draft or ""))
     given += [("feedback on it", said) for said in spec.feedback]
-    found = [Entry(State.DRAFT, "The task", moves=trace.opening, texts=given)]
+    found = [TimelineEntry(State.DRAFT, "The task", moves=trace.opening, texts=given)]
     state, texts = (
         trace.opening[-1].dest if trace.opening else State.DRAFT,
         [spec.draft] if spec.draft else [],
@@ -83,7 +83,7 @@ def entries(trace: Trace) -> list[Entry]:
     return found
 
 
-def _show_draft(entry: Entry, step: Step, draft: Draft, texts: list[str]) -> None:
+def _show_draft(entry: TimelineEntry, step: Step, draft: Draft, texts: list[str]) -> None:
     """`texts` are the drafts before this step."""
     effect, before = step.effect, ""
     if isinstance(effect, RunFix):
@@ -135,8 +135,10 @@ def _marked(draft: Draft) -> list[tuple[str, str]]:
     return pieces
 
 
-def _entry(trace: Trace, state: State, step: Step) -> Entry:
-    entry = Entry(state, "The critic function judges", f"{step.seconds:.2f} s", step.transitions)
+def _entry(trace: Trace, state: State, step: Step) -> TimelineEntry:
+    entry = TimelineEntry(
+        state, "The critic function judges", f"{step.seconds:.2f} s", step.transitions
+    )
     if review := trace.spec.review:
         entry.title = f"{'Accepted' if review.accepts else 'Rejected'} by {review.by}"
     elif trace.spec.is_recheck:
@@ -209,7 +211,7 @@ def summary(trace: Trace) -> str:
     return f"{ended.status.capitalize()} ({ended.stop_reason}), {kept}: {spent}"
 
 
-def shares(trace: Trace) -> list[str]:
+def usage_per_model(trace: Trace) -> list[str]:
     """What each model spent, if there are several."""
     models = trace.usage_by_model
     return [f"{name}: {usage}" for name, usage in models.items()] if len(models) > 1 else []
@@ -237,7 +239,7 @@ def for_terminal(trace: Trace) -> Iterator[str]:
         for move in entry.moves:
             yield style(f"  {one_line(str(move))}", fg="cyan")
     yield "\n" + style(summary(trace), bold=True)
-    yield from map(one_line, shares(trace))
+    yield from map(one_line, usage_per_model(trace))
 
 
 def _coloured(change: Change) -> str:
