@@ -15,7 +15,7 @@ from ._support.plain import plain
 from ._support.types import Json, is_fraction
 from ._trace.result import Result
 from ._user.check import Check
-from ._user.criteria import Criteria, checked, combined
+from ._user.criteria import Criteria, combine_criteria, validate_criteria
 from ._user.fix import Fix
 from ._user.parameters import Parameters, name_of
 
@@ -86,7 +86,7 @@ class ReflectionConfig:
                 {"max_iterations": max_iterations, "max_reflect": max_reflect}
             ),
             "llm": llm,
-            "prompt": checked(agreed({"prompt": prompt, "criteria": criteria})),
+            "prompt": validate_criteria(agreed({"prompt": prompt, "criteria": criteria})),
             "checks": tuple(c if isinstance(c, Check) else Check(c) for c in checks),
             "critic": critic,
             "threshold": threshold,
@@ -131,7 +131,7 @@ class ReflectionConfig:
             )
         if critic is False and threshold is not None:
             raise Misuse("threshold needs a critic's score, but critic=False. Keep one.")
-        if isinstance(criteria := combined(self.prompt), dict):
+        if isinstance(criteria := combine_criteria(self.prompt), dict):
             require_critic_for(criteria, has_critic=critic is True or callable(critic))
         if isinstance(critic, Agreement):
             self._validate_vote(critic.lead)

@@ -61,7 +61,7 @@ class Agreement:
 def _require_key(key: Any) -> None:
     require("key", key, key is None or callable(key), "a function from a draft to its answer")
     if key is not None:
-        keys.bound(key)
+        keys.key_parameters(key)
 
 
 def ways_of(agreement: Agreement | None) -> list[Way]:
@@ -73,7 +73,7 @@ def ways_of(agreement: Agreement | None) -> list[Way]:
 
 
 def keys_of(agreement: Agreement | None) -> tuple[Parameters | None, ...]:
-    return tuple(way.key and keys.bound(way.key) for way in ways_of(agreement))
+    return tuple(way.key and keys.key_parameters(way.key) for way in ways_of(agreement))
 
 
 def spec_of(agreement: Agreement) -> AgreementSpec:

@@ -25,12 +25,12 @@ from .._support.types import Json, evolve
 from .._trace.identity import differences, identity
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.trace import Call, Trace
-from .._user.cells import Terms, filled, rule_for
+from .._user.cells import Terms, fill_placeholders, rule_for
 from .._user.check import needs_output, spec_of
-from .._user.criteria import combined
+from .._user.criteria import combine_criteria
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters, name_of, names_context
-from .._user.sources import named
+from .._user.sources import named_sources
 from .._user.tool import Tool
 from ..config import ReflectionConfig
 from . import agreement
@@ -238,18 +238,18 @@ class Engine:
             agreement.require_readable(self.agreement, typed.schema if typed else None)
         if llm_options := options.get("llm_options"):
             self._require_fit(performer.models, llm_options)
-        own, row = combined(self._config.prompt), performer.context
+        own, row = combine_criteria(self._config.prompt), performer.context
         own = (
-            filled(own, row)
+            fill_placeholders(own, row)
             if isinstance(own, str)
-            else {n: filled(t, row).strip() or t for n, t in own.items()}
+            else {n: fill_placeholders(t, row).strip() or t for n, t in own.items()}
         )
-        criteria = combined(own, options.get("criteria"))
+        criteria = combine_criteria(own, options.get("criteria"))
         if self.reflection and isinstance(criteria, dict):
             require_critic_for(
                 criteria, has_critic=bool(self._judge or self._config.critic is True)
             )
-        sources = named(options.get("sources"))
+        sources = named_sources(options.get("sources"))
         return Spec(
             run_id=run_id,
             prompt=messages_of(prompt, options.get("draft"), *sources.values()),
@@ -265,7 +265,7 @@ class Engine:
 
     def rules(self) -> list[str]:
         """The texts in which a row of a file fills `{column}`."""
-        criteria, checks = combined(self._config.prompt), self._config.checks
+        criteria, checks = combine_criteria(self._config.prompt), self._config.checks
         terms = (text for c in checks if isinstance(c.fn, Terms) for text in c.fn.texts)
         return [*([criteria] if isinstance(criteria, str) else criteria.values()), *terms]
 

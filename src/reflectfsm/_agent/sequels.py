@@ -18,7 +18,7 @@ from .._support.types import Json, evolve
 from .._trace.recall import recall
 from .._trace.trace import Trace
 from .._user.check import needs_output
-from .._user.criteria import added_to, combined
+from .._user.criteria import combine_criteria, extra_criteria
 from ..config import ReflectionConfig
 from ..machine import outcome
 from .engine import Engine
@@ -136,10 +136,10 @@ class Sequel:
     ) -> Spec:
         old, own = self._old.spec, engine.reflection.prompt if engine.reflection else None
         task: Json = {"draft": draft, "sources": old.sources or None}
-        task["criteria"] = added_to(own, old.named_criteria or old.criteria)
+        task["criteria"] = extra_criteria(own, old.named_criteria or old.criteria)
         task["llm_options"] = {k: v for k, v in old.llm_options.items() if "tool" not in k}
         if not is_revision:  # what people have asked for holds for any later rewrite
-            task["criteria"] = combined(task["criteria"], *old.feedback)
+            task["criteria"] = combine_criteria(task["criteria"], *old.feedback)
         spec = engine.spec(old.prompt, task, performer, self._run_id)
         return evolve(spec, made_from=old.own_text, **tool_rounds.so_far(self._run))
 

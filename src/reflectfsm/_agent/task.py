@@ -9,7 +9,7 @@ from .._runners.ops import Plan
 from .._support.keywords import agreed, refuse_unknown, require_text
 from .._support.plain import plain
 from .._trace.outputs import TaskOutput
-from .._user.criteria import combined
+from .._user.criteria import combine_criteria
 from .agent import Agent, engine_of
 from .options import TypedOptions, checked
 
@@ -57,7 +57,7 @@ class Task:
         types = {"the Task's output_type": self.output_type, "the call's": options["output_type"]}
         options["output_type"] = agreed(types)
         expected = self.expected_output and f"Expected output: {self.expected_output}"
-        options["criteria"] = combined(expected, options.get("criteria"))
+        options["criteria"] = combine_criteria(expected, options.get("criteria"))
         result = yield from engine.begin(self.description, options).plan()
         is_draft = result.reply == result.text
         answer = result.output if is_draft and result.output is not None else result.reply

@@ -7,7 +7,7 @@ from typing import Any
 from .._strategies import prompts
 from .._support.types import Json, evolve
 from .._text.loose_json import Malformed, sole_value
-from .._text.meaning import meant
+from .._text.meaning import canonicalize
 from .._text.reasoning import without_reasoning
 from .events import ToolsRan
 from .run import Round, Run, Spec
@@ -76,4 +76,4 @@ def _key(spec: Spec, call: ToolCall) -> str:
     arguments: Any = call.arguments
     with suppress(Malformed):
         arguments = sole_value(arguments)
-    return json.dumps([call.name, meant(arguments, schema, schema)], sort_keys=True)
+    return json.dumps([call.name, canonicalize(arguments, schema, schema)], sort_keys=True)

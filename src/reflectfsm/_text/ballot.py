@@ -13,7 +13,7 @@ from typing import Any
 from .._support.types import Json
 from .equality import with_digits
 from .fences import unfenced
-from .meaning import meant
+from .meaning import canonicalize
 from .paths import joined, options, schemas_at, strict_json
 from .refusal import REFUSAL
 
@@ -153,7 +153,7 @@ def written(value: Any) -> str:
 def answers_by_path(text: str, schema: Json, fields: Sequence[str]) -> dict[str, str]:
     """Each value of typed output, or each within these fields."""
     source = strict_json(text)
-    data = meant(json.loads(source) if source else unfenced(text).strip(), schema, schema)
+    data = canonicalize(json.loads(source) if source else unfenced(text).strip(), schema, schema)
     return {
         path: _as_in_schema(value, schemas_at(schema, path) if path else [schema], schema)
         for path, value in _leaves(data, "")

@@ -12,7 +12,7 @@ _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
 _TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
 
 
-def meant(value: Any, schema: Any, root: Json) -> Any:
+def canonicalize(value: Any, schema: Any, root: Json) -> Any:
     """With its defaults, and with numbers and labels in one spelling."""
     allowed = options(schema, root)
     kinds = [option.get("type") for option in allowed]
@@ -28,10 +28,10 @@ def meant(value: Any, schema: Any, root: Json) -> Any:
                 value = sole_value(value)
     if isinstance(value, list):
         items = next((option["items"] for option in allowed if "items" in option), None)
-        return [meant(item, items, root) for item in value]
+        return [canonicalize(item, items, root) for item in value]
     if isinstance(value, dict):
         fields = {name: f for option in allowed for name, f in option.get("properties", {}).items()}
         defaults = {name: f["default"] for name, f in fields.items() if "default" in f}
         whole = value | defaults | value  # in the order in which it was written
-        return {name: meant(item, fields.get(name), root) for name, item in whole.items()}
+        return {name: canonicalize(item, fields.get(name), root) for name, item in whole.items()}
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -40,18 +40,18 @@ class Context(dict[str, Any]):
         return self[name]
 
 
-def packed(row: Context) -> Json:
+def pack_row(row: Context) -> Json:
     """As JSON data. No column has the empty name, so that holds what is shown otherwise."""
     return {**row, "": row._shown} if row._shown else dict(row)
 
 
-def unpacked(data: Mapping[str, Any]) -> Context:
+def unpack_row(data: Mapping[str, Any]) -> Context:
     row = Context({name: value for name, value in data.items() if name})
     row._shown = data.get("") or {}
     return row
 
 
-def shown(row: Context, name: str) -> str:
+def displayed_value(row: Context, name: str) -> str:
     return as_text(row._shown.get(column(name), row[name]))
 
 
@@ -61,7 +61,7 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def filled(text: str, row: object, *, is_template: bool = False) -> str:
+def fill_placeholders(text: str, row: object, *, is_template: bool = False) -> str:
     """With the row's cells for its `{column}`s. In a template, `{{` and `}}` are single braces.
 
     A rule may well speak of JSON, so there braces stay unless they hold a column's name.
@@ -71,7 +71,7 @@ def filled(text: str, row: object, *, is_template: bool = False) -> str:
 
     def cell(match: re.Match[str]) -> str:
         if match["name"]:
-            return shown(row, match["name"]) if match["name"] in row else match[0]
+            return displayed_value(row, match["name"]) if match["name"] in row else match[0]
         if match["escaped"] and (is_template or match["escaped"] in row):
             return match[0][1:-1]
         return match[0][0] if is_template else match[0]
@@ -79,7 +79,7 @@ def filled(text: str, row: object, *, is_template: bool = False) -> str:
     return _PLACEHOLDER.sub(cell, text)
 
 
-def named_in(text: str) -> list[str]:
+def placeholders_in(text: str) -> list[str]:
     return [match["name"] for match in _PLACEHOLDER.finditer(text) if match["name"]]
 
 
@@ -92,14 +92,16 @@ class Terms:
 
     def check(self) -> Check:
         as_written = self._make(*self._terms)
-        if not any(map(named_in, self.texts)):
+        if not any(map(placeholders_in, self.texts)):
             return as_written
         by_row = Check(self, name=as_written.name)
         by_row.digest = as_written.digest
         return by_row
 
     def for_row(self, row: object) -> Check:
-        terms = (filled(t, row).strip() if isinstance(t, str) else t for t in self._terms)
+        terms = (
+            fill_placeholders(t, row).strip() if isinstance(t, str) else t for t in self._terms
+        )
         return self._make(*left) if (left := list(filter(None, terms))) else Check(_passes)
 
     def __call__(self, text: str, context: Any = None, output: Any = None) -> Any:

@@ -7,7 +7,7 @@ from .._support.errors import Misuse
 Criteria = str | Mapping[str, str] | Sequence[str]
 
 
-def checked(criteria: Criteria | None) -> str | dict[str, str] | list[str] | None:
+def validate_criteria(criteria: Criteria | None) -> str | dict[str, str] | list[str] | None:
     """A copy that cannot change under the agent."""
     if criteria is None or isinstance(criteria, str):
         return criteria
@@ -28,9 +28,11 @@ def checked(criteria: Criteria | None) -> str | dict[str, str] | list[str] | Non
     return dict(criteria) if isinstance(criteria, Mapping) else list(criteria)
 
 
-def combined(*sources: Criteria | None) -> str | dict[str, str]:
+def combine_criteria(*sources: Criteria | None) -> str | dict[str, str]:
     """Beside named ones, a text is its own name. Two texts under one name must both be met."""
-    given = [s for s in map(checked, sources) if s and (not isinstance(s, str) or s.strip())]
+    given = [
+        s for s in map(validate_criteria, sources) if s and (not isinstance(s, str) or s.strip())
+    ]
     if len(texts := [source for source in given if isinstance(source, str)]) == len(given):
         return "\n".join(texts)
     named: dict[str, tuple[str, list[str]]] = {}
@@ -43,9 +45,9 @@ def combined(*sources: Criteria | None) -> str | dict[str, str]:
     return {name: " ".join(dict.fromkeys(texts)) for name, texts in named.values()}
 
 
-def added_to(own: Criteria | None, earlier: str | dict[str, str]) -> str | dict[str, str]:
+def extra_criteria(own: Criteria | None, earlier: str | dict[str, str]) -> str | dict[str, str]:
     """What an earlier run's criteria, which may have begun with these, add to `own`."""
-    ours = combined(own)
+    ours = combine_criteria(own)
     if isinstance(earlier, str):
         return earlier.removeprefix(ours).strip() if isinstance(ours, str) else earlier
     named = ours if isinstance(ours, dict) else {ours: ours}

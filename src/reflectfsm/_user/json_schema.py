@@ -20,7 +20,7 @@ from .._support.errors import Misuse
 from .._support.plain import adapter
 from .._support.text import clipped
 from .._support.types import Json, is_number
-from .typed import MOST_ERRORS, Unfit, as_meant, read
+from .typed import MOST_ERRORS, InvalidValue, as_meant, read
 
 _Errors = Iterator[jsonschema.ValidationError]
 
@@ -53,14 +53,14 @@ class JsonSchema:
             return data
         data = as_meant(data, self.schema, self.schema)
         if errors := list(islice(self._validator.iter_errors(data), MOST_ERRORS)):
-            raise Unfit(list(map(_finding, errors)))
+            raise InvalidValue(list(map(_finding, errors)))
         return data
 
     def strict(self, text: str) -> str:
         """A fix. Whoever gives a schema reads the text with a parser of their own."""
         try:
             value = self.validated(text)
-        except Unfit:
+        except InvalidValue:
             return text
         try:
             is_strict = json.loads(text) == value

@@ -18,7 +18,7 @@ from .._text.ballot import written
 from .parameters import Parameters
 
 
-def bound(key: Callable[..., Any]) -> Parameters:
+def key_parameters(key: Callable[..., Any]) -> Parameters:
     return Parameters(key, "The key", ("text",), ("context", "output"))
 
 

@@ -12,7 +12,7 @@ from .._support.plain import adapter
 from .._support.types import Json
 from .check import Check
 from .fix import Fix
-from .typed import Unfit, validated
+from .typed import InvalidValue, validated
 
 
 @lru_cache(maxsize=256)
@@ -62,6 +62,6 @@ class OutputType:
         """The validators' messages, as a check's findings."""
         try:
             self.parse(text)
-        except Unfit as error:
+        except InvalidValue as error:
             return error.findings
         return []

@@ -12,7 +12,7 @@ from .._support.plain import plain
 Sources = str | Iterable[Any] | Mapping[Any, Any]
 
 
-def named(given: Any) -> dict[str, str]:
+def named_sources(given: Any) -> dict[str, str]:
     if given is None:
         return {}
     if isinstance(given, Mapping):

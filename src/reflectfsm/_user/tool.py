@@ -15,7 +15,7 @@ from .._support.plain import fallback, plain
 from .._support.text import described
 from .._support.types import Json
 from .parameters import name_of
-from .typed import Unfit, validated
+from .typed import InvalidValue, validated
 
 MOST_RESULT_CHARACTERS = 1_000_000
 
@@ -63,7 +63,7 @@ class Tool:
             given = validated(
                 self._arguments, self.schema["function"]["parameters"], arguments, context
             )
-        except Unfit as error:
+        except InvalidValue as error:
             raise ValueError(f"bad arguments for {self.name}: {error}") from None
         values = {name.removeprefix("field_"): value for name, value in given}
         return partial(self.fn, **values, **({"context": context} if self._wants_context else {}))

@@ -26,7 +26,7 @@ _NEAR = 0.7
 _MISFITS = {"literal_error": 10, "missing": 3, "extra_forbidden": 3}
 
 
-class Unfit(ValueError):
+class InvalidValue(ValueError):
     def __init__(self, findings: list[Finding]) -> None:
         super().__init__("; ".join(map(str, findings[:_MOST_IN_A_MESSAGE])))
         self.findings = findings
@@ -46,16 +46,16 @@ def validated(kind: "TypeAdapter[Any]", schema: Json, text: str, context: Any) -
             value, data = kind.validate_json(json.dumps(meant), context=context), meant
     except ValidationError as error:
         details = _of_nearest_members(error.errors(), data)[:MOST_ERRORS]
-        raise Unfit([_finding(detail, data) for detail in details]) from None
+        raise InvalidValue([_finding(detail, data) for detail in details]) from None
     if accident := next(_accidents(value, data), None):
-        raise Unfit([Finding(accident)])
+        raise InvalidValue([Finding(accident)])
     if near := list(_near_names(data, schema, schema, "")):
         try:  # only pydantic knows which of them an alias or a validator has taken
             kind.validate_json(json.dumps(data), context=context, extra="forbid")
         except ValidationError as error:
             dropped = {str(detail["loc"][-1]) for detail in error.errors() if detail["loc"]}
             if findings := [finding for name, finding in near if name in dropped]:
-                raise Unfit(findings[:MOST_ERRORS]) from None
+                raise InvalidValue(findings[:MOST_ERRORS]) from None
     return value
 
 
@@ -70,7 +70,9 @@ def read(text: str, schema: Json) -> tuple[str, Any]:
         return as_json(sole_source(text) if nested else text)
     except Malformed as error:
         if text.startswith(("{", "[", '"')) or (nested and not any("enum" in o for o in options)):
-            raise Unfit([Finding(f"Invalid JSON: {error}. Reply with one JSON value.")]) from None
+            raise InvalidValue(
+                [Finding(f"Invalid JSON: {error}. Reply with one JSON value.")]
+            ) from None
     return json.dumps(text), text
 
 

@@ -11,7 +11,7 @@ from .._machine.values import Finding
 from .._support.errors import Misuse
 from .._support.types import Span
 from .._text.paths import joined
-from .._user.sources import named
+from .._user.sources import named_sources
 from ._grounding.markup import visible_text
 
 _PATTERN_SECONDS = 2
@@ -61,7 +61,7 @@ def evidence_in(of_the_run: Evidence | None, sources: Any) -> Evidence:
         raise Misuse(
             "Called directly, this check needs sources=, as in check(text, sources=[...])."
         )
-    evidence = of_the_run or only(named(sources))
+    evidence = of_the_run or only(named_sources(sources))
     return evidence | {
         "sources": {name: visible_text(text) for name, text in evidence["sources"].items()},
         "given": {name: visible_text(text) for name, text in evidence["given"].items()},

@@ -21,7 +21,7 @@ from .._support.files import StrPath
 from .._support.plain import dumps
 from .._support.text import digest
 from .._support.types import Json
-from .._user.cells import shown
+from .._user.cells import displayed_value
 
 Cases = Iterable[Any] | StrPath | InputFile
 
@@ -71,7 +71,9 @@ def from_row(
 ) -> Case:
     if row.problem:
         raise ValueError(f"{path}: {row.problem} Mend or delete it: every case must count.")
-    options: Json = {name: shown(row.context, name) for name in columns if name in row.context}
+    options: Json = {
+        name: displayed_value(row.context, name) for name in columns if name in row.context
+    }
     options |= {"context": row.context, "metadata": {"id": row.id}}
     options |= {"sources": row.sources} if row.sources else {}
     options |= {"draft": row.draft} if row.draft else {}

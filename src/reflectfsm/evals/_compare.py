@@ -20,7 +20,7 @@ from .._support.types import Json
 from .._text.messages import task_text
 from .._trace.recall import recall
 from .._trace.result import Result
-from .._user.cells import Context, as_text, column, filled, named_in
+from .._user.cells import Context, as_text, column, fill_placeholders, placeholders_in
 from ._cases import Case, Cases, progress_bar, read_cases, reflecting, require_fit, work_through
 from ._comparison import OWN_ARMS, Answer, Comparison, LeftOut, Trial, comparison
 from ._expected import Expected
@@ -74,7 +74,7 @@ class Comparing:
     def __post_init__(self) -> None:
         engines = _arms(self.agent, self.against)
         self._grader = self.grader and Grader(self.grader)
-        self._matcher = Expected(engines["agent"], "".join(named_in(self.expected or "")))
+        self._matcher = Expected(engines["agent"], "".join(placeholders_in(self.expected or "")))
         self._answers = [self._expected_of(case) for case in self.cases]
         self.is_graded = bool(self.grader) or any(self._answers)
         for name in engines.keys() - {"resample"}:
@@ -86,12 +86,12 @@ class Comparing:
     def _expected_of(self, case: Case) -> str:
         if self.expected is None:
             return as_text(case.options.pop("expected", None)).strip()
-        row, names = case.options.get("context") or {}, named_in(self.expected)
+        row, names = case.options.get("context") or {}, placeholders_in(self.expected)
         row = row if isinstance(row, Context) else Context({column(n): row[n] for n in row})
         if not names or any(name not in row for name in names):
             known = ", ".join(f"{{{name}}}" for name in row)
             raise ValueError(f"--expected {self.expected!r} names no column. There are {known}.")
-        return filled(self.expected, row, is_template=True).strip()
+        return fill_placeholders(self.expected, row, is_template=True).strip()
 
     def _require_answers(self, engine: Engine) -> None:
         if self.grader:

@@ -27,7 +27,7 @@ from .._support.types import evolve
 from .._trace.outputs import now
 from .._trace.result import Result
 from .._trace.trace import LaterFormat
-from .._user.cells import filled
+from .._user.cells import fill_placeholders
 from .._user.parameters import source_of
 from ._cases import Case
 
@@ -82,7 +82,11 @@ class Trials:
         job = engine.begin(case.prompt, case.options)
         if self._folder is None:
             return [], job
-        read = context if engine.takes_context() else [filled(r, context) for r in engine.rules()]
+        read = (
+            context
+            if engine.takes_context()
+            else [fill_placeholders(r, context) for r in engine.rules()]
+        )
         spec = evolve(job.recorder.run.spec, run_id="")
         name = digest(dumps([arm, self._signatures[arm], spec, read, case.twins]))
         stored = []

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..._support.types import Json
 from ..._text.paths import options, schemas_at
 from ..._user.output_type import OutputType
-from ..._user.typed import Unfit
+from ..._user.typed import InvalidValue
 from ..tables.sameness import parse_boolean, parse_number
 from .orders import Order
 from .records import fields_of
@@ -78,7 +78,7 @@ def _wording(changes: Changes, record: Json, typed: OutputType | None, comma: bo
         else:
             given = changes.text
         output = fields_of(typed.parse(given))
-    except Unfit as error:
+    except InvalidValue as error:
         raise Unclear(f"a value does not fit its field ({error}). Correct it.") from None
     return json.dumps(output, ensure_ascii=False)
 

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from ..._support.plain import dumps
 from ..._support.types import Json
 from ..._trace.identity import differences, identity
-from ..._user.cells import Context, packed, unpacked
+from ..._user.cells import Context, pack_row, unpack_row
 from ..tables.rows import InputRow
 from .disk import lack_of_space
 from .orders import Order
@@ -197,7 +197,12 @@ class Ledger:
     def _place(self, position: int, row: InputRow, depends: Depends) -> None:
         """In the place of the equal row with the same id, or else as a new one."""
         keys, name = _keys(row, depends), dumps(row.id)
-        stored = keys[0], position, name, dumps(row._replace(context=Context(packed(row.context))))
+        stored = (
+            keys[0],
+            position,
+            name,
+            dumps(row._replace(context=Context(pack_row(row.context)))),
+        )
         try:
             if not self.is_new and (number := self._equal(keys, "AND id = ?", name)):
                 self._db.execute(_MOVE, (*stored, number))
@@ -298,7 +303,7 @@ class Ledger:
 
 def loaded(text: str) -> InputRow:
     row = InputRow(*json.loads(text))
-    return row._replace(context=unpacked(row.context))
+    return row._replace(context=unpack_row(row.context))
 
 
 def _entry(stored: Sequence[Any]) -> Entry:

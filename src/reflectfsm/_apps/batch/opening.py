@@ -13,7 +13,7 @@ from ..._agent.engine import Engine
 from ..._support.files import has_content
 from ..._support.plain import dumps
 from ..._support.types import Json
-from ..._user.cells import Context, packed
+from ..._user.cells import Context, pack_row
 from ..tables.rows import InputFile, InputRow
 from .adopting import adopt
 from .layout import Layout
@@ -86,7 +86,7 @@ class Opening:
 
     def _depending_on(self, names: set[str] | None) -> Depends:
         def depends(row: Context) -> Json:
-            cells = packed(row)
+            cells = pack_row(row)
             shown = {
                 n: text for n, text in cells.pop("", {}).items() if n in (names or self.source.read)
             }

@@ -15,8 +15,8 @@ from ..._support.text import digest
 from ..._support.types import Json, evolve
 from ..._trace.result import Result, replay
 from ..._trace.trace import Trace
-from ..._user.cells import filled
-from ..._user.criteria import combined
+from ..._user.cells import fill_placeholders
+from ..._user.criteria import combine_criteria
 from ..tables.rows import InputRow
 from .records import DOUBT, PREVIOUS, VOTES, record_of, usage_in
 
@@ -91,7 +91,7 @@ def approvals_in_force(row: InputRow, record: Json, settings: Json) -> list[Json
 
 
 def _critics_rules(row: InputRow, settings: Json) -> str:
-    criteria = filled(str(settings.get("criteria") or ""), row.context)
+    criteria = fill_placeholders(str(settings.get("criteria") or ""), row.context)
     return digest(f"{settings.get('critic', 'model')} {settings.get('threshold')} {criteria}")
 
 
@@ -118,7 +118,7 @@ def following(order: Order, record: Json) -> Order | None:
 
 def begin(engine: Engine, row: InputRow, run_id: str, notes: Sequence[str] = ()) -> Job:
     options: Json = {"context": row.context, "metadata": {"id": row.id}, "draft": row.draft}
-    options["criteria"] = combined(*notes) or None
+    options["criteria"] = combine_criteria(*notes) or None
     return engine.begin(row.prompt, options | {"sources": row.sources}, run_id)
 
 
@@ -146,7 +146,7 @@ def earlier_run(engine: Engine, row: InputRow, record: Json, traces: Path) -> Tr
     def with_todays_task(trace: Trace) -> Trace:
         notes = (note for note in record.get("notes", ()) if note not in trace.spec.feedback)
         task = {"prompt": today.spec.prompt, "sources": today.spec.sources}
-        criteria = combined(today.spec.named_criteria or today.spec.criteria, *notes)
+        criteria = combine_criteria(today.spec.named_criteria or today.spec.criteria, *notes)
         wishes: Json = {"criteria": "", "named_criteria": {}}
         wishes["criteria" if isinstance(criteria, str) else "named_criteria"] = criteria
         return evolve(trace, spec=evolve(trace.spec, **task, **wishes), metadata=today.metadata)

@@ -18,7 +18,7 @@ from ..._runners.pacing.scheduler import Scheduler
 from ..._support.encoding import decoded
 from ..._support.text import printable
 from ..._support.types import Json
-from ..._user.cells import column, named_in
+from ..._user.cells import column, placeholders_in
 from ...evals._cases import Case, read_cases
 from ...evals._compare import Comparing
 from ...evals._comparison import beaten_by, with_baseline
@@ -150,7 +150,7 @@ def _sources(flags: Json) -> tuple[list[str], dict[str, str]]:
     files = [given for given in flags["sources"] if os.path.isfile(given)]
     templates = [given for given in flags["sources"] if given not in files]
     for template in templates:
-        if not named_in(template):
+        if not placeholders_in(template):
             raise ValueError(
                 f"--source {template!r} is no file, and names no column. Give a file's path from "
                 'the current directory, or write it like "{text}".'

@@ -24,7 +24,7 @@ from ..._models.resolve import NoModel, beside, named_by_environment
 from ..._runners.pacing.pace import MAX_WAIT
 from ..._support.text import printable
 from ..._user.cells import Terms
-from ..._user.criteria import combined
+from ..._user.criteria import combine_criteria
 from ...checks._reading import compiled
 from ...config import ReflectionConfig
 from . import fields
@@ -217,7 +217,7 @@ def _reflection(config: ReflectionConfig | None, flags: dict[str, Any]) -> Refle
         changes["otherwise"] = flags["otherwise"]
     if flags["criterion"]:
         named = ({name: text} for name, text in pairs(flags, "criterion", "NAME=TEXT"))
-        changes["prompt"] = combined(changes.get("prompt", base.prompt), *named)
+        changes["prompt"] = combine_criteria(changes.get("prompt", base.prompt), *named)
     if mends := _fixes(flags):
         changes["fixes"] = [*base.fixes, *mends]
     if added := _checks(flags):

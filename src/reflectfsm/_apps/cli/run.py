@@ -27,7 +27,7 @@ from ..._text.diffs import unified
 from ..._trace.identity import identity, is_same_check
 from ..._trace.result import Result
 from ..._trace.trace import Trace
-from ..._user.cells import Context, named_in
+from ..._user.cells import Context, placeholders_in
 from ..batch.cells import Cells
 from ..views.timeline import quoted, summary, usage_per_model
 from .flags import (
@@ -130,7 +130,7 @@ def finished(engine: Engine, job: Job) -> Result[Any]:
 
 def row_of(trace: Path, batch: Path | None, engine: Engine) -> Context | None:
     """Without its row, a rule such as --forbid "{rival}" could not fail."""
-    names = [name for rule in engine.rules() for name in named_in(rule)]
+    names = [name for rule in engine.rules() for name in placeholders_in(rule)]
     if not (names or engine.takes_context()):
         return None
     with Cells(batch) as cells:

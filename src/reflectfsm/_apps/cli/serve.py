@@ -16,7 +16,7 @@ from ..._agent.engine import Engine
 from ..._models.resolve import NoModel
 from ..._runners import sync
 from ..._user.output_type import OutputType
-from ..._user.sources import named
+from ..._user.sources import named_sources
 from .flags import ENCODING, OTHERWISE, SOURCE_FILES, build_agent, settings_flags, with_a_model
 from .process import allow_files, stop_signal
 from .run import sources_in
@@ -48,7 +48,7 @@ def serve(host: str, port: int, **flags: Any) -> None:
             f"On --host {host}, others could spend your key. Set {TOKEN} to a long secret, and "
             "give clients that as their API key."
         )
-    engines, sources = _engines(flags), named(sources_in(flags) or None)
+    engines, sources = _engines(flags), named_sources(sources_in(flags) or None)
     for engine in engines.values():
         _get_ready(engine, port)
     limits = Limits(*(flags[name] for name in Limits._fields))

@@ -20,7 +20,7 @@ from ..._support.errors import ReflectionError
 from ..._support.types import Json, evolve
 from ..._text.edits import Edit, Edits
 from ..._user.check import Check
-from ..._user.criteria import combined
+from ..._user.criteria import combine_criteria
 from ...checks._supported import Supported
 from ...config import ReflectionConfig
 from . import rules
@@ -44,7 +44,7 @@ class Reviewer:
         rest = tuple(check for check in config.checks if not isinstance(check.fn, Supported))
         self.config = config = replace(config, checks=rest)
         # Only a verdict on named criteria quotes the words at fault.
-        criteria = combined(config.prompt) or (config.critic and engine.instructions) or {}
+        criteria = combine_criteria(config.prompt) or (config.critic and engine.instructions) or {}
         self.criteria = {"criteria": criteria} if isinstance(criteria, str) else criteria
         self.has_critic = callable(config.critic) or bool(config.critic and criteria)
         self._turn = asyncio.Semaphore(scheduler.concurrency)

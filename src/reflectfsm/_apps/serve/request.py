@@ -14,8 +14,8 @@ from ..._runners.job import Job
 from ..._support.text import clipped
 from ..._support.types import Json
 from ..._text.messages import parts
-from ..._user.criteria import combined
-from ..._user.sources import named
+from ..._user.criteria import combine_criteria
+from ..._user.sources import named_sources
 from .access import host_of, is_loopback
 from .errors import Refusal
 from .protocol import COMPLETION, Sampling
@@ -76,7 +76,7 @@ def job_for(engine: Engine, asked: Json, sources: dict[str, str], ids: dict[str,
     }
     try:
         _require_new(ours.get("criteria"), engine)
-        theirs = named(ours.get("sources") or (None if sources else ours.get("sources")))
+        theirs = named_sources(ours.get("sources") or (None if sources else ours.get("sources")))
         for name in theirs.keys() & sources.keys():
             raise ValueError(f"The server has a source named {name!r}. Rename yours.")
         options["sources"] = sources | theirs or None
@@ -93,7 +93,7 @@ def _require_size(name: str, value: Json) -> None:
 
 def _require_new(criteria: Any, engine: Engine) -> None:
     """Words under the name of one of the server's criteria could water it down."""
-    own = combined(engine.reflection.prompt if engine.reflection else None)
+    own = combine_criteria(engine.reflection.prompt if engine.reflection else None)
     taken = {name.strip().lower() for name in ([own] if isinstance(own, str) else own)}
     if isinstance(criteria, dict) and any(name.strip().lower() in taken for name in criteria):
         raise ValueError("The server has a criterion of that name. Rename yours.")

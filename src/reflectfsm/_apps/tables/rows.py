@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._support.text import printable
-from ..._user.cells import Context, as_text, column, filled, named_in, packed, unpacked
+from ..._user.cells import (
+    Context,
+    as_text,
+    column,
+    fill_placeholders,
+    pack_row,
+    placeholders_in,
+    unpack_row,
+)
 from . import readers
 from .headers import WORKBOOK_SUFFIXES, FileTable, find_table
 from .kinds import require_readable_kind
@@ -57,17 +65,19 @@ class InputFile:
         self._needed: set[str] = set()
         given["--draft"] = self.draft
         for flag, text in (*given.items(), *(("--source", text) for text in self.sources)):
-            names = set(map(column, named_in(text or "")))
+            names = set(map(column, placeholders_in(text or "")))
             may_be_fixed = flag == "--template" and (self.draft is not None or self.sources)
             if text is not None and not names and not may_be_fixed:
                 example = "Translate: {title}" if flag == "--template" else "{text}"
                 raise ValueError(f'{flag} names no column. Write it like "{example}".')
             self._needed |= names
-        self.in_id = set(map(column, named_in("{id}" if self.id is None else self.id)))
+        self.in_id = set(map(column, placeholders_in("{id}" if self.id is None else self.id)))
         if not self.in_id:
             raise ValueError('--id names no column. Write it like "{SKU}".')
         self.in_task = self._needed | ({"prompt"} if self.template is None else set())
-        self._in_rules = {name: column(name) for rule in self.rules for name in named_in(rule)}
+        self._in_rules = {
+            name: column(name) for rule in self.rules for name in placeholders_in(rule)
+        }
         self.read = self.in_task | {*self._in_rules.values(), *self.own}
         """The columns that a row's run depends on, apart from what the user's code looks at."""
 
@@ -93,23 +103,28 @@ class InputFile:
 
     def anew(self, row: InputRow) -> InputRow:
         """A row that was read before, under these templates."""
-        return self._row(0, Line(row.line, packed(row.context)))._replace(id=row.id)
+        return self._row(0, Line(row.line, pack_row(row.context)))._replace(id=row.id)
 
     def _row(self, position: int, line: Line) -> InputRow:
-        context, problem, needed = unpacked(line.cells), line.problem, self._needed
+        context, problem, needed = unpack_row(line.cells), line.problem, self._needed
         has_id = self.in_id <= context.keys()
         self.has_ids |= has_id
         given = str(position)
         if has_id:  # from plain values, which no change of format changes
             is_blank = not any(as_text(context[name]).strip() for name in self.in_id)
-            given = "" if is_blank else filled(self.id or "{id}", Context(context)).strip()
+            given = (
+                "" if is_blank else fill_placeholders(self.id or "{id}", Context(context)).strip()
+            )
         if missing := sorted((needed | self.in_id if self.id else needed) - context.keys()):
             problem = problem or f"it has no {', '.join(missing)}"
         elif not any(as_text(context[name]).strip() for name in needed):
             problem = problem or f"its {', '.join(sorted(needed))} is empty"
         elif not given:
             problem = problem or "its id is empty"
-        elif self.draft is not None and not filled(self.draft, context, is_template=True).strip():
+        elif (
+            self.draft is not None
+            and not fill_placeholders(self.draft, context, is_template=True).strip()
+        ):
             problem = problem or "its draft is empty"
         elif self.sources and not self._sources_of(context):
             problem = problem or "its source is empty"
@@ -118,20 +133,23 @@ class InputFile:
             return InputRow(line.number, name, "", Context(), f"Line {line.number}: {problem}.")
         self._look_over(line.number, context)
         template = self.template or ("{prompt}" if context.get("prompt") else _FOR_A_DRAFT)
-        draft = self.draft and filled(self.draft, context, is_template=True)
-        prompt, sources = filled(template, context, is_template=True), self._sources_of(context)
+        draft = self.draft and fill_placeholders(self.draft, context, is_template=True)
+        prompt, sources = (
+            fill_placeholders(template, context, is_template=True),
+            self._sources_of(context),
+        )
         return InputRow(line.number, given, prompt, context, draft=draft, sources=sources or None)
 
     def _sources_of(self, context: Context) -> dict[str, str]:
         """Each is named after its columns. A list in a cell of JSON is several, by number."""
         found: dict[str, str] = {}
         for template in self.sources:
-            names = named_in(template)
+            names = placeholders_in(template)
             if isinstance(listed := context[names[0]], list) and template == f"{{{names[0]}}}":
                 found |= {str(n): as_text(text) for n, text in enumerate(listed, len(found) + 1)}
             elif any(as_text(context[name]).strip() for name in names):
                 name = "_".join(map(column, names)).replace("[", "(").replace("]", ")")
-                found[name] = filled(template, context, is_template=True)
+                found[name] = fill_placeholders(template, context, is_template=True)
         return {name: text for name, text in found.items() if text.strip()}
 
     def _look_over(self, line: int, context: Context) -> None:

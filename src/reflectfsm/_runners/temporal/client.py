@@ -22,7 +22,7 @@ from ..._machine.events import Failed
 from ..._machine.values import Fault
 from ..._support.plain import dumps, plain, restore
 from ..._support.types import Json, evolve
-from ..._user.cells import packed
+from ..._user.cells import pack_row
 from .. import ops
 from ..flights import Perform
 from ..job import Job, Remote
@@ -79,7 +79,7 @@ def _remote(client: Client, queue: str, job: Job, until: float) -> Perform:
     run, trace = job.recorder.run, job.recorder.trace
     known, left = len(trace.standing), until - time.monotonic()
     deadline = time.time() + left if left < math.inf else None
-    context = packed(job.performer.context)
+    context = pack_row(job.performer.context)
     order = WorkflowInput(dumps(evolve(run, effect=None)), known, context, deadline)
     # A row that is tried again after an error is a new workflow, which starts from its steps.
     tries = len(trace.steps) - known

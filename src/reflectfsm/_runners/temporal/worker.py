@@ -16,7 +16,7 @@ from ..._machine.effects import Effect
 from ..._machine.events import Failed
 from ..._machine.run import Run
 from ..._support.plain import adapter, plain
-from ..._user.cells import unpacked
+from ..._user.cells import unpack_row
 from .. import aio, sync
 from ..pacing.outages import OutagePolicy
 from ..pacing.pace import MAX_WAIT
@@ -32,7 +32,7 @@ def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Work
 
     @activity.defn(name="reflectfsm.perform")
     async def perform(given: ActivityInput) -> Any:
-        performer = replace(engine.performer(unpacked(given.context), None), retries=pace)
+        performer = replace(engine.performer(unpack_row(given.context), None), retries=pace)
         until = time.monotonic() + (given.deadline or math.inf) - time.time()
         beating = asyncio.create_task(_beat())
         try:

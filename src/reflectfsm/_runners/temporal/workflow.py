@@ -27,10 +27,10 @@ from ..ops import Plan
 from ..recorder import Performed, Recorder
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=6)
-MOST_BYTES = 1_800_000  # Temporal refuses a payload of 2 MiB
+MAX_PAYLOAD_BYTES = 1_800_000  # Temporal refuses a payload of 2 MiB
 TOO_LARGE = Fault(
     "input",
-    f"The run has grown past {MOST_BYTES:,} bytes, which is too much for Temporal. "
+    f"The run has grown past {MAX_PAYLOAD_BYTES:,} bytes, which is too much for Temporal. "
     "Shorten the row or the answers, or run it without --temporal.",
 )
 # Provider faults come back as events, after our own retries. Temporal repeats an activity only
@@ -64,7 +64,7 @@ class ActivityInput:
 
 
 def fits(*payloads: Any) -> bool:
-    return len(dumps(payloads)) <= MOST_BYTES
+    return len(dumps(payloads)) <= MAX_PAYLOAD_BYTES
 
 
 @workflow.defn(name="reflectfsm.run", sandboxed=False)  # the core is pure: nothing to guard
