@@ -22,7 +22,7 @@ from peers import QUIET
 from reflectfsm import Agent, Reply, checks, machine
 from reflectfsm._models.wire import Chunks
 from reflectfsm._strategies.verdicts import Unreadable, read_verdict
-from reflectfsm._text.diffs import by_words
+from reflectfsm._text.diffs import word_diff
 from reflectfsm.testing import ScriptedModel, approval, rejection, tool_call, verify
 
 # A child's peak memory starts at its parent's, so each is started from a small process.
@@ -75,7 +75,7 @@ def growth(*_):
     def diff(size):
         words = random.Random(0).choices(["a", "the", "of", "tea", "pot", "lamp."], k=size * 2)
         old, new = " ".join(words[:size]), " ".join(words[size:])
-        return timeit.timeit(lambda: by_words(old, new), number=1)
+        return timeit.timeit(lambda: word_diff(old, new), number=1)
 
     def stream(size):
         chunks, piece = Chunks(), {"choices": [{"delta": {"reasoning_details": [{"text": "a"}]}}]}

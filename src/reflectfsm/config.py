@@ -10,7 +10,7 @@ from ._machine.values import Budget, Verdict
 from ._models.fallback import ModelLike, require_model
 from ._models.resolve import model_name
 from ._support.errors import Misuse
-from ._support.keywords import agreed, refuse_unknown, require, require_text
+from ._support.keywords import refuse_unknown, require, require_text, resolve_aliases
 from ._support.plain import plain
 from ._support.types import Json, is_fraction
 from ._trace.result import Result
@@ -79,14 +79,14 @@ class ReflectionConfig:
         require("checks", checks, isinstance(checks, list | tuple), "a list, as in checks=[fn]")
         require("fixes", fixes, isinstance(fixes, list | tuple), "a list, as in fixes=[fn]")
         given = {
-            "min_iterations": agreed(
+            "min_iterations": resolve_aliases(
                 {"min_iterations": min_iterations, "min_reflect": min_reflect}
             ),
-            "max_iterations": agreed(
+            "max_iterations": resolve_aliases(
                 {"max_iterations": max_iterations, "max_reflect": max_reflect}
             ),
             "llm": llm,
-            "prompt": validate_criteria(agreed({"prompt": prompt, "criteria": criteria})),
+            "prompt": validate_criteria(resolve_aliases({"prompt": prompt, "criteria": criteria})),
             "checks": tuple(c if isinstance(c, Check) else Check(c) for c in checks),
             "critic": critic,
             "threshold": threshold,

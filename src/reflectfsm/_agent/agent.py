@@ -16,7 +16,7 @@ from .._runners import aio, sync
 from .._runners.pacing.pace import MAX_WAIT
 from .._runners.pacing.scheduler import Scheduler
 from .._support.files import StrPath
-from .._support.keywords import agreed, refuse_unknown, require, require_text
+from .._support.keywords import refuse_unknown, require, require_text, resolve_aliases
 from .._support.threads import is_async
 from .._support.types import is_number
 from .._trace.outputs import ReflectionOutput
@@ -83,7 +83,7 @@ class Agent(Calls):
             raise TypeError('llm_options must be a dict, such as {"temperature": 0.2}.')
         plain_hook = on_event is None or (callable(on_event) and not is_async(on_event))
         require("on_event", on_event, plain_hook, "a sync function of one record")
-        llm = agreed({"llm": llm, "model": model})
+        llm = resolve_aliases({"llm": llm, "model": model})
         require_model(llm, "llm")
         self._given = {"instructions": instructions, "role": role, "goal": goal}
         self._given["backstory"] = backstory

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from .._models.adaptations import SAYS
+from .._models.adaptations import DESCRIPTIONS
 from .._models.base import Adapter
 from .._models.endpoint import Endpoint
 from .._runners import aio
@@ -48,7 +48,9 @@ async def examined(engine: Engine, model: Adapter) -> tuple[list[Probe], list[st
     ) -> tuple[Probe, Result[Any]]:
         *items, result = [item async for item in aio.drive(plan)]
         assert isinstance(result, Result)
-        adapted.update(dict.fromkeys(SAYS[n] for step in result.trace.steps for n in step.adapted))
+        adapted.update(
+            dict.fromkeys(DESCRIPTIONS[n] for step in result.trace.steps for n in step.adapted)
+        )
         wrong = str(result.error or "") or judge(result, items) or result.feedback
         took = f"{sum(step.seconds for step in result.trace.steps):.1f} s"
         return Probe(name, "fails" if wrong else "ok", wrong or took), result

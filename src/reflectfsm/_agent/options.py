@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from .._machine.values import Budget
-from .._models.endpoint import for_one_call
-from .._support.keywords import agreed, refuse_unknown, require, require_text
+from .._models.endpoint import checked_call_options
+from .._support.keywords import refuse_unknown, require, require_text, resolve_aliases
 from .._support.plain import dumps, plain
 from .._support.types import MAX_PROMPT_CHARACTERS, Message
 from .._user.criteria import Criteria
@@ -51,9 +51,9 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     require("llm_options", sampling, isinstance(sampling, Mapping | None), "a dict")
     return {
         **options,
-        "output_type": agreed(spellings),
+        "output_type": resolve_aliases(spellings),
         "metadata": plain(dict(metadata or {})),
-        "llm_options": plain(for_one_call(sampling)) if sampling else {},
+        "llm_options": plain(checked_call_options(sampling)) if sampling else {},
     }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from .._support.keywords import agreed
+from .._support.keywords import resolve_aliases
 from ..config import ReflectionConfig
 
 Reflection = (
@@ -25,7 +25,9 @@ def reflection_config(
 ) -> ReflectionConfig | None:
     """`None` when reflection is off."""
     switches = {"reflection": reflection, "self_reflect": self_reflect}
-    on = agreed({name: None if s is None else s is not False for name, s in switches.items()})
+    on = resolve_aliases(
+        {name: None if s is None else s is not False for name, s in switches.items()}
+    )
     given = {name: value for name, value in keywords.items() if value is not None}
     if on is None and given:
         raise ValueError(
@@ -40,7 +42,9 @@ def reflection_config(
             spellings.setdefault(field, {})[f"{name}'s {field}"] = value
     for name, value in given.items():
         spellings.setdefault(_FIELDS[name], {})[name] = value
-    return ReflectionConfig(**{field: agreed(values) for field, values in spellings.items()})
+    return ReflectionConfig(
+        **{field: resolve_aliases(values) for field, values in spellings.items()}
+    )
 
 
 def _chosen(name: str, switch: Reflection) -> dict[str, Any]:

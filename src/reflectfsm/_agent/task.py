@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from .._runners import aio, sync
 from .._runners.ops import Plan
-from .._support.keywords import agreed, refuse_unknown, require_text
+from .._support.keywords import refuse_unknown, require_text, resolve_aliases
 from .._support.plain import plain
 from .._trace.outputs import TaskOutput
 from .._user.criteria import combine_criteria
@@ -39,7 +39,7 @@ class Task:
         self.description, self.agent, self.expected_output = description, agent, expected_output
         self.name, self.id = name, os.urandom(16).hex()
         spellings = {"output_pydantic": output_pydantic, "output_json": output_json}
-        self.output_type = agreed({"output_type": output_type, **spellings})
+        self.output_type = resolve_aliases({"output_type": output_type, **spellings})
         engine_of(agent).performer(None, self.output_type)  # refuses a wrong type now
 
     def execute(self, **options: Unpack[TypedOptions]) -> TaskOutput:
@@ -55,7 +55,7 @@ class Task:
         engine, began = engine_of(self.agent), time.monotonic()
         options = checked(given)
         types = {"the Task's output_type": self.output_type, "the call's": options["output_type"]}
-        options["output_type"] = agreed(types)
+        options["output_type"] = resolve_aliases(types)
         expected = self.expected_output and f"Expected output: {self.expected_output}"
         options["criteria"] = combine_criteria(expected, options.get("criteria"))
         result = yield from engine.begin(self.description, options).plan()

@@ -172,7 +172,7 @@ ADAPTATIONS = (
         "a schema goes in words alone",
     ),
 )
-SAYS = {adaptation.name: adaptation.says for adaptation in ADAPTATIONS}
+DESCRIPTIONS = {adaptation.name: adaptation.says for adaptation in ADAPTATIONS}
 
 
 def adapted(body: Json, names: Collection[str], provider: str) -> Json:
@@ -182,7 +182,7 @@ def adapted(body: Json, names: Collection[str], provider: str) -> Json:
     return body
 
 
-def answer_to(error: ModelError, body: Json, tried: Collection[str]) -> str | None:
+def find_adaptation(error: ModelError, body: Json, tried: Collection[str]) -> str | None:
     """The first adaptation that fits the refusal, and would change the request that met it."""
     if error.kind in ("rate_limit", "network", "timeout"):
         return None

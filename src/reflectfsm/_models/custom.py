@@ -14,7 +14,7 @@ from .._machine.values import Reply, Request
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .._support.text import clipped
-from .._support.threads import awaited, call, contained, guarded, is_async, spawn
+from .._support.threads import awaited, call, exits_as_errors, is_async, spawn, wrap_for_thread
 from . import wire
 from .base import Adapter, AsyncPieces, Pieces
 
@@ -45,14 +45,14 @@ class Custom(Adapter):
 
     def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         if stream and (pieces := self._bound(request, timeout, "stream")):
-            with contained():
+            with exits_as_errors():
                 yield from pieces()
         else:
             yield _as_reply(call(self._whole(request, timeout, "complete")), request)
 
     async def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
         if stream and (pieces := self._bound(request, timeout, "astream")):
-            with contained():
+            with exits_as_errors():
                 async with aclosing(pieces()) as source:
                     async for piece in source:
                         yield piece
@@ -71,7 +71,7 @@ class Custom(Adapter):
     async def _on_thread(self, work: Callable[[], Any]) -> Any:
         """A thread cannot be stopped. So after a timeout, a retry waits on for the work that is
         running and starts no twin of it, which would refund the order a second time."""
-        running = self._running = self._running or spawn(guarded(work))
+        running = self._running = self._running or spawn(wrap_for_thread(work))
         with suppress(Exception):  # a cancellation passes, and leaves it for the next attempt
             await asyncio.wrap_future(running)
         self._running = None

@@ -47,7 +47,7 @@ class Endpoint:
         return {k: v for k, v in self.options.items() if not _is_for_connecting(k, v)}
 
 
-def for_one_call(options: Mapping[str, Any]) -> dict[str, Any]:
+def checked_call_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """A call's `llm_options`. They go into its trace, so they may only shape the answer."""
     harmless = {*Endpoint(options=options).sampling(), "prompt_cache_key"}.difference(PRICES)
     for name in options.keys() - harmless:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from .._support.errors import ModelError
-from .._support.text import clipped, described, printable, redacted
+from .._support.text import clipped, describe_error, printable, redacted
 
-MOST_REPLY_CHARACTERS = 4_000_000
+MAX_REPLY_CHARACTERS = 4_000_000
 
 TRANSIENT = {"rate_limit", "server", "network", "timeout"}
 AFFECTS_EVERY_RUN = {
@@ -35,7 +35,7 @@ _ADVICE = {
 
 
 def too_long() -> ModelError:
-    return ModelError(f"the limit is {MOST_REPLY_CHARACTERS:,} characters", kind="too_long")
+    return ModelError(f"the limit is {MAX_REPLY_CHARACTERS:,} characters", kind="too_long")
 
 
 def as_model_error(error: Exception, timeout: float) -> ModelError:
@@ -44,7 +44,7 @@ def as_model_error(error: Exception, timeout: float) -> ModelError:
     if isinstance(error, TimeoutError):
         return ModelError(f"no whole reply in {timeout:g} s", kind="timeout")
     kind = "network" if isinstance(error, ConnectionError) else "other"
-    return ModelError(described(error), kind=kind)
+    return ModelError(describe_error(error), kind=kind)
 
 
 def advice(kind: str) -> str:
@@ -52,7 +52,7 @@ def advice(kind: str) -> str:
     return "The model {}. {}".format(*_ADVICE.get(kind, ("failed", ""))).strip()
 
 
-def explained(error: ModelError, model: str, secrets: Iterable[str], attempts: int) -> str:
+def explain_error(error: ModelError, model: str, secrets: Iterable[str], attempts: int) -> str:
     """The fault as the caller reads it: the model, the cause, the provider's words, the fix."""
     if error.kind in ("no_model", "setup"):
         return str(error)
@@ -64,7 +64,7 @@ def explained(error: ModelError, model: str, secrets: Iterable[str], attempts: i
     return f"The model {model!r} {cause}{tried} ({said}).{wait} {fix}".strip()
 
 
-def most_hopeful(errors: Iterable[ModelError]) -> ModelError:
+def most_retryable(errors: Iterable[ModelError]) -> ModelError:
     """Of the faults of several models, the one that decides whether and when to try again."""
     return min(
         errors,

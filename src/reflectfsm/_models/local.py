@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from .._machine.values import Reply, Request
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
-from .._support.text import described
+from .._support.text import describe_error
 from .._support.threads import in_thread, spawn
 from .._support.types import Json
 from .._text.messages import text_of
@@ -163,7 +163,7 @@ def _runner(source: str) -> Any:
         return _natively(partial(mistralrs.Runner, which, in_situ_quant="Q8_0")).result()  # type: ignore[arg-type]
     except Exception as error:
         raise ModelError(
-            f"The model 'local/{source}' could not be loaded ({described(error)}). After local/, "
+            f"The model 'local/{source}' could not be loaded ({describe_error(error)}). After local/, "
             "name a Hugging Face model that has safetensors weights, or a folder that holds one.",
             kind="setup",
         ) from None

@@ -74,7 +74,7 @@ def resolve(
 
     def adapters(models: Iterable[OneModel]) -> tuple[Adapter, ...]:
         return tuple(
-            first if _is_same(model, own) else _adapter(*beside(own, connection, model))
+            first if _is_same(model, own) else _adapter(*share_endpoint(own, connection, model))
             for model in models
         )
 
@@ -87,7 +87,9 @@ def _is_same(model: OneModel, other: OneModel) -> bool:
     return model is other or (isinstance(model, str) and model == other)
 
 
-def beside(own: OneModel | None, endpoint: Endpoint, other: OneModel) -> tuple[OneModel, Endpoint]:
+def share_endpoint(
+    own: OneModel | None, endpoint: Endpoint, other: OneModel
+) -> tuple[OneModel, Endpoint]:
     """Another model, with `own`'s endpoint and key only if it is of the same provider."""
     if not isinstance(other, str):
         return other, Endpoint()

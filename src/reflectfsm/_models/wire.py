@@ -10,7 +10,7 @@ from .._machine.values import Finish, Reply, Request, ToolCall
 from .._support.errors import ModelError
 from .._support.types import Json, is_number
 from .failures import from_response
-from .faults import MOST_REPLY_CHARACTERS, too_long
+from .faults import MAX_REPLY_CHARACTERS, too_long
 
 # Only a reason that is known to be good means a whole reply. Any that is not here is a fault.
 _FINISHES: dict[str, Finish] = {
@@ -214,7 +214,7 @@ class Chunks:
 
     def _counted(self, text: str) -> str:
         self._size += len(text)
-        if self._size > MOST_REPLY_CHARACTERS:
+        if self._size > MAX_REPLY_CHARACTERS:
             raise too_long()
         return text
 

@@ -73,7 +73,7 @@ class ModelCall:
                 self._useless[model] = reply
             wait, kind, asked = None, "", None
             if errors:
-                hope = faults.most_hopeful(errors.values())
+                hope = faults.most_retryable(errors.values())
                 kind, asked = hope.kind, hope.retry_after
                 wait = self.retries.free_wait(hope, free + 1)
                 failures, free = failures + (wait is None), free + (wait is not None)
@@ -121,7 +121,7 @@ class ModelCall:
                 break
             except ModelError as error:
                 body = sender.body(sent, bool(self.deltas))
-                if not (name := adaptations.answer_to(error, body, sender.adaptations)):
+                if not (name := adaptations.find_adaptation(error, body, sender.adaptations)):
                     raise
                 sender.adaptations |= {name}
         if reply is not None and (new := sender.adaptations - known):
@@ -146,7 +146,7 @@ class ModelCall:
 
     def _explained(self, model: Adapter) -> str:
         secrets = [secret for any_model in self.models for secret in any_model.secrets]
-        return faults.explained(self._errors[model], model.name, secrets, self._attempts[model])
+        return faults.explain_error(self._errors[model], model.name, secrets, self._attempts[model])
 
     def _fault_in(self, reply: object, raised: Exception | None) -> ModelError | None:
         if raised is not None:
@@ -155,4 +155,4 @@ class ModelCall:
         if not isinstance(reply, Reply):
             return ModelError("its stream did not end with a Reply", kind="bad_return")
         size = len(reply.text) + sum(len(call.arguments) for call in reply.tool_calls)
-        return faults.too_long() if size > faults.MOST_REPLY_CHARACTERS else None
+        return faults.too_long() if size > faults.MAX_REPLY_CHARACTERS else None

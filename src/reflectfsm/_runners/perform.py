@@ -24,7 +24,7 @@ from .._machine.values import Fault, ToolCall, Verdict
 from .._models.resolve import Models
 from .._support.errors import ReflectionError
 from .._support.plain import dumps, restore
-from .._support.text import clipped, described, without
+from .._support.text import clipped, describe_error, without_secrets
 from .._trace.result import Result
 from .._trace.trace import Step
 from .._user import check, fix, key, tool
@@ -108,7 +108,7 @@ class Performer:
             return event
         keys = {key for model in self.models.all for key in model.secrets}
         said = dumps(event) if keys else ""
-        clean = without(said, (dumps(key)[1:-1] for key in keys))
+        clean = without_secrets(said, (dumps(key)[1:-1] for key in keys))
         return event if clean == said else restore(type(event), json.loads(clean))
 
     def announce(self, step: Step) -> list[Notice]:
@@ -131,7 +131,7 @@ class Performer:
         reply, error = yield from ops.call(bound)
         if isinstance(reply, str):
             return replace(result, reply=reply)
-        did = f"raised {described(error)}" if error else f"returned {type(reply).__name__}"
+        did = f"raised {describe_error(error)}" if error else f"returned {type(reply).__name__}"
         failure = ReflectionError(f"The function for otherwise= {did}. It must return a text.")
         failure.__cause__ = error
         return replace(result, error=result.error or failure)
@@ -171,7 +171,7 @@ class Performer:
         if isinstance(verdict, Verdict):
             return Judged(verdict)
         wrong = f"it returned {clipped(repr(verdict), 80)}, not Verdict(satisfactory=...)"
-        problem = described(self.cause) if self.cause else wrong
+        problem = describe_error(self.cause) if self.cause else wrong
         return Failed(Fault("critic", f"The critic function failed: {problem}."))
 
     def _key(self, effect: RunKey, until: float) -> Plan[Event]:

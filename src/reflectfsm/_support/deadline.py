@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-in_force: "ContextVar[Deadline | None]" = ContextVar("reflectfsm_deadline", default=None)
+current_deadline: "ContextVar[Deadline | None]" = ContextVar("reflectfsm_deadline", default=None)
 """For socket reads, which lie too deep in other libraries to be handed one."""
 
 
@@ -52,8 +52,8 @@ class Deadline:
 
     @contextmanager
     def enforced(self) -> Iterator[None]:
-        token = in_force.set(self)
+        token = current_deadline.set(self)
         try:
             yield
         finally:
-            in_force.reset(token)
+            current_deadline.reset(token)

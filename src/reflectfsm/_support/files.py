@@ -11,7 +11,7 @@ StrPath = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: StrPath, *, private: bool = False) -> Iterator[TextIO]:
+def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[TextIO]:
     """A UTF-8 file that takes the place of `path` when the block ends well.
 
     Who could read the old one can read the new one, and nobody else; with `private`, its owner.
@@ -47,7 +47,7 @@ def _copy_access(old: Path, new: Path) -> None:
 
 
 def write_private(path: StrPath, text: str) -> None:
-    with replacing(path, private=True) as file:
+    with atomic_write(path, private=True) as file:
         file.write(text)
 
 

@@ -41,7 +41,7 @@ def refuse_unknown(where: str, given: Iterable[str], known: Iterable[str]) -> No
         raise TypeError(f"{where} has no setting {name!r}. {hint}")
 
 
-def agreed(spellings: Mapping[str, Any]) -> Any:
+def resolve_aliases(spellings: Mapping[str, Any]) -> Any:
     """The one value that these spellings of a setting give, or `None` if none gives any."""
     given = [(name, value) for name, value in spellings.items() if value is not None]
     for name, value in given[1:]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def fallback(value: Any) -> Any:
+def json_default(value: Any) -> Any:
     if is_dataclass(value) and hasattr(value, "__dict__"):
         return vars(value)
     if isinstance(value, date):
@@ -23,7 +23,7 @@ def fallback(value: Any) -> Any:
     return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
 
-_ENCODER = json.JSONEncoder(default=fallback, separators=(",", ":"))
+_ENCODER = json.JSONEncoder(default=json_default, separators=(",", ":"))
 _SCALARS = frozenset([str, int, float, bool, type(None)])
 
 
@@ -32,7 +32,7 @@ def dumps(value: Any) -> str:
     return _ENCODER.encode(value)
 
 
-def plain(value: Any, convert: Callable[[Any], Any] = fallback) -> Any:
+def plain(value: Any, convert: Callable[[Any], Any] = json_default) -> Any:
     """A copy made of dicts, lists, strings and numbers only."""
     if type(value) in _SCALARS:
         return value
@@ -54,7 +54,7 @@ class ByType:
 
 
 @cache
-def adapter(kind: Any) -> "TypeAdapter[Any]":
+def type_adapter(kind: Any) -> "TypeAdapter[Any]":
     from pydantic import TypeAdapter  # slow to import, and many runs never need it
 
     return TypeAdapter(kind)
@@ -62,5 +62,5 @@ def adapter(kind: Any) -> "TypeAdapter[Any]":
 
 def restore(kind: type[T], data: Any) -> T:
     """The value of that type which `plain` turned into `data`. Raises `ValueError` on a misfit."""
-    value: T = adapter(cast(Hashable, kind)).validate_python(data)
+    value: T = type_adapter(cast(Hashable, kind)).validate_python(data)
     return value

@@ -47,18 +47,18 @@ def secrets_in(settings: Iterable[tuple[str, object]]) -> list[str]:
 def redacted(text: str, secrets: Iterable[str] = ()) -> str:
     """Without these secrets, those in the environment, or anything shaped like a key."""
     return _SECRET_SHAPE.sub(
-        "[redacted]", without(text, {*secrets, *secrets_in(os.environ.items())})
+        "[redacted]", without_secrets(text, {*secrets, *secrets_in(os.environ.items())})
     )
 
 
-def without(text: str, secrets: Iterable[str]) -> str:
+def without_secrets(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[redacted]")
     return text
 
 
-def described(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """An exception as one phrase that may go into a message, a trace or a prompt."""
     return clipped(redacted(f"{type(error).__name__}: {error}".removesuffix(": ")), 2000)
 

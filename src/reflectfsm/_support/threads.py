@@ -46,7 +46,7 @@ def is_async(function: Any) -> bool:
 
 
 @contextmanager
-def contained() -> Iterator[None]:
+def exits_as_errors() -> Iterator[None]:
     """`sys.exit` in the user's function fails that function. In a signal handler it still exits.
 
     So does a cancellation that was not meant for the run.
@@ -68,7 +68,7 @@ def contained() -> Iterator[None]:
 
 def call(function: Callable[[], Any]) -> Any:
     """Call one of the user's functions from sync code."""
-    with contained():
+    with exits_as_errors():
         value = function()
     if inspect.iscoroutine(value):
         value.close()
@@ -78,20 +78,22 @@ def call(function: Callable[[], Any]) -> Any:
 
 async def acall(function: Callable[[], Any]) -> Any:
     """Call one of the user's functions, sync or async, without blocking the event loop."""
-    return await awaited(function() if is_async(function) else await in_thread(guarded(function)))
+    return await awaited(
+        function() if is_async(function) else await in_thread(wrap_for_thread(function))
+    )
 
 
 async def awaited(value: Any) -> Any:
-    with contained():
+    with exits_as_errors():
         return await value if inspect.isawaitable(value) else value
 
 
-def guarded(function: Callable[[], T]) -> Callable[[], T]:
+def wrap_for_thread(function: Callable[[], T]) -> Callable[[], T]:
     """For a thread. A future cannot carry `StopIteration`, and a task must not `SystemExit`."""
 
     def run() -> T:
         try:
-            with contained():
+            with exits_as_errors():
                 return function()
         except StopIteration as error:
             raise RuntimeError("it raised StopIteration") from error

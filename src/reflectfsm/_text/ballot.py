@@ -14,7 +14,7 @@ from .._support.types import Json
 from .equality import with_digits
 from .fences import unfenced
 from .meaning import canonicalize
-from .paths import joined, options, schemas_at, strict_json
+from .paths import join_path, schema_alternatives, schemas_at, strict_json
 from .refusal import REFUSAL
 
 _ANSWER = re.compile(
@@ -95,8 +95,8 @@ def _quantity(number: re.Match[str]) -> tuple[str, str]:
     sign = "-" if "-" in number["sign"] + number["inner_sign"] else ""
     value = Decimal(sign + number["digits"].replace(",", ""))
     if unit == "percent" and 0 < abs(value) <= 1:  # a bare 0.5 may well be 50%
-        return f"{written(value)}%", ""
-    return written(value), f"{unit} for {number['name']}".strip() if number["name"] else unit
+        return f"{value_as_text(value)}%", ""
+    return value_as_text(value), f"{unit} for {number['name']}".strip() if number["name"] else unit
 
 
 def _stated(text: str) -> str:
@@ -140,7 +140,7 @@ def _bare(words: str) -> str:
     return words
 
 
-def written(value: Any) -> str:
+def value_as_text(value: Any) -> str:
     """A value of JSON as an answer. 18.0 is 18."""
     if type(value) in (float, Decimal):
         digits = f"{Decimal(str(value)):f}"
@@ -172,21 +172,21 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
     is_nested = isinstance(value, list) and any(isinstance(item, dict | list) for item in value)
     if is_nested or (isinstance(value, dict) and value):
         for step, item in enumerate(value) if is_nested else value.items():
-            yield from _leaves(item, joined(path, step))
+            yield from _leaves(item, join_path(path, step))
     else:
         yield path, value
 
 
 def _as_in_schema(value: Any, schemas: list[Json], root: Json) -> str:
-    allowed = [option for schema in schemas for option in options(schema, root)]
+    allowed = [option for schema in schemas for option in schema_alternatives(schema, root)]
     if isinstance(value, list) and any(option.get("uniqueItems") for option in allowed):
-        return written(sorted(set(value), key=written))
+        return value_as_text(sorted(set(value), key=value_as_text))
     if not isinstance(value, str):
-        return written(value)
+        return value_as_text(value)
     for moment in (_MOMENTS[o["format"]] for o in allowed if o.get("format") in _MOMENTS):
         with suppress(ValueError):
             return str(moment.fromisoformat(value).isoformat())
-    labels = [written(label) for option in allowed for label in option.get("enum", ())]
+    labels = [value_as_text(label) for option in allowed for label in option.get("enum", ())]
     spelled = [label for label in labels if label.casefold() == _bare(value).casefold()]
     if len(set(spelled)) > 1 and value in spelled:  # as with "b" and "B", which a tally would fold
         return f"{value} (option {labels.index(value) + 1})"

@@ -12,7 +12,7 @@ Change = tuple[Literal["same", "removed", "added"], str]
 _MOST_WORDS = 20_000
 
 
-def unified(old: str, new: str, name: str = "draft") -> str:
+def unified_diff(old: str, new: str, name: str = "draft") -> str:
     """As `patch` and `git apply` take it: only a line feed ends a line."""
     from rapidfuzz.distance import Levenshtein
 
@@ -42,7 +42,7 @@ def _range(start: int, end: int) -> str:
     return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
 
 
-def by_words(old: str, new: str) -> list[Change]:
+def word_diff(old: str, new: str) -> list[Change]:
     """Empty when the texts are too long to compare in an instant."""
     old, new = " " + old.strip(), " " + new.strip()
     if max(len(old.split()), len(new.split())) > _MOST_WORDS:

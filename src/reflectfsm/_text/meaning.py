@@ -5,7 +5,7 @@ from typing import Any
 
 from .._support.types import Json
 from .loose_json import Malformed, sole_value
-from .paths import options
+from .paths import schema_alternatives
 
 _FLOAT_DIGITS = 15
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
@@ -14,7 +14,7 @@ _TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
 
 def canonicalize(value: Any, schema: Any, root: Json) -> Any:
     """With its defaults, and with numbers and labels in one spelling."""
-    allowed = options(schema, root)
+    allowed = schema_alternatives(schema, root)
     kinds = [option.get("type") for option in allowed]
     if kinds in (["boolean"], ["boolean", "null"]) and isinstance(value, str | int):
         return _TRUTHS.get(str(value).strip().lower(), value)

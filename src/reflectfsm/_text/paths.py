@@ -41,7 +41,7 @@ def spans_by_path(source: str) -> dict[str, Span]:
             step, token = (
                 (next(indexes), token) if indexes else (json.loads(token[0]), next(tokens))
             )
-            path = joined(parent, step)
+            path = join_path(parent, step)
         if token[0] in "[{":
             open_.append(
                 (path, token.start(), iter(range(len(source))) if token[0] == "[" else None)
@@ -51,7 +51,7 @@ def spans_by_path(source: str) -> dict[str, Span]:
     return {path: span for path, span in spans.items() if path not in twice}
 
 
-def joined(parent: str, step: object) -> str:
+def join_path(parent: str, step: object) -> str:
     return f"{parent}.{step}" if parent else str(step)
 
 
@@ -59,14 +59,14 @@ def is_within(path: str, other: str) -> bool:
     return path.startswith(f"{other}.")
 
 
-def options(schema: Any, root: Json) -> list[Json]:
+def schema_alternatives(schema: Any, root: Json) -> list[Json]:
     """The plain schemas that this one allows."""
     if not isinstance(schema, dict):
         return [{}]
     if reference := schema.get("$ref"):
-        return options(root.get("$defs", {}).get(reference.rpartition("/")[2]), root)
+        return schema_alternatives(root.get("$defs", {}).get(reference.rpartition("/")[2]), root)
     if choices := schema.get("anyOf") or schema.get("oneOf"):
-        return [option for choice in choices for option in options(choice, root)]
+        return [option for choice in choices for option in schema_alternatives(choice, root)]
     return [schema | {"enum": [schema["const"]]} if "const" in schema else schema]
 
 
@@ -74,7 +74,10 @@ def schemas_at(root: Json, path: str) -> list[Json]:
     """What the schema says of the value at that path. Nothing, if it does not name one."""
     found = [root]
     for step in path.split("."):
-        parents, found = [option for schema in found for option in options(schema, root)], []
+        parents, found = (
+            [option for schema in found for option in schema_alternatives(schema, root)],
+            [],
+        )
         for parent in parents:
             inner = parent.get("properties", {}).get(step, parent.get("additionalProperties"))
             if step.isdecimal() and parent.get("type") == "array":

@@ -8,7 +8,7 @@ from .._support.types import Span
 from .edits import Edit, Edits
 from .fences import fenced_blocks
 from .negations import is_denied
-from .words import Plain, Term, stands_alone
+from .words import NormalizedText, Term, stands_alone
 
 _CODE = re.compile(
     r"(?<![`\\])(`{1,2}+)[^`\n]{1,500}+\1"
@@ -59,7 +59,7 @@ class Replacements:
                 yield Swap((start, end), new, edits)
 
     def _hits(self, text: str) -> Iterator[tuple[Span, str, str]]:
-        plain, code = Plain(text), None
+        plain, code = NormalizedText(text), None
         for term, (old, new) in zip(self._terms, self._pairs, strict=True):
             is_name = re.search(r"\w\w[./@_]\w|^\W+$", old)  # which is meant wherever it stands
             for start, end in term.places(plain):

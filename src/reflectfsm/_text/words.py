@@ -67,7 +67,7 @@ def is_json(text: str) -> bool:
         return False
 
 
-class Plain:
+class NormalizedText:
     """A text in one spelling, with no invisible characters, and the way back to its places."""
 
     def __init__(self, source: str, *, keep_case: bool = False, escapes: bool = False) -> None:
@@ -105,7 +105,9 @@ class Term:
     def __init__(self, term: str, *, keep_case: bool = False, through_markup: bool = True) -> None:
         self._is_mark = not any(map(str.isalnum, term))
         self._plain = (
-            term if self._is_mark else " ".join(Plain(term, keep_case=keep_case).text.split())
+            term
+            if self._is_mark
+            else " ".join(NormalizedText(term, keep_case=keep_case).text.split())
         )
         pattern = ""
         for before, character in zip(" " + self._plain, self._plain, strict=False):
@@ -120,7 +122,7 @@ class Term:
             pattern += spaces if character == " " else re.escape(character)
         self._pattern = re.compile(pattern)
 
-    def places(self, plain: Plain) -> Iterator[Span]:
+    def places(self, plain: NormalizedText) -> Iterator[Span]:
         if self._is_mark:
             yield from (match.span() for match in self._pattern.finditer(plain.source))
             return

@@ -12,7 +12,7 @@ from .._support.errors import ModelError, ReflectionError, TraceError
 from .._support.files import StrPath
 from .._support.plain import plain
 from .._support.types import Json
-from .._text.diffs import unified
+from .._text.diffs import unified_diff
 from .._user.output_type import OutputType
 from .outputs import ReflectionOutput
 from .recall import recall
@@ -58,7 +58,7 @@ class Result(Generic[T_co]):
 
     def diff(self) -> str:
         """A unified diff from the first draft, as it came, to the kept one."""
-        return unified(self.drafts[0].raw, self.text) if self.drafts else ""
+        return unified_diff(self.drafts[0].raw, self.text) if self.drafts else ""
 
     def raise_for_status(self) -> None:
         """Raise a `ReflectionError` unless the status is `completed`."""

@@ -10,7 +10,7 @@ from .._machine.run import CheckSpec, Given, Unsupported
 from .._machine.values import Fault, Finding, Usage, checked_usage, require_fraction
 from .._support.errors import Misuse
 from .._support.keywords import require_text
-from .._support.text import clipped, described, redacted
+from .._support.text import clipped, describe_error, redacted
 from .._support.types import native
 from .parameters import Parameters, name_of, unwrapped
 
@@ -159,7 +159,7 @@ def fault(check: Check, error: Exception) -> Fault:
         return Fault("check", f"The check {check.name} has a mistake: {redacted(str(error))}")
     return Fault(
         "check",
-        f"The check {check.name} raised {described(error)}. Mend it, or make that a reason for a "
+        f"The check {check.name} raised {describe_error(error)}. Mend it, or make that a reason for a "
         "rewrite with Check(fn, catch=...).",
     )
 

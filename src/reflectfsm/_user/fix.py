@@ -5,7 +5,7 @@ from typing import Any
 
 from .._machine.events import Failed, Fixed
 from .._machine.values import Fault
-from .._support.text import clipped, described, redacted
+from .._support.text import clipped, describe_error, redacted
 from .parameters import Parameters, name_of
 
 
@@ -40,6 +40,8 @@ def read(fix: Fix, value: object, error: Exception | None) -> Fixed | Failed:
     if isinstance(value, str):
         return Fixed(str(value))
     did = (
-        f"raised {described(error)}" if error else f"returned {clipped(redacted(repr(value)), 80)}"
+        f"raised {describe_error(error)}"
+        if error
+        else f"returned {clipped(redacted(repr(value)), 80)}"
     )
     return Failed(Fault("fix", f"The fix {fix.name} {did}. It must return the draft's new text."))

@@ -17,7 +17,7 @@ from referencing.jsonschema import specification_with
 
 from .._machine.values import Finding
 from .._support.errors import Misuse
-from .._support.plain import adapter
+from .._support.plain import type_adapter
 from .._support.text import clipped
 from .._support.types import Json, is_number
 from .typed import MOST_ERRORS, InvalidValue, as_meant, read
@@ -146,7 +146,7 @@ def _format(_: Any, name: str, value: Any, __: Json) -> _Errors:
         try:
             jsonschema.FormatChecker(["email", "ipv4", "ipv6", "uuid"]).check(value, name)
             if name in _FORMATS:
-                adapter(_FORMATS[name]).validate_strings(value, strict=True)
+                type_adapter(_FORMATS[name]).validate_strings(value, strict=True)
         except (ValueError, jsonschema.exceptions.FormatError):
             yield jsonschema.ValidationError(f"{value!r} is not in the format {name}")
 

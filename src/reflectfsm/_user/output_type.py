@@ -8,7 +8,7 @@ from typing import Any
 
 from .._machine.run import Draft
 from .._machine.values import Finding
-from .._support.plain import adapter
+from .._support.plain import type_adapter
 from .._support.types import Json
 from .check import Check
 from .fix import Fix
@@ -17,7 +17,7 @@ from .typed import InvalidValue, validated
 
 @lru_cache(maxsize=256)
 def _schema(kind: Any) -> Json:
-    return adapter(kind).json_schema()
+    return type_adapter(kind).json_schema()
 
 
 class OutputType:
@@ -43,7 +43,7 @@ class OutputType:
                 "output_type takes a type that pydantic can read from JSON, such as a BaseModel "
                 f"class or list[int], or a JSON Schema as a dict, not {kind!r}."
             ) from error
-        self._validated = partial(validated, adapter(kind), self.schema, context=context)
+        self._validated = partial(validated, type_adapter(kind), self.schema, context=context)
 
     def parse(self, text: str) -> Any:
         if text not in self._parsed:

@@ -11,8 +11,8 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import Annotated, Any
 
-from .._support.plain import fallback, plain
-from .._support.text import described
+from .._support.plain import json_default, plain
+from .._support.text import describe_error
 from .._support.types import Json
 from .parameters import name_of
 from .typed import InvalidValue, validated
@@ -87,12 +87,12 @@ def _described_in(doc: str, name: str) -> Json:
 def as_text(value: object, error: Exception | None) -> str:
     """What the model is told came of a call."""
     if error is not None:
-        return f"Error: {described(error)}"
+        return f"Error: {describe_error(error)}"
     try:
         whole = plain(value, _in_full)
         text = whole if isinstance(whole, str) else json.dumps(whole, ensure_ascii=False)
     except Exception as unwritable:
-        return f"The tool ran, but its result cannot be shown: {described(unwritable)}"
+        return f"The tool ran, but its result cannot be shown: {describe_error(unwritable)}"
     if len(text) > MOST_RESULT_CHARACTERS:
         return f"The tool ran, but its result is over {MOST_RESULT_CHARACTERS:,} characters long."
     return text
@@ -101,7 +101,7 @@ def as_text(value: object, error: Exception | None) -> str:
 def _in_full(value: Any) -> Any:
     """The `str()` of a table, an array or a cursor leaves out most of what it holds, or all."""
     if hasattr(value, "model_dump") or isinstance(value, bytes | bytearray | set | frozenset):
-        return fallback(value)
+        return json_default(value)
     if getattr(getattr(value, "dtype", None), "kind", "") in ("M", "m"):  # NumPy's dates
         value = value.astype(str)
     for method in ("to_csv", "write_csv", "to_pylist", "tolist"):  # pandas, Polars, Arrow, NumPy
@@ -113,4 +113,4 @@ def _in_full(value: Any) -> Any:
             dict(value) if len(set(names)) == len(names) else list(zip(names, value, strict=True))
         )
     is_rows = isinstance(value, Iterable) and not isinstance(value, Enum)
-    return list(islice(value, MOST_RESULT_CHARACTERS)) if is_rows else fallback(value)
+    return list(islice(value, MOST_RESULT_CHARACTERS)) if is_rows else json_default(value)

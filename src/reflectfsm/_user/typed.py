@@ -61,7 +61,7 @@ def validated(kind: "TypeAdapter[Any]", schema: Json, text: str, context: Any) -
 
 def read(text: str, schema: Json) -> tuple[str, Any]:
     """As strict JSON, and parsed. A bare word or sentence is a string, where a scalar will do."""
-    options = paths.options(schema, schema)
+    options = paths.schema_alternatives(schema, schema)
     nested = any(option.get("type") in ("object", "array", None) for option in _typed(options))
     text = unfenced(text.removeprefix("\ufeff").strip())
     try:
@@ -82,7 +82,7 @@ def _typed(options: list[Json]) -> Iterator[Json]:
 
 def as_meant(data: Any, schema: Any, root: Json) -> Any:
     """With labels spelled as the schema has them, and JSON taken out of strings."""
-    options = paths.options(schema, root)
+    options = paths.schema_alternatives(schema, root)
     kinds = {
         option.get("type") for option in _typed(options) if not isinstance(option.get("type"), list)
     }
@@ -115,18 +115,20 @@ def _label(value: Any) -> str:
 
 def _near_names(data: Any, schema: Any, root: Json, path: str) -> Iterator[tuple[str, Finding]]:
     """Each name that the schema lacks, where a field like it was left to its default."""
-    for option in paths.options(schema, root) if isinstance(data, dict | list) else ():
+    for option in paths.schema_alternatives(schema, root) if isinstance(data, dict | list) else ():
         fields, others = option.get("properties", {}), option.get("additionalProperties")
         if isinstance(data, list):
             fields, others = dict(enumerate(option.get("prefixItems", ()))), option.get("items")
         for name, value in enumerate(data) if isinstance(data, list) else data.items():
-            yield from _near_names(value, fields.get(name, others), root, paths.joined(path, name))
+            yield from _near_names(
+                value, fields.get(name, others), root, paths.join_path(path, name)
+            )
             if isinstance(name, str) and name not in fields:
                 left = (field for field in fields if field not in data)
                 likeness, near = max(((_likeness(name, f), f) for f in left), default=(0, ""))
                 if likeness >= _NEAR:
                     reason = f'The schema has no field "{name}". If it is "{near}", write that.'
-                    yield name, Finding(reason, path=paths.joined(path, near))
+                    yield name, Finding(reason, path=paths.join_path(path, near))
 
 
 def _likeness(name: str, field: str) -> float:

@@ -6,7 +6,7 @@ from functools import partial
 from .._support.errors import Misuse
 from .._support.keywords import require
 from .._support.types import is_fraction
-from .._text.words import Plain, split
+from .._text.words import NormalizedText, split
 from .._user.check import Check
 
 _PUNCTUATION = "!\"'()*,.:;?[]_`~"
@@ -43,5 +43,7 @@ def _few_enough(at_most: float, text: str, original: str | None) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    stripped = (word.strip(_PUNCTUATION) for word in split(Plain(text, keep_case=True).text))
+    stripped = (
+        word.strip(_PUNCTUATION) for word in split(NormalizedText(text, keep_case=True).text)
+    )
     return [word for word in stripped if word]

@@ -10,7 +10,7 @@ from .._machine.evidence import Evidence, only
 from .._machine.values import Finding
 from .._support.errors import Misuse
 from .._support.types import Span
-from .._text.paths import joined
+from .._text.paths import join_path
 from .._user.sources import named_sources
 from ._grounding.markup import visible_text
 
@@ -47,7 +47,7 @@ def leaves_in(value: Any, path: str = "", *, keys: bool = False) -> Iterator[tup
         yield path, value.value if isinstance(value, Enum) else value
     for step, item in inner:
         is_root = getattr(value, "__pydantic_root_model__", False)
-        yield from leaves_in(item, path if is_root else joined(path, step), keys=keys)
+        yield from leaves_in(item, path if is_root else join_path(path, step), keys=keys)
 
 
 def _in_json(model: Any, name: str) -> str:

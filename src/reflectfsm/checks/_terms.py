@@ -8,7 +8,7 @@ from .._machine.values import Finding
 from .._support.keywords import require
 from .._support.text import digest
 from .._support.types import Span
-from .._text.words import Plain, Term, is_json
+from .._text.words import NormalizedText, Term, is_json
 from .._trace.identity import FORBIDS
 from .._user.check import Check
 from ._reading import finding_at, spans_of, texts_in
@@ -42,8 +42,8 @@ def _terms(name: str, terms: tuple[str, ...], keep_case: bool) -> dict[str, Term
     return {term: Term(term, keep_case=keep_case) for term in map(str.strip, terms)}
 
 
-def _plain(text: str, keep_case: bool) -> Plain:
-    return Plain(text, keep_case=keep_case, escapes=is_json(text))
+def _plain(text: str, keep_case: bool) -> NormalizedText:
+    return NormalizedText(text, keep_case=keep_case, escapes=is_json(text))
 
 
 def _missing(terms: dict[str, Term], keep_case: bool, text: str, output: Any = None) -> list[str]:

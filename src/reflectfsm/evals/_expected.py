@@ -8,10 +8,10 @@ from .._agent.agreement import keys_of
 from .._agent.engine import Engine
 from .._runners.ops import Plan, call
 from .._support.types import Json
-from .._text.ballot import answer_in, answers_by_path, written
+from .._text.ballot import answer_in, answers_by_path, value_as_text
 from .._text.equality import may_mean
 from .._text.loose_json import Malformed, sole_value
-from .._text.paths import options, schemas_at
+from .._text.paths import schema_alternatives, schemas_at
 from .._trace.trace import Trace
 from .._user import key as keys
 from .._user.cells import column
@@ -61,8 +61,10 @@ class Expected:
 
 
 def _require_a_choice(expected: str, field: str, schema: Json) -> None:
-    allowed = [one for part in schemas_at(schema, field) for one in options(part, schema)]
-    choices = [written(label) for option in allowed for label in option.get("enum", ())]
+    allowed = [
+        one for part in schemas_at(schema, field) for one in schema_alternatives(part, schema)
+    ]
+    choices = [value_as_text(label) for option in allowed for label in option.get("enum", ())]
     if choices and all("enum" in option for option in allowed):
         (value,) = answers_by_path(json.dumps({field: expected}), schema, [field]).values()
         if not any(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._runners.ops import Plan, call
-from .._support.text import described
+from .._support.text import describe_error
 from .._support.types import native
 from .._trace.trace import Trace
 from .._user.parameters import Parameters
@@ -30,7 +30,9 @@ class Grader:
         for text in (text for text in texts if text not in grades):
             value, error = yield from call(self.takes.bind(text, **offered))
             if error:
-                raise GraderError(f"The grader raised {described(error)} on {where}.") from error
+                raise GraderError(
+                    f"The grader raised {describe_error(error)} on {where}."
+                ) from error
             if not isinstance(value := native(value), bool):
                 raise GraderError(f"The grader returned {value!r:.80} on {where}. Return a bool.")
             grades[text] = value

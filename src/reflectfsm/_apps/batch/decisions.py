@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from ..._support.types import Json
-from ..._text.paths import options, schemas_at
+from ..._text.paths import schema_alternatives, schemas_at
 from ..._user.output_type import OutputType
 from ..._user.typed import InvalidValue
 from ..tables.sameness import parse_boolean, parse_number
@@ -84,7 +84,11 @@ def _wording(changes: Changes, record: Json, typed: OutputType | None, comma: bo
 
 
 def _value(cell: str, name: str, schema: Json, comma: bool) -> Any:
-    kinds = {one.get("type") for part in schemas_at(schema, name) for one in options(part, schema)}
+    kinds = {
+        one.get("type")
+        for part in schemas_at(schema, name)
+        for one in schema_alternatives(part, schema)
+    }
     if not cell and "null" in kinds:
         return None
     if "boolean" in kinds and parse_boolean(cell) is not None:

@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..._support.files import has_content, replacing
+from ..._support.files import atomic_write, has_content
 from ..._support.types import Json
 from ..tables.formats import for_text_file
 from ..tables.headers import WORKBOOK_SUFFIXES
@@ -104,7 +104,7 @@ class Output:
     def rewrite(self, entries: Iterable[Entry]) -> None:
         """Replace the file in one move."""
         headings, answered = self._headings(), (entry for entry in entries if entry.record)
-        with self.unless_open(), replacing(self.path) as file:
+        with self.unless_open(), atomic_write(self.path) as file:
             if self.workbook:
                 self.workbook.write(file.buffer, self.layout, entries, self.form.added)
             elif self.layout.is_workbook:

@@ -20,7 +20,7 @@ from ..._machine.values import Budget
 from ..._models import local
 from ..._models.endpoint import Endpoint
 from ..._models.fallback import Fallback, ModelLike, members
-from ..._models.resolve import NoModel, beside, named_by_environment
+from ..._models.resolve import NoModel, named_by_environment, share_endpoint
 from ..._runners.pacing.pace import MAX_WAIT
 from ..._support.text import printable
 from ..._user.cells import Terms
@@ -196,7 +196,7 @@ def _model(engine: Engine, flags: dict[str, Any]) -> tuple[ModelLike | None, End
         llm = flags["model"] or llm
         endpoint = Endpoint(flags["base_url"], None, endpoint.sampling())
     elif flags["model"]:
-        llm, endpoint = beside(llm, endpoint, flags["model"])
+        llm, endpoint = share_endpoint(llm, endpoint, flags["model"])
     if not (spares := flags["fallback_model"] or spares):
         return llm, endpoint
     if (llm := llm or named_by_environment(endpoint)) is None:

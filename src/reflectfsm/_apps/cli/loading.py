@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from ..._support.text import described, printable
-from ..._support.threads import contained
+from ..._support.text import describe_error, printable
+from ..._support.threads import exits_as_errors
 
 
 def load(reference: str) -> Any:
@@ -22,10 +22,12 @@ def load(reference: str) -> Any:
     path = Path(source).resolve() if source.endswith(".py") else None
     sys.path.insert(0, str(path.parent if path else Path.cwd()))
     try:
-        with contained():
+        with exits_as_errors():
             return getattr(_from_file(path) if path else importlib.import_module(source), name)
     except Exception as error:
-        raise click.UsageError(printable(f"Cannot load {reference}: {described(error)}")) from None
+        raise click.UsageError(
+            printable(f"Cannot load {reference}: {describe_error(error)}")
+        ) from None
 
 
 def _from_file(path: Path) -> ModuleType:

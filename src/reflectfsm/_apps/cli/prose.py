@@ -18,7 +18,7 @@ from ..._agent.agent import engine_of
 from ..._runners.pacing.scheduler import Scheduler
 from ..._support.errors import ReflectionError
 from ..._support.types import Json
-from ..._text.diffs import unified
+from ..._text.diffs import unified_diff
 from ..prose import files
 from ..prose.files import File
 from ..prose.review import Review, Reviewer
@@ -134,7 +134,7 @@ class _Tally:
             if self.writes:
                 file.write(new)
                 self.faults[file.path] = list(review.listed(as_mended=True))
-            self.diffs[file.path] = unified(old, new, _for_git(file.path)), file.encoding
+            self.diffs[file.path] = unified_diff(old, new, _for_git(file.path)), file.encoding
 
     def _trouble(self, error: object) -> None:
         said = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)

@@ -23,7 +23,7 @@ from ..._runners.stream import Stream
 from ..._support.encoding import decoded
 from ..._support.plain import plain
 from ..._support.text import printable
-from ..._text.diffs import unified
+from ..._text.diffs import unified_diff
 from ..._trace.identity import identity, is_same_check
 from ..._trace.result import Result
 from ..._trace.trace import Trace
@@ -160,7 +160,7 @@ def show_result(
         text = result.text if result.reply is None or diff else result.reply
         text = _saved_like(file, text) if file else text
         if diff:
-            text = unified(file, text) if file else result.diff()
+            text = unified_diff(file, text) if file else result.diff()
         elif not (file and file.endswith(("\n", "\r"))):
             text += "\n"
         if sys.stdout.isatty():

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..._support.encoding import decoded
-from ..._support.files import replacing
+from ..._support.files import atomic_write
 from .document import Document, Kind
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ class File:
             raise ValueError(f"{self.path} cannot be written back byte for byte. Save it as UTF-8.")
         if not os.access(self.path, os.W_OK):
             raise ValueError(f"{self.path} is read-only, and is left alone.")
-        with replacing(self.path) as file:
+        with atomic_write(self.path) as file:
             file.buffer.write(text.encode(self.encoding))
             if self.path.read_bytes() != self._data:
                 raise ValueError(f"{self.path} changed meanwhile, and is left alone. Run it again.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
-from ..._support.text import described
+from ..._support.text import describe_error
 from . import formats
 from .kinds import require_readable_kind
 from .readers import MOST_CHARACTERS, Cell, Line, Lines, Reading
@@ -59,7 +59,7 @@ def _workbook(path: Path) -> Iterator[Any]:
         raise ValueError(f"{path} is too large: {error}. Split it, or save it as CSV.") from None
     except Exception as error:
         raise ValueError(
-            f"{path} cannot be opened as a workbook ({described(error)}). Save it again as .xlsx."
+            f"{path} cannot be opened as a workbook ({describe_error(error)}). Save it again as .xlsx."
         ) from None
 
 

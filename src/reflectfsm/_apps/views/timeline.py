@@ -13,7 +13,7 @@ from ..._machine.table import State
 from ..._machine.values import Finding, Link, Request
 from ..._strategies import voting
 from ..._support.text import clipped, printable
-from ..._text.diffs import Change, by_words
+from ..._text.diffs import Change, word_diff
 from ..._text.messages import task_text
 from ..._trace.trace import Step, Trace
 
@@ -97,7 +97,7 @@ def _show_draft(entry: TimelineEntry, step: Step, draft: Draft, texts: list[str]
     if isinstance(step.event, Checked):
         entry.claims = _claims(draft.text, step.event.support)
     if before != draft.text and not step.judges:
-        entry.diff = by_words(before, draft.text) if before and draft.text else []
+        entry.diff = word_diff(before, draft.text) if before and draft.text else []
         entry.texts.insert(0, ("draft", "" if entry.diff else draft.text))
     if draft.iteration or step.outcome:
         entry.texts.append(("declined", "\n".join(draft.declined)))

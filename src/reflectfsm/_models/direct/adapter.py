@@ -26,13 +26,13 @@ from ..endpoint import (
     require_one_reply,
 )
 from ..failures import from_response
-from ..faults import MOST_REPLY_CHARACTERS, too_long
+from ..faults import MAX_REPLY_CHARACTERS, too_long
 from ..providers import PROVIDER_AT, prefix
 from ..truncation import is_cut, may_be_cut, refusal_to_cut
 from .http import Head, Post, proxy_for, require_http
 
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
-_MOST_BYTES = 8 * MOST_REPLY_CHARACTERS  # room for JSON's escapes
+_MOST_BYTES = 8 * MAX_REPLY_CHARACTERS  # room for JSON's escapes
 
 
 class OpenAICompatible(Adapter):

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from ..._support.deadline import Deadline, in_force
+from ..._support.deadline import Deadline, current_deadline
 from ..._support.errors import ModelError
 from ..chatter import hushed
 from .http import STALE_AFTER, Head, Post, tls
@@ -68,7 +68,7 @@ class _Reader(io.RawIOBase):
 
     def __init__(self, raw: Any, sock: socket.socket) -> None:
         self._raw, self._socket = raw, sock
-        self._deadline = in_force.get() or Deadline(0)
+        self._deadline = current_deadline.get() or Deadline(0)
 
     def readable(self) -> bool:
         return True

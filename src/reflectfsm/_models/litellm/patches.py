@@ -15,7 +15,7 @@ from functools import cache, wraps
 from importlib import import_module
 from typing import Any
 
-from ..._support.deadline import in_force
+from ..._support.deadline import current_deadline
 from ..chatter import hushed
 
 called_stop: ContextVar[list[str] | None] = ContextVar("reflectfsm_called_stop", default=None)
@@ -79,7 +79,7 @@ def _keep_twins(clients: Any) -> None:
     store, lock = clients.set_cache, threading.Lock()
 
     def beside(key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
-        if in_force.get() is None:
+        if current_deadline.get() is None:
             return store(key, value, *args, **kwargs)
         with lock:
             is_taken = clients.get_cache(key) is not None
@@ -98,7 +98,7 @@ def _honour_deadline(stream_class: Any) -> None:
 
     @wraps(read)
     def capped(self: Any, max_bytes: int, timeout: float | None = None) -> Any:
-        if not (deadline := in_force.get()):
+        if not (deadline := current_deadline.get()):
             return read(self, max_bytes, timeout)
         with deadline.reading(self.get_extra_info("socket")) as seconds:
             return read(self, max_bytes, seconds)
@@ -111,7 +111,7 @@ def _start_no_loop(module: Any, logging_class: Any) -> None:
     dispatch = logging_class._dispatch_from_sync
 
     def if_heard(hook: Any) -> None:
-        if in_force.get() is None or module.service_callback:
+        if current_deadline.get() is None or module.service_callback:
             dispatch(hook)
 
     logging_class._dispatch_from_sync = staticmethod(if_heard)

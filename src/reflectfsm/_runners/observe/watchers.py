@@ -10,7 +10,7 @@ from pathlib import Path
 from ..._machine.run import Run, Transition
 from ..._support.files import write_private
 from ..._support.plain import plain
-from ..._support.text import described, printable
+from ..._support.text import describe_error, printable
 from ..._trace.lines import Writer
 from ..._trace.trace import Call, Step, Trace, as_data, written
 from . import log
@@ -92,7 +92,7 @@ class Hooked(Watcher):
         try:
             self._hook(record)
         except Exception as error:
-            log.warning("reflection.hook_failed", self.trace, error=described(error))
+            log.warning("reflection.hook_failed", self.trace, error=describe_error(error))
 
 
 class Filed(Watcher):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from ..._support.text import described
+from ..._support.text import describe_error
 from ..._support.types import Json
 
 try:
@@ -23,7 +23,7 @@ async def connect(address: str) -> Client:
         return await Client.connect(**settings)
     except (RuntimeError, ValueError) as error:
         raise ValueError(
-            f"Temporal at {address} cannot be used ({described(error)}). Check its host:port and "
+            f"Temporal at {address} cannot be used ({describe_error(error)}). Check its host:port and "
             "the TEMPORAL_* variables, or start one with `temporal server start-dev`."
         ) from None
 

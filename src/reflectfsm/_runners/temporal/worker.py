@@ -15,7 +15,7 @@ from ..._agent.engine import Engine
 from ..._machine.effects import Effect
 from ..._machine.events import Failed
 from ..._machine.run import Run
-from ..._support.plain import adapter, plain
+from ..._support.plain import plain, type_adapter
 from ..._user.cells import unpack_row
 from .. import aio, sync
 from ..pacing.outages import OutagePolicy
@@ -25,9 +25,9 @@ from .workflow import HEARTBEAT_TIMEOUT, TOO_LARGE, ActivityInput, Reflect, fits
 
 
 def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Worker:
-    pace, effects = OutagePolicy(engine.max_retries, MAX_WAIT), adapter(Effect)
+    pace, effects = OutagePolicy(engine.max_retries, MAX_WAIT), type_adapter(Effect)
     for kind in (Run, Performed):  # slow to build, and a workflow must never block
-        adapter(kind)
+        type_adapter(kind)
     sync.finish(engine.performer(None, None).load())
 
     @activity.defn(name="reflectfsm.perform")

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._support.errors import Misuse
 from ..._support.keywords import require
-from ..._support.text import clipped, described
+from ..._support.text import clipped, describe_error
 from ..._support.threads import is_async
 from ..._support.types import is_fraction, native
 from ..._text.negations import drops_what_is_denied
@@ -122,7 +122,7 @@ def _from_function(function: Callable[[list[Pair]], Any], pairs: list[Pair]) -> 
         given = function(list(pairs))
         scores = [native(score) for score in given]
     except Exception as error:  # a ValueError would pass for a fault of the draft
-        raise Misuse(f"The function for model= failed: {described(error)}.") from error
+        raise Misuse(f"The function for model= failed: {describe_error(error)}.") from error
     if len(scores) != len(pairs) or not all(map(is_fraction, scores)):
         raise Misuse(
             f"The function for model= gave {clipped(repr(scores), 80)} for {len(pairs)} pairs. "

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ...._support.types import Span
-from ...._text.words import Plain, is_json
+from ...._text.words import NormalizedText, is_json
 from ..sentences import rows_of_csv
 from ..spelled import in_digits, language_of, months
 from . import identifiers, moments, numbers
@@ -71,7 +71,7 @@ def _implied_ones(source: str) -> Iterator[str]:
 
 def facts_in(text: str, language: str) -> Iterator[Fact]:
     is_record = is_json(text)
-    plain = Plain(text, keep_case=True, escapes=is_record)
+    plain = NormalizedText(text, keep_case=True, escapes=is_record)
     spelled = in_digits(plain.text, language)
     back = spelled.undoing(plain.text)
     for match in _pattern(language).finditer(spelled.applied(plain.text)):

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from ...._text.ballot import written as as_key
+from ...._text.ballot import value_as_text as as_key
 from ..spelled import SCALES, unaccented
 from .common import ACCENT, CURRENCY, UNIT, UNITS, UNTIL, Read
 from .unit_names import units_named
