@@ -8,7 +8,7 @@ from typing import Any
 
 from .._agent.agent import Agent, engine_of
 from .._agent.engine import Engine
-from .._apps.batch.ledger import Ledger
+from .._apps.batch.progress import ProgressFile
 from .._machine.values import Budget
 from .._runners.job import Job
 from .._runners.ops import Plan
@@ -119,7 +119,7 @@ class Comparing:
         with ExitStack() as stack:
             if self.folder:
                 Path(self.folder).mkdir(parents=True, exist_ok=True)
-                stack.enter_context(closing(Ledger(Path(self.folder, ".lock"))))
+                stack.enter_context(closing(ProgressFile(Path(self.folder, ".lock"))))
             bar = stack.enter_context(progress_bar(len(self.cases), progress))
 
             def plan(index: int) -> Plan[None]:

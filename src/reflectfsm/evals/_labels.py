@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .._apps.batch.cells import Cells
-from .._apps.batch.run import copy_of_ledger
+from .._apps.batch.row_finder import RowFinder
+from .._apps.batch.run import copy_of_progress
 from .._apps.tables.rows import InputFile
 from .._support.errors import TraceError
 from .._support.text import printable
@@ -45,7 +45,7 @@ def labelled(path: Path) -> list[Case]:
 def accepted_cases(source: InputFile) -> list[Case]:
     """The rows of a batch's output that a person has accepted, each with that answer expected."""
     traces_of(source.path)
-    with copy_of_ledger(source.path) as ledger:
+    with copy_of_progress(source.path) as ledger:
         ledger.upgrade(dict)
         if source.template is None and "prompt" not in next(ledger.in_order()).row.context:
             raise ValueError(f"Give the --template to answer the rows of {source.path} with.")
@@ -63,7 +63,7 @@ def accepted_cases(source: InputFile) -> list[Case]:
 
 
 def traces_of(output: Path) -> Path:
-    with copy_of_ledger(output) as ledger, output.open("rb") as file:
+    with copy_of_progress(output) as ledger, output.open("rb") as file:
         if ledger.note("digest") not in (None, hashlib.file_digest(file, "sha256").hexdigest()):
             said = (
                 f"{output} has changes that are not read back yet. For those, run its batch again."
@@ -82,7 +82,7 @@ def _decisions(path: Path) -> Iterator[tuple[Trace, Json]]:
                 other, _ = latest.get(name := review.of or trace.run_id, (trace, file))
                 if trace.started >= other.started:
                     latest[name] = trace, file
-    with Cells(output) as cells:
+    with RowFinder(output) as cells:
         for trace, file in latest.values():
             if (context := cells.of(file)) is not None or not output:
                 yield trace, {"context": context, "sources": trace.spec.sources or None}

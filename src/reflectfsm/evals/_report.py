@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._apps.batch.cells import Cells
+from .._apps.batch.row_finder import RowFinder
 from .._machine.effects import CallModel, RunCheck
 from .._machine.events import Replied
 from .._machine.outcome import Best, final_drafts
@@ -38,9 +38,9 @@ class _Stop(NamedTuple):
 
 class Report:
     def __init__(
-        self, grader: Callable[..., Any] | None = None, cells: Cells | None = None
+        self, grader: Callable[..., Any] | None = None, cells: RowFinder | None = None
     ) -> None:
-        self._grader, self._cells = grader and Grader(grader), cells or Cells()
+        self._grader, self._cells = grader and Grader(grader), cells or RowFinder()
         self.skipped: list[str] = []
         self.superseded = 0
         self._reasons: Counter[str] = Counter()

@@ -301,7 +301,7 @@ def test_a_long_text_goes_on_in_another_column_and_is_no_edit(batch, provider):
 
 
 def test_a_sheet_that_is_too_large_streams_and_says_so(batch, monkeypatch):
-    monkeypatch.setattr("reflectfsm._apps.batch.workbook.MOST_ROWS", 1)
+    monkeypatch.setattr("reflectfsm._apps.batch.workbook.MAX_ROWS", 1)
     assert "so it is streamed" in batch("--dry-run").stderr
     batch()
     book = openpyxl.load_workbook("out.xlsx")

@@ -9,14 +9,14 @@ from pathlib import Path
 from ..._support.errors import TraceError
 from ..._trace.result import replay
 from ..._trace.trace import Trace
-from .ledger import Entry, Ledger
 from .orders import Order
+from .progress import ProgressFile, StoredRow
 from .records import record_of, usage_in
 
 _NOT_A_BATCHS = re.compile(r"[0-9a-f]{32}\.jsonl")
 
 
-def adopt(ledger: Ledger, folder: Path, in_the_sheet: Mapping[int, int]) -> None:
+def adopt(ledger: ProgressFile, folder: Path, in_the_sheet: Mapping[int, int]) -> None:
     """The latest for each row. `in_the_sheet` has the line of each row that was decided there."""
     traces = {trace.run_id: trace for trace in _in_the_terminal(folder) if trace.parent}
     taken = set[int]()
@@ -45,7 +45,7 @@ def _in_the_terminal(folder: Path) -> Iterator[Trace]:
                 yield Trace.load(file.path)
 
 
-def _since_its_run(entry: Entry, chain: list[Trace], folder: Path) -> list[Trace]:
+def _since_its_run(entry: StoredRow, chain: list[Trace], folder: Path) -> list[Trace]:
     """Those that the row has not taken in, and that nothing later has been done over."""
     if (latest := entry.record["run_id"]) == chain[0].parent:
         return chain
@@ -55,7 +55,7 @@ def _since_its_run(entry: Entry, chain: list[Trace], folder: Path) -> list[Trace
     return []
 
 
-def _order(entry: Entry, chain: list[Trace]) -> Order | None:
+def _order(entry: StoredRow, chain: list[Trace]) -> Order | None:
     record, order = entry.record, None
     for trace in (trace for trace in chain if trace.outcome):
         if review := trace.spec.review:

@@ -5,10 +5,10 @@ from itertools import islice
 
 from ..tables.headers import WORKBOOK_SUFFIXES
 from ..tables.rows import InputFile
-from .ledger import Ledger
 from .merging import SavedWorkbook, Unsafe
 from .output import Output
-from .workbook import MOST_MEGABYTES, MOST_ROWS, TheirWorkbook
+from .progress import ProgressFile
+from .workbook import MAX_ROWS, MOST_MEGABYTES, TheirWorkbook
 
 _MOST_NAMED = 5
 _VALUES_ONLY = "only the rows' values, without colours, formulas, charts, images or other sheets"
@@ -17,7 +17,7 @@ _VALUES_ONLY = "only the rows' values, without colours, formulas, charts, images
 def choose_workbook(
     source: InputFile,
     output: Output,
-    ledger: Ledger,
+    ledger: ProgressFile,
     saved: SavedWorkbook | None,
     say: Callable[[str], None],
 ) -> bool:
@@ -31,7 +31,7 @@ def choose_workbook(
     if is_too_large:
         base = None
         say(
-            f"The sheet has over {MOST_ROWS:,} rows or {MOST_MEGABYTES} MB, so it is streamed: "
+            f"The sheet has over {MAX_ROWS:,} rows or {MOST_MEGABYTES} MB, so it is streamed: "
             f"{output.path} gets {_VALUES_ONLY}."
         )
     elif saved:

@@ -25,7 +25,7 @@ _SIGNED = re.compile(  # as in "ok AB", or "approved by Anna"
 )
 
 
-class Unclear(ValueError):
+class AmbiguousEdit(ValueError):
     """It could be meant in more ways than one."""
 
 
@@ -37,22 +37,22 @@ class Changes(NamedTuple):
     """The texts of the fields' cells that differ."""
 
 
-def verdict_in(words: str) -> str:
+def parse_verdict(words: str) -> str:
     """`ok`, `no`, `redo`, or "" for a note. A word that may be either is not paid for as a note."""
     word = words.strip().rstrip(".!").strip().casefold()
     if word in ("ok", "no", "redo"):
         return word
     if _SIGNED.fullmatch(word) or all(map(_NEAR_MISSES.fullmatch, re.findall(r"\w+", word))):
-        raise Unclear(f"{words!r} is no decision. Write ok, no, redo, or what is to change.")
+        raise AmbiguousEdit(f"{words!r} is no decision. Write ok, no, redo, or what is to change.")
     return ""
 
 
 def order_for(changes: Changes, record: Json, typed: OutputType | None, comma: bool) -> Order:
     """With `comma`, a number may have one for its point."""
-    verdict = verdict_in(changes.words) if changes.words else "ok"
+    verdict = parse_verdict(changes.words) if changes.words else "ok"
     if changes.text is not None or changes.fields:
         if verdict != "ok":
-            raise Unclear(
+            raise AmbiguousEdit(
                 f"it has both a wording of yours and {changes.words!r:.60}. Keep one: clear the "
                 "review, or undo the edit."
             )
@@ -60,13 +60,17 @@ def order_for(changes: Changes, record: Json, typed: OutputType | None, comma: b
     if verdict == "redo":
         return Order.of("redo", record)
     if not record.get("text"):
-        raise Unclear("it has no answer to review. Type one, write redo, or clear the review.")
+        raise AmbiguousEdit(
+            "it has no answer to review. Type one, write redo, or clear the review."
+        )
     return Order.of("review", record, verdict == "ok", None, "" if verdict else changes.words)
 
 
 def _wording(changes: Changes, record: Json, typed: OutputType | None, comma: bool) -> str:
     if changes.text == "":
-        raise Unclear("its text has been deleted. Undo that, and write no or redo as its review.")
+        raise AmbiguousEdit(
+            "its text has been deleted. Undo that, and write no or redo as its review."
+        )
     if typed is None:
         return changes.text or ""
     values = {n: _value(cell, n, typed.schema, comma) for n, cell in changes.fields.items()}
@@ -74,12 +78,12 @@ def _wording(changes: Changes, record: Json, typed: OutputType | None, comma: bo
         if changes.text is None:
             given = json.dumps(record.get("fields", {}) | values)
         elif values:
-            raise Unclear("both its text and its fields have been changed. Undo one of them.")
+            raise AmbiguousEdit("both its text and its fields have been changed. Undo one of them.")
         else:
             given = changes.text
         output = fields_of(typed.parse(given))
     except InvalidValue as error:
-        raise Unclear(f"a value does not fit its field ({error}). Correct it.") from None
+        raise AmbiguousEdit(f"a value does not fit its field ({error}). Correct it.") from None
     return json.dumps(output, ensure_ascii=False)
 
 
@@ -97,5 +101,5 @@ def _value(cell: str, name: str, schema: Json, comma: bool) -> Any:
         return cell
     amounts = {found[0] for c in (False, comma) if (found := parse_number(cell, c))}
     if len(amounts) > 1:
-        raise Unclear(f"{cell} could be two numbers. Write it without a mark for thousands.")
+        raise AmbiguousEdit(f"{cell} could be two numbers. Write it without a mark for thousands.")
     return f"{amounts.pop():f}" if amounts else cell

@@ -16,9 +16,9 @@ from ..._support.types import Json
 from ..tables.contents import contents_of
 from ..tables.formulas import formulas_in
 from ..tables.sheet import LONG_TEXTS
-from .layout import Layout
-from .ledger import Entry, Ledger
+from .columns import OutputColumns
 from .people import has_real_id
+from .progress import ProgressFile, StoredRow
 from .reading_back import Found, ReadingBack
 from .records import GONE
 from .workbook import Edits, TheirWorkbook
@@ -32,7 +32,7 @@ class Place(NamedTuple):
     """Where a row stands in the output, and the input's cells that it was written with."""
 
     line: int
-    entry: Entry
+    entry: StoredRow
     cells: Json
 
 
@@ -49,7 +49,7 @@ class SavedWorkbook:
     """The places that no row of today's input has taken."""
 
     @classmethod
-    def of(cls, path: Path, reading: ReadingBack, ledger: Ledger) -> "SavedWorkbook":
+    def of(cls, path: Path, reading: ReadingBack, ledger: ProgressFile) -> "SavedWorkbook":
         assert reading.table is not None
         saved = cls(TheirWorkbook(path, reading.table), reading, [], [])
         if not saved.book.is_too_large(len(reading.lines)):
@@ -62,7 +62,11 @@ class SavedWorkbook:
         return saved
 
     def edits(
-        self, layout: Layout, entries: list[Entry], source: TheirWorkbook | None, has_ids: bool
+        self,
+        layout: OutputColumns,
+        entries: list[StoredRow],
+        source: TheirWorkbook | None,
+        has_ids: bool,
     ) -> Edits:
         """Raises `Unsafe`. `source` is the input, if that is a workbook."""
         places, self._left = self._match(layout, entries, has_ids)
@@ -94,7 +98,7 @@ class SavedWorkbook:
         return edits
 
     def _match(
-        self, layout: Layout, entries: list[Entry], has_ids: bool
+        self, layout: OutputColumns, entries: list[StoredRow], has_ids: bool
     ) -> tuple[dict[int, Place], list[Place]]:
         """Return the place of each row by its number, and the places that are left over."""
         # The number of a skipped row is given anew in each run, so it identifies nothing.
@@ -121,7 +125,7 @@ class SavedWorkbook:
     def _status(self, found: Found) -> str:
         return found.texts.get(self.reading.layout.keys["status"], "")
 
-    def _append(self, edits: Edits, new: list[Entry], layout: Layout) -> None:
+    def _append(self, edits: Edits, new: list[StoredRow], layout: OutputColumns) -> None:
         if not new:
             return
         rows = (place.line for place in self.places if not place.entry.row.problem)
@@ -133,7 +137,11 @@ class SavedWorkbook:
             edits.cells[line] = _differing(layout.input_cells(entry.row), {})
 
     def _require_safe(
-        self, edits: Edits, entries: dict[int, Entry], layout: Layout, source: TheirWorkbook | None
+        self,
+        edits: Edits,
+        entries: dict[int, StoredRow],
+        layout: OutputColumns,
+        source: TheirWorkbook | None,
     ) -> None:
         """A formula that is the input's own, and reads only its row, is left to follow that row."""
         originals = {}

@@ -16,11 +16,11 @@ from ..._support.types import Json
 from ..._user.cells import Context, pack_row
 from ..tables.rows import InputFile, InputRow
 from .adopting import adopt
-from .layout import Layout
-from .ledger import Depends, Ledger
+from .columns import OutputColumns
 from .orders import carried_over, under_new_rules
 from .output import Form, Output
 from .people import Writing
+from .progress import Depends, ProgressFile
 from .reading_back import ReadingBack
 from .records import PREVIOUS
 
@@ -35,7 +35,7 @@ class Opening:
     engine: Engine
     source: InputFile
     output: Output
-    ledger: Ledger
+    ledger: ProgressFile
     traces: Path
     say: Callable[[str], None]
     backup: Path | None = None
@@ -116,7 +116,11 @@ class Opening:
         if ledger.note("digest") == output.digest and not is_theirs:
             return None
         noted = ledger.note("layout")
-        old = Layout(*json.loads(noted)) if noted else replace(output.layout, keeps_columns=True)
+        old = (
+            OutputColumns(*json.loads(noted))
+            if noted
+            else replace(output.layout, keeps_columns=True)
+        )
         deque(old.noting(entry.row for entry in ledger.in_order()), maxlen=0)
         typed = self.engine.performer(None, None).output_type
         reading = ReadingBack(output.path, old, ledger, typed, self.source.in_task)

@@ -18,8 +18,8 @@ from ..._support.files import atomic_write, has_content
 from ..._support.types import Json
 from ..tables.formats import for_text_file
 from ..tables.headers import WORKBOOK_SUFFIXES
-from .layout import Layout
-from .ledger import Entry
+from .columns import OutputColumns
+from .progress import StoredRow
 from .records import DOUBT
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Form:
 
 
 class Output:
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: OutputColumns) -> None:
         self.path, self.layout, self._kind = path, layout, path.suffix.lower()
         if self._kind not in (".csv", ".jsonl", *WORKBOOK_SUFFIXES):
             raise ValueError(f"{path} is no kind of output. End its name in .xlsx, .csv or .jsonl.")
@@ -101,7 +101,7 @@ class Output:
 
             require_room(rows, len(self._headings()))
 
-    def rewrite(self, entries: Iterable[Entry]) -> None:
+    def rewrite(self, entries: Iterable[StoredRow]) -> None:
         """Replace the file in one move."""
         headings, answered = self._headings(), (entry for entry in entries if entry.record)
         with self.unless_open(), atomic_write(self.path) as file:
@@ -119,14 +119,14 @@ class Output:
         self.read()
 
     @contextmanager
-    def appending(self) -> Iterator[Callable[[Entry], None]]:
+    def appending(self) -> Iterator[Callable[[StoredRow], None]]:
         if self.layout.is_workbook:  # which can only be written whole
             yield lambda entry: None
             return
         headings = self._headings()
         with self.path.open("ab", buffering=0) as file:
 
-            def append(entry: Entry) -> None:
+            def append(entry: StoredRow) -> None:
                 data = self._line(headings, entry).encode()
                 while data:  # a full disk takes a part, and the digest must know which
                     taken = file.write(data)
@@ -139,7 +139,7 @@ class Output:
         headings = self.form.added | self.layout.headings()
         return {key: headings[key] for key in (*self.form.order, *headings) if key in headings}
 
-    def _cells(self, entry: Entry, shown: Callable[[Any], Any] = lambda value: value) -> Json:
+    def _cells(self, entry: StoredRow, shown: Callable[[Any], Any] = lambda value: value) -> Json:
         """What a person has put in a cell of the input's stays until the input has it too."""
         given = self.layout.input_cells(entry.row)
         theirs = {key: now for key, (was, now) in entry.theirs.items() if given.get(key) == was}
@@ -153,7 +153,7 @@ class Output:
             self._csv(line, csv.QUOTE_MINIMAL) for line in lines
         )
 
-    def _line(self, headings: dict[str, str], entry: Entry) -> str:
+    def _line(self, headings: dict[str, str], entry: StoredRow) -> str:
         if self._kind == ".csv":
             # Quoted, so that a spreadsheet that splits at semicolons finds no formula within.
             cells = self._cells(entry, lambda value: _inert(for_text_file(value)))
@@ -171,7 +171,7 @@ class Output:
         return line.getvalue()
 
 
-def marked(layout: Layout, entry: Entry, cells: Json) -> Json:
+def marked(layout: OutputColumns, entry: StoredRow, cells: Json) -> Json:
     """With those that were not agreed marked."""
     from ..tables.sheet import Highlighted
 

@@ -8,15 +8,15 @@ from ..._user.cells import as_text
 from ..tables.formats import for_text_file
 from ..tables.rows import InputFile, InputRow
 from ..tables.sameness import is_same_value
-from .layout import Layout
-from .ledger import Entry, Ledger
+from .columns import OutputColumns
+from .progress import ProgressFile, StoredRow
 
 _HAS_WRITING = """(theirs NOT NULL OR json_extract(result, '$.is_worded')
     OR json_array_length(result, '$.notes')
     OR json_extract(next, '$[3]') NOT NULL OR json_extract(next, '$[4]') != '')"""
 
 
-def has_real_id(entry: Entry, has_ids: bool) -> bool:
+def has_real_id(entry: StoredRow, has_ids: bool) -> bool:
     """Without one, a row is named after its position or its line, which another row may take."""
     return has_ids and entry.row.id != f"line {entry.row.line}"
 
@@ -24,7 +24,7 @@ def has_real_id(entry: Entry, has_ids: bool) -> bool:
 class Writing:
     """The rows that people have written in, as they were before today's input was taken in."""
 
-    def __init__(self, ledger: Ledger, source: InputFile) -> None:
+    def __init__(self, ledger: ProgressFile, source: InputFile) -> None:
         self._ledger, self._source = ledger, source
         self._before = [] if ledger.is_new else list(ledger.entries(_HAS_WRITING))
         self._absent = {one.number: one.row for one in self._before if one.position is None}
@@ -67,7 +67,7 @@ class Writing:
             if not has_ids:
                 raise _needs_an_id(old)
 
-    def settle(self, layout: Layout) -> None:
+    def settle(self, layout: OutputColumns) -> None:
         """Call it once the rows that changed have been given the writing of their old selves."""
         for old in (entry for entry in self._before if entry.position is not None):
             heir = next(self._heirs(old), None)
@@ -84,11 +84,11 @@ class Writing:
         for entry in self._ledger.entries("theirs NOT NULL AND position NOT NULL"):
             self._drop_what_the_input_has(entry, layout)
 
-    def _sound(self, name: str) -> Entry | None:
+    def _sound(self, name: str) -> StoredRow | None:
         entry = self._ledger.with_id(name)
         return entry if entry and not entry.row.problem else None
 
-    def _heirs(self, old: Entry) -> Iterator[Entry]:
+    def _heirs(self, old: StoredRow) -> Iterator[StoredRow]:
         if not old.row.problem:
             yield from self._ledger.entries(f"number = {old.number} AND position NOT NULL")
         if has_real_id(old, self._source.has_ids):
@@ -97,7 +97,7 @@ class Writing:
             skipped = self._ledger.entries("key IS NULL AND theirs IS NULL")
             yield from (entry for entry in skipped if entry.row.cells == old.row.cells)
 
-    def _drop_what_the_input_has(self, entry: Entry, layout: Layout) -> None:
+    def _drop_what_the_input_has(self, entry: StoredRow, layout: OutputColumns) -> None:
         """Stop where a person and the input have changed one cell in different ways."""
         given, kept = layout.input_cells(entry.row), {}
         for key, (was, now) in entry.theirs.items():
@@ -121,7 +121,7 @@ class Writing:
         return all(old.context[name] == new.context[name] for name in names)
 
 
-def _needs_an_id(entry: Entry) -> ValueError:
+def _needs_an_id(entry: StoredRow) -> ValueError:
     return ValueError(
         f"Row {entry.row.id} has a person's words, and without ids it cannot be told from another "
         'row with the same prompt. Undo the change in the input, run with --id "{column}" to find '

@@ -24,10 +24,10 @@ from ..tables.sameness import (
     looks_garbled,
     normalize_cell_text,
 )
-from .decisions import Changes, Unclear, order_for, verdict_in
-from .layout import Layout, keyed, value_in
-from .ledger import Entry, Ledger
+from .columns import OutputColumns, keyed, value_in
+from .decisions import AmbiguousEdit, Changes, order_for, parse_verdict
 from .output import Form
+from .progress import ProgressFile, StoredRow
 from .records import GONE, PREVIOUS, REVIEW
 
 _MOST_TOLD = 10
@@ -48,7 +48,12 @@ class Found(NamedTuple):
 
 class ReadingBack:
     def __init__(
-        self, path: Path, layout: Layout, ledger: Ledger, typed: OutputType | None, read: set[str]
+        self,
+        path: Path,
+        layout: OutputColumns,
+        ledger: ProgressFile,
+        typed: OutputType | None,
+        read: set[str],
     ) -> None:
         """`layout` is the one that the file was written in. The prompt has the columns `read`."""
         self._path, self.layout, self._ledger, self._typed = (
@@ -77,7 +82,7 @@ class ReadingBack:
         for found in self._whole_rows():
             try:
                 self._take(found)
-            except Unclear as error:
+            except AmbiguousEdit as error:
                 problems.append((found.line, str(error)))
         said = "it has the text of another row. Undo the sort or the paste, or write ok beside it."
         problems += [(line, said) for line in self._slipped()]
@@ -185,7 +190,7 @@ class ReadingBack:
         ):  # or else a person took the accent off
             return True
         if is_csv and looks_garbled(text, written) and not self._is_unicode:
-            raise Unclear('its letters may be misread. Save the file as "CSV UTF-8".')
+            raise AmbiguousEdit('its letters may be misread. Save the file as "CSV UTF-8".')
         return is_same_value(text, written, decimal_comma=self._has_comma)
 
     @cached_property
@@ -210,7 +215,7 @@ class ReadingBack:
 
     def _take(self, found: Found) -> None:
         if found.problem:
-            raise Unclear(f"{found.problem}.")
+            raise AmbiguousEdit(f"{found.problem}.")
         if self._text(found, "status") == GONE:
             self.gone.add(found.line)
         if (entry := self._entry(found)) is None:
@@ -218,7 +223,9 @@ class ReadingBack:
                 self.unmatched.append(found)
             return
         if self.lines.setdefault(entry.number, found.line) != found.line:
-            raise Unclear(f"it is the row of line {self.lines[entry.number]} again. Delete one.")
+            raise AmbiguousEdit(
+                f"it is the row of line {self.lines[entry.number]} again. Delete one."
+            )
         has_other_task = self._keep_their_cells(found, entry)
         known = self._known(found, entry)
 
@@ -231,7 +238,9 @@ class ReadingBack:
         for name in (name for name in reports if name in self.layout.keys):
             if differs(name) and self._text(found, name) not in ("", GONE):
                 review = self.layout.ours[REVIEW]
-                raise Unclear(f"its {name} has been changed. Undo that, and write in {review}.")
+                raise AmbiguousEdit(
+                    f"its {name} has been changed. Undo that, and write in {review}."
+                )
         words = self._text(found, REVIEW) if differs(REVIEW) else ""
         edits = {}
         for name in ("text", *(f".{field}" for field in self.layout.fields)):
@@ -241,8 +250,8 @@ class ReadingBack:
                 self._remark_on_spelling(found, name, [value_in(one, name) for one in known])
         text = edits.pop("text", None)
         fields = {name.removeprefix("."): edit for name, edit in edits.items()}
-        if has_other_task and words and verdict_in(words) in ("redo", ""):
-            raise Unclear(
+        if has_other_task and words and parse_verdict(words) in ("redo", ""):
+            raise AmbiguousEdit(
                 "a cell of its prompt was changed here, and the model reads only the input. "
                 "Clear the review, and make the change in the input."
             )
@@ -253,7 +262,7 @@ class ReadingBack:
         """Where a text is wanted, it is what the person sees, such as 50% and not 0.5."""
         text, kept = self._text(found, name), found.kept[self.layout.keys[name]]
         if is_continued(text):
-            raise Unclear(
+            raise AmbiguousEdit(
                 f"its {self.layout.ours[name]} is only the first piece of a long text. Undo the "
                 "edit, and give the whole text with reflectfsm review TRACE --text."
             )
@@ -274,10 +283,10 @@ class ReadingBack:
                 "reflectfsm review TRACE --text."
             )
 
-    def _decide(self, found: Found, entry: Entry, shown: Json, changes: Changes) -> None:
+    def _decide(self, found: Found, entry: StoredRow, shown: Json, changes: Changes) -> None:
         """`shown` is the record that the person had before them."""
         if entry.row.problem:
-            raise Unclear(f"the input's row is skipped. {entry.row.problem} Mend that first.")
+            raise AmbiguousEdit(f"the input's row is skipped. {entry.row.problem} Mend that first.")
         order = order_for(changes, shown, self._typed, self._has_comma)
         if order.accept and order.text is None and shown["text"] != entry.record.get("text"):
             order = order._replace(text=shown["text"])
@@ -294,7 +303,7 @@ class ReadingBack:
         if changes.text and not changes.words:
             self._edits[found.line] = normalize_cell_text(shown.get("text", "")), changes.text
 
-    def _entry(self, found: Found) -> Entry | None:
+    def _entry(self, found: Found) -> StoredRow | None:
         """By its run's id, which no spreadsheet reformats, or else by its own."""
         run_id, name = self._text(found, "run_id"), self._text(found, "id")
         by_run, by_id = self._ledger.of_run(run_id), self._ledger.with_id(name)
@@ -303,31 +312,35 @@ class ReadingBack:
                 name, by_run.row.id, decimal_comma=True
             )
             if by_id and not is_own:
-                raise Unclear(
+                raise AmbiguousEdit(
                     f"it has the id of one row and the answer of another. {_SORTED_APART}"
                 )
             return by_run
         has_words = any(self._text(found, name) for name in ("text", REVIEW))
         if run_id and has_words:
-            raise Unclear("its run_id is none of this batch's. Undo the change, or delete the row.")
+            raise AmbiguousEdit(
+                "its run_id is none of this batch's. Undo the change, or delete the row."
+            )
         if found.line in self.gone and not has_words:  # Its id may be another row's by now.
             return None
         if entry := by_id or self._by_loose_id.get(name.lstrip("0").casefold()):
             return entry
         if has_words or not (self.layout.is_workbook or self._text(found, "status")):
-            raise Unclear(f"no row has the id {name!r}. Add rows to the input, not to the output.")
+            raise AmbiguousEdit(
+                f"no row has the id {name!r}. Add rows to the input, not to the output."
+            )
         return None
 
     @cached_property
-    def _by_loose_id(self) -> dict[str, Entry | None]:
+    def _by_loose_id(self) -> dict[str, StoredRow | None]:
         """Of those that lose something in a spreadsheet."""
-        found: dict[str, Entry | None] = {}
+        found: dict[str, StoredRow | None] = {}
         for entry in self._ledger.in_order():
             if (loose := entry.row.id.lstrip("0").casefold()) != entry.row.id:
                 found[loose] = None if loose in found else entry
         return found
 
-    def _known(self, found: Found, entry: Entry) -> list[Json]:
+    def _known(self, found: Found, entry: StoredRow) -> list[Json]:
         """The records that this line may have been written from, or was last read as."""
         run_id, pending = self._text(found, "run_id"), entry.order.words if entry.order else ""
         known = [{REVIEW: pending} | record for record in (entry.seen, entry.record) if record]
@@ -335,22 +348,24 @@ class ReadingBack:
             return known if self._text(found, "status") and known else [*known, {}]
         if fitting := [record for record in known if record.get("run_id") == run_id]:
             return fitting
-        raise Unclear(
+        raise AmbiguousEdit(
             "it has an older answer than this batch last wrote, as in an old copy. "
             "Move this file away: the same command then writes the latest."
         )
 
-    def _keep_their_cells(self, found: Found, entry: Entry) -> bool:
+    def _keep_their_cells(self, found: Found, entry: StoredRow) -> bool:
         """Whether the prompt would be another with them."""
         given = self.layout.input_cells(entry.row)
         typed_in = (key for key in given if key in found.kept and key not in found.formulas)
         changed = [key for key in typed_in if not self._is_same(found, key, given[key])]
         has_other_task = not set(changed).isdisjoint(self._read)
         if has_other_task and self._task(found.kept) in self._tasks:
-            raise Unclear(f"it has the cells of one row and the answer of another. {_SORTED_APART}")
+            raise AmbiguousEdit(
+                f"it has the cells of one row and the answer of another. {_SORTED_APART}"
+            )
         own = [key for key in self.form.added if found.texts.get(key)]
         for key in (key for key in own if key not in entry.theirs and self._has_lost_review):
-            raise Unclear(
+            raise AmbiguousEdit(
                 f"there is no column {self.layout.ours[REVIEW]}, and {self.form.added[key]!r} is "
                 "new. Rename that back, or add the missing one."
             )

@@ -40,8 +40,8 @@ from ..._trace.trace import Step, Trace
 from ...machine import outcome
 from ..tables.rows import InputRow
 from . import orders
-from .ledger import Entry
 from .orders import Order
+from .progress import StoredRow
 from .records import VOTES
 
 # A function may hold up an unchanged rerun for this long, and for a little longer with each call.
@@ -77,7 +77,7 @@ class Rechecker:
         performer = self._performer
         return bool(performer.fixes or performer.checks or performer.judge or any(performer.keys))
 
-    def under_todays_code(self, batch: str, entry: Entry) -> Plan[Rechecked | Order | None]:
+    def under_todays_code(self, batch: str, entry: StoredRow) -> Plan[Rechecked | Order | None]:
         """Return the row's new result, or an order that gives one, or nothing if it stands."""
         record = entry.record
         if not record["text"] or orders.is_turned_down(record):
@@ -118,7 +118,7 @@ class Rechecker:
         is_offered = is_failing_anew or entry.order
         return Rechecked(new, orders.following(order, new) if is_offered else None)
 
-    def as_ordered(self, batch: str, entry: Entry, order: Order) -> Plan[Rechecked]:
+    def as_ordered(self, batch: str, entry: StoredRow, order: Order) -> Plan[Rechecked]:
         """Carry out an order to recheck a row, whatever time it takes."""
         judged = yield from self._judged(entry.row, order, f"{batch}-{entry.number}-{order.mark}")
         if judged is None:

@@ -22,7 +22,7 @@ COLUMNS = (
     "run_id",
     "feedback",
 )
-DOUBTS, VOTES, DOUBT, REVIEW = "doubtful_claims", "votes", "doubt", "review"
+DOUBTFUL_CLAIMS, VOTES, DOUBT, REVIEW = "doubtful_claims", "votes", "doubt", "review"
 PREVIOUS = "previous_text"
 """The answer that a note or `redo` has replaced."""
 GONE = "not in the input"
@@ -34,7 +34,7 @@ def record_of(row: InputRow, result: Result[Any]) -> Json:
     ending = result.error and str(result.error), result.run_id, result.feedback
     record = dict(zip(COLUMNS, (*values, *vars(result.usage).values(), *ending), strict=True))
     if result.trace.spec.checks_claims:
-        record[DOUBTS] = _doubts(result)
+        record[DOUBTFUL_CLAIMS] = _doubts(result)
     if result.trace.spec.agreement:
         record |= {VOTES: voting.in_words(result.votes), DOUBT: "\n".join(_in_doubt(result))}
     if review := result.trace.spec.review:

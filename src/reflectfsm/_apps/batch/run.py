@@ -25,9 +25,9 @@ from ..._support.types import Json
 from ..._trace.trace import LaterFormat
 from ..tables.rows import InputFile
 from . import orders
-from .ledger import Entry, Ledger
 from .opening import Opening
 from .output import Output
+from .progress import ProgressFile, StoredRow
 from .rechecking import Rechecked, Rechecker
 from .records import record_of_bad_row, usage_in
 
@@ -80,7 +80,7 @@ class FileBatch:
     async def run(self, workers: AbstractAsyncContextManager[Remote | None]) -> Summary:
         output, summary = self.output, Summary()
         output.path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(Ledger(Path(f"{output.path}.progress"))) as ledger:
+        with closing(ProgressFile(Path(f"{output.path}.progress"))) as ledger:
             with output.unless_open():
                 self._open(ledger).back_up()
             ledger.commit()
@@ -102,14 +102,14 @@ class FileBatch:
                 ledger.keep_notes(state="closed")
             return self._summed(ledger, summary)
 
-    def _open(self, ledger: Ledger) -> Opening:
+    def _open(self, ledger: ProgressFile) -> Opening:
         if self.output.path.exists() and self.output.path.samefile(self.source.path):
             raise ValueError(f"{self.output.path} is the input. Choose another output.")
         opening = Opening(self.engine, self.source, self.output, ledger, self.traces, _say)
         opening.run(self.settings)
         return opening
 
-    def _write(self, ledger: Ledger, *, finished_only: bool = False) -> None:
+    def _write(self, ledger: ProgressFile, *, finished_only: bool = False) -> None:
         if self.output.is_changed():
             ledger.keep_notes(state="closed")
             raise ValueError(
@@ -125,7 +125,7 @@ class FileBatch:
 
     def rehearse(self) -> Iterator[tuple[str, list[Job]]]:
         """The runs that `run` would make calls for, by a copy of the progress. It calls nothing."""
-        with copy_of_ledger(self.output.path) as ledger:
+        with copy_of_progress(self.output.path) as ledger:
             self._open(ledger)
             for _, _, row, _, order, *_ in ledger.unfinished(self.limit):
                 is_free = order and order.kind in orders.NEED_NO_CALL
@@ -134,11 +134,13 @@ class FileBatch:
                 if order or not is_free:
                     yield row.id, [orders.job_for(self.engine, row, order, "", self.traces)]
 
-    async def _recheck(self, ledger: Ledger, summary: Summary, entries: Iterable[Entry]) -> None:
+    async def _recheck(
+        self, ledger: ProgressFile, summary: Summary, entries: Iterable[StoredRow]
+    ) -> None:
         """Hold finished rows to today's code, which may have changed under the same settings."""
         name = ledger.name
 
-        def plan(entry: Entry) -> Plan[None]:
+        def plan(entry: StoredRow) -> Plan[None]:
             found = yield from self._rechecker.under_todays_code(name, entry)
             if isinstance(found, Rechecked):
                 _store(ledger, summary, entry.number, *found)
@@ -149,10 +151,10 @@ class FileBatch:
         if self._rechecker.has_code:
             await self.scheduler.awork_through(plan, entries)
 
-    async def _without_calls(self, ledger: Ledger, summary: Summary) -> None:
+    async def _without_calls(self, ledger: ProgressFile, summary: Summary) -> None:
         """Decisions and rechecks, whatever the limit and the budget."""
 
-        def plan(entry: Entry) -> Plan[None]:
+        def plan(entry: StoredRow) -> Plan[None]:
             order = entry.order
             assert order is not None
             if order.kind == "recheck":
@@ -170,7 +172,7 @@ class FileBatch:
         )
         await self.scheduler.awork_through(plan, due)
 
-    async def _work(self, ledger: Ledger, remote: Remote | None) -> set[int]:
+    async def _work(self, ledger: ProgressFile, remote: Remote | None) -> set[int]:
         """Return the numbers of the rows that went on from the trace of an earlier run."""
         scheduler, done, approved = self.scheduler, ledger.count(finished_only=True), 0
         interval, name = 0.2 if sys.stderr.isatty() else 30, ledger.name
@@ -181,7 +183,7 @@ class FileBatch:
         begun: set[int] = set()
         resumed: set[int] = set()
 
-        def plan(entry: Entry) -> Plan[None]:
+        def plan(entry: StoredRow) -> Plan[None]:
             nonlocal approved
             number, row = entry.number, entry.row
             try:
@@ -208,7 +210,7 @@ class FileBatch:
             bar.set_postfix_str(f"{approved:,} approved, {scheduler.usage}", refresh=False)
             bar.update(finished)
 
-        def rounds() -> Iterator[Iterable[Entry]]:
+        def rounds() -> Iterator[Iterable[StoredRow]]:
             yield ledger.unfinished(self.limit)
             for runs in scheduler.retries():
                 numbers = {cut_short.get(run) for run in runs}
@@ -221,7 +223,7 @@ class FileBatch:
                 )
         return resumed
 
-    def _job(self, batch: str, entry: Entry, remote: Remote | None = None) -> Job:
+    def _job(self, batch: str, entry: StoredRow, remote: Remote | None = None) -> Job:
         """A row's trace is its progress, so that only a call in flight is ever paid twice."""
         row, order = entry.row, entry.order
         run_id = f"{batch}-{entry.number}" + (f"-{order.mark}" if order else "")
@@ -238,7 +240,7 @@ class FileBatch:
         job = orders.job_for(self.engine, row, order, name, self.traces)
         return replace(job, path=path, remote=remote)
 
-    def _summed(self, ledger: Ledger, summary: Summary) -> Summary:
+    def _summed(self, ledger: ProgressFile, summary: Summary) -> Summary:
         summary.rows, summary.left = ledger.count(), ledger.left(self.limit)
         summary.not_rechecked = dict(self._rechecker.skipped)
         for record in (entry.record for entry in ledger.in_order() if entry.record):
@@ -253,7 +255,11 @@ class FileBatch:
 
 
 def _store(
-    ledger: Ledger, summary: Summary, number: int, record: Json, following: orders.Order | None
+    ledger: ProgressFile,
+    summary: Summary,
+    number: int,
+    record: Json,
+    following: orders.Order | None,
 ) -> None:
     """A rewrite is only offered, so that it waits for the next run of the command."""
     is_offer = following is not None and following.kind == "mend"
@@ -265,13 +271,13 @@ def _store(
 
 
 @contextmanager
-def copy_of_ledger(output: Path) -> Iterator[Ledger]:
+def copy_of_progress(output: Path) -> Iterator[ProgressFile]:
     """To read, or to try things on, even while its batch runs."""
     with tempfile.TemporaryDirectory() as scratch:
         for ending in ("progress", "progress-wal"):
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{output}.{ending}", Path(scratch, ending))
-        with closing(Ledger(Path(scratch, "progress"))) as ledger:
+        with closing(ProgressFile(Path(scratch, "progress"))) as ledger:
             yield ledger
 
 

@@ -10,12 +10,12 @@ from ..._support.types import Json
 from ..tables.headers import FileTable
 from ..tables.in_place import Worksheet
 from ..tables.package import WorkbookPackage
-from .layout import Layout, keyed
-from .ledger import Entry
+from .columns import OutputColumns, keyed
 from .output import marked
+from .progress import StoredRow
 from .records import GONE
 
-MOST_ROWS, MOST_MEGABYTES = 20_000, 50
+MAX_ROWS, MOST_MEGABYTES = 20_000, 50
 
 
 @dataclass
@@ -52,10 +52,14 @@ class TheirWorkbook:
     def is_too_large(self, rows: int) -> bool:
         package = self.package()
         size = package.size(package.sheet(self.table.form)[1])
-        return rows > MOST_ROWS or size > MOST_MEGABYTES << 20
+        return rows > MAX_ROWS or size > MOST_MEGABYTES << 20
 
     def write(
-        self, file: BinaryIO, layout: Layout, entries: Iterable[Entry], added: dict[str, str]
+        self,
+        file: BinaryIO,
+        layout: OutputColumns,
+        entries: Iterable[StoredRow],
+        added: dict[str, str],
     ) -> None:
         """`added` has the headings of people's own columns, which a copy of the input lacks."""
         sheet, columns = self.sheet(), self.columns

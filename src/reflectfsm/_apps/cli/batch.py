@@ -19,10 +19,10 @@ from ..._runners.pacing.scheduler import Scheduler
 from ..._strategies.prompts import drafter_messages
 from ..._support.text import printable
 from ..._text.messages import text_of
+from ..batch.columns import OutputColumns
 from ..batch.disk import explaining_full_disk
-from ..batch.layout import Layout
 from ..batch.output import Output
-from ..batch.records import DOUBT, DOUBTS, VOTES
+from ..batch.records import DOUBT, DOUBTFUL_CLAIMS, VOTES
 from ..batch.run import FileBatch, Summary
 from ..tables.headers import WORKBOOK_SUFFIXES
 from ..tables.rows import InputFile
@@ -75,9 +75,9 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         scheduler = Scheduler(flags["concurrency"], *limits)
         of_file = {name: flags[name] for name in ("draft", "sources", "sheet", "encoding", "id")}
         rows = InputFile(source, template, rules=engine.rules(), **of_file)
-        own = [DOUBTS] * engine.checks_claims() + [VOTES, DOUBT] * bool(engine.agreement)
+        own = [DOUBTFUL_CLAIMS] * engine.checks_claims() + [VOTES, DOUBT] * bool(engine.agreement)
         columns = fields.names(flags["field"]), own, flags["keep_columns"], bool(flags["id"])
-        target = Output(output, Layout(output.suffix.lower() in WORKBOOK_SUFFIXES, *columns))
+        target = Output(output, OutputColumns(output.suffix.lower() in WORKBOOK_SUFFIXES, *columns))
         work = FileBatch(
             engine, scheduler, rows, target, settings, flags["limit"], flags["recheck"]
         )

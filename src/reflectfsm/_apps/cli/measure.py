@@ -16,7 +16,7 @@ from ..._support.text import printable
 from ..._support.types import Json
 from ...evals._labels import holds_decisions, traces_of
 from ...evals._report import Report
-from ..batch.cells import Cells
+from ..batch.row_finder import RowFinder
 from ..tables.rows import InputFile
 from ..views import sheets, tables
 from .flags import (
@@ -83,7 +83,7 @@ def report(
     """Sum up the traces in DIR, or those of a batch's output, and tell whether reflection pays."""
     if folder.is_file() and holds_decisions(folder):
         batch, folder = folder, traces_of(folder)
-    with redirect_stdout(sys.stderr), Cells(batch) as cells:
+    with redirect_stdout(sys.stderr), RowFinder(batch) as cells:
         summed = Report(load(grader) if grader else None, cells)
         for path in folder.rglob("*.jsonl"):
             summed.add(path)

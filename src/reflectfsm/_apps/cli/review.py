@@ -18,8 +18,8 @@ from ..._support.text import clipped, printable
 from ..._text.messages import task_text
 from ..._trace.result import Result, replay
 from ..._trace.trace import Trace
-from ..batch.cells import Cells
-from ..batch.decisions import Unclear, verdict_in
+from ..batch.decisions import AmbiguousEdit, parse_verdict
+from ..batch.row_finder import RowFinder
 from ..views.timeline import one_line, quoted
 from .flags import agent_flags, build_agent
 from .run import BATCH, finished, row_of, show_result, warn_of_lacking_checks
@@ -84,7 +84,7 @@ def _record(engine: Engine, path: Path, decision: Decision, batch: Path | None) 
 def _undecided(folder: Path, batch: Path | None) -> Iterator[Path]:
     """Oldest first. A run that another follows has been reviewed or revised."""
     unapproved, followed = [], set()
-    with Cells(batch) as cells:
+    with RowFinder(batch) as cells:
         for path in folder.rglob("*.jsonl"):
             try:
                 trace = Trace.load(path)
@@ -118,6 +118,6 @@ def _asked(result: Result[Any]) -> Decision | None:
                 if edited := (click.edit(result.text) or "").strip():
                     return Decision(True, edited)
             case word:
-                with suppress(Unclear):
-                    if (verdict := verdict_in(word)) != "redo":
+                with suppress(AmbiguousEdit):
+                    if (verdict := parse_verdict(word)) != "redo":
                         return Decision(verdict == "ok", None, "" if verdict else words)

@@ -28,7 +28,7 @@ from ..._trace.identity import identity, is_same_check
 from ..._trace.result import Result
 from ..._trace.trace import Trace
 from ..._user.cells import Context, placeholders_in
-from ..batch.cells import Cells
+from ..batch.row_finder import RowFinder
 from ..views.timeline import quoted, summary, usage_per_model
 from .flags import (
     ENCODING,
@@ -133,7 +133,7 @@ def row_of(trace: Path, batch: Path | None, engine: Engine) -> Context | None:
     names = [name for rule in engine.rules() for name in placeholders_in(rule)]
     if not (names or engine.takes_context()):
         return None
-    with Cells(batch) as cells:
+    with RowFinder(batch) as cells:
         row = cells.of(trace)
     if row is None:
         lost = f"{{{names[0]}}} stays as it is written" if names else "the context is None"

@@ -9,7 +9,7 @@ from typing import Any
 from ..._support.types import Json
 from ..._user.cells import column
 from ..tables.rows import InputRow
-from .ledger import Entry
+from .progress import StoredRow
 from .records import COLUMNS, PREVIOUS, REVIEW
 
 _FIRST = ("text", "status", "feedback", REVIEW)
@@ -26,7 +26,7 @@ def keyed(headings: Iterable[str]) -> list[str]:
 
 
 @dataclass
-class Layout:
+class OutputColumns:
     is_workbook: bool
     fields: Sequence[str]
     """Of typed output."""
@@ -113,7 +113,7 @@ class Layout:
         cells = dict(zip(self._keys(row), (value for _, value in row.cells), strict=True))
         return dict(zip(self.theirs, map(cells.get, self._input), strict=True))
 
-    def our_cells(self, entry: Entry) -> Json:
+    def our_cells(self, entry: StoredRow) -> Json:
         record = entry.record | {
             "id": entry.row.id,
             REVIEW: entry.order.words if entry.order else "",

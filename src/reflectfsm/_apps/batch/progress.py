@@ -50,7 +50,7 @@ MayPass = Callable[[int, InputRow], bool]
 """Whether the stored row with this number may go to a row that has another id."""
 
 
-class Entry(NamedTuple):
+class StoredRow(NamedTuple):
     number: int
     position: int | None
     row: InputRow
@@ -61,7 +61,7 @@ class Entry(NamedTuple):
     theirs: Json = {}  # noqa: RUF012
 
 
-class Ledger:
+class ProgressFile:
     def __init__(self, path: Path) -> None:
         """Opens the file, and holds its lock until `close` or the end of the process."""
         self.path = path
@@ -152,7 +152,7 @@ class Ledger:
         if not self.count():
             raise ValueError("The input has no rows. Add some under the header.")
 
-    def put_out(self) -> Iterator[tuple[Entry, Entry | None]]:
+    def put_out(self) -> Iterator[tuple[StoredRow, StoredRow | None]]:
         """Each row that `take_in` has put out, with any that has come in under its id."""
         for old in self.entries("position IS NULL AND number IN (SELECT number FROM placed)"):
             yield old, self._one(f"id = ? AND {_NEWCOMER}", dumps(old.row.id))
@@ -236,17 +236,17 @@ class Ledger:
         query = "SELECT count(*) FROM rows WHERE position NOT NULL AND finished >= ?"
         return int(self._db.execute(query, (finished_only,)).fetchone()[0])
 
-    def entries(self, where: str = "position NOT NULL", by: str = "number") -> Iterator[Entry]:
+    def entries(self, where: str = "position NOT NULL", by: str = "number") -> Iterator[StoredRow]:
         """A page at a time, so that they may be changed meanwhile."""
         query, last = f"{_ENTRY} WHERE {by} > ? AND {where} ORDER BY {by} LIMIT {_PAGE}", 0
         while page := list(map(_entry, self._db.execute(query, (last,)))):
             last = getattr(page[-1], by)
             yield from page
 
-    def in_order(self, *, finished_only: bool = False) -> Iterator[Entry]:
+    def in_order(self, *, finished_only: bool = False) -> Iterator[StoredRow]:
         return self.entries("finished" if finished_only else "1", by="position")
 
-    def unfinished(self, limit: int | None) -> Iterator[Entry]:
+    def unfinished(self, limit: int | None) -> Iterator[StoredRow]:
         """Among the first `limit` sound rows."""
         return self.entries(self._due(limit), by="position")
 
@@ -259,14 +259,14 @@ class Ledger:
         last = limit and self._db.execute(f"{first} LIMIT 1 OFFSET ?", (limit - 1,)).fetchone()
         return f"position <= {last[0] if last else 1 << 62} AND NOT finished"
 
-    def of_run(self, run_id: str) -> Entry | None:
+    def of_run(self, run_id: str) -> StoredRow | None:
         named = RUN_ID.match(run_id)
         return self._one("number = ?", int(named[2])) if named and named[1] == self.name else None
 
-    def with_id(self, name: str) -> Entry | None:
+    def with_id(self, name: str) -> StoredRow | None:
         return self._one("id = ? AND position NOT NULL", dumps(name))
 
-    def _one(self, where: str, value: object) -> Entry | None:
+    def _one(self, where: str, value: object) -> StoredRow | None:
         return next(map(_entry, self._db.execute(f"{_ENTRY} WHERE {where}", (value,))), None)
 
     def save(self, number: int, record: Json, *, finished: bool) -> bool:
@@ -306,12 +306,12 @@ def loaded(text: str) -> InputRow:
     return row._replace(context=unpack_row(row.context))
 
 
-def _entry(stored: Sequence[Any]) -> Entry:
+def _entry(stored: Sequence[Any]) -> StoredRow:
     number, position, text, *rest = stored
     values: list[Any] = [json.loads(value) if value else {} for value in rest]
     row, (record, order, seen, theirs) = loaded(text), values
     record = record and record | {"id": row.id}
-    return Entry(number, position, row, record, Order(*order) if order else None, seen, theirs)
+    return StoredRow(number, position, row, record, Order(*order) if order else None, seen, theirs)
 
 
 def _keys(row: InputRow, depends: Depends) -> Sequence[str | None]:

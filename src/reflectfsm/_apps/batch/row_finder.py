@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..._trace.trace import Trace
 from ..._user.cells import Context
-from .ledger import RUN_ID, loaded
+from .progress import RUN_ID, loaded
 
 
-class Cells(ExitStack):
+class RowFinder(ExitStack):
     """Finds the row that a batch's trace is about, in the ledger of that batch."""
 
     def __init__(self, output: Path | None = None) -> None:
