@@ -396,6 +396,47 @@ def test_a_note_is_shown_and_the_text_that_it_replaces_is_kept(batch, output, pr
     assert (found["007"], found["008"][1]) == (("Another.", before), "")
 
 
+def write_in_first_row(batch, output, **cells):
+    with edited(output) as rows:
+        rows[0].update(cells)
+    return batch(output)
+
+
+@pytest.mark.parametrize("review", ["Warmer.", "redo"])
+def test_a_persons_text_outlives_later_rewrites_and_a_changed_input(batch, output, review):
+    batch(output)
+    write_in_first_row(batch, output, text="My own words.")
+    write_in_first_row(batch, output, review=review)
+    (rewritten,) = by_id(output, "text")["007"]
+    write_in_first_row(batch, output, review=review)
+    assert by_id(output, "previous_text")["007"] == (f"{rewritten}\n\n---\n\nMy own words.",)
+    Path("in.csv").write_text(INPUT.replace("Lamp", "Torch"))
+    batch(output)
+    text, previous = by_id(output, "text", "previous_text")["007"]
+    assert "Torch" in text
+    assert previous.endswith("My own words.")
+
+
+def test_a_persons_rejected_text_is_kept_when_its_row_changes(batch, output):
+    batch(output)
+    write_in_first_row(batch, output, text="My own words.")
+    write_in_first_row(batch, output, review="no")
+    Path("in.csv").write_text(INPUT.replace("Lamp", "Torch"))
+    batch(output)
+    assert by_id(output, "previous_text")["007"] == ("My own words.",)
+
+
+def test_a_waiting_note_is_shown_in_full_by_the_run_that_pays_for_it(batch, provider):
+    note = "Mention the wool, " * 6 + "and the size."
+    batch("out.csv")
+    with edited("out.csv") as rows:
+        rows[1]["review"] = note
+    batch("out.csv", "--limit", 1)
+    assert provider.bodies == []
+    assert f"Row 008: {note!r} is taken as a note" in batch("out.csv").stderr
+    assert note in str(provider.bodies)
+
+
 def test_a_cell_that_was_changed_in_both_files_stops_the_command(batch, output):
     batch(output, "--keep-columns")
     with edited(output) as rows:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..._support.errors import TraceError
 from ..._trace.result import replay
 from ..._trace.trace import Trace
-from .orders import Order
+from .orders import Order, earlier_texts
 from .progress import ProgressFile, StoredRow
 from .records import record_of, usage_in
 
@@ -66,7 +66,8 @@ def _order(entry: StoredRow, chain: list[Trace]) -> Order | None:
             result = replay(trace)
             notes = list(dict.fromkeys([*record.get("notes", ()), *trace.spec.feedback]))
             usage = vars(usage_in(record) + result.usage)
-            record = record_of(entry.row, result) | usage | {"notes": notes}
+            earlier = earlier_texts("revise", record, result.text)
+            record = record_of(entry.row, result) | usage | earlier | {"notes": notes}
             order = Order.of("recheck", record)  # it may have had other judges
             if record["is_sent_back"]:
                 order = Order.of("review", record, False, None, notes[-1], "a person")

@@ -17,7 +17,7 @@ from ..._user.cells import Context, pack_row
 from ..tables.rows import InputFile, InputRow
 from .adopting import adopt
 from .columns import OutputColumns
-from .orders import carried_over, under_new_rules
+from .orders import carried_over, earlier_texts, under_new_rules
 from .output import Form, Output
 from .people import Writing
 from .progress import Depends, ProgressFile
@@ -72,10 +72,22 @@ class Opening:
         self._prepare_output(saved, writing)
         for remark in edited.remarks if edited else ():
             self.say(remark)
+        self._announce_notes(edited.decided if edited else {})
         traces = os.path.abspath(self.engine.trace_dir) if self.engine.trace_dir else ""
         notes = {"input": self._input_name, "digest": output.digest, "state": "open"}
         ledger.keep_notes(**notes, form=dumps(output.form), traces=traces)
         ledger.keep_notes(read=dumps(None if read is None else sorted(read)))
+
+    def _announce_notes(self, lines: dict[int, int]) -> None:
+        """Show in full each note that is waiting for a rewrite, whenever it was written."""
+        for entry in self.ledger.entries("next NOT NULL AND position NOT NULL"):
+            if entry.order and entry.order.note and not entry.order.by:
+                line = lines.get(entry.number)
+                where = f"Line {line}" if line else f"Row {entry.row.id}"
+                self.say(
+                    f"{where}: {entry.order.note!r} is taken as a note, so the model rewrites "
+                    f"the answer. The present one is kept in the column {PREVIOUS}."
+                )
 
     def _read_before_too(self, read: set[str] | None) -> set[str] | None:
         """`None` is every column."""
@@ -196,7 +208,8 @@ class Opening:
         has_some = f"json_extract(result, '$.{PREVIOUS}') NOT NULL"
         orders = (entry.order for entry in self.ledger.entries("next NOT NULL"))
         output.layout.has_previous = any(self.ledger.entries(has_some)) or any(
-            order and (order.words or order.note) for order in orders
+            order and (order.words or order.note or earlier_texts(order.kind, order.before, ""))
+            for order in orders
         )
         if output.layout.has_previous and output.layout.keys[PREVIOUS] in output.form.added:
             raise ValueError(f"{output.path} has a column {PREVIOUS} of yours. Rename it.")

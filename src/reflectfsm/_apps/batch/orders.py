@@ -105,7 +105,8 @@ def carried_over(record: Json, pending: Order | None) -> Order | None:
         return Order.of("review", record, True, record["text"])
     if pending and pending.kind in ("renew", "redo"):
         return pending
-    return Order.of("renew", record) if record.get("notes") else None
+    has_writing = record.get("notes") or record.get("own_texts") or record.get("is_worded")
+    return Order.of("renew", record) if has_writing else None
 
 
 def following(order: Order, record: Json) -> Order | None:
@@ -160,6 +161,20 @@ def earlier_run(engine: Engine, row: InputRow, record: Json, traces: Path) -> Tr
     return with_todays_task(evolve(today, spec=spec, opening=()))
 
 
+def earlier_texts(kind: Kind, before: Json, new_text: str) -> Json:
+    """Return what a row keeps of its earlier texts: the latest, and all that people wrote."""
+    own_texts = list(before.get("own_texts", ()))
+    old_text = before.get("text")
+    if before.get("is_worded") and kind != "review" and old_text not in own_texts:
+        own_texts.insert(0, old_text)
+    previous = before.get(PREVIOUS)
+    is_worth_keeping = kind in ("revise", "redo") or (kind != "review" and old_text in own_texts)
+    if old_text and old_text != new_text and is_worth_keeping:
+        previous = "\n\n---\n\n".join(dict.fromkeys([old_text, *own_texts]))
+    kept = {PREVIOUS: previous, "own_texts": own_texts}
+    return {name: value for name, value in kept.items() if value}
+
+
 def record_after(order: Order | None, row: InputRow, result: Result[object]) -> Json:
     """With all that the row has cost, its notes, and the votes for an answer that is the same."""
     record = record_of(row, result)
@@ -175,7 +190,5 @@ def record_after(order: Order | None, row: InputRow, result: Result[object]) -> 
         record["approvals"] = order.before["approvals"]
     notes = [] if order.kind == "redo" else order.before.get("notes", [])
     record["notes"] = [*notes, order.note] if order.kind == "revise" else notes
-    is_replaced = order.words and not is_same
-    if previous := (is_replaced and order.before.get("text")) or order.before.get(PREVIOUS):
-        record[PREVIOUS] = previous
+    record |= earlier_texts(order.kind, order.before, record["text"])
     return record | as_before | vars(usage_in(order.before) + result.usage)

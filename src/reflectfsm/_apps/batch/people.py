@@ -12,7 +12,7 @@ from .columns import OutputColumns
 from .progress import ProgressFile, StoredRow
 
 _HAS_WRITING = """(theirs NOT NULL OR json_extract(result, '$.is_worded')
-    OR json_array_length(result, '$.notes')
+    OR json_array_length(result, '$.notes') OR json_array_length(result, '$.own_texts')
     OR json_extract(next, '$[3]') NOT NULL OR json_extract(next, '$[4]') != '')"""
 
 

@@ -292,11 +292,6 @@ class ReadingBack:
             order = order._replace(text=shown["text"])
         self._ledger.give(entry.number, order._replace(before=entry.record))
         self.decided[entry.number] = found.line
-        if order.note and entry.position is not None:
-            self.remarks.append(
-                f"Line {found.line}: {order.note!r:.80} is taken as a note, so the model rewrites "
-                f"the answer. The present one is kept in the column {PREVIOUS}."
-            )
         now = {name: self._text(found, name) for name in ("text", REVIEW)}
         fields = shown.get("fields", {}) | changes.fields
         self._ledger.keep(entry.number, seen=shown | now | {"fields": fields})
