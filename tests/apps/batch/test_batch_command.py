@@ -4,7 +4,9 @@ import csv
 import json
 import shutil
 import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from helpers import COMMAND, DATA, cli
@@ -175,3 +177,23 @@ def test_progress_of_format_version_1_resumes(tmp_path, monkeypatch, arguments, 
     assert first.items() <= output(folder)[0].items()
     assert [row["status"] for row in output(folder)] == ["completed"] * 2
     assert list(map(is_critic, provider.bodies)) == [True]
+
+
+def test_each_run_says_that_the_code_of_a_model_function_has_changed(module, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    Path("in.csv").write_text("prompt\nAdd.\n")
+
+    def run_with(answer):
+        sys.modules.pop("mine", None)
+        module(
+            "from reflectfsm import Agent\n"
+            f"def model(request): return {answer!r}\n"
+            "agent = Agent(llm=model)\n"
+        )
+        done = cli("batch", "in.csv", "-o", "out.csv", "--agent", "mine:agent")
+        assert done.exit_code == 0
+        return "The code of your model has changed" in done.stderr
+
+    answers = ["Four.", "Four.", "Seventy.", "Seventy.", "Four."]
+    assert [run_with(answer) for answer in answers] == [False, False, True, True, False]
+    assert "Four." in Path("out.csv").read_text(encoding="utf-8")

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 from ..._agent.engine import Engine
 from ..._support.files import has_content
 from ..._support.plain import dumps
+from ..._support.text import digest
 from ..._support.types import Json
 from ..._user.cells import Context, pack_row
+from ..._user.parameters import source_of
 from ..tables.rows import InputFile, InputRow
 from .adopting import adopt
 from .columns import OutputColumns
@@ -52,6 +54,7 @@ class Opening:
         settings = settings | {"template": source.template, "draft": source.draft}
         old_settings = ledger.settings
         rules = ledger.settle(settings | {"source": list(source.sources)})
+        self._report_changed_model_code()
         # New rules may read other columns, and the rows that they judge are the same rows.
         matched_by = self._depending_on(self._read_before_too(read)) if rules else depends
         if rules:
@@ -77,6 +80,20 @@ class Opening:
         notes = {"input": self._input_name, "digest": output.digest, "state": "open"}
         ledger.keep_notes(**notes, form=dumps(output.form), traces=traces)
         ledger.keep_notes(read=dumps(None if read is None else sorted(read)))
+
+    def _report_changed_model_code(self) -> None:
+        """Say so, on every run, if the stored answers come from other code of the user's model."""
+        models = [model for model in self.engine.model_members() if not isinstance(model, str)]
+        own = [m for m in models if not getattr(m, "__module__", "").startswith("reflectfsm.")]
+        today = digest(dumps([source_of(model) for model in own]))
+        has_answers = any(self.ledger.entries("json_extract(result, '$.text') != ''"))
+        if has_answers and self.ledger.note("model_code") not in (None, today):
+            self.say(
+                "The code of your model has changed since this batch began, and the finished rows "
+                "keep their answers. To have them answered anew, choose another output."
+            )
+        else:
+            self.ledger.keep_notes(model_code=today)
 
     def _announce_notes(self, lines: dict[int, int]) -> None:
         """Show in full each note that is waiting for a rewrite, whenever it was written."""
