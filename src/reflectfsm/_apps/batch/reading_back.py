@@ -60,7 +60,7 @@ class ReadingBack:
             path,
             layout,
             ledger,
-            normalize_cell_text,
+            typed,
         )
         self._read = [key for key in layout.theirs if key.rpartition(" ")[0] in read]
         self.form = Form()
