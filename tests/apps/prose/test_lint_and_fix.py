@@ -16,7 +16,7 @@ from loopback import HANG, eventually, failure
 
 from reflectfsm import Agent, checks
 from reflectfsm._agent.agent import engine_of
-from reflectfsm._apps.prose.document import LONGEST_SECTION, Document
+from reflectfsm._apps.prose.document import MAX_SECTION_LENGTH, Document
 from reflectfsm._apps.prose.review import Review, Reviewer
 from reflectfsm._runners.pacing.scheduler import Scheduler
 from reflectfsm._text.passages import passages_at
@@ -184,7 +184,7 @@ def test_the_critic_sees_sections_without_code_and_clean_ones_cost_no_rewrite(pr
     assert "Then it we did. Yes." in page.read_text()
     assert list(filter(None, map(passages_in, provider.bodies))) == [{"1": "Then it was done."}]
     assert (len(provider.bodies), "secret" in str(provider.bodies)) == (sections + 2, False)
-    assert max(len(str(body["messages"])) for body in provider.bodies) < LONGEST_SECTION + 1000
+    assert max(len(str(body["messages"])) for body in provider.bodies) < MAX_SECTION_LENGTH + 1000
 
 
 @pytest.mark.parametrize("verdict", ["?", failure(400), '{"criteria": {"active": {"met": false}}}'])
@@ -215,7 +215,7 @@ def test_a_file_that_changed_meanwhile_is_left_alone(provider, model):
     provider.respond = lambda body: (page.write_text("Theirs.\n"), editor(body))[1]
     done = cli("fix", "--write", *BANNED, *model)
     assert (done.exit_code, page.read_text(), os.listdir()) == (1, "Theirs.\n", ["a.md"])
-    assert "changed meanwhile" in done.stderr
+    assert "changed while it was being fixed" in done.stderr
 
 
 @pytest.mark.parametrize(("end", "code"), [(HANG, 130), (failure(401), 1)])
@@ -283,7 +283,7 @@ def test_any_markdown_and_any_replies(text, data):
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     outside = (re.escape(text[a:b]) for a, b in zip(edges[::2], edges[1::2], strict=True))
     assert re.fullmatch(".*".join(outside), fixed.document.text, re.DOTALL)
-    assert fixed.document.is_like(document)
+    assert fixed.document.preserves(document)
 
 
 def test_config_serves_every_command_and_the_line_wins(provider):

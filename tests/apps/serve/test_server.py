@@ -302,7 +302,7 @@ def test_past_the_queue_or_the_size_it_refuses_at_once(agent, provider):
     may_answer = threading.Event()
     provider.respond = lambda _: may_answer.wait(30) and "Fine."
     with served(agent(), concurrency=1, queue=1) as client, ExitStack() as stack:
-        assert client.ask(user="x" * app.MOST_BYTES).status_code == 413
+        assert client.ask(user="x" * app.MAX_BODY_BYTES).status_code == 413
         ask = {"method": "POST", "url": "chat/completions", "json": ASK | {"stream": True}}
         waiting = [stack.enter_context(client.stream(**ask)) for _ in range(2)]
         assert client.ask().headers["Retry-After"] == "1"

@@ -20,7 +20,7 @@ from ..._support.errors import ReflectionError
 from ..._support.types import Json
 from ..._text.diffs import unified_diff
 from ..prose import files
-from ..prose.files import File
+from ..prose.files import ProseFile
 from ..prose.review import Review, Reviewer
 from ..views import faults as views
 from ..views.timeline import one_line
@@ -84,7 +84,7 @@ class _Tally:
         given = self.flags["paths"] or [Path()]
         if self.mends and files.STDIN in given:
             raise click.UsageError("fix takes files. For standard input, use lint -.")
-        paths = files.found(given, self.flags["exclude"], self._trouble)
+        paths = files.find_files(given, self.flags["exclude"], self._trouble)
         with redirect_stdout(sys.stderr):
             agent = build_agent(self.flags, needs_judge=False)
             engine, budget = engine_of(agent), total_budget(self.flags)
@@ -112,8 +112,8 @@ class _Tally:
 
     async def _review(self, reviewer: Reviewer, path: Path) -> None:
         try:
-            file = File(path, self.flags["encoding"])
-            if why := file.reason_to_skip:
+            file = ProseFile(path, self.flags["encoding"])
+            if why := file.reason_to_skip():
                 return tqdm.write(one_line(f"Skipped {path}: it is {why}."), file=sys.stderr)
             review = Review(reviewer, str(path), file.document, file.encoding)
             try:
@@ -125,7 +125,7 @@ class _Tally:
         except (OSError, ValueError) as error:
             self._trouble(error)
 
-    def _keep(self, file: File, review: Review) -> None:
+    def _keep(self, file: ProseFile, review: Review) -> None:
         old, new = file.document.text, review.document.text
         self.faults[file.path] = list(review.listed(as_mended=False))
         for trouble in review.troubles:

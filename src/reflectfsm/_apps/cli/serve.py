@@ -39,14 +39,14 @@ _COUNT: dict[str, Any] = {"metavar": "N", "show_default": True}
 @settings_flags
 def serve(host: str, port: int, **flags: Any) -> None:
     """Answer OpenAI's chat completions, so that an app gets the loop by changing one URL."""
-    from ..serve.access import TOKEN, is_loopback
+    from ..serve.access import TOKEN_VARIABLE, is_loopback
     from ..serve.app import Limits, Server
 
-    token = os.getenv(TOKEN, "").strip()
+    token = os.getenv(TOKEN_VARIABLE, "").strip()
     if not (token or is_loopback(host)):
         raise click.UsageError(
-            f"On --host {host}, others could spend your key. Set {TOKEN} to a long secret, and "
-            "give clients that as their API key."
+            f"On --host {host}, others could spend your key. Set {TOKEN_VARIABLE} to a long "
+            "secret, and give clients that as their API key."
         )
     engines, sources = _engines(flags), named_sources(sources_in(flags) or None)
     for engine in engines.values():

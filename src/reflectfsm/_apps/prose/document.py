@@ -1,9 +1,9 @@
-"""A text as `lint` sees it: its prose, its sections, and the stretches where rules are off."""
+"""A text as `lint` sees it: its prose, its sections, and the spans where rules are disabled."""
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
@@ -12,109 +12,156 @@ from ..._machine.values import Finding
 from ..._support.types import Span
 from ..._text.edits import merged
 
-Kind = Literal["text", "markdown", "mdx"]
+Syntax = Literal["text", "markdown", "mdx"]
 
 MASK = "\ufffc"
-LONGEST_SECTION = 3000
+"""The character that stands in for text that is not prose."""
+MAX_SECTION_LENGTH = 3000
 
+_ALL_RULES = ""
+# A comment that turns rules off or on: `<!-- reflectfsm off -->`, `<!-- reflectfsm on a, b -->`.
 _SWITCH = re.compile(r"<!--\s*reflectfsm[\s:-]*(off|on|disable|enable)\b([^<>]*?)-->", re.I)
 _BLANK_LINE = re.compile(r"\n\s*\n")
-_NAME = re.compile(
+_IDENTIFIER = re.compile(
+    # A word with a prefix: `--force`, `:smile:`, `.env`, `@name` or `$HOME`.
     r"(?<![\w./\\@=:+-])(?:--|[:+.@$#/]{1,2}+)[^\W\d][\w./=:+-]*(?<!\.)"
+    # Or, unless it is like `e.g.` or `and/or`, or has no letter,
     r"|(?<![\w.-])(?!(?:\w\.)++\W|[^\W_]++/[^\W_]++(?![/.]\w))(?=[\w-]*[^\W\d])"
+    # words that are joined by punctuation: `max_size` or `setup.cfg`.
     r"(?:_(?=[^\W_]++_[^\W_]))?[^\W_]++(?:-[^\W_]++)*+(?:[._/\\=@:][^\W_]++(?:-[^\W_]++)*+)++"
 )
-_BREAK = re.compile(r"(?s).*[.!?]\s|.*\s|.*")
+# Everything up to the last end of a sentence, or else up to the last space, or else everything.
+_UP_TO_LAST_BREAK = re.compile(r"(?s).*[.!?]\s|.*\s|.*")
 
 
 class Document:
-    def __init__(self, text: str, kind: Kind) -> None:
-        from .markdown import of_markdown, of_text  # the parser is slow to import
+    """A text, parsed into prose and everything else. All lists of spans are in order.
 
-        self.text, self.kind = text, kind
-        layout = of_text(text) if kind == "text" else of_markdown(text, is_mdx=kind == "mdx")
-        self._blocks, inline, self.structure, headings = layout
-        self.headings = merged(headings)
-        off = defaultdict[str, list[Span]](list)
-        for rule, stretch in self._switched_off({start for start, _ in inline}):
-            off[rule].append(stretch)
-        self.off = dict(off)
-        edges = [0, *(edge for start, end, _ in self._blocks for edge in (start, end)), len(text)]
-        between = (gap for gap in zip(edges[::2], edges[1::2], strict=True))
-        code = [
-            (start, end) for start, end in merged(inline) if _BLANK_LINE.search(text, start, end)
-        ]
-        self.apart = merged([gap for gap in between if text[slice(*gap)].strip()] + off[""] + code)
-        """All that stands between the sentences, and is shown to no model."""
-        self.opaque = merged([*self.apart, *inline])
-        """All that is not prose, in order."""
+    Args:
+        text: The text of the file.
+        syntax: How to parse it.
+
+    Attributes:
+        structure: The types of the blocks, which an edit must not change.
+        headings: The spans of the headings.
+        disabled: The spans in which a comment disables a rule, by the rule's name in lower case.
+        hidden: Everything that stands between the sentences, such as code blocks. No model sees it.
+        non_prose: Everything that is not prose: the hidden spans and the inline markup.
+    """
+
+    def __init__(self, text: str, syntax: Syntax) -> None:
+        from .markdown import parse_markdown, parse_plain_text  # The parser is slow to import.
+
+        self.text = text
+        self.syntax = syntax
+        if syntax == "text":
+            parsed = parse_plain_text(text)
+        else:
+            parsed = parse_markdown(text, is_mdx=syntax == "mdx")
+        self._blocks = parsed.blocks
+        self.structure = parsed.structure
+        self.headings = merged(parsed.headings)
+
+        self.disabled: dict[str, list[Span]] = {}
+        for rule, span in self._disabled_spans({start for start, _ in parsed.inline}):
+            self.disabled.setdefault(rule, []).append(span)
+
+        gaps = _complement(((block.start, block.end) for block in self._blocks), len(text))
+        between_blocks = [(start, end) for start, end in gaps if text[start:end].strip()]
+        across_blocks = [span for span in merged(parsed.inline) if _BLANK_LINE.search(text, *span)]
+        self.hidden = merged(between_blocks + self.disabled.get(_ALL_RULES, []) + across_blocks)
+        self.non_prose = merged([*self.hidden, *parsed.inline])
 
     def with_text(self, text: str) -> "Document":
-        return self if text == self.text else Document(text, self.kind)
+        """Return a document with the same syntax and this text."""
+        return self if text == self.text else Document(text, self.syntax)
 
-    def _switched_off(self, tags: set[int]) -> Iterator[tuple[str, Span]]:
-        """Each rule's name, which is empty for all of them, and a stretch."""
-        since: dict[str, int] = {}
-        for switch in (found for found in _SWITCH.finditer(self.text) if found.start() in tags):
+    def _disabled_spans(self, markup_starts: set[int]) -> Iterator[tuple[str, Span]]:
+        """Yield each rule that a comment disables, and the span in which it is disabled."""
+        disabled_at: dict[str, int] = {}
+        for switch in _SWITCH.finditer(self.text):
+            if switch.start() not in markup_starts:  # It is only an example, in code.
+                continue
             rules = [name.strip(": \t").lower() for name in switch[2].split(",")]
             if switch[1].lower() in ("off", "disable"):
-                since = dict.fromkeys(rules, switch.start()) | since
+                for rule in rules:
+                    disabled_at.setdefault(rule, switch.start())
                 continue
-            for rule in [rule for rule in since if rule in rules or rules == [""]]:
-                yield rule, (since.pop(rule), switch.end())
-        yield from ((rule, (start, len(self.text))) for rule, start in since.items())
+            for rule in list(disabled_at):
+                if rule in rules or rules == [_ALL_RULES]:
+                    yield rule, (disabled_at.pop(rule), switch.end())
+        for rule, start in disabled_at.items():
+            yield rule, (start, len(self.text))
 
     @cached_property
     def masked(self) -> str:
-        """For checks: as long as the text, with blanks or `MASK` where that is no prose."""
-        apart = _covered(self.text, self.apart, " ")
-        return _covered(apart, self.opaque, MASK)
+        """The text as checks see it: equally long, with spaces or `MASK` where it is not prose."""
+        without_hidden = _mask(self.text, self.hidden, " ")
+        return _mask(without_hidden, self.non_prose, MASK)
 
-    def stretches(self) -> list[Span]:
-        """The prose in pieces, which end where a block does and wherever something is opaque."""
-        gaps = merged([*self.opaque, *((end, end) for _, end, _ in self._blocks)])
-        edges = [0, *(edge for gap in gaps for edge in gap), len(self.text)]
-        return list(zip(edges[::2], edges[1::2], strict=True))
+    def prose_spans(self) -> list[Span]:
+        """Return the pieces of prose. A piece ends with its block, or at anything but prose."""
+        block_ends = [(block.end, block.end) for block in self._blocks]
+        return _complement(merged([*self.non_prose, *block_ends]), len(self.text))
 
-    def is_like(self, other: "Document") -> bool:
-        """It has the structure of the other, and all of its code, links and marks."""
-        ours, theirs = (Counter(d.text[slice(*span)] for span in d.opaque) for d in (self, other))
-        return self.structure == other.structure and ours >= theirs
+    def preserves(self, original: "Document") -> bool:
+        """Return whether this has the original's structure, and all its code, links and markup."""
+        if self.structure != original.structure:
+            return False
+        return self._non_prose_counts() >= original._non_prose_counts()
+
+    def _non_prose_counts(self) -> Counter[str]:
+        return Counter(self.text[start:end] for start, end in self.non_prose)
 
     @cached_property
     def sections(self) -> list[Span]:
-        """They cover the text. One begins at each heading after prose, and none is long."""
-        cuts, size, has_body = [0], 0, False
+        """Spans that cover the text. One begins at each heading after prose, and none is long."""
+        cuts = [0]
+        size = 0
+        has_body = False
         for start, end, is_heading in self._blocks:
-            if has_body and (is_heading or size + end - start > LONGEST_SECTION):
-                cuts, size, has_body = [*cuts, start], 0, False
-            while end - start > LONGEST_SECTION:
-                start = _BREAK.match(self.masked, start, start + LONGEST_SECTION).end()  # type: ignore[union-attr]
+            if has_body and (is_heading or size + end - start > MAX_SECTION_LENGTH):
                 cuts.append(start)
-            size, has_body = size + end - start, has_body or not is_heading
+                size = 0
+                has_body = False
+            while end - start > MAX_SECTION_LENGTH:
+                piece = _UP_TO_LAST_BREAK.match(self.masked, start, start + MAX_SECTION_LENGTH)
+                assert piece is not None
+                start = piece.end()
+                cuts.append(start)
+            size += end - start
+            if not is_heading:
+                has_body = True
         return list(pairwise([*cuts, len(self.text)]))
 
     def has_prose(self, span: Span) -> bool:
+        """Return whether the span contains a letter or a digit of prose."""
         return any(map(str.isalnum, self.masked[slice(*span)]))
 
     @cached_property
-    def names(self) -> list[Span]:
-        """Such as `max_size`, `setup.cfg`, `--force` and `:smile:`, though not marked as code."""
-        return [name.span() for name in _NAME.finditer(self.masked)]
+    def identifiers(self) -> list[Span]:
+        """The spans of names such as `max_size` and `--force` that are not marked as code."""
+        return [match.span() for match in _IDENTIFIER.finditer(self.masked)]
 
-    def counts(self, finding: Finding) -> bool:
-        """It is not about code and the like or a part of a name, nor where its rule is off."""
-        start, end = finding.span or (0, len(self.text))
-        around = meeting(self.opaque, (start, end))
-        around += [name for name in meeting(self.names, (start, end)) if name != (start, end)]
-        off = meeting(self.off.get(finding.name.lower(), []), (start, end))
-        return not any(first <= start and end <= last for first, last in (*around, *off))
+    def should_report(self, finding: Finding) -> bool:
+        """Return whether the finding is about prose.
 
-    def place(self, at: int) -> tuple[int, int]:
-        """The line and the column, from 1."""
-        line = bisect_right(self._line_starts, at)
-        after_mark = line == 1 and at > 0 and self.text.startswith("\ufeff")
-        return line, at - self._line_starts[line - 1] + 1 - after_mark
+        It is not if it lies within code or markup, covers only a part of an identifier, or lies
+        where its rule is disabled.
+        """
+        span = finding.span or (0, len(self.text))
+        exempt = overlapping(self.non_prose, span)
+        exempt += [name for name in overlapping(self.identifiers, span) if name != span]
+        exempt += overlapping(self.disabled.get(finding.name.lower(), []), span)
+        return not any(start <= span[0] and span[1] <= end for start, end in exempt)
+
+    def line_and_column(self, offset: int) -> tuple[int, int]:
+        """Return the line and the column of an offset, both counted from 1."""
+        line = bisect_right(self._line_starts, offset)
+        column = offset - self._line_starts[line - 1] + 1
+        if line == 1 and offset > 0 and self.text.startswith("\ufeff"):
+            column -= 1  # Editors do not show the byte order mark.
+        return line, column
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -123,17 +170,32 @@ class Document:
         return line_starts(self.text)
 
 
-def meeting(spans: list[Span], span: Span) -> list[Span]:
+def overlapping(spans: list[Span], span: Span) -> list[Span]:
+    """Return those of the sorted, disjoint `spans` that overlap `span`."""
     first = bisect_right(spans, span[0], key=lambda other: other[1])
-    return spans[first : bisect_left(spans, span[1], key=lambda other: other[0])]
+    end = bisect_left(spans, span[1], key=lambda other: other[0])
+    return spans[first:end]
 
 
-def _covered(text: str, spans: list[Span], mark: str) -> str:
-    """Line ends stay, and so do blanks that stand for whole blocks."""
-    pieces, at = [], 0
+def _complement(spans: Iterable[Span], length: int) -> list[Span]:
+    """Return the gaps before, between and after the spans, in a text of this length."""
+    gaps = []
+    position = 0
     for start, end in spans:
-        lines = re.split(r"([\r\n]+)", text[start:end])
-        lines[::2] = [mark * len(line) if line.strip() else line for line in lines[::2]]
-        pieces += [text[at:start], *lines]
-        at = end
-    return "".join([*pieces, text[at:]])
+        gaps.append((position, start))
+        position = end
+    gaps.append((position, length))
+    return gaps
+
+
+def _mask(text: str, spans: list[Span], character: str) -> str:
+    """Return the text with this character in the spans. Line ends and blank lines are kept."""
+    pieces = []
+    position = 0
+    for start, end in spans:
+        pieces.append(text[position:start])
+        for part in re.split(r"([\r\n]+)", text[start:end]):
+            pieces.append(character * len(part) if part.strip() else part)
+        position = end
+    pieces.append(text[position:])
+    return "".join(pieces)

@@ -1,4 +1,4 @@
-"""Which characters of a file are prose, by markdown-it's reading of it."""
+"""Finds which characters of a file are prose, using the markdown-it parser."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -18,161 +18,224 @@ from ..._support.types import Span
 from ..._text.edits import Edit, Edits, merged
 from . import dialects
 
+_InlineRule = Callable[[StateInline, bool], bool]
+
 _CODE_TAGS = "code|codeblock|kbd|math|pre|samp|script|style|svg|textarea|tt|var"
+# An HTML element that contains code. If it is never closed, it runs to the end of the text.
 _CODE_IN_HTML = rf"<(?P<tag>{_CODE_TAGS})\b.*?(?:</(?P=tag)\s*>|\Z)"
 _CODE = re.compile(_CODE_IN_HTML, re.DOTALL | re.IGNORECASE)
 _CLOSED_CODE = re.compile(_CODE_IN_HTML.replace(r"|\Z", ""), re.DOTALL | re.IGNORECASE)
+# An HTML comment, an element that contains code, or any single tag.
 _HTML = re.compile(
     rf"""<!--.*?(?:-->|\Z)|{_CODE_IN_HTML}|<[/!?a-z](?:"[^"<]*+"|'[^'<]*+'|[^<>])*+>""",
     re.DOTALL | re.IGNORECASE,
 )
-# What no parser marks: bare URLs, addresses and paths, entities, maths, and marks of other tools.
-BARE = re.compile(
+_CLOSED_HTML = re.compile(_HTML.pattern.replace(r"|\Z", ""), _HTML.flags)
+# Text that is not prose, although the parser does not mark it.
+UNMARKED_SYNTAX = re.compile(
+    # A URL, without the punctuation that follows it.
     r"(?:\b(?:https?|ftp|file)://|\bwww\.)(?:[^\s<>()|`]|\([^\s<>()]*+\))*(?<![.,;:!?'\"*_\]])"
-    r"|(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++|&#?\w{1,30};|\[[\^!][\w-]{1,50}\]"
-    r"|\{\{[^{}\n]{0,200}\}\}|\{[%#][^{}\n]{0,200}\}|[\ufeff\ufffc]|\[\[[^\[\]\n]{1,200}\]\]"
-    r"|\$\$[^$]{1,2000}\$\$|\$(?![\s\d])[^$\n]{1,200}(?<!\s)\$(?!\d)"
+    r"|(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++"  # an email address
+    r"|&#?\w{1,30};|\[[\^!][\w-]{1,50}\]"  # `&amp;`, `[^1]` or `[!NOTE]`
+    r"|\{\{[^{}\n]{0,200}\}\}|\{[%#][^{}\n]{0,200}\}"  # `{{ name }}`, `{% tag %}` or `{#id}`
+    r"|[\ufeff\ufffc]|\[\[[^\[\]\n]{1,200}\]\]"  # a byte order mark, a mask or a `[[wiki link]]`
+    r"|\$\$[^$]{1,2000}\$\$|\$(?![\s\d])[^$\n]{1,200}(?<!\s)\$(?!\d)"  # `$$x$$` or `$x$`
+    # LaTeX: `\(x\)`, `\[x\]` or an environment.
     r"|\\\(.{1,2000}?\\\)|\\\[.{1,2000}?\\\]|\\begin\{(?P<math>\w+\*?)\}.{1,5000}?\\end\{(?P=math)\}"
+    # A path: `/usr/bin` or `docs/index.md`.
     r"|(?<![^\s(])(?:[.~]{0,2}(?:/[\w.-]++){2,}|(?:[\w.-]++/)++[\w-]++\.\w++)",
     re.IGNORECASE | re.DOTALL,
 )
-_MAY_BE_BARE = re.compile(r"[@&{$/\\\ufeff\ufffc]|[wW]{3}\.|\[[\^!\[]")
-# A link's label, whose target may be defined in another file, or by the generator.
-_LABEL = re.compile(r"(?<=\])\[[^\[\]]{0,200}+\]|(?<!\\)\[[^\[\]]{1,200}+\](?:\[\]|(?![(\[]))")
-_CLOSED_HTML = re.compile(_HTML.pattern.replace(r"|\Z", ""), _HTML.flags)
+# A quick test that saves running the slow pattern above on most blocks.
+_MAY_HAVE_UNMARKED_SYNTAX = re.compile(r"[@&{$/\\\ufeff\ufffc]|[wW]{3}\.|\[[\^!\[]")
+# The label in `[text][label]` or `[label]`. Another file or the generator may define its target.
+_LINK_LABEL = re.compile(r"(?<=\])\[[^\[\]]{0,200}+\]|(?<!\\)\[[^\[\]]{1,200}+\](?:\[\]|(?![(\[]))")
 _HEADING_IN_HTML = re.compile(r"<h[1-6]\b.{0,2000}?</h[1-6]>", re.DOTALL | re.IGNORECASE)
-_QUOTE_MARKS = re.compile(r"(?m)^[ \t]*+>[ \t>]*")
-_CELL = re.compile(r"(?:\\.|[^|])+")
-_TOML_MATTER = re.compile(r"\+\+\+[ \t]*\r?\n.*?\n\+\+\+[ \t]*(?=\r?\n|\Z)", re.DOTALL)
-_BLOCKS = ("paragraph_open", "heading_open", "tr_open", "dt_open", "html_block")
-_MARKUP = re.compile(r"[`<\[\\]")
+_BLOCKQUOTE_MARKERS = re.compile(r"(?m)^[ \t]*+>[ \t>]*")
+_TABLE_CELL = re.compile(r"(?:\\.|[^|])+")
+_TOML_FRONT_MATTER = re.compile(r"\+\+\+[ \t]*\r?\n.*?\n\+\+\+[ \t]*(?=\r?\n|\Z)", re.DOTALL)
+# A paragraph of plain text: everything up to the next blank line.
+_PLAIN_PARAGRAPH = re.compile(r"\S(?:[^\r\n]++|(?:\r\n?+|\n)(?![ \t]*+[\r\n]))*+")
+_PROSE_BLOCK_TOKENS = ("paragraph_open", "heading_open", "tr_open", "dt_open", "html_block")
+_INLINE_MARKUP = re.compile(r"[`<\[\\]")
+_END_OF_PLAIN_TEXT = re.compile(r"[`<\[\]\\!]")
 
 
 class Block(NamedTuple):
+    """The lines of one paragraph, heading, table row or piece of HTML."""
+
     start: int
     end: int
     is_heading: bool = False
 
 
-class Layout(NamedTuple):
+class ProseMap(NamedTuple):
+    """Where the prose of a text is."""
+
     blocks: list[Block]
-    """The lines of each paragraph, heading, table row and piece of HTML. The rest is no prose."""
+    """The blocks that contain prose. Nothing outside them is prose."""
     inline: list[Span]
-    """Nor are these parts of them, which may overlap: code, link targets, URLs and tags."""
+    """The parts of those blocks that are not prose, such as code and tags. They may overlap."""
     structure: list[str]
+    """The types of the parser's block tokens, in order. An edit must not change them."""
     headings: list[Span]
+    """The headings, whether they are written in Markdown or in HTML."""
 
 
 def line_starts(text: str) -> list[int]:
+    """Return the offset at which each line starts."""
     return [0, *(end.end() for end in re.finditer(r"\r\n?|\n", text))]
 
 
-def of_text(text: str) -> Layout:
-    paragraphs = re.finditer(r"\S(?:[^\r\n]++|(?:\r\n?+|\n)(?![ \t]*+[\r\n]))*+", text)
-    blocks = [Block(*paragraph.span()) for paragraph in paragraphs]
+def parse_plain_text(text: str) -> ProseMap:
+    """Return where the prose of a plain text is."""
+    blocks = [Block(*paragraph.span()) for paragraph in _PLAIN_PARAGRAPH.finditer(text)]
     comments = re.finditer(r"<!--[^<>]*-->", text)
-    inline = [match.span() for match in (*BARE.finditer(text), *comments)]
-    return Layout(blocks, inline, ["paragraph"] * len(blocks), [])
+    inline = [match.span() for match in (*UNMARKED_SYNTAX.finditer(text), *comments)]
+    return ProseMap(blocks, inline, structure=["paragraph"] * len(blocks), headings=[])
 
 
-def of_markdown(text: str, *, is_mdx: bool = False) -> Layout:
+def parse_markdown(text: str, *, is_mdx: bool = False) -> ProseMap:
+    """Return where the prose of a Markdown text is.
+
+    Args:
+        text: The text of the file.
+        is_mdx: Whether the text is MDX, in which indented lines are not code.
+    """
     starts = [*line_starts(text), len(text)]
-    body = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    if matter := _TOML_MATTER.match(body):
-        body = re.sub(r"[^\n]", " ", matter[0]) + body[matter.end() :]
     env: dict[str, Any] = {}
-    tokens = _parser(is_mdx).parse(dialects.for_the_parser(body), env)
-    blocks, inline, code = list[Block](), list[Span](), []
-    for token in (token for token in tokens if token.map):
-        first, last = token.map or (0, 0)
-        start, end = (starts[min(line, len(starts) - 1)] for line in (first, max(last, first + 1)))
-        if token.type in _BLOCKS and not (blocks and start < blocks[-1].end):
+    tokens = _parser(is_mdx).parse(_parser_input(text), env)
+    blocks: list[Block] = []
+    inline: list[Span] = []
+    code: list[Span] = []
+    for token in tokens:
+        if not token.map:
+            continue
+        first_line, end_line = token.map
+        end_line = max(end_line, first_line + 1)
+        start = starts[min(first_line, len(starts) - 1)]
+        end = starts[min(end_line, len(starts) - 1)]
+        is_nested = bool(blocks) and start < blocks[-1].end
+        if token.type in _PROSE_BLOCK_TOKENS and not is_nested:
             blocks.append(Block(start, end, token.type == "heading_open"))
-            inline += _within(text, start, end, token.type, env)
+            inline += _syntax_in_block(text, start, end, token.type, env)
         elif token.type in ("fence", "front_matter"):
             code.append((start, end))
-    inline += _across_blocks(text, code + [span for span in inline if text[span[0]] == "`"])
+    code += [(start, end) for start, end in inline if text[start] == "`"]
+    inline += _syntax_across_blocks(text, code)
     headings = [(block.start, block.end) for block in blocks if block.is_heading]
     headings += [heading.span() for heading in _HEADING_IN_HTML.finditer(text)]
-    return Layout(blocks, inline, [token.type + token.tag for token in tokens], headings)
+    return ProseMap(blocks, inline, [token.type + token.tag for token in tokens], headings)
 
 
-def _across_blocks(text: str, code: list[Span]) -> list[Span]:
-    """A template's marks, or a tag, may have blank lines within."""
-    text = _blanked(text, code)
-    marks = list(dialects.not_prose(text))
-    text = _blanked(text, marks)
-    return marks + [
-        found.span() for kind in (_CLOSED_HTML, _LABEL) for found in kind.finditer(text)
-    ]
+def _parser_input(text: str) -> str:
+    """Return the text in a form that the parser understands, with the same line numbers."""
+    body = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    front_matter = _TOML_FRONT_MATTER.match(body)
+    if front_matter:
+        body = re.sub(r"[^\n]", " ", front_matter[0]) + body[front_matter.end() :]
+    return dialects.to_plain_markdown(body)
 
 
-def _blanked(text: str, spans: list[Span]) -> str:
-    return Edits(Edit(start, end, "_" * (end - start)) for start, end in merged(spans)).applied(
-        text
-    )
+def _syntax_across_blocks(text: str, code: list[Span]) -> list[Span]:
+    """Return the spans of template syntax, tags and link labels, which may contain blank lines."""
+    text = _blank_out(text, code)
+    spans = list(dialects.template_spans(text))
+    text = _blank_out(text, spans)
+    for pattern in (_CLOSED_HTML, _LINK_LABEL):
+        spans += [match.span() for match in pattern.finditer(text)]
+    return spans
 
 
-def _within(text: str, start: int, end: int, kind: str, env: dict[str, Any]) -> Iterator[Span]:
-    """The parser gives no places within a block, so its inline rules are run on the source."""
+def _blank_out(text: str, spans: list[Span]) -> str:
+    """Return the text with underscores in place of these spans."""
+    edits = Edits(Edit(start, end, "_" * (end - start)) for start, end in merged(spans))
+    return edits.applied(text)
+
+
+def _syntax_in_block(
+    text: str, start: int, end: int, token_type: str, env: dict[str, Any]
+) -> Iterator[Span]:
+    """Yield the spans within one block that are not prose.
+
+    The parser reports no offsets within a block, so its inline rules are run on the source here.
+    """
     source = text[start:end].replace("\r\n", " \n").replace("\r", "\n")
     if ">" in source:
-        source = _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), source)
-    cells = _CELL.finditer(source) if kind == "tr_open" else None
-    parts = [(cell.start(), cell[0]) for cell in cells] if cells else [(0, source)]
-    found = [(at + a, at + b) for at, part in parts for a, b in _inline(part, env)]
-    found += [tag.span() for tag in _HTML.finditer(source)] if kind == "html_block" else []
-    for first, last in found:
-        # A <pre> may go on past a blank line, which ends its block.
-        code = kind == "html_block" and _CLOSED_CODE.match(text, start + first)
-        yield start + first, code.end() if code else start + last
-    if _MAY_BE_BARE.search(source):
-        for first, last in found:  # a URL in a link's target must not run on past it
+        source = _BLOCKQUOTE_MARKERS.sub(lambda markers: " " * len(markers[0]), source)
+    if token_type == "tr_open":
+        spans = []
+        for cell in _TABLE_CELL.finditer(source):
+            spans += _shift(_inline_markup(cell[0], env), cell.start())
+    else:
+        spans = _inline_markup(source, env)
+    is_html = token_type == "html_block"
+    if is_html:
+        spans += [tag.span() for tag in _HTML.finditer(source)]
+    for first, last in _shift(spans, start):
+        # A <pre> may continue past a blank line, although that ends its block.
+        code = _CLOSED_CODE.match(text, first) if is_html else None
+        yield first, code.end() if code else last
+    if _MAY_HAVE_UNMARKED_SYNTAX.search(source):
+        for first, last in spans:  # A URL in a link's target must not run on past the link.
             source = source[:first] + " " * (last - first) + source[last:]
-        yield from ((start + bare.start(), start + bare.end()) for bare in BARE.finditer(source))
+        yield from _shift([match.span() for match in UNMARKED_SYNTAX.finditer(source)], start)
 
 
-def _inline(source: str, env: dict[str, Any]) -> list[Span]:
-    found: list[Span] = []
-    if _MARKUP.search(source):
-        _parser().inline.parse(source, _parser(), env | {"found": found, "source": source}, [])
-    return found
+def _shift(spans: list[Span], offset: int) -> list[Span]:
+    return [(start + offset, end + offset) for start, end in spans]
 
 
-def _noting(rule: Callable[[StateInline, bool], bool]) -> Callable[[StateInline, bool], bool]:
-    def noting(state: StateInline, silent: bool) -> bool:
-        start, count = state.pos, len(state.tokens)
+def _inline_markup(source: str, env: dict[str, Any]) -> list[Span]:
+    """Return the spans of the inline code, tags and link syntax in a piece of source."""
+    spans: list[Span] = []
+    if _INLINE_MARKUP.search(source):
+        _parser().inline.parse(source, _parser(), env | {"spans": spans, "source": source}, [])
+    return spans
+
+
+def _recording(rule: _InlineRule) -> _InlineRule:
+    """Wrap an inline rule, so that it records the markup that it matches in `env["spans"]`."""
+
+    def recording_rule(state: StateInline, silent: bool) -> bool:
+        start = state.pos
+        token_count = len(state.tokens)
         if not rule(state, silent):
             return False
-        if not silent and len(state.tokens) > count and state.src is state.env["source"]:
-            state.env["found"] += _not_prose(state, start)
+        if not silent and len(state.tokens) > token_count and state.src is state.env["source"]:
+            state.env["spans"] += _matched_markup(state, start)
         return True
 
-    return noting
+    return recording_rule
 
 
-def _not_prose(state: StateInline, start: int) -> list[Span]:
-    source, end = state.src, state.pos
+def _matched_markup(state: StateInline, start: int) -> list[Span]:
+    """Return the parts that are not prose of what an inline rule has just matched."""
+    source = state.src
+    end = state.pos
     if source[start] in "`<":
         code = _CODE.match(source, start)
         return [(start, code.end() if code else end)]
-    label = start + 1 + (source[start] == "!")
-    close = parseLinkLabel(state, label - 1)
-    if source[close:end] in ("]", "][]"):  # its text is its target's name
+    is_image = source[start] == "!"
+    label_start = start + len("![" if is_image else "[")
+    label_end = parseLinkLabel(state, label_start - 1)
+    if source[label_end:end] in ("]", "][]"):  # The link's text is also the name of its target.
         return [(start, end)]
-    inner = _inline(source[label:close], dict(state.env)) if source[start] == "!" else []
-    return [(start, label), *((label + first, label + last) for first, last in inner), (close, end)]
+    nested = _inline_markup(source[label_start:label_end], dict(state.env)) if is_image else []
+    return [(start, label_start), *_shift(nested, label_start), (label_end, end)]
 
 
-def _plain_run(state: StateInline, silent: bool) -> bool:
-    """In place of the rule for text, which goes a character at a time."""
-    stop = re.compile(r"[`<\[\]\\!]").search(state.src, state.pos, state.posMax)
-    start, state.pos = state.pos, stop.start() if stop else state.posMax
+def _skip_plain_text(state: StateInline, silent: bool) -> bool:
+    """Advance to the next markup. The parser's own rule for text goes one character at a time."""
+    start = state.pos
+    stop = _END_OF_PLAIN_TEXT.search(state.src, start, state.posMax)
+    state.pos = stop.start() if stop else state.posMax
     return state.pos > start
 
 
 @cache
 def _parser(is_mdx: bool = False) -> MarkdownIt:
+    """Return a parser that finds blocks, and whose inline rules only record where markup is."""
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
     for plugin in (
         front_matter_plugin,
@@ -182,15 +245,21 @@ def _parser(is_mdx: bool = False) -> MarkdownIt:
         myst_block_plugin,
     ):
         parser.use(plugin)
-    parser.disable(["code"] if is_mdx else [])  # where indentation means nothing
+    if is_mdx:  # Indentation has no meaning in MDX.
+        parser.disable("code")
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
     parser.normalizeLink = lambda url: url  # type: ignore[method-assign]
     parser.core.ruler.enableOnly(["normalize", "block"])
-    noted = {"backticks": rules_inline.backtick, "html_inline": rules_inline.html_inline}
-    noted |= {name: getattr(rules_inline, name) for name in ("link", "image", "autolink")}
-    parser.inline.ruler.enableOnly(["text", "escape", *noted])
+    recorded_rules = {
+        "backticks": rules_inline.backtick,
+        "html_inline": rules_inline.html_inline,
+        "link": rules_inline.link,
+        "image": rules_inline.image,
+        "autolink": rules_inline.autolink,
+    }
+    parser.inline.ruler.enableOnly(["text", "escape", *recorded_rules])
     parser.inline.ruler2.enableOnly([])
-    parser.inline.ruler.at("text", _plain_run)
-    for name, rule in noted.items():
-        parser.inline.ruler.at(name, _noting(rule))
+    parser.inline.ruler.at("text", _skip_plain_text)
+    for name, rule in recorded_rules.items():
+        parser.inline.ruler.at(name, _recording(rule))
     return parser

@@ -24,8 +24,8 @@ from ..._user.criteria import combine_criteria
 from ...checks._supported import Supported
 from ...config import ReflectionConfig
 from . import rules
-from .document import Document, meeting
-from .section import Section, fits
+from .document import Document, overlapping
+from .section import Section, is_encodable
 
 
 class Reviewer:
@@ -110,7 +110,7 @@ class Review:
 
     def _mending(self, section: Section) -> Json:
         config = self._reviewer.config
-        markup = Check(partial(section.damage, encoding=self._encoding), name="markup")
+        markup = Check(partial(section.find_damage, encoding=self._encoding), name="markup")
         checks = [markup, *(rules.check_for(section, c, self.original) for c in config.checks)]
         checks += [rules.same_meaning(section, judge) for judge in self._reviewer.guards]
         fixes = [rules.fix_for(section, config.fixes)] if config.fixes else []
@@ -119,7 +119,7 @@ class Review:
     async def _run_sections(self, settings: Callable[[Section], Json]) -> None:
         reviewer, document = self._reviewer, self.document
         placed = (finding.span for finding in self._of_checks(self._faults) if finding.span)
-        places = sorted(span for span in placed if not meeting(document.headings, span))
+        places = sorted(span for span in placed if not overlapping(document.headings, span))
         for span in document.sections:
             at_fault = places[bisect_left(places, span[:1]) : bisect_left(places, span[1:])]
             if at_fault or (reviewer.has_critic and document.has_prose(span)):
@@ -133,16 +133,20 @@ class Review:
     async def _swap(self) -> None:
         document = self.document
         swaps = await rules.swaps(self._reviewer.config.fixes, document)
-        edits = [edit for edit, _ in swaps if edit and fits(edit.replacement, self._encoding)]
-        edits = [edit for edit in edits if not meeting(document.headings, edit[:2])]
-        if not (changed := self._with(edits)).is_like(document):
+        edits = [
+            edit for edit, _ in swaps if edit and is_encodable(edit.replacement, self._encoding)
+        ]
+        edits = [edit for edit in edits if not overlapping(document.headings, edit[:2])]
+        if not (changed := self._with(edits)).preserves(document):
             changed = self._with(edits := [edit for edit in edits if _is_harmless(document, edit)])
-        if changed.is_like(document):
+        if changed.preserves(document):
             self._take(edits, changed)
 
     async def _take_wordings(self) -> None:
         """Each run saw the other sections as they were, so the checks see all of it once more."""
-        runs = [(section, job, section.edits(_kept_text(job))) for section, job in self._runs]
+        runs = [
+            (section, job, section.document_edits(_kept_text(job))) for section, job in self._runs
+        ]
         edits = [edit for _, _, own in runs for edit in own]
         if (faults := await self._faults_with(edits)) is None:
             edits, faults = [], self._faults
@@ -160,7 +164,7 @@ class Review:
         """Those of the document with these edits, or `None` if it would be the worse for them."""
         if not edits:
             return self._faults
-        if not (changed := self._with(edits)).is_like(self.document):
+        if not (changed := self._with(edits)).preserves(self.document):
             return None
         faults = await self._found_by_code(changed)
         before, after = (Counter(map(_kind, self._of_checks(f))) for f in (self._faults, faults))
@@ -183,7 +187,7 @@ class Review:
         for finding in result.findings:
             quote = document.text[slice(*finding.span)] if finding.span else ""
             finding = evolve(finding, name=rules.rule_of(finding.name), quote=quote)
-            faults += [finding] if document.counts(finding) else []
+            faults += [finding] if document.should_report(finding) else []
         return faults
 
     def _found_by_critic(self, section: Section, job: Job, as_given: bool = False) -> list[Finding]:
@@ -195,7 +199,7 @@ class Review:
         back, faults = Edits.between(draft.text, section.text), []
         for finding in (f for f in draft.findings if f.reason not in draft.reasons):
             span = section.in_document(back.moved(finding.span)) if finding.span else section.span
-            if section.document.counts(evolve(finding, span=span)):
+            if section.document.should_report(evolve(finding, span=span)):
                 faults.append(evolve(finding, span=span if finding.span else (start, start)))
         return faults
 
@@ -213,7 +217,7 @@ class Review:
             faults = [_moved(finding, back) for finding in faults]
         for finding in sorted(dict.fromkeys(faults), key=lambda finding: finding.span or (0, 0)):
             start, end = finding.span or (0, 0)
-            places = (*document.place(start), *document.place(end))
+            places = (*document.line_and_column(start), *document.line_and_column(end))
             yield {
                 "path": self.name,
                 **dict(zip(("line", "column", "end_line", "end_column"), places, strict=True)),
@@ -241,7 +245,7 @@ def _is_harmless(document: Document, edit: Edit) -> bool:
     start = max(text.rfind("\n", 0, edit.start) + 1, edit.start - 200)
     rest = text[edit.end : edit.end + 200].partition("\n")[0]
     old, new = (
-        Document((text[start : edit.start] + words + rest).lstrip(), document.kind)
+        Document((text[start : edit.start] + words + rest).lstrip(), document.syntax)
         for words in (text[edit.start : edit.end], edit.replacement)
     )
-    return new.is_like(old)
+    return new.preserves(old)

@@ -18,7 +18,7 @@ from ..._user import check, fix
 from ..._user.check import Check
 from ..._user.fix import Fix
 from ...checks._grounding.judge import Judge
-from .document import MASK, Document, meeting
+from .document import MASK, Document, overlapping
 from .section import Section
 
 TASK = (
@@ -33,7 +33,7 @@ def rule_of(name: str) -> str:
 
 async def swaps(fixes: Sequence[Fix], document: Document) -> list[tuple[Edit | None, Finding]]:
     """What the fixes would change, and what `replace` has to leave. They see only the prose."""
-    text, stretches = document.text, document.stretches()
+    text, stretches = document.text, document.prose_spans()
     fold = Edits(Edit(end, start, MASK) for (_, end), (start, _) in pairwise(stretches))
     shown, unfold = fold.applied(text), fold.undoing(text)
     if not (fixes and shown.replace(MASK, "").strip()):
@@ -49,7 +49,7 @@ async def swaps(fixes: Sequence[Fix], document: Document) -> list[tuple[Edit | N
     for replacements in (one.fn for one in fixes if isinstance(one.fn, Replacements)):
         for swap in (swap for swap in replacements.swaps(shown) if not swap.edits):
             found.append((None, _advice(text, Edit(*unfold.moved(swap.span), swap.new), "replace")))
-    return [(edit, finding) for edit, finding in found if document.counts(finding)]
+    return [(edit, finding) for edit, finding in found if document.should_report(finding)]
 
 
 def _advice(text: str, edit: Edit, rule: str) -> Finding:
@@ -78,13 +78,15 @@ def fix_for(section: Section, fixes: Sequence[Fix]) -> Fix:
     """The fixes, on new sentences alone: the others have had them."""
 
     async def on_new_sentences(draft: str) -> str:
-        if not (new := merged(span for _, span in section.reworded(draft))):
+        if not (new := merged(span for _, span in section.changed_sentences(draft))):
             return draft
         masked = section.masked(draft)
         edits = Edits.between(masked, await _fixed(fixes, masked)).all
         is_prose = (MASK not in masked[start:end] + words for start, end, words in edits)
         own = (
-            edit for edit, ok in zip(edits, is_prose, strict=True) if ok and meeting(new, edit[:2])
+            edit
+            for edit, ok in zip(edits, is_prose, strict=True)
+            if ok and overlapping(new, edit[:2])
         )
         return Edits(own).applied(draft)
 
@@ -120,7 +122,7 @@ def same_meaning(section: Section, judge: Judge) -> Check:
     def changed_meanings(draft: str) -> list[Finding]:
         return [
             Finding("Keep all that it said, and add nothing.", draft[slice(*new)], new)
-            for old, new in section.reworded(draft)
+            for old, new in section.changed_sentences(draft)
             if not judge.mean_the_same(section.text[slice(*old)], draft[slice(*new)])
         ]
 
@@ -143,5 +145,5 @@ def _in_section(
         before = back.moved(span)
         in_document = evolve(finding, span=section.in_document(before), name=rule)
         is_new = bool(back.touching(span))
-        if is_new or (section.may_change(before) and section.document.counts(in_document)):
+        if is_new or (section.may_change(before) and section.document.should_report(in_document)):
             yield evolve(finding, span=span, quote=draft[slice(*span)])

@@ -1,5 +1,5 @@
-"""OpenAI's chat completions in front of agents. It holds no rule about runs.
+"""A server that offers agents through OpenAI's chat completions API. It makes no decision on runs.
 
-`access` says who may ask, `request` reads what they ask, `app` has it run, and `response` writes
-what came of it.
+`app` has the routes and runs the agents. `access` decides who may call, `protocol` declares the
+request's fields, `request` turns a request into a run, and `response` and `errors` write the reply.
 """

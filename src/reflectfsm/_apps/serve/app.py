@@ -21,10 +21,10 @@ from ..._support.types import Json
 from ..._trace.result import Result
 from . import request as reading
 from .access import require_access
-from .errors import Refusal, run_headers
-from .response import KEEP_OPEN, Completion, event
+from .errors import ApiError, run_headers
+from .response import KEEP_ALIVE, CompletionWriter, stream_event
 
-MOST_BYTES = 20 << 20
+MAX_BODY_BYTES = 20 << 20
 _READ_SECONDS = 60
 _QUIET_SECONDS = 2.0
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
@@ -51,7 +51,7 @@ class Server:
     @asynccontextmanager
     async def listening(self, host: str, port: int) -> AsyncIterator[int]:
         """Gives the port. When the block ends, the runs that have begun may finish."""
-        app = web.Application(middlewares=[self._guarded], client_max_size=MOST_BYTES)
+        app = web.Application(middlewares=[self._guarded], client_max_size=MAX_BODY_BYTES)
         app.router.add_post("/v1/chat/completions", self._complete)
         app.router.add_get("/v1/models", self._models)
         app.router.add_get("/v1/models/{name:.+}", self._model)
@@ -78,7 +78,7 @@ class Server:
             return await handler(request)
         except web.HTTPClientError as error:
             said = f"{request.method} {request.path!r:.80} is not served. {_SERVED}"
-            return Refusal(error.status, "not_served", said).response()
+            return ApiError(error.status, "not_served", said).response()
         except Exception as error:
             return _as_refusal(error).response()
 
@@ -98,11 +98,11 @@ class Server:
         if fitting := [name for name in self._engines if name == model or len(self._engines) == 1]:
             return fitting[0]
         said = f"No agent is named {model!r:.80}. Use one of: {', '.join(self._engines)}."
-        raise Refusal(404, "model_not_found", said, "model")
+        raise ApiError(404, "model_not_found", said, "model")
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         if len(self._open) >= self._limits.concurrency + self._limits.queue:
-            raise Refusal(429, "queue_full", "The server's queue is full. Try again later.")
+            raise ApiError(429, "queue_full", "The server's queue is full. Try again later.")
         run_id, given = os.urandom(16).hex(), request.headers.get("X-Request-Id", "")
         ids = {"run": run_id, "request": given if _REQUEST_ID.fullmatch(given) else run_id}
         headers = {"x-request-id": ids["request"], "x-reflectfsm-run-id": run_id}
@@ -112,14 +112,14 @@ class Server:
                 asked = reading.parsed(await _body(request))
                 name = self._named(asked.get("model"))
                 job = reading.job_for(self._engines[name], asked, self._sources, ids)
-                completion, run = Completion(run_id, name, asked), self._run(name, job)
+                completion, run = CompletionWriter(run_id, name, asked), self._run(name, job)
                 if not asked.get("stream"):
-                    body = completion.whole(await run)
+                    body = completion.body(await run)
                     return web.json_response(
                         body, headers=headers | run_headers(body["reflectfsm"])
                     )
-                result = await _streaming(request, stream, completion.opening(), run)
-                await stream.write(b"".join(completion.ending(result)))
+                result = await _streaming(request, stream, completion.first_event(), run)
+                await stream.write(b"".join(completion.final_events(result)))
         except ConnectionError:  # the client has left
             pass
         except Exception as error:
@@ -127,7 +127,7 @@ class Server:
                 response = _as_refusal(error).response()
                 response.headers["x-request-id"] = ids["request"]
                 return response
-            await stream.write(event(_as_refusal(error).body()))
+            await stream.write(stream_event(_as_refusal(error).body()))
         return stream
 
     @asynccontextmanager
@@ -137,7 +137,7 @@ class Server:
             async with deadline:
                 yield
         except TimeoutError:
-            raise Refusal(503, "shutting_down", "The server is stopping. Try again.") from None
+            raise ApiError(503, "shutting_down", "The server is stopping. Try again.") from None
         finally:
             self._open.remove(deadline)
 
@@ -160,9 +160,11 @@ class Server:
 
 async def _body(request: web.Request) -> bytes:
     if request.content_type != "application/json":  # any other, a web page may send unasked
-        raise Refusal(415, "unsupported_media_type", "Send Content-Type: application/json.")
-    too_large = Refusal(413, "too_large", f"The body is over {MOST_BYTES >> 20} MB. Send less.")
-    if (request.content_length or 0) > MOST_BYTES:
+        raise ApiError(415, "unsupported_media_type", "Send Content-Type: application/json.")
+    too_large = ApiError(
+        413, "too_large", f"The body is over {MAX_BODY_BYTES >> 20} MB. Send less."
+    )
+    if (request.content_length or 0) > MAX_BODY_BYTES:
         raise too_large
     try:
         async with asyncio.timeout(_READ_SECONDS):
@@ -170,9 +172,9 @@ async def _body(request: web.Request) -> bytes:
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
     except web.RequestPayloadError:
-        raise Refusal(400, "invalid_request", "The body's encoding is broken. Resend.") from None
+        raise ApiError(400, "invalid_request", "The body's encoding is broken. Resend.") from None
     except TimeoutError:
-        raise Refusal(408, "timeout", f"Send the body within {_READ_SECONDS} s.") from None
+        raise ApiError(408, "timeout", f"Send the body within {_READ_SECONDS} s.") from None
 
 
 async def _streaming(
@@ -186,14 +188,14 @@ async def _streaming(
         await stream.prepare(request)
         await stream.write(opening)
         while not (await asyncio.wait([task], timeout=_QUIET_SECONDS))[0]:
-            await stream.write(KEEP_OPEN)
+            await stream.write(KEEP_ALIVE)
         return task.result()
     finally:
         task.cancel()
 
 
-def _as_refusal(error: Exception) -> Refusal:
-    if isinstance(error, Refusal):
+def _as_refusal(error: Exception) -> ApiError:
+    if isinstance(error, ApiError):
         return error
     logging.getLogger("reflectfsm").error("reflection.server_error", exc_info=error)
-    return Refusal(500, "server_error", "The server failed. Its log has the cause.")
+    return ApiError(500, "server_error", "The server failed. Its log has the cause.")

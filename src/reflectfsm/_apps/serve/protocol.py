@@ -1,4 +1,4 @@
-"""The part of OpenAI's request that is served. Any other field is refused, never ignored."""
+"""The supported fields of OpenAI's request. Any other field is refused, and never ignored."""
 
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -7,67 +7,78 @@ from typing_extensions import TypedDict
 
 from ..._support.types import Json
 
-# Our own reply's fields, and those that clients' libraries add to it, when it is sent back.
-_ECHOED = ("annotations", "refusal", "parsed", "parsed_arguments", "reasoning_content", "index")
+# When a client sends a reply back as part of the conversation, it may have these extra fields.
+# Some come from this server, and clients' libraries add the others.
+_ECHOED_FIELDS = (
+    "annotations",
+    "refusal",
+    "parsed",
+    "parsed_arguments",
+    "reasoning_content",
+    "index",
+)
 
 
-def _stated(fields: Any) -> Any:
-    """Clients send null for what they leave out."""
+def _drop_nulls(fields: Any) -> Any:
+    """Remove the fields whose value is null, which clients send for what they leave out."""
     if not isinstance(fields, dict):
         return fields
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _sent_back(fields: Any) -> Any:
-    if not isinstance(fields := _stated(fields), dict):
+def _drop_echoed_fields(fields: Any) -> Any:
+    """Remove nulls and echoed fields. A refusal becomes the content, if there is no other."""
+    if not isinstance(fields, dict):
         return fields
+    fields = _drop_nulls(fields)
     refusal = {"content": fields["refusal"]} if fields.get("refusal") else {}
-    return refusal | {name: value for name, value in fields.items() if name not in _ECHOED}
+    return refusal | {name: value for name, value in fields.items() if name not in _ECHOED_FIELDS}
 
 
-Stated, SentBack = BeforeValidator(_stated), BeforeValidator(_sent_back)
+_DropNulls = BeforeValidator(_drop_nulls)
+_DropEchoed = BeforeValidator(_drop_echoed_fields)
 
 
 class _Strict(TypedDict):
     __pydantic_config__ = ConfigDict(extra="forbid", strict=True)  # type: ignore[misc]
 
 
-class _Text(_Strict):
+class _TextPart(_Strict):
     type: Literal["text"]
     text: str
 
 
-class _Url(_Strict):
+class _ImageUrl(_Strict):
     url: str
     detail: NotRequired[str | None]
 
 
-class _Image(_Strict):
+class _ImagePart(_Strict):
     type: Literal["image_url"]
-    image_url: _Url
+    image_url: _ImageUrl
 
 
-class _File(_Strict):
-    """Not by id, which would name a file of the server's account."""
+class _FilePart(_Strict):
+    """A file's content. An id is refused, since it would name a file of the server's account."""
 
     type: Literal["file"]
     file: dict[Literal["file_data", "filename"], str]
 
 
-class _Called(_Strict):
+class _FunctionCall(_Strict):
     name: str
     arguments: str
 
 
-class _Call(_Strict):
+class _ToolCall(_Strict):
     id: str
     type: Literal["function"]
-    function: Annotated[_Called, SentBack]
+    function: Annotated[_FunctionCall, _DropEchoed]
     extra_content: NotRequired[Json]
     provider_specific_fields: NotRequired[Json]
 
 
-_Part = Annotated[_Text | _Image | _File, Discriminator("type")]
+_Part = Annotated[_TextPart | _ImagePart | _FilePart, Discriminator("type")]
 _Content = Annotated[
     Annotated[str, Tag("text")] | Annotated[list[_Part], Tag("parts")],
     Discriminator(lambda content: "parts" if isinstance(content, list) else "text"),
@@ -78,7 +89,7 @@ class _Message(_Strict):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: NotRequired[_Content]
     name: NotRequired[str]
-    tool_calls: NotRequired[list[Annotated[_Call, SentBack]]]
+    tool_calls: NotRequired[list[Annotated[_ToolCall, _DropEchoed]]]
     tool_call_id: NotRequired[str]
 
 
@@ -91,7 +102,7 @@ class _Function(_Strict):
 
 class _Tool(_Strict):
     type: Literal["function"]
-    function: Annotated[_Function, Stated]
+    function: Annotated[_Function, _DropNulls]
 
 
 class _Schema(_Strict):
@@ -101,23 +112,27 @@ class _Schema(_Strict):
     strict: NotRequired[bool]
 
 
-class _Format(_Strict):
+class _ResponseFormat(_Strict):
     type: Literal["text", "json_object", "json_schema"]
-    json_schema: NotRequired[Annotated[_Schema, Stated]]
+    json_schema: NotRequired[Annotated[_Schema, _DropNulls]]
 
 
-class _Streaming(_Strict, total=False):
+class _StreamOptions(_Strict, total=False):
     include_usage: bool
     include_obfuscation: Literal[False]
 
 
-class _Ours(_Strict, total=False):
+class _ReflectfsmOptions(_Strict, total=False):
+    """The fields that this server adds to OpenAI's API."""
+
     sources: Any
     criteria: Any
     metadata: Json
 
 
-class Sampling(_Strict, total=False):
+class SamplingOptions(_Strict, total=False):
+    """The fields that are passed on to the model."""
+
     temperature: Annotated[float, Field(ge=0, le=2)]
     top_p: Annotated[float, Field(ge=0, le=1)]
     frequency_penalty: Annotated[float, Field(ge=-2, le=2)]
@@ -132,20 +147,20 @@ class Sampling(_Strict, total=False):
     prompt_cache_key: str
 
 
-class _Completion(Sampling, total=False):
+class _CompletionRequest(SamplingOptions, total=False):
     model: str
-    messages: Annotated[list[Annotated[_Message, SentBack]], Field(min_length=1)]
+    messages: Annotated[list[Annotated[_Message, _DropEchoed]], Field(min_length=1)]
     stream: bool
-    stream_options: Annotated[_Streaming, Stated]
-    response_format: Annotated[_Format, Stated]
+    stream_options: Annotated[_StreamOptions, _DropNulls]
+    response_format: Annotated[_ResponseFormat, _DropNulls]
     tools: list[_Tool]
     tool_choice: Literal["none", "auto", "required"] | _Tool
     parallel_tool_calls: bool
-    reflectfsm: Annotated[_Ours, Stated]
+    reflectfsm: Annotated[_ReflectfsmOptions, _DropNulls]
     metadata: dict[str, str]
     user: str
     safety_identifier: str
-    # These only as what is done anyway.
+    # These fields are accepted only with the values that describe what the server does anyway.
     n: Literal[1]
     logprobs: Literal[False]
     top_logprobs: Literal[0]
@@ -154,4 +169,4 @@ class _Completion(Sampling, total=False):
     service_tier: Literal["auto", "default"]
 
 
-COMPLETION: TypeAdapter[Any] = TypeAdapter(Annotated[_Completion, Stated])
+COMPLETION_REQUEST: TypeAdapter[Any] = TypeAdapter(Annotated[_CompletionRequest, _DropNulls])

@@ -17,8 +17,8 @@ from ..._text.messages import parts
 from ..._user.criteria import combine_criteria
 from ..._user.sources import named_sources
 from .access import host_of, is_loopback
-from .errors import Refusal
-from .protocol import COMPLETION, Sampling
+from .errors import ApiError
+from .protocol import COMPLETION_REQUEST, SamplingOptions
 
 _DEEPEST = 64
 _MOST_CHARACTERS = {"metadata": 8000, "response_format": 100_000}
@@ -26,8 +26,8 @@ _PENALTIES = ("frequency_penalty", "presence_penalty")
 _FOR_THE_RECORD = ("user", "safety_identifier")
 
 
-def _wrong(param: str | None, message: str) -> Refusal:
-    return Refusal(400, "invalid_request", message, param)
+def _wrong(param: str | None, message: str) -> ApiError:
+    return ApiError(400, "invalid_request", message, param)
 
 
 def parsed(body: bytes) -> Json:
@@ -41,7 +41,7 @@ def parsed(body: bytes) -> Json:
     if any(depth > _DEEPEST for depth, _ in _containers(data)):
         raise too_deep
     try:
-        asked: Json = COMPLETION.validate_python(data)
+        asked: Json = COMPLETION_REQUEST.validate_python(data)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         param = clipped(".".join(map(str, first["loc"])), 200)
@@ -101,7 +101,7 @@ def _require_new(criteria: Any, engine: Engine) -> None:
 
 def _sampling(engine: Engine, asked: Json) -> Json:
     """A client may lower the limit on tokens, and not raise it."""
-    options = {name: asked[name] for name in asked if name in Sampling.__annotations__}
+    options = {name: asked[name] for name in asked if name in SamplingOptions.__annotations__}
     for name in (name for name in _PENALTIES if options.get(name) == 0):
         if not any(name in model.options_with({}) for model in engine.models().writers):
             del options[name]  # which is the default, and some providers refuse the name
