@@ -35,7 +35,7 @@ from .._user.tool import Tool
 from ..config import ReflectionConfig
 from . import agreement
 from .agreement import Agreement, keys_of, ways_of
-from .options import Prompt, checked, messages_of
+from .options import ClientTools, Prompt, checked, messages_of
 
 _HISTORY = 100
 
@@ -127,13 +127,37 @@ class Engine:
         ]
 
     def begin(
-        self, prompt: Prompt, options: Mapping[str, Any], run_id: str = "", **known: Any
+        self,
+        prompt: Prompt,
+        options: Mapping[str, Any],
+        run_id: str = "",
+        *,
+        made_from: str | None = None,
+        tool_results: tuple[str, ...] = (),
+        client_tools: ClientTools | None = None,
     ) -> Job:
-        """`known` are fields of the `Spec` that no call's options set."""
+        """Return a job for a new run.
+
+        Args:
+            prompt: A text, or a list of messages.
+            options: The options of the call.
+            run_id: The id of the run. By default it is random.
+            made_from: The user's own text that a given draft was made from.
+            tool_results: What tools returned in earlier turns of a conversation.
+            client_tools: Tools whose calls are returned to the caller, and not executed.
+        """
         options = checked(options)
         performer = self.performer(options.get("context"), options["output_type"])
         spec = self.spec(prompt, options, performer, run_id or os.urandom(16).hex())
-        return self.new_job(evolve(spec, **known), performer, options["metadata"])
+        spec = evolve(spec, made_from=made_from, tool_results=tool_results)
+        if client_tools:
+            spec = evolve(
+                spec,
+                tools=client_tools.schemas,
+                hands_over_calls=True,
+                llm_options=client_tools.llm_options,
+            )
+        return self.new_job(spec, performer, options["metadata"])
 
     def new_job(
         self, spec: Spec, performer: Performer, metadata: Json, parent: str | None = None

@@ -1,13 +1,13 @@
 """What a call takes: the prompt and its options."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from .._machine.values import Budget
 from .._models.endpoint import checked_call_options
 from .._support.keywords import refuse_unknown, require, require_text, resolve_aliases
 from .._support.plain import dumps, plain
-from .._support.types import MAX_PROMPT_CHARACTERS, Message
+from .._support.types import MAX_PROMPT_CHARACTERS, Json, Message
 from .._user.criteria import Criteria
 from .._user.sources import Sources
 
@@ -37,6 +37,15 @@ class Options(TypedDict, total=False):
 
 class TypedOptions(Options, total=False):
     output_type: Any
+
+
+class ClientTools(NamedTuple):
+    """Tools that a client of the server executes itself. A reply that calls one ends the run."""
+
+    schemas: tuple[Json, ...]
+    """The tools, in the OpenAI format."""
+    llm_options: Json
+    """The sampling options of the run, together with `tool_choice` and `parallel_tool_calls`."""
 
 
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..._agent.engine import Engine
+from ..._kit import ClientTools
 from ..._models.endpoint import TOKEN_LIMITS, token_limit
 from ..._runners.job import Job
 from ..._support.text import clipped
@@ -81,7 +82,9 @@ def job_for(engine: Engine, asked: Json, sources: dict[str, str], ids: dict[str,
             raise ValueError(f"The server has a source named {name!r}. Rename yours.")
         options["sources"] = sources | theirs or None
         tools = _tools(engine, asked, sampling)
-        return engine.begin(list(map(_message, asked["messages"])), options, ids["run"], **tools)
+        return engine.begin(
+            list(map(_message, asked["messages"])), options, ids["run"], client_tools=tools
+        )
     except (TypeError, ValueError) as error:
         raise _wrong(None, clipped(str(error), 1000)) from None
 
@@ -125,12 +128,12 @@ def _schema(engine: Engine, form: Json) -> Json | None:
     return about | dict(given["schema"]) or {"type": "object"}
 
 
-def _tools(engine: Engine, asked: Json, sampling: Json) -> Json:
-    """As fields of the `Spec`."""
+def _tools(engine: Engine, asked: Json, sampling: Json) -> ClientTools | None:
+    """Return the tools that the client offers, if there are any."""
     if not (tools := asked.get("tools")):
         if asked.get("tool_choice") not in (None, "none", "auto"):
             raise _wrong("tool_choice", "tool_choice needs tools. Add them, or leave it out.")
-        return {}
+        return None
     if engine.tools:  # which would run again in each turn of the client's loop
         raise _wrong("tools", "This agent has tools of its own, and takes none. Leave them out.")
     if not all(model.calls_tools for model in engine.models().writers):
@@ -140,7 +143,7 @@ def _tools(engine: Engine, asked: Json, sampling: Json) -> Json:
         if isinstance(reference, str) and not reference.startswith("#"):  # some providers fetch it
             raise _wrong("tools", "A tool's $ref leads out of its schema. Put that part in $defs.")
     choice = {name: asked[name] for name in ("tool_choice", "parallel_tool_calls") if name in asked}
-    return {"tools": tuple(tools), "hands_over_calls": True, "llm_options": sampling | choice}
+    return ClientTools(tuple(tools), sampling | choice)
 
 
 def _message(given: Json) -> Json:

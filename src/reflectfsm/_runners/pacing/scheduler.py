@@ -31,6 +31,7 @@ from ..recorder import Recorder
 from .outages import OutagePolicy
 
 T = TypeVar("T")
+Work = Callable[[T], Plan[Result[Any] | None]]
 
 _MOST_CONCURRENCY = 1000
 
@@ -55,6 +56,7 @@ class Scheduler:
         self.outages = OutagePolicy(max_retries, max_wait)
         self._budget, self._lock = budget or Budget(), threading.Lock()
         self._until = time.monotonic() + (self._budget.seconds or math.inf)
+        self._group = [self]
         self._failed: tuple[Job, CallModel] | None = None
 
     @property
@@ -69,6 +71,7 @@ class Scheduler:
         """With the same total, and a pace of its own."""
         other = copy(self)
         other.outages, other._failed = OutagePolicy(max_retries, self.outages.pace.max_wait), None
+        self._group.append(other)
         return other
 
     def refusal(self) -> Event | None:
@@ -110,8 +113,31 @@ class Scheduler:
             self.outages.ended(after.spec.run_id, after.fault, began)
         return result
 
-    def work_through(self, plan: Callable[[T], Plan[None]], items: Iterable[T]) -> None:
-        """On threads."""
+    def group_refusal(self) -> Event | None:
+        """Return the first refusal of this scheduler or of one that shares its budget."""
+        return next(filter(None, map(Scheduler.refusal, self._group)), None)
+
+    def _rounds(self, work: Work[T], items: Iterable[T]) -> Iterator[Iterable[Plan[None]]]:
+        failed: dict[int, tuple[str, T]] = {}
+
+        def plan(position: int, item: T) -> Plan[None]:
+            result = yield from work(item)
+            if result is not None and result.error:
+                failed[position] = (result.run_id, item)
+
+        yield (plan(position, item) for position, item in enumerate(items))
+        while failed and not self.group_refusal():
+            run_ids = {run for scheduler in self._group for run in scheduler.outages.again()}
+            due = [position for position in sorted(failed) if failed[position][0] in run_ids]
+            if not due:
+                return
+            yield (plan(position, failed.pop(position)[1]) for position in due)
+
+    def work_through(self, work: Work[T], items: Iterable[T]) -> None:
+        for plans in self._rounds(work, items):
+            self._on_threads(plans)
+
+    def _on_threads(self, items: Iterable[Plan[None]]) -> None:
         listed, interrupted = list(items), threading.Event()
         queue = iter(listed)  # threads may share a list's iterator
 
@@ -119,7 +145,7 @@ class Scheduler:
             for item in queue:
                 if interrupted.is_set():
                     return
-                list(sync.drive(plan(item), interrupted))
+                list(sync.drive(item, interrupted))
 
         try:
             workers = [spawn(work) for _ in range(min(self.concurrency, len(listed)))]
@@ -128,17 +154,22 @@ class Scheduler:
         finally:
             interrupted.set()
 
-    def work_through_on_a_loop(self, plan: Callable[[T], Plan[None]], items: Iterable[T]) -> None:
+    def work_through_on_a_loop(self, plan: Work[T], items: Iterable[T]) -> None:
         """On a loop and a thread of its own, since in a notebook the caller's loop is running."""
         interrupted = threading.Event()
-        due = takewhile(lambda _: not interrupted.is_set(), items)
+
+        async def work_until_interrupted() -> None:
+            for plans in self._rounds(plan, items):
+                await self.each(aio.finish, takewhile(lambda _: not interrupted.is_set(), plans))
+
         try:
-            spawn(lambda: asyncio.run(self.awork_through(plan, due))).result()
+            spawn(lambda: asyncio.run(work_until_interrupted())).result()
         finally:
             interrupted.set()
 
-    async def awork_through(self, plan: Callable[[T], Plan[None]], items: Iterable[T]) -> None:
-        await self.each(lambda item: aio.finish(plan(item)), items)
+    async def awork_through(self, plan: Work[T], items: Iterable[T]) -> None:
+        for plans in self._rounds(plan, items):
+            await self.each(aio.finish, plans)
 
     async def each(self, work: Callable[[T], Awaitable[None]], items: Iterable[T]) -> None:
         """On tasks, which take from `items` only as they come free."""
