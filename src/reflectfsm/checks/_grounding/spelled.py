@@ -35,6 +35,11 @@ _ONE_PERIOD = re.compile(  # and not the "a" of "$5 a month"
     r"(?i)\b(?:for|within|in|after|to|takes?|lasts?|about|over|under|than|least|is|has|have|get)"
     r" (an?) (?=(?:(?:business|working|full) )?(?:hour|day|week|month|year)\b)"
 )
+_TIMES = {"once": 1, "twice": 2, "thrice": 3}
+_FREQUENCY = re.compile(
+    r"(?i)\b(once|twice|thrice)(?=[ -](?:(?:an?|per|each|every) (?:hour|day|week|month|year)"
+    r"|hourly|daily|weekly|monthly|yearly|annually)\b)"
+)
 
 
 class _Token(NamedTuple):
@@ -81,6 +86,8 @@ def in_digits(text: str, language: str) -> Edits:
         edits.append(Edit(start, end, f"{value:.15g}" + "th" * number.is_ordinal))
     edits += [Edit(*dozen.span(), "12") for dozen in re.finditer(r"(?i)(?<!half )\ba dozen", text)]
     edits += [Edit(*period.span(1), "1") for period in _ONE_PERIOD.finditer(text)]
+    for times in _FREQUENCY.finditer(text):
+        edits.append(Edit(*times.span(), f"{_TIMES[times[0].casefold()]} times"))
     for twelve in re.finditer(r"(?i)\b(?:12(?::00)? )?(?:(noon|midday)|midnight)\b", text):
         edits.append(Edit(*twelve.span(), "12 pm" if twelve[1] else "12 am"))
     return Edits(sorted(edits))

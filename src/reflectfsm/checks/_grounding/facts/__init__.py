@@ -15,12 +15,13 @@ from ..spelled import in_digits, language_of, months
 from . import identifiers, moments, numbers
 from .common import ACCENT
 from .field_names import is_field_name, numbers_in_name
-from .units import Measure, measure_of, unit_after
+from .units import Measure, measure_of, once_per, unit_after
 
 _KINDS = {  # where two begin at one place, the earlier wins, and a plain number comes last
     "address": (identifiers.ADDRESS, identifiers.address),
     "link": (identifiers.LINK, identifiers.link),
     "path": (identifiers.PATH, identifiers.path),
+    "quarter": (moments.QUARTER, moments.read_quarter),
     "code": (identifiers.CODE, identifiers.code),
     "date": (moments.DATE, moments.date),
     "phone": (identifiers.PHONE, identifiers.phone),
@@ -36,6 +37,10 @@ _RESERVED = ("example", "test", "invalid", "local", "localhost", "internal", "la
 _ENDS_KEY = re.compile(r"[\"']? *[:=|]")
 _ENDS_JSON_KEY = re.compile(r'" *:')
 _ARTICLE = re.compile(r"(?<![Hh]alf )\b[Aa]n?(?= [a-z]{3})")
+_ONCE_PER_PERIOD = re.compile(
+    r"(?i)(?<!twice.)(?<!thrice.)(?<!times.)\b(?:(?:every|each) (hour|day|week|month|year)"
+    r"|(hourly|daily|weekly|monthly|yearly|annually))\b"
+)
 
 Keys = frozenset[str]
 
@@ -64,6 +69,8 @@ def keys_in(source: str) -> Keys:
 
 def _implied_ones(source: str) -> Iterator[str]:
     """The words "an hour" are a source for "1 hour"."""
+    for period in _ONCE_PER_PERIOD.finditer(source):
+        yield from once_per((period[1] or period[2]).lower())
     for article in _ARTICLE.finditer(source):
         if units := unit_after(source, article.end())[0]:
             yield from Measure(article.span(), units).applied_to(([], {"1"}))[1]

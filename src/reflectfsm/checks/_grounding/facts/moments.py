@@ -8,6 +8,10 @@ from .units import as_count, measure_of
 
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|er)?(?![\w:%]|[.,]\d)"
 _YEAR = r"[12]\d{3}(?![\d%]|[.,]\d)"
+_ZONE = (
+    r"(?:(?:UTC|GMT)(?:[+-]\d\d?(?::?\d\d)?)?|[ECMP]T|[A-Z]{1,2}[SD]T|[CEW]ET"
+    r"|Eastern|Central(?! Europe)|Mountain|Pacific)\b"
+)
 DATE = (
     r"(?<![\d.])(?:(?P<iso>[12]\d{3}[-/.]\d\d?[-/.]\d\d?)"
     rf"|(?P<short>\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?/\d\d?/\d\d)"
@@ -22,6 +26,11 @@ TIME = (
     r"(?:(?:[:h]|\.(?=\d\d(?: ?[ap]\.?m|(?:[^\d\n]{1,5}\d\d?\.\d\d)? (?:Uhr|uur))))"
     r"(?P<minute>[0-5]\d)(?P<second>:\d\d)?(?!\d)|(?= ?(?i:[ap]\.?m)\b))"
     r"(?: ?(?P<half>[apAP])\.?[mM]\b)?"
+    rf"(?:\.? (?P<zone>{_ZONE}|\({_ZONE}\)))?"
+)
+QUARTER = (
+    rf"\b(?:Q[1-4]|[1-4](?:st|nd|rd|th)[ -][Qq]uarter),?[ /-](?:of )?(?:FY ?|fiscal )?{_YEAR}"
+    rf"|\b{_YEAR}[ -]?Q[1-4]\b"
 )
 _BEFORE_A_DAY = re.compile(r"(?i)\b(?:on|by|until|from|before|after|since|due|ends?) \Z")
 _AFTERNOON = re.compile(r"(?<!\d)(?:1[3-9]|2[0-3])[:h.][0-5]\d")
@@ -97,4 +106,25 @@ def time(written: str, match: re.Match[str], _: str) -> Read:
         return [], keys
     bare = [] if minute else [{f"range {hour}" if half else str(hour)}]  # as in "open 9 to 5"
     on_the_hour = set() if minute else {f"hour {hour}", f"clock {hour % 12 or 12}"}
-    return [*({key} for key in keys), *bare], keys | on_the_hour
+    zone = _zone_name(match["zone"] or "unspecified")
+    zoned = {f"{key} {zone}" for key in keys}
+    accepted = keys
+    if match["zone"]:  # A source that names no zone does not contradict this one.
+        accepted = zoned | {f"{key} unspecified" for key in keys}
+    return [*({key} for key in accepted), *bare], keys | zoned | on_the_hour
+
+
+def _zone_name(written: str) -> str:
+    """Return one name for all spellings of a time zone, such as "ET" for EST, EDT and Eastern."""
+    name = written.strip("()").replace("GMT", "UTC")
+    if name.istitle():
+        return f"{name[0]}T"
+    return re.sub(r"^([ECMP]|[CEW]E)[SD]T$", r"\1T", name)
+
+
+def read_quarter(written: str, match: re.Match[str], language: str) -> Read:
+    """Read a quarter with its year. Its source has the same year, or a quarter without any."""
+    quarter, year = sorted(re.findall(r"\d+", written), key=len)
+    key = f"quarter {year}-{quarter}"
+    readings = [{key}, {f"quarter ?-{quarter}", year}, {f"{quarter} [any]", year}]
+    return readings, {key} | as_count(quarter) | as_count(year)

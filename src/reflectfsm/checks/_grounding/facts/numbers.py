@@ -50,6 +50,9 @@ def number(written: str, match: re.Match[str], language: str, measure: Measure) 
         own, bare = f"lettered {written}{letter[0] if letter else ''}", f"lettered {written}"
         readings = [one | {key} for one in readings for key in (own, bare)] if letter else readings
         gives |= {own}
+    follows_q = match.string.endswith("Q", 0, match.start())
+    if follows_q or match.string.startswith((" quarter", "-quarter"), match.end()):
+        gives |= {f"quarter ?-{match['digits']}"}
     word = _WORD_BEFORE.search(match.string, max(match.start() - 30, 0), match.start())
     if not (word and readings):
         return readings, gives

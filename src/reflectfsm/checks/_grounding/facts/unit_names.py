@@ -48,6 +48,7 @@ _OTHER_SPELLINGS = {
     "weeklong": "week",
     "monthlong": "month",
     "yearlong": "year",
+    "mo": "month",
     "kph": "km/h",
     "tbs": "tablespoon",
     "pct": "percent",

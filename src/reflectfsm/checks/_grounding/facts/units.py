@@ -20,6 +20,7 @@ from .common import CURRENCY, Read
 from .unit_names import DAY, Unit, Units, units_named
 
 _ANY = "any"
+_NO_PERIOD = frozenset({Unit("unspecified")})
 _LONGEST_NAME = 40
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f])"
 _FOOTNOTE = r"[\u00b9\u00b2\u00b3\u2070-\u2079]{0,2}"
@@ -40,7 +41,9 @@ _REST_OF_RANGE = re.compile(
     r"| \d/\d| \(\d+(?=\))"  # "1 1/2 cups" and "thirty (30) days"
 )
 _START_OF_RANGE = re.compile(rf"(?<![\d.,]){_AMOUNT}(?: ?- ?| to )\Z")
-_PER = re.compile(r" ?/ ?| (?:per|pro|par|por) |(?P<of_time> (?:an?|each|every) )")
+_PER = re.compile(
+    r" ?/ ?| (?:per|pro|par|por|for each|for every) |(?P<of_time> (?:an?|each|every) )"
+)
 _PERIODS = {
     "hourly": "hour",
     "daily": "day",
@@ -50,7 +53,10 @@ _PERIODS = {
     "annually": "year",
     "per annum": "year",
 }
-_PERIODICALLY = re.compile(rf" ({'|'.join(_PERIODS)})\b")
+_PERIODICALLY = re.compile(rf"(?:,? [a-z]+(?:ed|id))? ({'|'.join(_PERIODS)})\b")
+_MAX_RATES = 3
+_KEY_BEFORE = re.compile(r"\b([A-Za-z]\w*)[\"']? ?[:=] ?[\"']?\Z")
+_WORD_OF_KEY = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _KINDS_OF_DAY = {"business": "business", "working": "business", "calendar": "calendar"}
 _YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _BEFORE_A_NAME = re.compile(
@@ -63,8 +69,10 @@ class Measure(NamedTuple):
     span: Span
     """Of the number, with the unit or currency that is written beside it."""
     units: Units = frozenset()
-    rates: Units = frozenset()
+    periods: Units = frozenset()
     """The "month" of "$5 a month"."""
+    divisors: Units = frozenset()
+    """The "kg" of "5 mg/kg"."""
     is_count: bool = False
 
     @property
@@ -77,34 +85,44 @@ class Measure(NamedTuple):
     def applied_to(self, read: Read) -> Read:
         """Ties the keys of a value to what it measures."""
         readings, gives = read
-        if self.units:
-            accepted, offered = self._accepted(), self._offered()
-        elif self.is_count:
-            accepted, offered = {"count"}, {"count"}
-        else:
+        if not (self.units or self.is_count):
             return readings, gives | _labelled(gives, _ANY)
+        accepted = self._accepted()
+        offered = self._offered()
         readings = [_labelled(keys, label) for keys in readings for label in (*accepted, _ANY)]
         return readings, gives.union(*(_labelled(gives, label) for label in offered))
 
     def _accepted(self) -> set[str]:
         """A source that names no variant or period does not contradict the one named here."""
-        names = set()
+        names = {"count"} if self.is_count else set()
         for family, variant in self.units:
             names.add(f"{family} {variant}" if variant else family)
             if variant and variant != "business":
                 names.add(f"{family} unspecified")
-        if not self.rates:
-            return names
-        rates = [rate.family for rate in self.rates]
-        if any(rate.startswith("duration") for rate in rates):  # "The monthly fee is $5."
-            rates.append("unspecified")
-        return {f"{name} per {rate}" for name in names for rate in rates}
+        if self.divisors:
+            names = _per(names, self.divisors)
+        if self.periods:  # "The monthly fee is $5." is a source for "$5 a month".
+            return _per(names, self.periods | _NO_PERIOD)
+        return names
 
     def _offered(self) -> set[str]:
-        names = {unit.family for unit in self.units}
+        names = {"count"} if self.is_count else {unit.family for unit in self.units}
         names |= {f"{family} {variant or 'unspecified'}" for family, variant in self.units}
-        rates = [rate.family for rate in self.rates] or ["unspecified"]
-        return names | {f"{name} per {rate}" for name in names for rate in rates}
+        if self.divisors and "currency" in self.dimensions:  # "$5 per kg" is still a price of $5.
+            names |= _per(names, self.divisors)
+        elif self.divisors:  # "5 mg/kg" is not a dose of 5 mg.
+            names = _per(names, self.divisors)
+        return names | _per(names, self.periods or _NO_PERIOD)
+
+
+def _per(names: set[str], rates: Units) -> set[str]:
+    return {f"{name} per {rate.family}" for name in names for rate in rates}
+
+
+def once_per(period: str) -> set[str]:
+    """Return the keys that a lone "daily" or "every day" gives as a source for "once a day"."""
+    units = units_named(_PERIODS.get(period, period))
+    return {f"1 [{label}]" for label in _per({"count"}, units)}
 
 
 def _labelled(keys: set[str], label: str) -> set[str]:
@@ -144,8 +162,30 @@ def measure_of(text: str, span: Span, digits: Span) -> Measure:
         if units:
             return _with_rate(text, (start, unit_end), units)._replace(span=span)
         end = rest.end()
-    is_a_name = _BEFORE_A_NAME.search(text, max(start - 12, 0), start)
-    return Measure(span, is_count=bool(is_a_name) or _is_before_a_noun(text, end))
+    if noun := _noun_after(text, end):
+        periods, _, rate_end = _rate_after(text, noun.end())  # as in "2 tablets a day"
+        if periods and not rest:
+            span = (start, rate_end)
+        return Measure(span, periods=periods, is_count=True)
+    if _BEFORE_A_NAME.search(text, max(start - 12, 0), start):
+        return Measure(span, is_count=True)
+    return Measure(span, _unit_in_key(text, start))
+
+
+def _unit_in_key(text: str, at: int) -> Units:
+    """Return the unit that ends the key before the value at `at`, as in `"price_usd": 5`."""
+    key = _KEY_BEFORE.search(text, max(at - 60, 0), at)
+    if not key:
+        return frozenset()
+    words = [word.lower() for word in _WORD_OF_KEY.findall(key[1])]
+    if "per" in words:  # "price_usd_per_kg" is in dollars, not in kilograms.
+        words = words[: words.index("per")]
+    if len(words) < 2 or len(words[-1]) < 2 or is_function_word(words[-1]):
+        return frozenset()
+    units = units_named(words[-1])
+    if _durations(units) and not words[-1].endswith("s"):  # as in "birth_year" and "price_min"
+        return frozenset()
+    return units
 
 
 def unit_after(text: str, at: int) -> tuple[Units, int]:
@@ -226,19 +266,48 @@ def _currency_before(text: str, at: int) -> tuple[Units, int]:
 
 
 def _with_rate(text: str, span: Span, units: Units) -> Measure:
-    start, end = span
-    if period := _PERIODICALLY.match(text, end):
-        return Measure((start, period.end()), units, units_named(_PERIODS[period[1]]))
-    if per := _PER.match(text, end):
-        rates, rate_end = _longest_name(text, per.end())
-        if per["of_time"]:
-            rates = frozenset(rate for rate in rates if rate.family.startswith("duration"))
-        if rates:
-            return Measure((start, rate_end), units, rates)
-    return Measure(span, units)
+    periods, divisors, end = _rate_after(text, span[1])
+    return Measure((span[0], end), units, periods, divisors)
 
 
-def _is_before_a_noun(text: str, at: int) -> bool:
+def _rate_after(text: str, at: int) -> tuple[Units, Units, int]:
+    """Return the period and the divisor of a rate such as "/kg/day", and where the rate ends.
+
+    A step that names no unit, as in "per user per month", is skipped.
+    """
+    periods: Units = frozenset()
+    divisors: Units = frozenset()
+    end = at
+    for _ in range(_MAX_RATES):
+        if not periods and (adverb := _PERIODICALLY.match(text, at)):
+            periods = units_named(_PERIODS[adverb[1]])
+            at = end = adverb.end()
+            continue
+        per = _PER.match(text, at)
+        if not per:
+            break
+        units, unit_end = _longest_name(text, per.end())
+        if _durations(units) and not periods:
+            periods = _durations(units)
+            at = end = unit_end
+        elif units and not (divisors or per["of_time"] or _durations(units)):
+            divisors = units
+            at = end = unit_end
+        elif word := _WORD.match(text, per.end()):
+            at = word.end()
+        else:
+            break
+    return periods, divisors, end
+
+
+def _durations(units: Units) -> Units:
+    return frozenset(unit for unit in units if unit.family.startswith("duration"))
+
+
+def _noun_after(text: str, at: int) -> re.Match[str] | None:
+    """Return the word that a number which ends at `at` counts, if there is one."""
     start = _after_gap(text, at)
     word = _WORD.match(text, start)
-    return bool(word and "\n" not in text[at:start] and not is_function_word(word[0]))
+    if not word or "\n" in text[at:start] or is_function_word(word[0]):
+        return None
+    return word
