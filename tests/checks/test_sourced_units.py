@@ -79,6 +79,10 @@ def unsourced(text, source):
         ('{"price_usd": 5}', "$5", "\u20ac5"),
         ('{"netWeightKg": 5}', "5 kilograms", "5 lbs"),
         ("item,price_eur_per_kg\nTea,5", "\u20ac5", "5 kg"),
+        ("It is 5m long.", "5 metres", "5 feet"),
+        ("It is 5 metres long.", "5m wide", "6m"),
+        ("It has 5m users.", "5 million users", "5 metres"),
+        ('{"tier2Price": 5}', "tier 2", "2 days"),
         ("Reply within an hour.", "1 hour", "one week"),
     ],
 )

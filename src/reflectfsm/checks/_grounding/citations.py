@@ -27,6 +27,10 @@ _PLACE = re.compile(
     r"|(?<=\w)#[\w=-]+|(?<=[A-Za-z]{2}):\d+(?:-\d+)?(?![\w ])"
 )
 _PLACE_AFTER_MARK = re.compile(rf" ?\({_LOCATION}\)")
+_PAGE_REFERENCE = re.compile(  # "(p. 4)" or "(Returns Policy, pp. 4-5)", but with no file's name
+    r"(?i)[(\[](?:[^()\[\]\d.\n]{1,80}[,:]? )?"
+    rf"(?P<pages>(?:pp?|pg|pages?|seite)\.?\s?{_NUMBERS}(?:(?:, ?| and ){_NUMBERS})*)[)\]]"
+)
 _QUOTATION = re.compile(r',\s*"([^"]*)"')
 
 
@@ -63,13 +67,14 @@ def marks_in(text: str, evidence: Mapping[str, str], sources: Collection[str]) -
 
 
 def locations_in(text: str, sources: Collection[str]) -> list[Span]:
-    """Where prose points into a source by its name, as in "page 4 of policy.pdf"."""
+    """Where prose points into a source, as in "page 4 of policy.pdf" or "(p. 4)"."""
+    pages = [match.span("pages") for match in _PAGE_REFERENCE.finditer(text)]
     names = "|".join(re.escape(name) for name in sources if not name.isdigit())
     if not names:
-        return []
+        return pages
     name = rf"(?<!\w)(?i:{names})(?!\w)"
     pattern = rf"{name}[*`\]]*(?:,? \(?{_LOCATION})+|{_LOCATION} (?:of|in) [*`\[]*{name}"
-    return [match.span() for match in re.finditer(pattern, text)]
+    return pages + [match.span() for match in re.finditer(pattern, text)]
 
 
 def _without_quotations(label: str, evidence: Mapping[str, str]) -> str:

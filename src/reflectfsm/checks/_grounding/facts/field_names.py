@@ -29,5 +29,6 @@ def numbers_in_name(name: str) -> Iterator[Read]:
             yield [{digits}], as_count(digits)
         elif measure.units or (is_apart and len(digits) > 1):
             yield measure.applied_to(([{digits}], {digits}))
-        elif is_apart and measure.is_count:  # as in "top_3_products"
+        elif measure.is_count and (is_apart or re.search(f"[a-z]{digits}[A-Z_]", name)):
+            # As in "top_3_products" and "tier2Price".
             yield [], as_count(digits)

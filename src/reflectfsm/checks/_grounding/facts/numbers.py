@@ -7,7 +7,7 @@ from ...._text.ballot import value_as_text as as_key
 from ..spelled import SCALES, unaccented
 from .common import ACCENT, CURRENCY, UNIT, UNITS, UNTIL, Read
 from .unit_names import units_named
-from .units import Measure
+from .units import Measure, measure_of
 
 _DIGITS = r"\d{1,3}(?:[ ']\d{3})++(?!\d)(?:[.,]\d++)?|\d++(?:[.,]\d++)*+|(?<![\w.])\.\d++"
 _SCALE = rf"[ -]?(?i:{'|'.join(map(ACCENT.join, SCALES))})\b|[kKmMB]\b"
@@ -33,6 +33,7 @@ _AFTER_HOURS = re.compile(  # as in "open 9 to 5, daily", and not "5-7 business 
     r"|(?i:on\b|from|daily|every|week[de]|mon\b|[a-z]+day\b|tue|wed|thu|fri|sat|sun|o'clock|uhr|uur))"
 )
 _ROW_NUMBER = re.compile(r"(?i)\| *(?:#|step|no\.?) *\|.*\n(?:\|.*\n)+\| *\Z")
+_PLURAL = re.compile(r" (?:[a-z]{2,}[^\Ws]s|people)\b")
 _LETTER = re.compile(r"[A-Z]\b")
 _WORD_BEFORE = re.compile(r"\b([A-Za-z]+)[ -]\Z")
 _FLOAT_NOISE = re.compile(r"\d+\.\d*?(?:0{8}|9{8})\d{1,4}")
@@ -45,6 +46,13 @@ def number(written: str, match: re.Match[str], language: str, measure: Measure) 
     readings, gives = _value(written, match, language)
     if not match["ordinal"]:
         readings, gives = _measured((readings, gives), match, measure)
+    if match["scale"] == "m" and not measure.units and not _PLURAL.match(match.string, match.end()):
+        # "5m long" is in metres, but "5m users" are millions.
+        digits = match.span("digits")
+        value = {match["digits"]}
+        more_readings, more = measure_of(match.string, digits, digits).applied_to(([value], value))
+        readings += more_readings
+        gives |= more
     if re.fullmatch(r"\d{1,3}", written):  # 60W is 60 watts, but seat 14F is not 14A
         letter = _LETTER.match(match.string, match.end())
         own, bare = f"lettered {written}{letter[0] if letter else ''}", f"lettered {written}"
