@@ -17,6 +17,12 @@ PAGES = [
     f"{SHOWN}<!-- It was 90 days. -->",
     f'{SHOWN}<div hidden><p>90 days</p></div><i style="display: none">90 days</i>',
     f'{SHOWN}<svg><path d="M 90 90"/></svg><a href="/90">More</a>',
+    "<p>Return it within <del>90</del> <ins>30</ins> days.</p>",
+    f'{SHOWN}<s>90 days</s> <b style="text-decoration: line-through">90 days</b>',
+    f'<style>p, i {{ display: block }} .old {{ display: none }}</style>{SHOWN}<p class="old">90',
+    "<style>.tab.open { display: block } .tab { display: none } ?? { display: none }</style>"
+    '<p class="tab open">30 days</p><p class="tab">90 days</p>',
+    f"<style>@media print {{ p {{ display: none }} }} p::after {{ display: none }}</style>{SHOWN}",
     '<shop-note size="90">Return it within 30 days.</shop-note>',
     '# Returns\n\n<img src="a.png" width=90>\n\nIf 1 < 2, return it within 30 days.',
     json.dumps({"body": f'<div tabindex="90">{SHOWN}</div>'}),

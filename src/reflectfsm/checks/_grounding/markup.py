@@ -7,6 +7,7 @@ Headings, lists and tables become Markdown, so the search for evidence keeps the
 import html
 import json
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -19,18 +20,22 @@ _CODE_OR_STRAY_BRACKET = re.compile(
     r"(?s)(?P<code>```.*?```|`[^`\n]+`)|<(?![!?]|/?[A-Za-z][A-Za-z\d-]*+(?::[A-Za-z]++)?(?:\s|/?>))"
 )
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_HIDDEN_BY_STYLE = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
+_HIDDEN_BY_STYLE = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden|line-through")
+_CSS_COMMENT_OR_AT_RULE = re.compile(r"(?s)/\*.*?\*/|@[^{};]*+(?:;|\{(?:[^{}]++|\{[^{}]*+\})*+\})")
+_CSS_PROPERTY = re.compile(r"(?i)(?<![\w-])(display|visibility|text-decoration)[\w-]*\s*:[^;]*")
+_STRUCK_OUT = frozenset({"del", "s", "strike"})
 _TARGET = re.compile(r"(?i)(?:https?://|/[a-z]|mailto:|tel:)[\w./:?#&=%@+~-]*")
 _NOT_SHOWN = frozenset(
     {"script", "style", "template", "noscript", "svg", "iframe", "object", "xml", "datalist"}
 )
 _INLINE = re.compile(
-    "a|abbr|b|bdi|bdo|big|cite|code|data|del|dfn|em|font|i|ins|kbd|mark|nobr|q|s|samp|small|span"
-    "|strike|strong|sub|time|tt|u|var|wbr"
+    "a|abbr|b|bdi|bdo|big|cite|code|data|dfn|em|font|i|ins|kbd|mark|nobr|q|samp|small|span"
+    "|strong|sub|time|tt|u|var|wbr"
 )
 _SUPERSCRIPT = str.maketrans(
     "0123456789", "\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 )
+_WHOLE_PAGE = ("html", "body")
 _DEEPEST = 200
 
 
@@ -53,7 +58,10 @@ def visible_text(text: str) -> str:
         text = "<body>" + _CODE_OR_STRAY_BRACKET.sub(_escaped, text)
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, no_network=True)
     root = etree.fromstring(text.lstrip("\ufeff").encode(errors="replace"), parser)
-    shown = "" if root is None else _rendered(root, depth=0, keeps_lines=not is_page)
+    if root is None:
+        return ""
+    _apply_style_sheets(root)
+    shown = _rendered(root, depth=0, keeps_lines=not is_page)
     return re.sub(r"\n\s*\n\s*", "\n\n", shown).strip()
 
 
@@ -78,6 +86,36 @@ def _escaped(match: re.Match[str]) -> str:
     return html.escape(match[0], quote=False)
 
 
+def _apply_style_sheets(root: Any) -> None:
+    """Mark the elements that the page's own style sheets hide or strike out as hidden.
+
+    The most specific rule for a property wins, and then the last. Rules under `@media` are ignored.
+    """
+    from cssselect import HTMLTranslator, SelectorError, parse
+
+    css = _CSS_COMMENT_OR_AT_RULE.sub("", "".join(root.xpath("//style/text()")))
+    if not _HIDDEN_BY_STYLE.search(css):
+        return
+    rules = []
+    for rule in css.split("}"):
+        selectors, _, body = rule.partition("{")
+        for declaration in _CSS_PROPERTY.finditer(body):
+            with suppress(SelectorError):  # A browser also skips a rule that it cannot read.
+                for selector in parse(selectors):
+                    if selector.pseudo_element is None and "|" not in selectors:
+                        xpath = HTMLTranslator().selector_to_xpath(selector)
+                        rules.append((selector.specificity(), xpath, declaration))
+    styles = {}
+    for _specificity, xpath, declaration in sorted(rules, key=lambda rule: rule[0]):
+        for element in root.xpath(xpath):
+            styles[element, declaration[1].lower()] = declaration[0]
+    for (element, name), style in styles.items():
+        is_overridden = name in element.get("style", "")
+        # A page that hides all of itself is shown by a script once it has loaded.
+        if _HIDDEN_BY_STYLE.search(style) and not is_overridden and element.tag not in _WHOLE_PAGE:
+            element.set("hidden", "")
+
+
 def _rendered(element: Any, depth: int, keeps_lines: bool) -> str:
     """With `keeps_lines`, the text outside any block is Markdown, whose line breaks matter."""
     name = element.tag
@@ -98,7 +136,7 @@ def _is_hidden(element: Any) -> bool:
     is_marked = element.get("hidden") is not None or _HIDDEN_BY_STYLE.search(
         element.get("style", "")
     )
-    return element.tag in _NOT_SHOWN or bool(is_marked)
+    return element.tag in _NOT_SHOWN or element.tag in _STRUCK_OUT or bool(is_marked)
 
 
 def _as_markdown(element: Any, content: str) -> str:
