@@ -266,6 +266,12 @@ def test_a_model_that_needs_its_own_code_is_refused_without_a_question(tmp_path,
     [
         ("Yes.", "yes."),
         ("Of course!", "yes."),
+        ("No problem!", "yes."),
+        ("\U0001f44d", "yes."),
+        ("Hi! No worries. A label costs $5.", "yes."),
+        ("Good news!", "Good news!"),
+        ("\U0001f389", "\U0001f389"),
+        ("Happy to help!", "Happy to help!"),
         ("Unfortunately not.", "no."),
         ("No, it isn't. Lamps ship.", "no."),
         ("On Fridays", "On Fridays"),
@@ -282,6 +288,22 @@ def test_a_bare_answer_is_a_claim_about_its_question(text, answer):
 def test_an_assent_is_a_claim_however_the_user_asks(asked):
     result = bot(f"Sure, no problem! {SOUND}", max_iterations=1)[0].invoke(asked, sources=SOURCES)
     assert [finding.quote for finding in result.findings] == ["Sure, no problem!"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "text", "quotes"),
+    [
+        ("Can I return a sale item?", f"Good news! {SOUND}", ["Good news!"]),
+        ("Is there a deadline?", f"Good news! {SOUND}", []),
+        ("How do I return it?", f"No problem! {SOUND}", []),
+        ("Can I return a sale item?", "I'm sorry, but I don't know.", []),
+        ("Can I return a sale item?", "Thanks! Could you tell me your order number?", []),
+        ("Thanks!", "No problem!", []),
+    ],
+)
+def test_a_courtesy_is_judged_only_where_it_answers(asked, text, quotes):
+    result = bot(text, max_iterations=1)[0].invoke(asked, sources=SOURCES)
+    assert [finding.quote for finding in result.findings] == quotes
 
 
 @pytest.mark.parametrize("rest", ["", "\n\n# Labels\n\nA label costs $5."])

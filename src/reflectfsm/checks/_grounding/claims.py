@@ -12,7 +12,7 @@ from .citations import Mark
 from .courtesies import NAME
 from .framing import only_frames
 from .sentences import FENCED, Sentence, is_question, row_in_words, sentences
-from .statements import premise_of, statement_of, unframed
+from .statements import admits_ignorance, premise_of, statement_of, unframed
 
 _YES_OR_NO = re.compile(
     r"(?i)\W*(?:(?P<yes>yes|sure|of course|certainly|absolutely)"
@@ -21,6 +21,11 @@ _YES_OR_NO = re.compile(
     r"(?: ?not|n?['\u2019]t)?|, no problem)?\W*"
 )
 _STANCE = re.compile(r"(?i)\W*(yes|no)[*_]*(?:[,;:]| ?[-\u2013\u2014] |\u2014)")
+_ASSENT = re.compile(  # Courtesies that answer yes, check marks, and the thumbs-up and OK hands.
+    r"(?i)\b(?:no (?:problem|worries)|sure thing|ok(?:ay)?|(?P<news>(?:good|great) news))\b[.!]?"
+    r"|[\u2705\u2611\u2713\u2714\U0001f44c\U0001f44d]\ufe0f?"
+)
+_ASKS_PERMISSION = re.compile(r"(?i)(?:can|could|may)\b")
 _ASKS_FOR_MORE = re.compile(
     r"(?i)(?:wh\w+|how)\b|(?:can|could|would|will) you (?:please )?"
     r"(?:tell|explain|help|show|give|list|describe|summari[sz]e|write|check|look|find|remind|let)\b"
@@ -94,7 +99,34 @@ def claims_in(text: str, marks: list[Mark], setting: Setting) -> list[Claim]:
         elif (word := _STANCE.match(text, claims[0].span[0])) and not _ASKS_FOR_MORE.match(asked):
             claims[0] = claims[0]._replace(stance=f'The answer to "{asked}" is {word[1].lower()}.')
     is_all = len(claims) == 1 and bool(re.match(r"(?i)\W*(?:yes|no)", text))
-    return [claim for claim in claims if is_all or claim.statement not in _BARE]
+    claims = [claim for claim in claims if is_all or claim.statement not in _BARE]
+    return _with_implied_answer(text, claims, questions[-1]) if questions else claims
+
+
+def _with_implied_answer(text: str, claims: list[Claim], asked: str) -> list[Claim]:
+    """Add the claim that a courtesy or an emoji makes, if it answers yes or is the whole answer."""
+    if claims and (claims[0].stance or claims[0].statement.startswith('The answer to "')):
+        return claims
+    yes = f'The answer to "{asked}" is yes.'
+    first_claim = claims[0].span[0] if claims else len(text)
+    assent = _ASSENT.search(text)
+    if assent and assent.start() <= first_claim and _answers_yes(assent, asked):
+        if assent.end() <= first_claim:
+            return [Claim(assent.span(), yes), *claims]
+        return [claims[0]._replace(stance=yes), *claims[1:]]
+    if claims or not text.strip() or FENCED.search(text):
+        return claims
+    if any(is_question(one.text) or admits_ignorance(one.text, asked) for one in sentences(text)):
+        return []
+    span = (len(text) - len(text.lstrip()), len(text.rstrip()))
+    return [Claim(span, f'The answer to "{asked}" is {text.strip()[:_LONGEST_CODE]}')]
+
+
+def _answers_yes(assent: re.Match[str], asked: str) -> bool:
+    """Return whether the phrase means yes. After "Is there a fee?", good news means no."""
+    if assent["news"] and not _ASKS_PERMISSION.match(asked):
+        return False
+    return not _ASKS_FOR_MORE.match(asked)
 
 
 def claims_of_field(

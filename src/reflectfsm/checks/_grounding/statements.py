@@ -5,6 +5,7 @@ taken for a courtesy gets past the judge.
 """
 
 import re
+from collections.abc import Iterator
 
 from .courtesies import NAME, SAYS, SOURCE, any_of, is_courtesy, is_ignorance
 
@@ -42,12 +43,24 @@ _MARKUP = re.compile(
 
 def statement_of(sentence: str, question: str = "") -> str:
     """Empty if it asserts nothing. `question` is what the user has asked."""
-    pieces, kept = _CLAUSE_END.split(_THANKS_BY_NAME.sub(r"\1", unframed(sentence))), ""
-    for joint, clause in zip(["", *pieces[1::2]], pieces[::2], strict=True):
-        clause = ", ".join(part for part in clause.split(", ") if not is_courtesy(part, question))
+    kept = ""
+    for joint, clause in _clauses(sentence, question):
         if any(map(str.isalnum, clause)) and not is_ignorance(clause, question):
             kept += joint + clause if kept else clause
     return unframed(kept)
+
+
+def admits_ignorance(sentence: str, question: str) -> bool:
+    """Return whether a clause of the sentence says "I don't know"."""
+    return any(is_ignorance(clause, question) for _, clause in _clauses(sentence, question))
+
+
+def _clauses(sentence: str, question: str) -> Iterator[tuple[str, str]]:
+    """Yield the words that join each clause to the last, and the clause without its courtesies."""
+    pieces = _CLAUSE_END.split(_THANKS_BY_NAME.sub(r"\1", unframed(sentence)))
+    for joint, clause in zip(["", *pieces[1::2]], pieces[::2], strict=True):
+        parts = [part for part in clause.split(", ") if not is_courtesy(part, question)]
+        yield joint, ", ".join(parts)
 
 
 def premise_of(sentence: str) -> str:
