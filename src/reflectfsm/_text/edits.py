@@ -1,4 +1,4 @@
-"""Changes to a text: finding them, making them, and where other places are afterwards."""
+"""Finds and applies edits to a text, and tracks where a span ends up after them."""
 
 import re
 from bisect import bisect_right
@@ -12,58 +12,78 @@ _TOKEN = re.compile(r"\w+|\W")
 
 
 class Edit(NamedTuple):
+    """An instruction to replace `text[start:end]` with `replacement`."""
+
     start: int
     end: int
     replacement: str
 
 
 class Edits:
-    """In the text's order, and apart from each other."""
+    """A set of edits that do not overlap. `all` lists them in the order of the text."""
 
     def __init__(self, edits: Iterable[Edit]) -> None:
         self.all = sorted(edits)
-        growths = (len(wording) - (end - start) for start, end, wording in self.all)
+        growths = (len(replacement) - (end - start) for start, end, replacement in self.all)
         self._shifts = [0, *accumulate(growths)]
 
     @classmethod
     def between(cls, old: str, new: str, tokens: re.Pattern[str] = _TOKEN) -> Self:
-        """The whole words that differ. Those with only a space between them are one edit."""
+        """Return the edits that turn `old` into `new`, each replacing whole words.
+
+        Changed words that only a space separates form one edit.
+        """
+        if old == new:
+            return cls([])
         from rapidfuzz.distance import Levenshtein
 
-        before, after = ([] if old == new else tokens.findall(text) for text in (old, new))
-        starts = list(accumulate(map(len, before), initial=0))
-        runs: list[list[int]] = []
-        for step in Levenshtein.opcodes(before, after):
-            if step.tag == "equal":
+        before = tokens.findall(old)
+        after = tokens.findall(new)
+        # Each change is a range of old tokens and the range of new tokens that replaces it.
+        changes: list[tuple[int, int, int, int]] = []
+        opcodes = Levenshtein.opcodes(before, after).as_list()
+        for tag, old_start, old_end, new_start, new_end in opcodes:
+            if tag == "equal":
                 continue
-            if runs and before[runs[-1][1] : step.src_start] in ([], [" "]):
-                runs[-1][1::2] = step.src_end, step.dest_end
-            else:
-                runs.append([step.src_start, step.src_end, step.dest_start, step.dest_end])
-        return cls(Edit(starts[a], starts[b], "".join(after[c:d])) for a, b, c, d in runs)
+            if changes and before[changes[-1][1] : old_start] in ([], [" "]):
+                old_start, _, new_start, _ = changes.pop()
+            changes.append((old_start, old_end, new_start, new_end))
+        offsets = list(accumulate(map(len, before), initial=0))
+        return cls(
+            Edit(offsets[old_start], offsets[old_end], "".join(after[new_start:new_end]))
+            for old_start, old_end, new_start, new_end in changes
+        )
 
     def applied(self, text: str) -> str:
-        pieces, at = [], 0
-        for start, end, wording in self.all:
-            pieces += [text[at:start], wording]
-            at = end
-        return "".join([*pieces, text[at:]])
+        """Return the text with the edits made."""
+        pieces = []
+        position = 0
+        for start, end, replacement in self.all:
+            pieces += [text[position:start], replacement]
+            position = end
+        return "".join([*pieces, text[position:]])
 
     def undoing(self, text: str) -> "Edits":
-        """Those that lead back to `text`."""
+        """Return the edits that turn the edited text back into `text`."""
         return Edits(
-            Edit(start + shift, start + shift + len(wording), text[start:end])
-            for (start, end, wording), shift in zip(self.all, self._shifts, strict=False)
+            Edit(start + shift, start + shift + len(replacement), text[start:end])
+            for (start, end, replacement), shift in zip(self.all, self._shifts, strict=False)
         )
 
     def touching(self, span: Span) -> list[Edit]:
-        """Those that overlap it. An empty span touches an edit that it borders on."""
-        start, end = span if span[0] < span[1] else (span[0] - 1, span[1] + 1)
+        """Return the edits that overlap the span. For an empty span, adjacent edits count too."""
+        start, end = span
+        if start >= end:
+            start -= 1
+            end += 1
         first = bisect_right(self.all, start, key=lambda edit: edit.end)
         return self.all[first : bisect_right(self.all, end - 1, key=lambda edit: edit.start)]
 
     def moved(self, span: Span) -> Span:
-        """Where it is once they are made. An end within an edit takes in all of its wording."""
+        """Return where the span is after the edits.
+
+        If it starts or ends inside an edit, it grows to cover that edit's whole replacement.
+        """
         first = bisect_right(self.all, span[0], key=lambda edit: edit.end)
         last = bisect_right(self.all, span[1] - 1, key=lambda edit: edit.start)
         touched = self.all[first:last]
@@ -73,7 +93,7 @@ class Edits:
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
-    """In order, with those that overlap or meet made one."""
+    """Return the spans in order, with overlapping and adjacent ones joined."""
     joined: list[Span] = []
     for start, end in sorted(spans):
         if joined and start <= joined[-1][1]:

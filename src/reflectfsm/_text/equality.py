@@ -1,4 +1,4 @@
-"""When two answers that are written differently are one."""
+"""Decides whether two answers that are written differently mean the same."""
 
 import re
 from contextlib import suppress
@@ -7,21 +7,26 @@ from decimal import Decimal
 from functools import lru_cache
 from math import gcd
 
-# Letter case tells units and chemical symbols apart: mW and MW, 5 Mb and 5 MB, CoCl and COCl.
+# Text in which letter case carries meaning, as it does in units and chemical symbols. The
+# alternatives match mixed case ("mW", "CoCl"), a short unit after a number ("5 Mb", but not "5
+# pm"), and a lone symbol ("Co", but not "No").
 _CASE_MATTERS = re.compile(
     r"(?<![A-Za-z])(?=[A-Za-z]*[a-z][A-Z])(?:[A-Za-z]{2,3}|(?:[A-Z][a-z]?\d*)+)(?![A-Za-z])"
     r"|\d ?(?![AaPp][Mm]\b)[A-Za-z]{1,2}\b|\A(?!No|Ok|Ja|Si)[A-Z][a-z]\Z"
 )
+# A time on the 12-hour clock, such as "3pm" or "3:30 p.m.".
 _TIME_OF_DAY = re.compile(r"(?i)(0?[1-9]|1[0-2])(?:[:.]([0-5]\d))? ?([ap])\.?m\.?")
 _NUMBER_WORDS = re.compile(r"[A-Za-z][A-Za-z, -]{2,80}")
+# A fraction with an optional whole part, such as "-2 1/2".
 _FRACTION = re.compile(r"(-?)(?:([1-9]\d{0,8}) )?([1-9]\d{0,8})/([1-9]\d{0,8})")
 _SCALED = re.compile(r"(?i)(-?\d{1,9}(?:\.\d{1,9})?) (thousand|million|billion)")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
+# An operator or bracket with the spaces around it, which do not matter in a formula.
 _SPACED_SIGN = re.compile(r" ?([+=^(),]) ?| (-) ")
+# The rough shape of a date. It spares most answers the slow attempts to parse one.
 _DATE = re.compile(r"(?:\w{1,9}[-/., ]{1,2}){2,4}\d{2,4}")
-_AROUND_A_DAY = re.compile(
-    r"(?i)(?<=\d)(?:st|nd|rd|th)\b|\b(?:the|of)\b|,|(?<=[a-z])\.|(?<=sep)t\b"
-)
+# What `strptime` cannot read in "the 3rd of Sept., 2024".
+_DATE_FILLER = re.compile(r"(?i)(?<=\d)(?:st|nd|rd|th)\b|\b(?:the|of)\b|,|(?<=[a-z])\.|(?<=sep)t\b")
 _DATE_FORMS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y"),
     *("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y"),
@@ -30,15 +35,17 @@ _DATE_FORMS = (
 
 
 def folded(answer: str) -> str:
-    """Equal for answers that can only mean the same."""
-    if days := _days(answer):
+    """Return a key that is equal for two answers only if they must mean the same."""
+    if days := _possible_dates(answer):
         return " or ".join(days)
     if time := _TIME_OF_DAY.fullmatch(answer):
         hour = int(time[1]) % 12 + (12 if time[3] in "Pp" else 0)
         return f"{hour:02}:{time[2] or '00'}"
-    if (value := _value(answer)) is not None:
+    value = _numeric_value(answer)
+    if value is not None:
         return f"{value.normalize():f}"
-    if (digits := with_digits(answer)).isdecimal():
+    digits = with_digits(answer)
+    if digits.isdecimal():
         return digits
     if re.search(r"\d", answer):
         answer = _SPACED_SIGN.sub(r"\1\2", answer)
@@ -56,26 +63,31 @@ def with_digits(answer: str) -> str:
 
 
 def may_mean(written: str, answer: str) -> bool:
-    """3/5/2024 may mean March 5, or May 3."""
-    return folded(answer) in (folded(written), *_days(written))
+    """Return whether `answer` is one reading of `written`: 3/5/2024 may be March 5 or May 3."""
+    return folded(answer) in (folded(written), *_possible_dates(written))
 
 
-def _value(answer: str) -> Decimal | None:
-    """Of "2 million" or "2 1/2". 2/4 may be a date or a score, and so is not 1/2."""
+def _numeric_value(answer: str) -> Decimal | None:
+    """Return the value of an answer such as "2 million" or "2 1/2", or `None`.
+
+    An unreduced fraction such as 2/4 may be a date or a score, so it does not equal 1/2.
+    """
     if scaled := _SCALED.fullmatch(answer):
         return Decimal(scaled[1]) * _SCALES[scaled[2].lower()]
     if fraction := _FRACTION.fullmatch(answer):
-        whole, above, below = (int(part or 0) for part in fraction.groups()[1:])
-        if gcd(above, below) == 1 and 10**6 % below == 0:
-            return (whole + Decimal(above) / below) * (-1 if fraction[1] else 1)
+        whole, numerator, denominator = (int(part or 0) for part in fraction.groups()[1:])
+        if gcd(numerator, denominator) == 1 and 10**6 % denominator == 0:
+            value = whole + Decimal(numerator) / denominator
+            return -value if fraction[1] else value
     return None
 
 
-def _days(answer: str) -> list[str]:
-    """Each day that it is in some country."""
+def _possible_dates(answer: str) -> list[str]:
+    """Return, in ISO format, each date that the answer could mean in some country."""
     if not _DATE.fullmatch(answer):
         return []
-    plain, days = _AROUND_A_DAY.sub(" ", answer).strip(), []
+    plain = _DATE_FILLER.sub(" ", answer).strip()
+    days = []
     for form in _DATE_FORMS:
         with suppress(ValueError):
             days.append(datetime.strptime(plain, form).date().isoformat())

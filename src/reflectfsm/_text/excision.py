@@ -1,4 +1,4 @@
-"""Takes sentences out of a text, and with them what would be left dangling."""
+"""Removes sentences from a text, along with the headings and list marks left without content."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,123 +7,174 @@ from .._support.types import Span
 from .edits import Edit, Edits, merged
 from .passages import MARKS
 
+# Marks where a sentence was. Unicode reserves this character for internal use, so no text has it.
 _CUT = "\ufdd0"
-"""Unicode keeps it for a program's own use, so no text holds it."""
+# The indentation and the number of a list item.
 _NUMBER = re.compile(r"([ \t]*)(\d+)(?=[.)]\s)")
+# The line under a table's header, such as "|---|---|".
 _RULER = re.compile(r"\|[ :]*-[-|: ]*\s*")
+# A label in bold, such as "**Price:** ".
 _LABEL = re.compile(r"\*\*[^*\n]{1,60}(?::\*\*|\*\*:) +(?=\S)")
 _HEADING = re.compile(r"#+(?=\s)")
 _BOLD_LINE = re.compile(r"\*\*[^*.!:\n]+\*\*\s*")
+_BOLD_LINE_LEVEL = 7  # A line in bold counts as a heading below Markdown's six levels.
 POINTS_BACK = re.compile(r"(?i)\b(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
 _ELSE = re.compile(r"(?i)(?:otherwise|instead|if (?:so|not)|in (?:that|this) case)\b")
 
 
-def leaning(text: str, gone: Span, later: Iterable[Span]) -> Iterator[Span]:
-    """The sentences right after it that begin with a word which stands for something in it."""
-    end = gone[1]
-    for start, stop in (span for span in later if span[0] >= gone[1]):
-        points_at_it = POINTS_BACK.match(text, start) and not POINTS_BACK.match(text, gone[0])
-        is_next = re.fullmatch(r"[ \t]*\r?\n?", text[end:start])
-        if not (is_next and (points_at_it or _ELSE.match(text, start))):
+def leaning(text: str, removed: Span, sentences: Iterable[Span]) -> Iterator[Span]:
+    """Yield the sentences that directly follow a removed one and depend on it.
+
+    Such a sentence begins with a word that refers back, such as "It" or "Otherwise".
+    """
+    previous_end = removed[1]
+    for start, end in sentences:
+        if start < removed[1]:
+            continue
+        # If the removed sentence itself begins with a pronoun, both refer to something earlier.
+        refers_to_it = POINTS_BACK.match(text, start) and not POINTS_BACK.match(text, removed[0])
+        is_adjacent = re.fullmatch(r"[ \t]*\r?\n?", text[previous_end:start])
+        if not (is_adjacent and (refers_to_it or _ELSE.match(text, start))):
             return
-        yield start, (end := stop)
+        yield start, end
+        previous_end = end
 
 
 def without(text: str, sentences: Sequence[Span]) -> str:
-    cut = Edits(_cut(text, *span) for span in merged(sentences)).applied(text)
-    before = re.findall(r".*\n|.+", cut)
-    lines = [_closed_up(line) for line in before]
+    """Return the text without these sentences, with its lists, headings and tables repaired."""
+    marked = Edits(_cut(text, *span) for span in merged(sentences)).applied(text)
+    before = re.findall(r".*\n|.+", marked)
+    # From here on, `None` stands for a line that has been removed.
+    lines = [_close_gaps(line) for line in before]
     for index in reversed(range(len(lines))):
-        if (line := lines[index]) and _governs_nothing(line, lines[index + 1 :]):
+        line = lines[index]
+        if line and _has_lost_its_content(line, lines[index + 1 :]):
             lines[index] = None
-            if index and _RULER.fullmatch(line):  # and the table's header above it
-                lines[index - 1] = None
-    kept = list[str]()
-    is_after_a_cut = False
-    for line in _outdented(before, _renumbered(before, lines)):
-        is_spare = line is not None and not line.strip() and not "".join(kept[-1:]).strip()
-        if line is None or (is_after_a_cut and is_spare):
-            is_after_a_cut = True
-        else:
-            kept.append(line)
-            is_after_a_cut = False
-    return "".join(kept).rstrip() + text[len(text.rstrip()) :]
+            if index > 0 and _RULER.fullmatch(line):
+                lines[index - 1] = None  # This is the table's header.
+    kept = _remaining_lines(_outdented(before, _renumbered(before, lines)))
+    trailing_space = text[len(text.rstrip()) :]
+    return "".join(kept).rstrip() + trailing_space
+
+
+def _remaining_lines(lines: Iterable[str | None]) -> list[str]:
+    """Return the lines that were not removed, without the extra blank lines after a removal."""
+    kept: list[str] = []
+    follows_removal = False
+    for line in lines:
+        if line is None:
+            follows_removal = True
+            continue
+        follows_blank = not kept or not kept[-1].strip()
+        if follows_removal and follows_blank and not line.strip():
+            continue
+        kept.append(line)
+        follows_removal = False
+    return kept
 
 
 def _cut(text: str, start: int, end: int) -> Edit:
-    """A label, emphasis or a bracket that reaches beyond the sentence stays."""
-    if (label := _LABEL.match(text, start, end)) and re.match(r" +\S", text[end : end + 9]):
+    """Return the edit that removes a sentence.
+
+    A label, emphasis, bracket or quotation mark stays if it also covers a neighbouring sentence.
+    """
+    label = _LABEL.match(text, start, end)
+    if label and re.match(r" +\S", text[end : end + 9]):
         start = label.end()
     words = text[start:end]
     for opener, closer in (("**", "**"), ("*", "*"), ("(", ")"), ('"', '"'), ("\u201c", "\u201d")):
-        is_odd = len(re.findall(f"{re.escape(opener)}|{re.escape(closer)}", words)) % 2
-        if is_odd and words.endswith(closer) and text[start - 1 : start] == " ":
+        is_unbalanced = len(re.findall(f"{re.escape(opener)}|{re.escape(closer)}", words)) % 2
+        if is_unbalanced and words.endswith(closer) and text[start - 1 : start] == " ":
             return Edit(start - 1, end, closer)
-        if is_odd and words.startswith(opener):
+        if is_unbalanced and words.startswith(opener):
             return Edit(start, end, opener + _CUT)
     return Edit(start, end, _CUT)
 
 
-def _closed_up(line: str) -> str | None:
-    """`None` if only its marks are left."""
+def _close_gaps(line: str) -> str | None:
+    """Return the line without its `_CUT` markers, or `None` if only list marks are left."""
     if _CUT not in line:
         return line
     line = re.sub(rf"[ \t]*(?:{_CUT}[ \t]*)+(?=\r?\n|\Z)|(?:{_CUT}[ \t]*)+", "", line)
     return None if MARKS.fullmatch(line.rstrip() + " ") else line
 
 
-def _governs_nothing(line: str, following: Sequence[str | None]) -> bool:
-    """It is a lead-in, a heading or a table's ruler, and all that stood under it is gone."""
-    heading = _level(line)
+def _has_lost_its_content(line: str, following: Sequence[str | None]) -> bool:
+    """Return whether everything under this heading, lead-in or table ruler has been removed."""
+    level = _heading_level(line)
     is_lead_in = line.rstrip("*_ \r\n").endswith(":") and not re.search(r"\w\w[.!?] ", line)
-    if not (heading or is_lead_in or _RULER.fullmatch(line)):
+    if not (level or is_lead_in or _RULER.fullmatch(line)):
         return False
-    has_lost = False
+    has_removal = False
     for later in following:
         if later is None:
-            has_lost = True
+            has_removal = True
         elif later.strip():
-            if _RULER.fullmatch(line):
-                return has_lost and "|" not in later
-            if heading:
-                return has_lost and 0 < _level(later) <= heading
-            own, its = (
-                len(marks[0]) if (marks := MARKS.match(one)) else 0 for one in (line, later)
-            )
-            return has_lost and (its == 0 or (own > 0 and its <= own))
-    return has_lost
+            return has_removal and not _belongs_under(line, later)
+    return has_removal
 
 
-def _level(line: str) -> int:
-    """Of a heading, or else 0. A line in bold is the lowest."""
+def _belongs_under(line: str, later: str) -> bool:
+    """Return whether a later line is content of this heading, lead-in or table ruler."""
+    if _RULER.fullmatch(line):
+        return "|" in later
+    level = _heading_level(line)
+    if level:
+        return not 0 < _heading_level(later) <= level
+    return _marks_width(later) > _marks_width(line)
+
+
+def _marks_width(line: str) -> int:
+    marks = MARKS.match(line)
+    return len(marks[0]) if marks else 0
+
+
+def _heading_level(line: str) -> int:
+    """Return the level of a heading, or 0 for any other line."""
     heading = _HEADING.match(line)
-    return len(heading[0]) if heading else 7 * bool(_BOLD_LINE.fullmatch(line))
+    if heading:
+        return len(heading[0])
+    return _BOLD_LINE_LEVEL if _BOLD_LINE.fullmatch(line) else 0
 
 
 def _renumbered(before: Sequence[str], after: Sequence[str | None]) -> list[str | None]:
-    """The items of a numbered list move up into the places of those that are gone."""
-    gone: dict[str, tuple[int, int]] = {}
+    """Return the lines with each numbered list renumbered to close the gaps in it."""
+    # For each indentation: the last number seen, and how many items its list has lost so far.
+    lists: dict[str, tuple[int, int]] = {}
     lines = list(after)
     for index, (old, new) in enumerate(zip(before, after, strict=True)):
-        if item := _NUMBER.match(old):
-            indent, number = item[1], int(item[2])
-            last, count = gone.get(indent, (0, 0))
-            count = count if number == last + 1 else 0
-            gone[indent] = number, count + (new is None)
-            if new is not None and count:
-                lines[index] = f"{indent}{number - count}{new[item.end() :]}"
+        item = _NUMBER.match(old)
+        if not item:
+            continue
+        indent = item[1]
+        number = int(item[2])
+        last_number, removed = lists.get(indent, (0, 0))
+        if number != last_number + 1:  # A new list starts here.
+            removed = 0
+        if new is None:
+            removed += 1
+        elif removed:
+            lines[index] = f"{indent}{number - removed}{new[item.end() :]}"
+        lists[indent] = (number, removed)
     return lines
 
 
 def _outdented(before: Sequence[str], after: Sequence[str | None]) -> Iterator[str | None]:
-    """What stood under an item that is gone must not seem to belong to the item before it."""
-    lost: int | None = None
+    """Yield the lines, with the children of a removed item moved out to its level.
+
+    They would otherwise seem to belong to the item before it.
+    """
+    removed_depth: int | None = None
     shift = 0
     for old, new in zip(before, after, strict=True):
-        depth = len(old) - len(old.lstrip(" \t"))
-        if old.strip() and (lost is None or depth <= lost):
-            lost, shift = depth if new is None else None, 0
-        elif old.strip() and lost is not None:
-            shift = shift or depth - lost
-            new = new and new[min(shift, depth) :]
+        if old.strip():
+            depth = len(old) - len(old.lstrip(" \t"))
+            if removed_depth is None or depth <= removed_depth:
+                removed_depth = depth if new is None else None
+                shift = 0
+            else:
+                if shift == 0:
+                    shift = depth - removed_depth
+                if new:
+                    new = new[min(shift, depth) :]
         yield new

@@ -1,4 +1,4 @@
-"""Finds the blocks of code in a reply."""
+"""Finds the fenced code blocks in a text."""
 
 import re
 from collections.abc import Iterator
@@ -7,12 +7,15 @@ from typing import NamedTuple
 from .._support.types import Span
 
 _FENCED = re.compile(
+    # The opening fence starts a line or follows a colon.
     r"(?:^|(?<=:))(?P<indent>[ \t]*+)(?P<fence>`{3,}+|~{3,}+)"
     r"[ \t]*+(?P<language>[\w+#-]*+)[^\n`]*+\n"
+    # The code ends at a closing fence on its own line, or at the end of the text.
     r"(?P<code>.*?)(?:^(?P=indent)?[ ]{0,3}(?P=fence)[`~]*+[ \t\r]*+$|```\s*+\Z|\Z)",
     re.MULTILINE | re.DOTALL,
 )
-# What opens a string or a comment of several lines. A string on one line is matched to pass it by.
+# The start of a multi-line string or comment: triple quotes, /*, Rust's r#" or a heredoc. The
+# alternatives without a name match one-line strings, so that the search skips what is in them.
 _OPENER = re.compile(
     r"""(?P<quotes>"{3}|'{3})|(?P<comment>^[ \t]*+/\*)|\br(?P<raw>\#++)"|"""
     r"""<<[-~]?["']?(?P<heredoc>[A-Z]{3,}+)\b(?![^\n]*[;)}])|`[^`\n]{1,200}+`"""
@@ -22,6 +25,8 @@ _OPENER = re.compile(
 
 
 class Block(NamedTuple):
+    """A fenced code block. Its `span` includes the fences, and its `code` does not."""
+
     span: Span
     language: str
     code: str
@@ -29,34 +34,56 @@ class Block(NamedTuple):
 
 
 def fenced_blocks(text: str) -> Iterator[Block]:
-    """A fence within a program's string or comment is a part of that program."""
-    for block in _FENCED.finditer(_without_long_strings(text)):
+    """Yield each code block. A fence inside a program's string or comment is part of the code."""
+    for block in _FENCED.finditer(_mask_long_strings(text)):
         code = text[slice(*block.span("code"))]
         yield Block(block.span(), block["language"], code, bool(block["indent"]))
 
 
-def _without_long_strings(text: str) -> str:
-    """Of the same length, with no fence in them."""
-    pieces, done, at, unclosed = [], 0, 0, set()
-    while opened := _OPENER.search(text, at):
-        at = opened.end()
-        closers = {"comment": "*/", "raw": f'"{opened["raw"]}'}
-        closers["heredoc"] = f"\n{opened['heredoc']}"
-        closer = opened.lastgroup and closers.get(opened.lastgroup, opened[opened.lastgroup])
-        if not closer or closer in unclosed:
+def _mask_long_strings(text: str) -> str:
+    """Return the text with spaces in place of fences inside multi-line strings and comments."""
+    pieces = []
+    copied_to = 0
+    position = 0
+    missing_closers = set()  # Searching for one of these again would take quadratic time.
+    while opener := _OPENER.search(text, position):
+        position = opener.end()
+        closer = _closer_for(opener)
+        if closer is None or closer in missing_closers:
             continue
-        if (end := text.find(closer, at)) < 0:
-            unclosed.add(closer)
+        end = text.find(closer, position)
+        if end < 0:
+            missing_closers.add(closer)
             continue
-        pieces += [text[done:at], re.sub("[`~]", " ", text[at:end])]
-        done, at = end, end + len(closer)
-    return "".join([*pieces, text[done:]])
+        pieces += [text[copied_to:position], re.sub("[`~]", " ", text[position:end])]
+        copied_to = end
+        position = end + len(closer)
+    return "".join([*pieces, text[copied_to:]])
+
+
+def _closer_for(opener: re.Match[str]) -> str | None:
+    """Return the text that ends what `_OPENER` matched, or `None` for a one-line string."""
+    match opener.lastgroup:
+        case "quotes":
+            return opener["quotes"]
+        case "comment":
+            return "*/"
+        case "raw":
+            return '"' + opener["raw"]
+        case "heredoc":
+            return "\n" + opener["heredoc"]
+    return None
 
 
 def unfenced(text: str) -> str:
-    """What is inside the text's one fence, unless the text is bare JSON."""
+    """Return the contents of the text's only code block.
+
+    The text is returned unchanged if it has no block, has several, or is bare JSON.
+    """
     if text.count("```") != 2 or text.lstrip().startswith(("{", "[", '"')):
         return text
-    if blocks := [block.code for block in fenced_blocks(text) if "```" not in block.code]:
-        return blocks[0].strip()
-    return re.sub(r"\Ajson\b|\A\w*\n", "", text.split("```")[1]).strip()  # amid a line
+    for block in fenced_blocks(text):
+        if "```" not in block.code:
+            return block.code.strip()
+    # The fence opens in the middle of a line. Drop the name of the language, if there is one.
+    return re.sub(r"\Ajson\b|\A\w*\n", "", text.split("```")[1]).strip()

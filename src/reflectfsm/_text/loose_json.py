@@ -1,8 +1,9 @@
-"""Finds JSON in prose, in one pass, as models write it.
+"""Finds JSON in a model's reply, and reads the loose forms of it that models write.
 
 Single quotes, bare keys, Python's constants, comments, trailing commas and raw newlines are
-respelled as JSON and left to `json`. Nothing is ever completed or guessed, which is why this is
-not a repair library: those close a cut-off object, and so invent approvals.
+rewritten as strict JSON in one pass, and then parsed by `json`. Nothing is ever completed or
+guessed. That is why we use no repair library: those close a truncated object, and so could invent
+an approval.
 """
 
 import json
@@ -15,43 +16,52 @@ from typing import Any
 
 from .._support.types import Json
 
+# The start of an object, as opposed to any brace: a key or a comment must follow.
 OBJECT = r"""\{\s*+(?:["']|//|\w++\s*+:)"""
-"""Where an object begins, and not just a brace."""
 
-_MOST_DEPTH = 32
+_MAX_DEPTH = 32
+# The start of an object or an array, as opposed to a bracket in prose.
 _CONTAINER = re.compile(
     rf"""{OBJECT}|\{{\s*+\}}|\[\s*+(?:["'{{\[\]\d-]|true|false|null|True|False)"""
 )
+# A string in either kind of quotes, a comment, a number or bare word, or one other character.
 _TOKEN = re.compile(
     r"""\s*+("(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|//[^\n]*+|[\w.+-]++|[^"'\s])""", re.DOTALL
 )
+# Inside a string: an escape sequence, or a character that needs one.
 _ESCAPE = re.compile(r'\\u[0-9a-fA-F]{4}|\\.|["\x00-\x1f]', re.DOTALL)
 _CONSTANTS = {"True": "true", "False": "false", "None": "null"}
-# A lone backslash that is a valid escape by accident: LaTeX's \frac or \times, or C:\temp.
-_ACCIDENT = re.compile(
+# A single backslash that is a valid escape by accident, as in LaTeX's \frac and \times, or C:\temp.
+_ACCIDENTAL_ESCAPE = re.compile(
     r"(?<!\\)(?:\\\\)*+(\\(?:[bfr][A-Za-z]+|t(?:imes|heta|au|anh?|o|op|ilde|ext[a-z]*|frac|riangle)\b"
     r"|n(?:eq|abla|otin|u)\b))|\b[C-E]:(\\[nt][a-z]+)"
 )
 
 
 class Malformed(ValueError):
-    """The message completes "The reply was unreadable: ...", and a verdict's quotes nothing."""
+    """A text does not hold exactly one readable JSON value.
+
+    The message completes the sentence "The reply was unreadable: ...", and is sent to the model. A
+    message about a verdict must not quote the reply.
+    """
 
 
 def sole_value(text: str) -> Any:
+    """Return the only JSON value in the text, parsed, or raise `Malformed`."""
     return as_json(sole_source(text))[1]
 
 
 def sole_source(text: str) -> str:
-    """The one JSON value in the text, as it is written there, without fences or chat."""
+    """Return the only JSON value in the text as it is written, without the prose around it."""
     with suppress(ValueError, RecursionError):
         json.loads(text)
         return text.strip()
-    found, at = [], 0
-    while begins := _CONTAINER.search(text, at):
-        tokens, at = tokens_at(text, begins.start(), count())
-        is_citation = len(tokens) == 3 and tokens[1].isdigit()
-        found.append((is_citation, text[begins.start() : at]))
+    found = []
+    position = 0
+    while opening := _CONTAINER.search(text, position):
+        tokens, position = tokens_at(text, opening.start(), count())
+        is_citation = len(tokens) == 3 and tokens[1].isdigit()  # For example, "[1]".
+        found.append((is_citation, text[opening.start() : position]))
     sources = {source for is_citation, source in found if not is_citation or len(found) == 1}
     if len(sources) != 1:
         raise Malformed("it held several JSON values" if found else "it held no JSON")
@@ -59,25 +69,31 @@ def sole_source(text: str) -> str:
 
 
 def as_json(source: str) -> tuple[str, Any]:
-    """One value as strict JSON, and parsed. Raises where JSON would read what was not meant."""
-    if accident := _ACCIDENT.search(source):
+    """Return one value both as strict JSON text and parsed.
+
+    Raises `Malformed` if it cannot be read, or if JSON would read something that was not meant.
+    """
+    if accident := _ACCIDENTAL_ESCAPE.search(source):
         raise Malformed(f"its {accident[1] or accident[2]} is an escape; double each backslash")
     try:
-        return source, _parsed(source)
+        return source, _parse_strictly(source)
     except json.JSONDecodeError:
         tokens, end = tokens_at(source, 0, count())
-    spelled = respelled(tokens)
+    strict = respelled(tokens)
     try:
         if source[end:].strip():
             raise Malformed("its JSON was malformed")
-        return spelled, _parsed(spelled)
+        return strict, _parse_strictly(strict)
     except json.JSONDecodeError as error:
         raise Malformed(f"its JSON was malformed ({error.msg})") from None
 
 
-def _parsed(source: str) -> Any:
+def _parse_strictly(source: str) -> Any:
+    """Parse strict JSON, but reject infinite numbers and keys that have two different values."""
+
     def number(written: str) -> float:
-        if not math.isfinite(value := float(written)):
+        value = float(written)
+        if not math.isfinite(value):
             raise Malformed(f"its {written[:20]} is no number")
         return value
 
@@ -97,21 +113,26 @@ def _parsed(source: str) -> Any:
 
 
 def spend(allowance: Iterator[int]) -> None:
+    """Use up one step of `allowance`, which limits the work done on one reply."""
     if next(allowance, None) is None:
         raise Malformed("it held far more JSON than one verdict")
 
 
 def tokens_at(text: str, at: int, allowance: Iterator[int]) -> tuple[list[str], int]:
-    """Those of the value that begins there, and where it ends."""
+    """Return the tokens of the value that starts at offset `at`, and the offset of its end."""
     tokens: list[str] = []
     depth = 0
     while match := _TOKEN.match(text, at):
         spend(allowance)
-        token, at = match[1], match.end()
+        token = match[1]
+        at = match.end()
         if not token.startswith("//"):
             tokens.append(token)
-        depth += (token in ("{", "[")) - (token in ("}", "]"))
-        if depth > _MOST_DEPTH:
+        if token in ("{", "["):
+            depth += 1
+        elif token in ("}", "]"):
+            depth -= 1
+        if depth > _MAX_DEPTH:
             raise Malformed("its JSON was nested too deeply")
         if depth == 0:
             return tokens, at
@@ -119,6 +140,7 @@ def tokens_at(text: str, at: int, allowance: Iterator[int]) -> tuple[list[str], 
 
 
 def respelled(tokens: list[str]) -> str:
+    """Return the tokens of loose JSON as strict JSON text."""
     return " ".join(map(_respell, tokens, [*tokens[1:], ""]))
 
 
@@ -133,6 +155,7 @@ def _respell(token: str, following: str) -> str:
 
 
 def _escape(match: re.Match[str]) -> str:
+    """Return a match of `_ESCAPE` as strict JSON writes it."""
     escape = match[0]
     if escape == "\\'":
         return "'"

@@ -1,4 +1,8 @@
-"""Swaps words where they plainly stand in a sentence, and keeps that sentence sound."""
+"""Replaces words and phrases in prose, and keeps the sentences around them grammatical.
+
+Code, links and names are left alone. So is any word whose replacement cannot be made safely. In the
+patterns here, U+FFFC stands for markup that the caller has masked.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,33 +15,41 @@ from .negations import is_denied
 from .words import NormalizedText, Term, stands_alone
 
 _CODE = re.compile(
-    r"(?<![`\\])(`{1,2}+)[^`\n]{1,500}+\1"
+    r"(?<![`\\])(`{1,2}+)[^`\n]{1,500}+\1"  # inline code
     r"|\]\([^()\s]++|^ {0,3}\[[^\]\n]{1,200}+\]: *+\S++(?= *+$| ++[\"'(])"  # a link's target
-    r"|</?[A-Za-z][^<>\n]{0,500}+>|\{\{?[\w. ]{1,80}+\}"  # a tag, or a slot in a template
+    r"|</?[A-Za-z][^<>\n]{0,500}+>|\{\{?[\w. ]{1,80}+\}"  # a tag, or a template's placeholder
     r'|[{,]\s{0,200}+"[^"\n]{1,200}+"(?=:)',  # a key in JSON
     re.MULTILINE,
 )
-_NEAR = 80  # characters, to each side of a word
+_CONTEXT_LENGTH = 80  # How many characters on each side of a word are examined.
 _MARKS = "*_[(\"'\u201c\u2018\ufffc"
+# "A" or "an" at the end of a text, followed at most by opening marks.
 _ARTICLE = re.compile(rf"(?<![\w'-])([Aa]n?|AN)[\s>]+[{re.escape(_MARKS)}]*\Z")
 _ENGLISH = re.compile(r"(?i)\b(?:the|is|are|and|of|to|it|you|we|this|that|for|with)\b")
+# The beginnings of words that start with a vowel sound ("hour"), and with a consonant ("user").
 _TAKES_AN = re.compile(r"[aio]|e(?!u|we)|h(?:our|onest|onou?r|eir)|u(?:[bglmp]|n[^ia]|r[gn]|tt)")
 _TAKES_A = re.compile(r"onc?e\b|eu|u(?:s[aeu]|ti|ni[cfoqtv]|bi)|(?!her)[b-df-hj-np-tvwyz]")
+# Matches at the end of a text if the next word would start a sentence, a cell or a list item.
 _SENTENCE_BEGINS = re.compile(
     r"(?:\A|[.!?:]['\")*_]*\s|\n\s*\n|[\ufffc|]|^\W+|^\s*\d+\.)\W*\Z", re.M
 )
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
+# These abbreviations never end a sentence.
 _NEVER_LAST = ("e.g.", "i.e.", "vs.", "cf.", "viz.")
 
 
 class Swap(NamedTuple):
+    """One occurrence of a term, and its replacement."""
+
     span: Span
     new: str
     edits: list[Edit]
-    """None, if it cannot be made safely."""
+    """The edits that make the replacement. The list is empty if it cannot be made safely."""
 
 
 class Replacements:
+    """A table of terms and their replacements. Calling it applies them to a text."""
+
     def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
         self._pairs = [(old.strip(), new) for old, new in pairs]
         self._terms = [Term(old, through_markup=False) for old, _ in self._pairs]
@@ -46,34 +58,47 @@ class Replacements:
         return Edits(edit for swap in self.swaps(text) for edit in swap.edits).applied(text)
 
     def swaps(self, text: str) -> Iterator[Swap]:
-        """The longest match wins. One that leans on another's change waits for a second go."""
-        taken = changed = 0
-        for (start, end), old, new in sorted(self._hits(text), key=lambda h: (h[0][0], -h[0][1])):
-            if start < taken:
+        """Yield each occurrence to replace. Where terms overlap, the longest one wins.
+
+        An occurrence gets no edits if they would overlap an earlier one's. A second call on the
+        edited text will replace it.
+        """
+        matched_to = 0
+        edited_to = 0
+        hits = sorted(self._hits(text), key=lambda hit: (hit[0][0], -hit[0][1]))
+        for (start, end), old, new in hits:
+            if start < matched_to:
                 continue
-            taken, new = end, _cased(new, old, text[start:end])
-            if new != text[start:end]:
-                edits = _edits(text, start, end, old, new)
-                edits = edits if all(edit.start >= changed for edit in edits) else []
-                changed = max((edit.end for edit in edits), default=changed)
-                yield Swap((start, end), new, edits)
+            matched_to = end
+            new = _match_case(new, old, text[start:end])
+            if new == text[start:end]:
+                continue
+            edits = _edits(text, start, end, old, new)
+            if any(edit.start < edited_to for edit in edits):
+                edits = []
+            edited_to = max((edit.end for edit in edits), default=edited_to)
+            yield Swap((start, end), new, edits)
 
     def _hits(self, text: str) -> Iterator[tuple[Span, str, str]]:
-        plain, code = NormalizedText(text), None
+        """Yield the span of each occurrence in prose, with its term and its replacement."""
+        plain = NormalizedText(text)
+        code = None
         for term, (old, new) in zip(self._terms, self._pairs, strict=True):
-            is_name = re.search(r"\w\w[./@_]\w|^\W+$", old)  # which is meant wherever it stands
+            # A term such as a domain, a path or a symbol is replaced even inside code and links.
+            is_name = re.search(r"\w\w[./@_]\w|^\W+$", old)
             for start, end in term.places(plain):
-                code = code or _code_in(text)
+                if code is None:
+                    code = _code_mask(text)
                 if old.isupper() and len(old) > 1 and not text[start:end].isupper():
                     continue
-                if _is_done(text, start, end, new):
+                if _is_already_replaced(text, start, end, new):
                     continue
                 if is_name or (stands_alone(text, start, end) and not any(code[start:end])):
                     yield (start, end), old, new
 
 
-def _code_in(text: str) -> bytearray:
-    """For each character, whether it is code."""
+def _code_mask(text: str) -> bytearray:
+    """Return one flag for each character, which is set if the character is code."""
     code = bytearray(len(text))
     inline = (match.span() for match in _CODE.finditer(text))
     for start, end in (*inline, *(block.span for block in fenced_blocks(text))):
@@ -81,14 +106,14 @@ def _code_in(text: str) -> bytearray:
     return code
 
 
-def _is_done(text: str, start: int, end: int, new: str) -> bool:
-    """It is a part of its own replacement, as "app" is of "mobile app"."""
+def _is_already_replaced(text: str, start: int, end: int, new: str) -> bool:
+    """Return whether the match is part of its own replacement, as "app" is of "mobile app"."""
     around = text[max(end - len(new), 0) : start + len(new)]
     return len(new) > end - start and new.lower() in around.lower()
 
 
-def _cased(new: str, old: str, found: str) -> str:
-    """Capitals that the table spells out, as in a name, are its own affair."""
+def _match_case(new: str, old: str, found: str) -> str:
+    """Return `new` capitalized like `found`, unless the table has capitals, as for a name."""
     if old[0].isupper() or not new.partition(" ")[0].islower():
         return new
     if found.isupper() and len(found) > 1:
@@ -97,44 +122,49 @@ def _cased(new: str, old: str, found: str) -> str:
 
 
 def _edits(text: str, start: int, end: int, old: str, new: str) -> list[Edit]:
-    before, found, after = (
-        text[max(start - _NEAR, 0) : start],
-        text[start:end],
-        text[end : end + _NEAR],
-    )
-    is_mentioned = before[-1:] + after[:1] in _QUOTES and not _is_a_value_of_json(text, before)
+    """Return the edits that replace one occurrence, or none if that is not safe."""
+    before = text[max(start - _CONTEXT_LENGTH, 0) : start]
+    found = text[start:end]
+    after = text[end : end + _CONTEXT_LENGTH]
+    is_quoted = before[-1:] + after[:1] in _QUOTES and not _is_json_value(text, before)
     is_in_name = found[0].isupper() and old.islower() and _is_in_a_name(before, found, after)
-    if is_mentioned or is_in_name or re.search(r"\n\s*\n", found):
+    if is_quoted or is_in_name or re.search(r"\n\s*\n", found):
         return []
-    if not new and is_denied(before, found):
-        return []
-    if not new:
-        edit = _deletion(
-            before, Edit(start, end, ""), after, found[0].isupper() and not old.isupper()
-        )
-    else:
+    if new:
         edit = _with_full_stop(Edit(start, end, new), old, after)
+    elif is_denied(before, found):
+        return []
+    else:
+        has_capital = found[0].isupper() and not old.isupper()
+        edit = _deletion(before, Edit(start, end, ""), after, has_capital)
     if edit is None:
         return []
-    if not (article := _ARTICLE.search(before)):
+
+    # "A" or "an" before the word may have to change with it.
+    article = _ARTICLE.search(before)
+    if not article:
         return [edit]
-    had, needs = _article_for(found), _article_for(new or after.lstrip())
-    if needs and needs in (had, article[1].lower()):
+    needed = _article_for(new or after.lstrip())
+    if needed is None:
+        return []
+    if needed in (_article_for(found), article[1].lower()):
         return [edit]
     is_english = _ENGLISH.search(text, max(start - 500, 0), end + 500)
+    # A capital "A" inside a sentence is a label, as in "plan A".
     is_label = article[1].isupper() and not _SENTENCE_BEGINS.search(before, 0, article.start())
-    if not needs or not is_english or is_label:
+    if not is_english or is_label:
         return []
-    at = start - len(before) + article.start()
-    return [Edit(at, at + len(article[1]), article[1][0] + needs[1:]), edit]
+    article_start = start - len(before) + article.start()
+    new_article = article[1][0] + needed[1:]
+    return [Edit(article_start, article_start + len(article[1]), new_article), edit]
 
 
-def _is_a_value_of_json(text: str, before: str) -> bool:
+def _is_json_value(text: str, before: str) -> bool:
     return bool(re.match(r'\s*(?:\{\s*"|\[\s*["{])', text) and re.search(r'[:,[]\s*"\Z', before))
 
 
 def _is_in_a_name(before: str, found: str, after: str) -> bool:
-    """As "App" is in "Create React App", and "Code" in "our Code of Conduct"."""
+    """Return whether the word is part of a name, as in "Create React App" or "Code of Conduct"."""
     if not found.istitle():
         return bool(re.match(r" OF [A-Z]{2}", after))
     if re.search(r"\b[A-Z]\w+ \Z", before) and not re.search(r"\b(?:An|The) \Z", before):
@@ -144,7 +174,7 @@ def _is_in_a_name(before: str, found: str, after: str) -> bool:
 
 
 def _article_for(words: str) -> str | None:
-    """`None` where spelling does not tell, as for "SQL", "8" or a piece of code."""
+    """Return "a" or "an", or `None` if the spelling does not tell, as for "SQL", "8" or code."""
     word = re.match(r"[*_]*([A-Za-z][a-z]+)\b", words)
     if word is None or not re.search("[aeiouy]", word[1].lower()):
         return None
@@ -154,7 +184,10 @@ def _article_for(words: str) -> str | None:
 
 
 def _with_full_stop(edit: Edit, old: str, after: str) -> Edit | None:
-    """The dot of an abbreviation may end its sentence too."""
+    """Adjust an edit for an abbreviation whose dot may also end the sentence.
+
+    Returns `None` if it is unclear whether the sentence ends there.
+    """
     if edit.replacement.lower() in _NEVER_LAST and re.match(r"[.)!?]", after):
         return None
     if edit.replacement.endswith(".") and re.match(r"\.(?!\.)", after):
@@ -169,10 +202,15 @@ def _with_full_stop(edit: Edit, old: str, after: str) -> Edit | None:
 
 
 def _deletion(before: str, edit: Edit, after: str, has_capital: bool) -> Edit | None:
-    """A deleted word takes a space along, and a comma that was there for it alone."""
+    """Extend a deletion to the space beside the word, and to a comma that only it needed.
+
+    Returns `None` if the sentence cannot be repaired.
+    """
     start, end, _ = edit
     if has_capital or not re.search(r"[^\W\d_]", before.rpartition("\ufffc")[2]):
-        if not (following := re.match(r"(,?\s+)([^\W\d_]+)(?=[\s,.;:!?'\u2019]|\Z)", after)):
+        # The word starts its sentence, so the next word takes its place and any capital.
+        following = re.match(r"(,?\s+)([^\W\d_]+)(?=[\s,.;:!?'\u2019]|\Z)", after)
+        if not following:
             return None
         gap, word = following.groups()
         if re.search(r"\n\s*\n", gap) or not stands_alone(after, *following.span(2)):
@@ -182,7 +220,8 @@ def _deletion(before: str, edit: Edit, after: str, has_capital: bool) -> Edit | 
     if re.match(r" +[^\s,.;:!?)]", after):
         return Edit(start, end + len(after) - len(after.lstrip(" ")), "")
     is_last = re.match(r"[.!?](?:\s|\Z)", after)
-    if (comma := re.search(r"\w(, )\Z", before)) and is_last:
+    comma = re.search(r"\w(, )\Z", before)
+    if comma and is_last:
         return Edit(start - len(comma[1]), end, "")
     is_wrapped = before.endswith(" ") and re.match(r"\r?\n[ \t>]*(?:\w|\ufffc.)", after)
     if is_wrapped or (re.search(r"\w \Z", before) and (is_last or re.match(r"[,;:)]", after))):
