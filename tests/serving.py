@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 import httpx
 
-from reflectfsm._agent.agent import engine_of
 from reflectfsm._apps.serve.app import Limits, Server
 
 ASK = {"model": "any", "messages": [{"role": "user", "content": "Hello?"}]}
@@ -20,9 +19,7 @@ class Client(httpx.Client):
 @contextmanager
 def served(*agents, token="", sources=None, **limits):
     limits = Limits(512, 512, 0.2, 5)._replace(**limits)
-    server = Server(
-        {agent.name: engine_of(agent) for agent in agents}, sources or {}, limits, token
-    )
+    server = Server({agent.name: agent for agent in agents}, sources or {}, limits, token)
     with asyncio.Runner() as runner:
         loop, listening = runner.get_loop(), server.listening("127.0.0.1", 0)
         port, stop = runner.run(listening.__aenter__()), loop.create_future()

@@ -27,15 +27,29 @@ from .._agent.replaying import code_steps as code_steps
 from .._agent.replaying import is_same_answer as is_same_answer
 from .._agent.replaying import is_same_feedback as is_same_feedback
 from .._agent.sequels import Decision as Decision
+from .._machine.feedback import unjudged as describe_unjudged
+from .._machine.findings import located as locate_findings
 from .._machine.outcome import final_drafts as final_drafts
 from .._machine.outcome import is_sent_back as is_sent_back
+from .._machine.outcome import kept as kept_index
 from .._machine.outcome import may_show as may_show
 from .._machine.run import POLICIES as POLICIES
 from .._machine.run import Review as Review
 from .._machine.spending import most_calls as most_calls
 from .._machine.values import Link as Link
+from .._models import local as local_model
+from .._models.endpoint import TOKEN_LIMITS as TOKEN_LIMITS
+from .._models.endpoint import Endpoint as Endpoint
+from .._models.endpoint import token_limit as token_limit
+from .._models.fallback import ModelLike as ModelLike
+from .._models.fallback import members as members
+from .._models.faults import advice as advice_for
+from .._models.resolve import NoModel as NoModel
+from .._models.resolve import named_by_environment as named_by_environment
+from .._models.resolve import share_endpoint as share_endpoint
 from .._runners.aio import finish as arun_plan
 from .._runners.job import Remote as Remote
+from .._runners.observe import log as log
 from .._runners.ops import Plan as Plan
 from .._runners.ops import call as call
 from .._runners.pacing.outages import Impatient as ImpatientRetries
@@ -46,6 +60,7 @@ from .._strategies.opinions import opinions as opinions
 from .._strategies.voting import Tallies as Tallies
 from .._strategies.voting import in_words as describe_votes
 from .._strategies.voting import tallies as tallies
+from .._trace.identity import FORBIDS as FORBIDS
 from .._trace.identity import differences as differences
 from .._trace.identity import identity as identity
 from .._trace.identity import is_same_check as is_same_check
@@ -61,15 +76,19 @@ from .._user.cells import pack_row as pack_row
 from .._user.cells import placeholders_in as placeholders_in
 from .._user.cells import unpack_row as unpack_row
 from .._user.criteria import combine_criteria as combine_criteria
+from .._user.fix import Fix as Fix
 from .._user.key import read as read_key
 from .._user.output_type import OutputType as OutputType
 from .._user.parameters import Parameters as Parameters
 from .._user.sources import named_sources as named_sources
 from .._user.typed import InvalidValue as InvalidValue
-from .agents import AgentSettings, fingerprint, with_settings, without_records
+from ..checks._grounding.judge import Judge as Judge
+from ..checks._reading import compiled as compile_pattern
+from ..checks._supported import Supported as Supported
+from .agents import AgentSettings, diagnose_model, fingerprint, with_settings, without_records
 from .pool import Pool
 from .runs import CannotResume, PendingRun, Recheck, Repair, Revision, follow_up, prepare
-from .user_code import UserCode
+from .user_code import UserCode, apply_fixes, run_check
 
 __all__ = [  # noqa: RUF022
     # Operations
@@ -89,9 +108,12 @@ __all__ = [  # noqa: RUF022
     "Revision",
     "StreamItem",
     "UserCode",
+    "apply_fixes",
+    "diagnose_model",
     "fingerprint",
     "follow_up",
     "prepare",
+    "run_check",
     "with_settings",
     "without_records",
     # Plans
@@ -120,6 +142,27 @@ __all__ = [  # noqa: RUF022
     "opinions",
     "recall",
     "tallies",
+    "describe_unjudged",
+    "kept_index",
+    "locate_findings",
+    "log",
+    # Models
+    "Endpoint",
+    "ModelLike",
+    "NoModel",
+    "TOKEN_LIMITS",
+    "advice_for",
+    "local_model",
+    "members",
+    "named_by_environment",
+    "share_endpoint",
+    "token_limit",
+    # Checks and fixes
+    "FORBIDS",
+    "Fix",
+    "Judge",
+    "Supported",
+    "compile_pattern",
     # Rows, criteria, sources and the user's functions
     "Context",
     "InvalidValue",

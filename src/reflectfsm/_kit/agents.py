@@ -5,13 +5,14 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from .._agent import agreement
 from .._agent.agent import Agent, engine_of
 from .._agent.agreement import Agreement, keys_of, ways_of
 from .._machine.run import AgreementSpec
 from .._machine.values import Budget
+from .._models.base import Adapter
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, members
 from .._models.resolve import Models
@@ -20,6 +21,9 @@ from .._user.output_type import OutputType
 from .._user.parameters import Parameters, source_of
 from .._user.tool import Tool
 from ..config import ReflectionConfig
+
+if TYPE_CHECKING:
+    from .._agent.doctor import Probe
 
 
 class SettingChanges(TypedDict, total=False):
@@ -166,3 +170,14 @@ class AgentSettings:
         config = self._engine.reflection
         others = (config.llm, config.improve_llm) if config else (None, None)
         return members(self._engine.llm), others, self.endpoint, self.max_retries
+
+
+async def diagnose_model(agent: Agent, model: Adapter) -> "tuple[list[Probe], list[str]]":
+    """Try one of the agent's models with a few small calls.
+
+    Returns:
+        The result of each probe, and how requests had to be adapted. Neither contains an API key.
+    """
+    from .._agent.doctor import examined  # imports pydantic
+
+    return await examined(engine_of(agent), model)

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import aclosing, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,8 +22,9 @@ from .._runners.model_call import RetryPolicy
 from .._runners.ops import Plan
 from .._runners.recorder import Performed, Recorder
 from .._runners.stream import Stream
+from .._strategies.prompts import drafter_messages
 from .._support.errors import TraceError
-from .._support.types import evolve
+from .._support.types import Message, evolve
 from .._trace.outputs import now
 from .._trace.result import Result
 from .._trace.trace import LaterFormat, Step, Trace
@@ -72,6 +73,14 @@ class PendingRun:
     def first_effect(self) -> Effect | None:
         """The effect that the run starts with, however far it has come since."""
         return start(self.spec)[1]
+
+    @property
+    def next_messages(self) -> Sequence[Message]:
+        """The messages of the next model call, or else those that would ask for a first draft."""
+        effect = self.state.effect
+        if isinstance(effect, CallModel):
+            return effect.request.messages
+        return drafter_messages(self.state, None)
 
     def plan(self) -> Plan[Result[Any]]:
         """Return the run as a plan, for `yield from` inside another plan.

@@ -1,12 +1,22 @@
 """Calling the user's fixes, checks, critic function and keys outside a run."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent, engine_of
 from .._agent.replaying import perform_again
-from .._machine.effects import Effect
-from .._machine.events import Event
+from .._machine.effects import Effect, RunCheck, RunFix
+from .._machine.events import Checked, Event, Failed, Fixed
+from .._machine.evidence import only
+from .._models.resolve import Models
+from .._runners import aio
 from .._runners.ops import Plan
+from .._runners.pacing.retries import Retries
+from .._runners.perform import Performer
+from .._support.errors import ReflectionError
+from .._user.check import Check
+from .._user.fix import Fix
 
 
 class TimedEvent(NamedTuple):
@@ -60,3 +70,59 @@ class UserCode:
         """
         performed = yield from perform_again(self._performer, effect, seconds)
         return TimedEvent(performed.event, performed.seconds)
+
+
+async def apply_fixes(fixes: Sequence[Fix], text: str) -> str:
+    """Return the text after each of the fixes, called as a run calls them.
+
+    Raises:
+        ReflectionError: A fix failed.
+    """
+    performer = _performer_for(fixes=tuple(fixes))
+    for index in range(len(fixes)):
+        event = (await aio.finish(performer.perform(RunFix(index, text), math.inf))).event
+        if isinstance(event, Failed):
+            raise ReflectionError(event.fault.message)
+        assert isinstance(event, Fixed)
+        text = event.text
+    return text
+
+
+async def run_check(check: Check, text: str, *, prompt: str, original: str) -> Checked:
+    """Return what a check finds in a text, called as a run calls it. Its exception is passed on.
+
+    Args:
+        check: The check.
+        text: The text to check.
+        prompt: The task that the text is to fulfil.
+        original: The text that it was made from, which is also its only source.
+    """
+    sources = {"original": original}
+    given = {
+        "prompt": prompt,
+        "original": original,
+        "sources": sources,
+        "evidence": only(sources),
+    }
+    performer = _performer_for(checks=(check,))
+    event = (await aio.finish(performer.perform(RunCheck(0, text, given), math.inf))).event
+    if isinstance(event, Failed):
+        raise performer.cause or ReflectionError(event.fault.message)
+    assert isinstance(event, Checked)
+    return event
+
+
+def _performer_for(fixes: tuple[Fix, ...] = (), checks: tuple[Check, ...] = ()) -> Performer:
+    """Return a performer that has these functions and no model."""
+    return Performer(
+        models=Models((), (), ()),
+        judge=None,
+        otherwise=None,
+        fixes=fixes,
+        checks=checks,
+        tools={},
+        output_type=None,
+        context=None,
+        timeout=math.inf,
+        retries=Retries(0),
+    )

@@ -15,10 +15,9 @@ from hypothesis import strategies as st
 from loopback import HANG, eventually, failure
 
 from reflectfsm import Agent, checks
-from reflectfsm._agent.agent import engine_of
 from reflectfsm._apps.prose.document import MAX_SECTION_LENGTH, Document
 from reflectfsm._apps.prose.review import Review, Reviewer
-from reflectfsm._runners.pacing.scheduler import Scheduler
+from reflectfsm._kit import Pool
 from reflectfsm._text.passages import passages_at
 
 BANNED = "--no-critic", "--forbid", "bad"
@@ -265,10 +264,9 @@ def test_any_markdown_and_any_replies(text, data):
         return data.draw(st.fixed_dictionaries(wordings).map(json.dumps) | MARKDOWN)
 
     config = {"checks": [checks.forbids("bad")], "critic": False, "max_iterations": 2}
-    engine, document = engine_of(Agent(llm=model, reflection=config)), Document(text, "markdown")
+    agent, document = Agent(llm=model, reflection=config), Document(text, "markdown")
     linted, fixed = (
-        Review(Reviewer(engine, Scheduler(1, 2), lambda: engine), "a", document, "utf-8")
-        for _ in "ab"
+        Review(Reviewer(agent, Pool(1, 2), lambda: agent), "a", document, "utf-8") for _ in "ab"
     )
     asyncio.run(linted.lint())
     asyncio.run(fixed.fix())

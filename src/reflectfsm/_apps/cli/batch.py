@@ -86,10 +86,9 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
         allow_files(flags["concurrency"], engine.agreement.lead if engine.agreement else 1)
         workers: AbstractAsyncContextManager[Remote | None] = nullcontext()
         if address:
-            from ..._runners.temporal import task_queue
-            from ..._runners.temporal.client import on_temporal
+            from ..._kit.temporal import queue_for, workers_at
 
-            workers = on_temporal(address, task_queue(settings))
+            workers = workers_at(address, queue_for(agent))
         else:
             models = engine.models()
             parts = models.drafter, models.critic, models.improver
@@ -159,16 +158,16 @@ def _tell(summary: Summary, work: FileBatch) -> None:
 @agent_flags
 def worker(temporal: str, concurrency: int, **flags: Any) -> None:
     """Serve `reflectfsm batch --temporal`. Give it the batch's --agent and flags."""
-    from ..._runners.temporal import connect, task_queue
-    from ..._runners.temporal.worker import worker as make_worker
+    from ..._kit.temporal import queue_for, worker_for
 
     allow_files(concurrency)
     agent = build_agent(flags)
-    queue, engine = task_queue(engine_of(agent).signature()), engine_of(with_a_model(agent))
+    queue = queue_for(agent)
+    agent = with_a_model(agent)
 
     async def serve() -> None:
         stop = stop_signal()
-        async with make_worker(await connect(temporal), engine, queue, concurrency):
+        async with await worker_for(agent, temporal, queue, concurrency):
             click.echo(f"Working on {queue} at {temporal}. Ctrl-C stops.", err=True)
             await stop.wait()
 

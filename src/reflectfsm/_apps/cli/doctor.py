@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from ..._agent.agent import engine_of
+from ..._kit import AgentSettings, diagnose_model
 from ..._support.text import redacted
 from ..._support.types import Json
 from ..views.timeline import one_line
@@ -24,18 +24,16 @@ _COLOURS = {"ok": "green", "fails": "red", "unknown": "yellow"}
 @agent_flags
 def doctor(as_json: bool, **flags: Any) -> None:
     """Try each of the agent's models with a few small calls. The output suits a bug report."""
-    from ..._agent.doctor import examined
-
     versions = {name: version(name) for name in ("reflectfsm", "litellm")}
     versions["python"] = f"{platform.python_version()} on {platform.system()}"
     if not as_json:
         click.echo(", ".join(f"{name} {number}" for name, number in versions.items()))
     with redirect_stdout(sys.stderr):
-        engine = engine_of(build_agent(flags, needs_judge=False))
+        agent = build_agent(flags, needs_judge=False)
     models: list[Json] = []
-    for model in engine.models().all:
+    for model in AgentSettings(agent).models.all:
         with redirect_stdout(sys.stderr):
-            probes, adapted = asyncio.run(examined(engine, model))
+            probes, adapted = asyncio.run(diagnose_model(agent, model))
         about = {"model": model.name, "route": model.route}
         found = {"probes": [probe._asdict() for probe in probes], "adapted": adapted}
         models.append({name: redacted(text, model.secrets) for name, text in about.items()} | found)

@@ -13,12 +13,12 @@ from typing import Any
 import click
 from click import option
 
-from ..._agent.agent import Agent, engine_of
+from ... import Agent
+from ..._kit import AgentSettings, column, placeholders_in
 from ..._runners.pacing.scheduler import Scheduler
 from ..._support.encoding import decoded
 from ..._support.text import printable
 from ..._support.types import Json
-from ..._user.cells import column, placeholders_in
 from ...evals._cases import Case, read_cases
 from ...evals._compare import Comparing
 from ...evals._comparison import beaten_by, with_baseline
@@ -131,7 +131,7 @@ def _comparing(agent: Agent, cases: list[Case], folder: Path | None, flags: Json
 def _cases(path: Path, agent: Agent, flags: Json) -> list[Case]:
     given = {name: flags[name] for name in ("template", "draft", "id", "sheet", "encoding")}
     templates, documents = _sources(flags)
-    source = InputFile(path, rules=engine_of(agent).rules(), sources=templates, **given)
+    source = InputFile(path, rules=AgentSettings(agent).rule_templates, sources=templates, **given)
     if holds_decisions(path) and not (flags["grader"] or flags["expected"]):
         cases = read_cases(accepted_cases(source), None, limit=flags["limit"])
     else:

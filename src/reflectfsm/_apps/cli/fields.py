@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from ..._user.cells import column
+from ..._kit import column
 
 _TYPES = {"str": str, "text": str, "int": int, "float": float, "number": float, "bool": bool}
 

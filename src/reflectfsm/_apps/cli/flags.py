@@ -11,21 +11,24 @@ from typing import Any, TypeVar
 import click
 from click import option
 
-from ... import checks, fixes
-from ..._agent.agent import Agent, altered, engine_of
-from ..._agent.agreement import Agreement
-from ..._agent.engine import Engine
-from ..._machine.run import POLICIES
-from ..._machine.values import Budget
-from ..._models import local
-from ..._models.endpoint import Endpoint
-from ..._models.fallback import Fallback, ModelLike, members
-from ..._models.resolve import NoModel, named_by_environment, share_endpoint
-from ..._runners.pacing.pace import MAX_WAIT
+from ... import Agent, Agreement, Budget, Fallback, checks, fixes
+from ..._kit import (
+    MAX_WAIT,
+    POLICIES,
+    AgentSettings,
+    Endpoint,
+    ModelLike,
+    NoModel,
+    Terms,
+    combine_criteria,
+    compile_pattern,
+    local_model,
+    members,
+    named_by_environment,
+    share_endpoint,
+    with_settings,
+)
 from ..._support.text import printable
-from ..._user.cells import Terms
-from ..._user.criteria import combine_criteria
-from ...checks._reading import compiled
 from ...config import ReflectionConfig
 from . import fields
 from .loading import load
@@ -175,7 +178,7 @@ def build_agent(flags: dict[str, Any], *, needs_judge: bool = True) -> Agent:
     agent = loaded_agent(flags["agent"]) if flags["agent"] else Agent(reflection=True)
     try:
         changes = _given(flags, "instructions", "timeout", "max_retries", "trace_dir")
-        changes["llm"], changes["endpoint"] = _model(engine_of(agent), flags)
+        changes["llm"], changes["endpoint"] = _model(agent, flags)
         changes["budget"] = Budget(**{name: flags[f"budget_{name}"] for name in vars(Budget())})
         changes |= {"output_type": fields.output_type(flags["field"])} if flags["field"] else {}
         config = _reflection(agent.reflection, flags)
@@ -185,13 +188,13 @@ def build_agent(flags: dict[str, Any], *, needs_judge: bool = True) -> Agent:
             and not (flags["field"] or (config and config.checks))
         ):
             raise ValueError("--no-critic needs a check, such as --max-words or --check.")
-        return altered(agent, reflection=config, **changes)
+        return with_settings(agent, reflection=config, **changes)
     except (ValueError, TypeError) as error:
         raise click.UsageError(printable(str(error))) from None
 
 
-def _model(engine: Engine, flags: dict[str, Any]) -> tuple[ModelLike | None, Endpoint]:
-    (llm, *spares), endpoint = members(engine.llm) or [None], engine.endpoint
+def _model(agent: Agent, flags: dict[str, Any]) -> tuple[ModelLike | None, Endpoint]:
+    (llm, *spares), endpoint = members(agent.llm) or [None], AgentSettings(agent).endpoint
     if flags["base_url"]:  # the agent's key and headers are not for another endpoint
         llm = flags["model"] or llm
         endpoint = Endpoint(flags["base_url"], None, endpoint.sampling())
@@ -251,7 +254,7 @@ def _checks(flags: dict[str, Any]) -> list[Callable[..., Any]]:
     if limits := _given(flags, at_least="min_chars", at_most="max_chars"):
         found.append(checks.characters(**limits))
     found += [Terms(checks.requires, flags["require"]).check()] if flags["require"] else []
-    if forbidden := [*flags["forbid"], *map(compiled, flags["forbid_pattern"])]:
+    if forbidden := [*flags["forbid"], *map(compile_pattern, flags["forbid_pattern"])]:
         found.append(Terms(checks.forbids, forbidden).check())
     found += map(checks.matches, flags["pattern"])
     found += [checks.sourced()] if flags["sourced"] else []
@@ -308,14 +311,14 @@ def _given(flags: dict[str, Any], *names: str, **renamed: str) -> dict[str, Any]
 
 def with_a_model(agent: Agent) -> Agent:
     """Falls back to the embedded model, and says which model it is in any case."""
-    model = engine_of(agent).models().drafter[0]
-    if isinstance(model, NoModel) and local.is_installed():
+    model = AgentSettings(agent).models.drafter[0]
+    if isinstance(model, NoModel) and local_model.is_installed():
         click.echo(
-            f"No model is set, so this uses the embedded {local.DEFAULT}. "
-            f"Its first use downloads {local.DEFAULT_DOWNLOAD}.",
+            f"No model is set, so this uses the embedded {local_model.DEFAULT}. "
+            f"Its first use downloads {local_model.DEFAULT_DOWNLOAD}.",
             err=True,
         )
-        return altered(agent, llm=local.DEFAULT)
+        return with_settings(agent, llm=local_model.DEFAULT)
     if not isinstance(model, NoModel):
         click.echo(printable(f"Model: {model.name}"), err=True)
     return agent

@@ -11,7 +11,7 @@ import click
 from click import option
 
 from ... import evals
-from ..._agent.agent import engine_of
+from ..._kit import AgentSettings
 from ..._support.text import printable
 from ..._support.types import Json
 from ...evals._labels import holds_decisions, traces_of
@@ -62,7 +62,7 @@ def calibrate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> No
         agent = build_agent(flags)
         judges = agent if agent.reflection and not agent.reflection.critic else with_a_model(agent)
         given = {name: flags[name] for name in ("template", "sources", "sheet", "encoding")}
-        rules, own = engine_of(agent).rules(), ("draft", "good")
+        rules, own = AgentSettings(agent).rule_templates, ("draft", "good")
         labelled = (
             cases if holds_decisions(cases) else InputFile(cases, rules=rules, own=own, **given)
         )

@@ -14,8 +14,7 @@ import click
 from click import option
 from tqdm import tqdm
 
-from ..._agent.agent import engine_of
-from ..._runners.pacing.scheduler import Scheduler
+from ..._kit import AgentSettings, Pool
 from ..._support.errors import ReflectionError
 from ..._support.types import Json
 from ..._text.diffs import unified_diff
@@ -87,20 +86,20 @@ class _Tally:
         paths = files.find_files(given, self.flags["exclude"], self._trouble)
         with redirect_stdout(sys.stderr):
             agent = build_agent(self.flags, needs_judge=False)
-            engine, budget = engine_of(agent), total_budget(self.flags)
-            scheduler = Scheduler(self.flags["concurrency"], engine.max_retries, budget)
+            budget = total_budget(self.flags)
+            pool = Pool(self.flags["concurrency"], AgentSettings(agent).max_retries, budget)
             try:
-                reviewer = Reviewer(engine, scheduler, lambda: engine_of(with_a_model(agent)))
+                reviewer = Reviewer(agent, pool, lambda: with_a_model(agent))
             except ValueError as error:
                 raise click.UsageError(str(error)) from None
             if not (reviewer.has_critic or self.flags["no_critic"]):
                 click.echo("No critic is asked, since there is no --criterion.")
             with tqdm(paths, unit="file", disable=None, leave=False) as bar:
-                asyncio.run(scheduler.each(partial(self._review, reviewer), bar))
+                asyncio.run(pool.for_each(partial(self._review, reviewer), bar))
         if not (self.faults or self.troubles) and any(path.is_dir() for path in given):
             self._trouble("No file was read. Give .md, .mdx or .txt files that are not excluded.")
         self._show(paths)
-        count, usage = sum(map(len, self.faults.values())), scheduler.usage
+        count, usage = sum(map(len, self.faults.values())), pool.usage
         said = [
             f"Files: {len(self.faults):,}",
             f"faults{' left' if self.mends else ''}: {count:,}.",

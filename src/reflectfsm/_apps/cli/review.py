@@ -3,26 +3,22 @@
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 from click import option
 
-from ..._agent.agent import engine_of
-from ..._agent.engine import Engine
-from ..._agent.sequels import Decision, Sequel
+from ... import Agent, Result, Trace, replay
+from ..._kit import Decision, follow_up, with_settings
 from ..._support.errors import TraceError
 from ..._support.text import clipped, printable
 from ..._text.messages import task_text
-from ..._trace.result import Result, replay
-from ..._trace.trace import Trace
 from ..batch.decisions import AmbiguousEdit, parse_verdict
 from ..batch.row_finder import RowFinder
 from ..views.timeline import one_line, quoted
 from .flags import agent_flags, build_agent
-from .run import BATCH, finished, row_of, show_result, warn_of_lacking_checks
+from .run import BATCH, row_of, show_result, warn_of_lacking_checks
 
 _ASK = "ok, no, edit, skip, quit, or why not"
 _LETTERS = {"o": "ok", "n": "no", "e": "edit", "s": "skip", "q": "quit"}
@@ -44,38 +40,39 @@ def review(path: Path, accept: bool, reject: bool, text: str | None, **flags: An
     Each is saved at once, as a trace beside the run's. No model is asked.
     """
     with redirect_stdout(sys.stderr):
-        engine = engine_of(build_agent(flags, needs_judge=False))
+        agent = build_agent(flags, needs_judge=False)
     if accept and reject:
         raise click.UsageError("Give --accept or --reject, not both.")
     if accept or reject or text is not None:
         if path.is_dir():
             raise click.UsageError("A decision is about one run. Name its trace, not the folder.")
         decision = Decision(not reject, text, flags["note"], flags["by"])
-        return show_result(_record(engine, path, decision, flags["batch"]), flags["as_json"])
+        return show_result(_record(agent, path, decision, flags["batch"]), flags["as_json"])
     path = folder if (folder := Path(f"{path}.traces")).is_dir() else path  # a batch's output
     due = list(_undecided(path, flags["batch"])) if path.is_dir() else [path]
-    return _walk(engine, due, flags)
+    return _walk(agent, due, flags)
 
 
-def _walk(engine: Engine, due: list[Path], flags: dict[str, Any]) -> None:
+def _walk(agent: Agent, due: list[Path], flags: dict[str, Any]) -> None:
     done = 0
     with suppress(click.Abort):
         for number, file in enumerate(due, 1):
             click.secho(f"\n{number} of {len(due)}: {one_line(file.name)}", bold=True)
             if decided := _asked(replay(file)):
-                result = _record(engine, file, decided._replace(by=flags["by"]), flags["batch"])
+                result = _record(agent, file, decided._replace(by=flags["by"]), flags["batch"])
                 click.echo("".join(f"  {one_line(str(f))}\n" for f in result.findings), nl=False)
                 done += 1
     click.echo(f"\nReviewed: {done:,}. Left: {len(due) - done:,}.")
 
 
-def _record(engine: Engine, path: Path, decision: Decision, batch: Path | None) -> Result[Any]:
-    old, engine = Trace.load(path), replace(engine, trace_dir=path.parent)
+def _record(agent: Agent, path: Path, decision: Decision, batch: Path | None) -> Result[Any]:
+    old = Trace.load(path)
+    agent = with_settings(agent, trace_dir=path.parent)
     with redirect_stdout(sys.stderr):
-        job = Sequel(engine, old, row_of(path, batch, engine)).review(decision)
+        job = follow_up(agent, old, decision, context=row_of(path, batch, agent))
         if decision.text:
             warn_of_lacking_checks(old, job)
-        result = finished(engine, job)
+        result = job.execute()
     if not (job.path and job.path.exists()):
         raise ValueError(f"The decision cannot be saved in {path.parent}. Make that writable.")
     return result

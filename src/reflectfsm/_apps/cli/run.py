@@ -1,33 +1,32 @@
 """`reflectfsm run`: one prompt, with live progress on stderr and the answer alone on stdout."""
 
-import asyncio
 import json
 import re
 import sys
-from contextlib import aclosing, closing, redirect_stdout
-from dataclasses import replace
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..._agent.agent import engine_of
-from ..._agent.calls import StreamItem
-from ..._agent.engine import Engine
-from ..._agent.sequels import Sequel
-from ..._machine.run import Transition
-from ..._runners import aio, sync
-from ..._runners.job import Job
-from ..._runners.ops import Delta
-from ..._runners.stream import Stream
+from ... import Agent, Delta, Result, Trace, Transition
+from ..._kit import (
+    AgentSettings,
+    Context,
+    PendingRun,
+    Revision,
+    StreamItem,
+    follow_up,
+    identity,
+    is_same_check,
+    placeholders_in,
+    prepare,
+    with_settings,
+)
 from ..._support.encoding import decoded
 from ..._support.plain import plain
 from ..._support.text import printable
 from ..._text.diffs import unified_diff
-from ..._trace.identity import identity, is_same_check
-from ..._trace.result import Result
-from ..._trace.trace import Trace
-from ..._user.cells import Context, placeholders_in
 from ..batch.row_finder import RowFinder
 from ..views.timeline import quoted, summary, usage_per_model
 from .flags import (
@@ -70,10 +69,10 @@ def run(prompt: str | None, draft: Path | None, diff: bool, as_json: bool, **fla
     if not prompt or not prompt.strip():
         raise click.UsageError('Give a prompt: reflectfsm run "...", or on standard input.')
     with redirect_stdout(sys.stderr):  # what the user's own code prints is no part of the answer
-        engine = engine_of(with_a_model(build_agent(flags)))
+        agent = with_a_model(build_agent(flags))
         text = _decoded(draft.read_bytes(), draft, flags) if draft else None
         options = {"draft": text, "sources": sources_in(flags) or None}
-        result = _watch(engine, engine.begin(prompt, options))
+        result = _watch(prepare(agent, prompt, options))
     show_result(result, as_json, diff, text)
 
 
@@ -106,17 +105,17 @@ def revise(
     if not flags["agent"] and flags["instructions"] is None:
         flags["instructions"] = old.spec.instructions
     with redirect_stdout(sys.stderr):
-        engine = engine_of(with_a_model(build_agent(flags)))
-        engine = replace(engine, trace_dir=engine.trace_dir or trace.parent)
-        job = Sequel(engine, old, row_of(trace, batch, engine)).revision(feedback)
+        agent = with_a_model(build_agent(flags))
+        agent = with_settings(agent, trace_dir=AgentSettings(agent).trace_dir or trace.parent)
+        job = follow_up(agent, old, Revision(feedback), context=row_of(trace, batch, agent))
         warn_of_lacking_checks(old, job)
-        result = _watch(engine, job)
+        result = _watch(job)
         click.echo(printable(f"Trace: {job.path}"))
     show_result(result, as_json, diff)
 
 
-def warn_of_lacking_checks(old: Trace, job: Job) -> None:
-    ours = identity(plain(job.recorder.run.spec))["checks"]
+def warn_of_lacking_checks(old: Trace, job: PendingRun) -> None:
+    ours = identity(plain(job.spec))["checks"]
     for check in identity(plain(old.spec))["checks"]:
         if not any(is_same_check(check, other) for other in ours):
             click.echo(
@@ -124,14 +123,11 @@ def warn_of_lacking_checks(old: Trace, job: Job) -> None:
             )
 
 
-def finished(engine: Engine, job: Job) -> Result[Any]:
-    return asyncio.run(aio.finish(job.plan())) if engine.async_parts() else sync.finish(job.plan())
-
-
-def row_of(trace: Path, batch: Path | None, engine: Engine) -> Context | None:
+def row_of(trace: Path, batch: Path | None, agent: Agent) -> Context | None:
     """Without its row, a rule such as --forbid "{rival}" could not fail."""
-    names = [name for rule in engine.rules() for name in placeholders_in(rule)]
-    if not (names or engine.takes_context()):
+    settings = AgentSettings(agent)
+    names = [name for rule in settings.rule_templates for name in placeholders_in(rule)]
+    if not (names or settings.takes_context):
         return None
     with RowFinder(batch) as cells:
         row = cells.of(trace)
@@ -181,21 +177,9 @@ def _saved_like(original: str, text: str) -> str:
     return text.rstrip("\r\n") + tail
 
 
-def _watch(engine: Engine, job: Job) -> Result[Any]:
-    progress = _Progress("Votes" if engine.agreement else "Feedback")
-    plan = job.plan(stream=Stream())
-
-    async def watch() -> None:
-        async with aclosing(aio.drive(plan)) as items:
-            async for item in items:
-                progress.show(item)
-
-    if engine.async_parts():
-        asyncio.run(watch())
-    else:
-        with closing(sync.drive(plan)) as items:
-            for item in items:
-                progress.show(item)
+def _watch(pending: PendingRun) -> Result[Any]:
+    progress = _Progress("Votes" if pending.spec.agreement else "Feedback")
+    pending.watch(progress.show)
     return progress.result
 
 

@@ -4,19 +4,14 @@ import asyncio
 import logging
 import os
 import sys
-from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
 import click
 from click import option
 
-from ..._agent.agent import engine_of
-from ..._agent.engine import Engine
-from ..._models.resolve import NoModel
-from ..._runners import sync
-from ..._user.output_type import OutputType
-from ..._user.sources import named_sources
+from ... import Agent
+from ..._kit import AgentSettings, NoModel, UserCode, named_sources, run_plan, with_settings
 from .flags import ENCODING, OTHERWISE, SOURCE_FILES, build_agent, settings_flags, with_a_model
 from .process import allow_files, stop_signal
 from .run import sources_in
@@ -48,45 +43,47 @@ def serve(host: str, port: int, **flags: Any) -> None:
             f"On --host {host}, others could spend your key. Set {TOKEN_VARIABLE} to a long "
             "secret, and give clients that as their API key."
         )
-    engines, sources = _engines(flags), named_sources(sources_in(flags) or None)
-    for engine in engines.values():
-        _get_ready(engine, port)
+    agents, sources = _agents(flags), named_sources(sources_in(flags) or None)
+    for agent in agents.values():
+        _get_ready(agent, port)
     limits = Limits(*(flags[name] for name in Limits._fields))
-    lead = max(e.agreement.lead if e.agreement else 1 for e in engines.values())
+    agreements = [AgentSettings(agent).agreement for agent in agents.values()]
+    lead = max(agreement.lead if agreement else 1 for agreement in agreements)
     allow_files(limits.concurrency, lead, limits.queue)
     logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("reflectfsm").setLevel(logging.INFO)
 
     async def listen() -> None:
         stop, name = stop_signal(), f"[{host}]" if ":" in host else host
-        async with Server(engines, sources, limits, token).listening(host, port) as bound:
-            click.echo(f"Serving {', '.join(engines)} at http://{name}:{bound}/v1", err=True)
+        async with Server(agents, sources, limits, token).listening(host, port) as bound:
+            click.echo(f"Serving {', '.join(agents)} at http://{name}:{bound}/v1", err=True)
             await stop.wait()
             click.echo(f"Stopping. Runs have {limits.grace:g} s to finish.", err=True)
 
     asyncio.run(listen())
 
 
-def _engines(flags: dict[str, Any]) -> dict[str, Engine]:
+def _agents(flags: dict[str, Any]) -> dict[str, Agent]:
     """Each under the name that it is given here, or its own, or else its variable's."""
-    engines: dict[str, Engine] = {}
+    agents: dict[str, Agent] = {}
     for given in flags["agent"] or [""]:
         name, _, reference = given.rpartition("=")
-        engine = engine_of(with_a_model(build_agent(flags | {"agent": reference})))
-        if engine.output_type:  # under a schema, the text itself is strict JSON
-            engine = replace(engine, output_type=OutputType(engine.output_type).schema)
-        own = "" if engine.name == "Agent" else engine.name
+        agent = with_a_model(build_agent(flags | {"agent": reference}))
+        output_type = AgentSettings(agent).output_type
+        if output_type:  # under a schema, the text itself is strict JSON
+            agent = with_settings(agent, output_type=output_type.schema)
+        own = "" if agent.name == "Agent" else agent.name
         name = name or own or reference.rpartition(":")[2] or "reflectfsm"
-        if engines.setdefault(name, engine) is not engine:
+        if agents.setdefault(name, agent) is not agent:
             raise click.UsageError(f"Two agents are named {name}. Write --agent NAME={reference}.")
-    return engines
+    return agents
 
 
-def _get_ready(engine: Engine, port: int) -> None:
+def _get_ready(agent: Agent, port: int) -> None:
     """So that no request waits for a model to load, or is the first to find that it cannot."""
     from ..serve.access import is_loopback
 
-    for model in engine.models().all:
+    for model in AgentSettings(agent).models.all:
         if isinstance(model, NoModel):
             raise click.UsageError("No model is set. Give --model, or a provider's API key.")
         url = urlsplit(model.address or "")
@@ -97,4 +94,4 @@ def _get_ready(engine: Engine, port: int) -> None:
             )
         if not model.loaded:
             model.load()
-    sync.finish(engine.performer(None, None).load())
+    run_plan(UserCode(agent).load())

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
+from ... import Trace
+from ... import replay as replayed
 from ..._support.files import has_content, write_private
 from ..._support.text import digest, printable
-from ..._trace.result import replay as replayed
-from ..._trace.trace import Trace
 from ..views import diagram, timeline
 from .run import show_result
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
-from ..._machine.values import Finding
+from ... import Finding
 from ..._support.types import Span
 from ..._text.edits import merged
 

@@ -9,19 +9,22 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from ..._agent.engine import Engine
-from ..._machine import feedback
-from ..._machine.outcome import kept
-from ..._machine.values import Finding
-from ..._runners import aio
-from ..._runners.job import Job
-from ..._runners.pacing.scheduler import Scheduler
+from ... import Agent, Check, Finding
+from ..._kit import (
+    AgentSettings,
+    PendingRun,
+    Pool,
+    Supported,
+    arun_plan,
+    combine_criteria,
+    describe_unjudged,
+    kept_index,
+    prepare,
+    with_settings,
+)
 from ..._support.errors import ReflectionError
 from ..._support.types import Json, evolve
 from ..._text.edits import Edit, Edits
-from ..._user.check import Check
-from ..._user.criteria import combine_criteria
-from ...checks._supported import Supported
 from ...config import ReflectionConfig
 from . import rules
 from .document import Document, overlapping
@@ -31,29 +34,32 @@ from .section import Section, is_encodable
 class Reviewer:
     """The agent's rules, and what the reviews of all files share."""
 
-    def __init__(
-        self, engine: Engine, scheduler: Scheduler, with_model: Callable[[], Engine]
-    ) -> None:
+    def __init__(self, agent: Agent, pool: Pool, with_model: Callable[[], Agent]) -> None:
         """`with_model` is called only if a model is needed."""
-        self.engine, self._scheduler, self._with_model = engine, scheduler, with_model
-        config = engine.reflection or ReflectionConfig()
-        if engine.agreement:
+        self.agent = agent
+        self._pool = pool
+        self._with_model = with_model
+        settings = AgentSettings(agent)
+        config = agent.reflection or ReflectionConfig()
+        if settings.agreement:
             raise ValueError("Agreement judges answers, not prose. Leave out --agree.")
         # A file has no sources, so `supported` guards the new wordings, and is no rule for the old.
         self.guards = [check.fn.judge for check in config.checks if isinstance(check.fn, Supported)]
         rest = tuple(check for check in config.checks if not isinstance(check.fn, Supported))
         self.config = config = replace(config, checks=rest)
         # Only a verdict on named criteria quotes the words at fault.
-        criteria = combine_criteria(config.prompt) or (config.critic and engine.instructions) or {}
+        criteria = (
+            combine_criteria(config.prompt) or (config.critic and settings.instructions) or {}
+        )
         self.criteria = {"criteria": criteria} if isinstance(criteria, str) else criteria
         self.has_critic = callable(config.critic) or bool(config.critic and criteria)
-        self._turn = asyncio.Semaphore(scheduler.concurrency)
+        self._turn = asyncio.Semaphore(pool.concurrency)
         if not (self.has_critic or config.checks or config.fixes):
             raise ValueError(
                 "There is no rule. Give one, such as --forbid, --replace or --criterion."
             )
 
-    def job(self, text: str, file: str, original: str = "", **changes: Any) -> Job:
+    def job(self, text: str, file: str, original: str = "", **changes: Any) -> PendingRun:
         """A run on that text, with these changes to the agent's config."""
         config, critic = self.config, changes.pop("critic", self.has_critic and self.config.critic)
         judges: Json = {} if critic else {"llm": None, "threshold": None}
@@ -67,18 +73,18 @@ class Reviewer:
             own |= {"improve_llm": None, "escalate_after": 1}
         config = replace(config, **own | judges | changes)
         asks_model = config.max_iterations > 1 or (critic is True and config.llm is None)
-        engine = self._engine_with_model if asks_model else self.engine
-        engine = replace(engine, reflection=config, tools={}, output_type=None)
+        agent = self._agent_with_model if asks_model else self.agent
+        agent = with_settings(agent, reflection=config, tools={}, output_type=None)
         options = {"draft": text, "metadata": {"file": file}}
-        return engine.begin(rules.TASK, options, made_from=original)
+        return prepare(agent, rules.TASK, options, made_from=original)
 
     @cached_property
-    def _engine_with_model(self) -> Engine:
+    def _agent_with_model(self) -> Agent:
         return self._with_model()
 
-    async def run(self, job: Job) -> ReflectionError | None:
+    async def run(self, job: PendingRun) -> ReflectionError | None:
         async with self._turn:
-            return (await aio.finish(self._scheduler.attempt(job))).error
+            return (await arun_plan(self._pool.attempt(job))).error
 
 
 class Review:
@@ -87,7 +93,7 @@ class Review:
         self.original = self.document = document
         self.troubles: list[str] = []
         self._faults: list[Finding] = []
-        self._runs: list[tuple[Section, Job]] = []
+        self._runs: list[tuple[Section, PendingRun]] = []
         self._undoings: list[Edits] = []
 
     async def lint(self) -> None:
@@ -182,7 +188,7 @@ class Review:
             return faults
         once = {"critic": False, "max_iterations": 1, "fixes": ()}
         job = self._reviewer.job(document.masked, self.name, self.original.masked, **once)
-        if (result := await aio.finish(job.plan())).error:  # free, so past any budget
+        if (result := await job.aexecute()).error:  # free, so past any budget
             raise result.error
         for finding in result.findings:
             quote = document.text[slice(*finding.span)] if finding.span else ""
@@ -190,12 +196,14 @@ class Review:
             faults += [finding] if document.should_report(finding) else []
         return faults
 
-    def _found_by_critic(self, section: Section, job: Job, as_given: bool = False) -> list[Finding]:
+    def _found_by_critic(
+        self, section: Section, job: PendingRun, as_given: bool = False
+    ) -> list[Finding]:
         """At their places in the document before any new wording."""
-        run, start = job.recorder.run, section.span[0]
-        draft = run.drafts[0 if as_given else kept(run)]
+        run, start = job.state, section.span[0]
+        draft = run.drafts[0 if as_given else kept_index(run)]
         if self._reviewer.has_critic and draft.iteration is None:
-            return [Finding(feedback.unjudged(run), span=(start, start), name="unjudged")]
+            return [Finding(describe_unjudged(run), span=(start, start), name="unjudged")]
         back, faults = Edits.between(draft.text, section.text), []
         for finding in (f for f in draft.findings if f.reason not in draft.reasons):
             span = section.in_document(back.moved(finding.span)) if finding.span else section.span
@@ -225,9 +233,9 @@ class Review:
             }
 
 
-def _kept_text(job: Job) -> str:
-    run = job.recorder.run
-    return run.drafts[kept(run)].text
+def _kept_text(job: PendingRun) -> str:
+    run = job.state
+    return run.drafts[kept_index(run)].text
 
 
 def _kind(finding: Finding) -> tuple[str, str]:

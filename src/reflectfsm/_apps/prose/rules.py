@@ -2,22 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
 
-from ..._machine.events import Checked, Failed
-from ..._machine.evidence import only
-from ..._machine.findings import located
-from ..._machine.values import Finding
+from ... import Check, Finding
+from ..._kit import FORBIDS, Fix, Judge, apply_fixes, locate_findings, run_check
 from ..._support.errors import ReflectionError
-from ..._support.threads import acall
-from ..._support.types import Json, Span, evolve
+from ..._support.types import Span, evolve
 from ..._text.edits import Edit, Edits, merged
 from ..._text.replacing import Replacements
-from ..._trace.identity import FORBIDS
-from ..._user import check, fix
-from ..._user.check import Check
-from ..._user.fix import Fix
-from ...checks._grounding.judge import Judge
+from ...machine import Checked
 from .document import MASK, Document, overlapping
 from .section import Section
 
@@ -38,7 +30,7 @@ async def swaps(fixes: Sequence[Fix], document: Document) -> list[tuple[Edit | N
     shown, unfold = fold.applied(text), fold.undoing(text)
     if not (fixes and shown.replace(MASK, "").strip()):
         return []
-    if (new := await _fixed(fixes, shown)).count(MASK) != shown.count(MASK):
+    if (new := await apply_fixes(fixes, shown)).count(MASK) != shown.count(MASK):
         raise ReflectionError("A fix must keep each U+FFFC, which stands for code or ends a block.")
     found: list[tuple[Edit | None, Finding]] = []
     rule = ", ".join(dict.fromkeys(rule_of(one.name) for one in fixes))
@@ -58,22 +50,6 @@ def _advice(text: str, edit: Edit, rule: str) -> Finding:
     return Finding(reason, old, (edit.start, edit.end), name=rule)
 
 
-async def _fixed(fixes: Sequence[Fix], text: str) -> str:
-    for one in fixes:
-        event = fix.read(one, *await _attempt(fix.bind(one, text, None)))
-        if isinstance(event, Failed):
-            raise ReflectionError(event.fault.message)
-        text = event.text
-    return text
-
-
-async def _attempt(function: Any) -> tuple[Any, Exception | None]:
-    try:
-        return await acall(function), None
-    except Exception as error:
-        return None, error
-
-
 def fix_for(section: Section, fixes: Sequence[Fix]) -> Fix:
     """The fixes, on new sentences alone: the others have had them."""
 
@@ -81,7 +57,7 @@ def fix_for(section: Section, fixes: Sequence[Fix]) -> Fix:
         if not (new := merged(span for _, span in section.changed_sentences(draft))):
             return draft
         masked = section.masked(draft)
-        edits = Edits.between(masked, await _fixed(fixes, masked)).all
+        edits = Edits.between(masked, await apply_fixes(fixes, masked)).all
         is_prose = (MASK not in masked[start:end] + words for start, end, words in edits)
         own = (
             edit
@@ -101,14 +77,8 @@ def check_for(section: Section, own: Check, original: Document) -> Check:
     async def on_the_file(draft: str) -> Checked:
         before, after = ("", "") if is_local else (document.masked[:start], document.masked[end:])
         text = before + section.masked(draft) + after
-        given: Json = {
-            "prompt": TASK,
-            "original": original.masked,
-            "sources": {"original": original.masked},
-        }
-        given["evidence"] = only(given["sources"])
-        result = check.read(own, *await _attempt(check.bind(own, text, **given)))
-        findings = located(result.findings or map(Finding, result.reasons), text)
+        result = await run_check(own, text, prompt=TASK, original=original.masked)
+        findings = locate_findings(result.findings or map(Finding, result.reasons), text)
         counted = tuple(_in_section(section, draft, findings, len(before), rule_of(own.name)))
         reasons = tuple(dict.fromkeys(finding.reason for finding in counted))
         return evolve(result, reasons=reasons, findings=counted)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from ..._machine.values import Finding
+from ... import Finding
 from ..._support.types import Span
 from ..._text.edits import Edit, Edits, merged
 from ..._text.passages import passages_at

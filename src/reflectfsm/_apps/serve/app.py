@@ -11,14 +11,9 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from ..._agent.engine import Engine
-from ..._models.faults import advice
-from ..._runners import aio
-from ..._runners.job import Job
-from ..._runners.observe import log
-from ..._runners.pacing.outages import Impatient
+from ... import Agent, Result
+from ..._kit import AgentSettings, ImpatientRetries, PendingRun, advice_for, log
 from ..._support.types import Json
-from ..._trace.result import Result
 from . import request as reading
 from .access import require_access
 from .errors import ApiError, run_headers
@@ -40,10 +35,13 @@ class Limits(NamedTuple):
 
 class Server:
     def __init__(
-        self, engines: Mapping[str, Engine], sources: dict[str, str], limits: Limits, token: str
+        self, agents: Mapping[str, Agent], sources: dict[str, str], limits: Limits, token: str
     ) -> None:
-        self._engines, self._sources, self._limits, self._token = engines, sources, limits, token
-        self._paces = {n: Impatient(e.max_retries, limits.max_wait) for n, e in engines.items()}
+        self._agents, self._sources, self._limits, self._token = agents, sources, limits, token
+        self._paces = {
+            name: ImpatientRetries(AgentSettings(agent).max_retries, limits.max_wait)
+            for name, agent in agents.items()
+        }
         self._turns = asyncio.Semaphore(limits.concurrency)
         self._open: set[asyncio.Timeout] = set()  # one for each request, to end it at shutdown
         self._started = int(time.time())
@@ -86,7 +84,7 @@ class Server:
         return web.json_response({"status": "ok"})
 
     async def _models(self, _: web.Request) -> web.Response:
-        return web.json_response({"object": "list", "data": list(map(self._card, self._engines))})
+        return web.json_response({"object": "list", "data": list(map(self._card, self._agents))})
 
     async def _model(self, request: web.Request) -> web.Response:
         return web.json_response(self._card(self._named(request.match_info["name"])))
@@ -95,9 +93,9 @@ class Server:
         return {"id": name, "object": "model", "created": self._started, "owned_by": "reflectfsm"}
 
     def _named(self, model: str | None) -> str:
-        if fitting := [name for name in self._engines if name == model or len(self._engines) == 1]:
+        if fitting := [name for name in self._agents if name == model or len(self._agents) == 1]:
             return fitting[0]
-        said = f"No agent is named {model!r:.80}. Use one of: {', '.join(self._engines)}."
+        said = f"No agent is named {model!r:.80}. Use one of: {', '.join(self._agents)}."
         raise ApiError(404, "model_not_found", said, "model")
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
@@ -111,7 +109,7 @@ class Server:
             async with self._until_shutdown():
                 asked = reading.parsed(await _body(request))
                 name = self._named(asked.get("model"))
-                job = reading.job_for(self._engines[name], asked, self._sources, ids)
+                job = reading.job_for(self._agents[name], asked, self._sources, ids)
                 completion, run = CompletionWriter(run_id, name, asked), self._run(name, job)
                 if not asked.get("stream"):
                     body = completion.body(await run)
@@ -141,18 +139,18 @@ class Server:
         finally:
             self._open.remove(deadline)
 
-    async def _run(self, name: str, job: Job) -> Result[Any]:
+    async def _run(self, name: str, job: PendingRun) -> Result[Any]:
         try:
             async with self._turns:
-                result = await aio.finish(job.plan(retries=self._paces[name]))
+                result = await job.aexecute(self._paces[name])
         except asyncio.CancelledError:
-            log.info("reflection.cancelled", job.recorder.trace)
+            log.info("reflection.cancelled", job.trace)
             raise
         if result.trace.outcome and (fault := result.trace.outcome.fault):
             may_quote_a_draft = bool(result.drafts) or fault.kind == "refused"
             told = {"origin": fault.source, "kind": fault.kind}
             if fault.source == "model":
-                told |= {"model": result.trace.steps[-1].model, "error": advice(fault.kind)}
+                told |= {"model": result.trace.steps[-1].model, "error": advice_for(fault.kind)}
             told |= {} if may_quote_a_draft else {"error": fault.message}
             log.warning("reflection.failed", result.trace, **told)
         return result

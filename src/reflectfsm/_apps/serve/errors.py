@@ -8,8 +8,8 @@ import re
 
 from aiohttp import web
 
-from ..._machine.values import Fault
 from ..._support.types import Json
+from ...machine import Fault
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _RETRYABLE_STATUSES = (408, 429, 503, 504)

@@ -8,15 +8,20 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..._agent.engine import Engine
-from ..._kit import ClientTools
-from ..._models.endpoint import TOKEN_LIMITS, token_limit
-from ..._runners.job import Job
+from ... import Agent
+from ..._kit import (
+    TOKEN_LIMITS,
+    AgentSettings,
+    ClientTools,
+    PendingRun,
+    combine_criteria,
+    named_sources,
+    prepare,
+    token_limit,
+)
 from ..._support.text import clipped
 from ..._support.types import Json
 from ..._text.messages import parts
-from ..._user.criteria import combine_criteria
-from ..._user.sources import named_sources
 from .access import host_of, is_loopback
 from .errors import ApiError
 from .protocol import COMPLETION_REQUEST, SamplingOptions
@@ -63,27 +68,31 @@ def _containers(data: Any) -> Iterator[tuple[int, Any]]:
         waiting += [(depth + 1, item) for item in inner if isinstance(item, dict | list)]
 
 
-def job_for(engine: Engine, asked: Json, sources: dict[str, str], ids: dict[str, str]) -> Job:
+def job_for(agent: Agent, asked: Json, sources: dict[str, str], ids: dict[str, str]) -> PendingRun:
     """`sources` are the server's own, and `ids` those of the run and the request."""
-    ours, sampling = asked.get("reflectfsm", {}), _sampling(engine, asked)
+    ours, sampling = asked.get("reflectfsm", {}), _sampling(agent, asked)
     metadata = {name: asked[name] for name in _FOR_THE_RECORD if name in asked}
     metadata |= asked.get("metadata", {}) | ours.get("metadata", {})
     _require_size("metadata", metadata)
     options = {
         "criteria": ours.get("criteria"),
         "metadata": metadata | {"request_id": ids["request"]},
-        "output_type": _schema(engine, asked.get("response_format", {"type": "text"})),
+        "output_type": _schema(agent, asked.get("response_format", {"type": "text"})),
         "llm_options": sampling,
     }
     try:
-        _require_new(ours.get("criteria"), engine)
+        _require_new(ours.get("criteria"), agent)
         theirs = named_sources(ours.get("sources") or (None if sources else ours.get("sources")))
         for name in theirs.keys() & sources.keys():
             raise ValueError(f"The server has a source named {name!r}. Rename yours.")
         options["sources"] = sources | theirs or None
-        tools = _tools(engine, asked, sampling)
-        return engine.begin(
-            list(map(_message, asked["messages"])), options, ids["run"], client_tools=tools
+        tools = _tools(agent, asked, sampling)
+        return prepare(
+            agent,
+            list(map(_message, asked["messages"])),
+            options,
+            run_id=ids["run"],
+            client_tools=tools,
         )
     except (TypeError, ValueError) as error:
         raise _wrong(None, clipped(str(error), 1000)) from None
@@ -94,32 +103,34 @@ def _require_size(name: str, value: Json) -> None:
         raise _wrong(name, f"{name} has over {most:,} characters. Shorten it.")
 
 
-def _require_new(criteria: Any, engine: Engine) -> None:
+def _require_new(criteria: Any, agent: Agent) -> None:
     """Words under the name of one of the server's criteria could water it down."""
-    own = combine_criteria(engine.reflection.prompt if engine.reflection else None)
+    own = combine_criteria(agent.reflection.prompt if agent.reflection else None)
     taken = {name.strip().lower() for name in ([own] if isinstance(own, str) else own)}
     if isinstance(criteria, dict) and any(name.strip().lower() in taken for name in criteria):
         raise ValueError("The server has a criterion of that name. Rename yours.")
 
 
-def _sampling(engine: Engine, asked: Json) -> Json:
+def _sampling(agent: Agent, asked: Json) -> Json:
     """A client may lower the limit on tokens, and not raise it."""
     options = {name: asked[name] for name in asked if name in SamplingOptions.__annotations__}
     for name in (name for name in _PENALTIES if options.get(name) == 0):
-        if not any(name in model.options_with({}) for model in engine.models().writers):
+        if not any(name in model.options_with({}) for model in AgentSettings(agent).models.writers):
             del options[name]  # which is the default, and some providers refuse the name
     if limits := [options.pop(name) for name in TOKEN_LIMITS if name in options]:
-        own = (token_limit(model.options_with({})) for model in engine.models().writers)
+        own = (token_limit(model.options_with({})) for model in AgentSettings(agent).models.writers)
         options["max_tokens"] = min([*limits, *filter(None, own)])
     return options
 
 
-def _schema(engine: Engine, form: Json) -> Json | None:
+def _schema(agent: Agent, form: Json) -> Json | None:
     if ("json_schema" in form) != (form["type"] == "json_schema"):
         raise _wrong("response_format", "Give a json_schema with that type, and with no other.")
-    if form["type"] == "text" or (engine.output_type and form["type"] == "json_object"):
+    if form["type"] == "text" or (
+        AgentSettings(agent).output_type and form["type"] == "json_object"
+    ):
         return None
-    if engine.output_type:
+    if AgentSettings(agent).output_type:
         raise _wrong("response_format", "This agent has fields of its own. Leave the schema out.")
     if form["type"] == "json_object":
         return {"type": "object"}
@@ -128,15 +139,15 @@ def _schema(engine: Engine, form: Json) -> Json | None:
     return about | dict(given["schema"]) or {"type": "object"}
 
 
-def _tools(engine: Engine, asked: Json, sampling: Json) -> ClientTools | None:
+def _tools(agent: Agent, asked: Json, sampling: Json) -> ClientTools | None:
     """Return the tools that the client offers, if there are any."""
     if not (tools := asked.get("tools")):
         if asked.get("tool_choice") not in (None, "none", "auto"):
             raise _wrong("tool_choice", "tool_choice needs tools. Add them, or leave it out.")
         return None
-    if engine.tools:  # which would run again in each turn of the client's loop
+    if AgentSettings(agent).has_tools:  # which would run again in each turn of the client's loop
         raise _wrong("tools", "This agent has tools of its own, and takes none. Leave them out.")
-    if not all(model.calls_tools for model in engine.models().writers):
+    if not all(model.calls_tools for model in AgentSettings(agent).models.writers):
         raise _wrong("tools", "This agent's model cannot call tools. Leave them out.")
     for _, part in _containers(tools):
         reference = part.get("$ref") if isinstance(part, dict) else None

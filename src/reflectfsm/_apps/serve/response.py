@@ -5,10 +5,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from ..._machine.events import Expired
-from ..._machine.values import Fault, ToolCall
+from ... import Result, ToolCall
 from ..._support.types import Json
-from ..._trace.result import Result
+from ...machine import Expired, Fault
 from .errors import ApiError, no_reply_error
 
 KEEP_ALIVE = b": working\n\n"
