@@ -11,7 +11,8 @@ _FENCED = re.compile(
     r"(?:^|(?<=:))(?P<indent>[ \t]*+)(?P<fence>`{3,}+|~{3,}+)"
     r"[ \t]*+(?P<language>[\w+#-]*+)[^\n`]*+\n"
     # The code ends at a closing fence on its own line, or at the end of the text.
-    r"(?P<code>.*?)(?:^(?P=indent)?[ ]{0,3}(?P=fence)[`~]*+[ \t\r]*+$|```\s*+\Z|\Z)",
+    r"(?P<code>.*?)"
+    r"(?P<closer>^(?P=indent)?[ ]{0,3}(?P=fence)[`~]*+(?=[ \t\r]*+$)|```(?=\s*+\Z)|\Z)",
     re.MULTILINE | re.DOTALL,
 )
 # The start of a multi-line string or comment: triple quotes, /*, Rust's r#" or a heredoc. The
@@ -31,13 +32,21 @@ class Block(NamedTuple):
     language: str
     code: str
     is_indented: bool
+    is_closed: bool
 
 
 def fenced_blocks(text: str) -> Iterator[Block]:
     """Yield each code block. A fence inside a program's string or comment is part of the code."""
     for block in _FENCED.finditer(_mask_long_strings(text)):
         code = text[slice(*block.span("code"))]
-        yield Block(block.span(), block["language"], code, bool(block["indent"]))
+        yield Block(
+            block.span(), block["language"], code, bool(block["indent"]), bool(block["closer"])
+        )
+
+
+def closed_blocks(text: str) -> list[Block]:
+    """Return only the code blocks that have a closing fence."""
+    return [block for block in fenced_blocks(text) if block.is_closed]
 
 
 def _mask_long_strings(text: str) -> str:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from ..._support.types import Span
 from ..._text.excision import POINTS_BACK
+from ..._text.fences import closed_blocks
 from .citations import Mark
 from .courtesies import NAME
 from .framing import only_frames
-from .sentences import FENCED, Sentence, is_question, row_in_words, sentences
+from .sentences import Sentence, is_question, row_in_words, sentences
 from .statements import admits_ignorance, premise_of, statement_of, unframed
 
 _YES_OR_NO = re.compile(
@@ -114,7 +115,7 @@ def _with_implied_answer(text: str, claims: list[Claim], asked: str) -> list[Cla
         if assent.end() <= first_claim:
             return [Claim(assent.span(), yes), *claims]
         return [claims[0]._replace(stance=yes), *claims[1:]]
-    if claims or not text.strip() or FENCED.search(text):
+    if claims or not text.strip() or closed_blocks(text):
         return claims
     if any(is_question(one.text) or admits_ignorance(one.text, asked) for one in sentences(text)):
         return []
@@ -204,11 +205,11 @@ def _claim(sentence: Sentence, statement: str, marks: list[Mark]) -> Claim:
 
 def _in_fences(text: str, evidence: Collection[str]) -> Iterator[Claim]:
     """A block of code is judged and removed as a whole, unless it is copied from the evidence."""
-    for fence in FENCED.finditer(text):
-        code = " ".join(fence[0].partition("\n")[2].removesuffix(fence[1]).split())
+    for block in closed_blocks(text):
+        code = " ".join(block.code.split())
         if not any(code in " ".join(source.split()) for source in evidence):
             for piece in textwrap.wrap(code, _LONGEST_CODE):
-                yield Claim(fence.span(), piece)
+                yield Claim(block.span, piece)
 
 
 def _shared_out(marks: list[Mark], found: list[Sentence]) -> list[list[Mark]]:

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from ..._support.types import Span
+from ..._text.fences import closed_blocks
 from ..._text.passages import sentences_in
 
 Kind = Literal["prose", "item", "row", "heading", "lead_in", "code"]
@@ -19,7 +20,6 @@ _PIECE = re.compile(  # to its end, or else to a comma, to a space, or as far as
     rf"(?s)\S(?:.{{0,{_LONGEST}}}\Z|.{{200,{_LONGEST}}}[,;](?=\s)"
     rf"|.{{0,{_LONGEST}}}\S(?=\s)|.{{0,{_LONGEST}}})"
 )
-FENCED = re.compile(r"(?ms)^[ \t]*+(`{3,}|~{3,})[^`\n]*\n.*?^[ \t]*\1")
 _RULER = re.compile(r"[ \t]*\r?\n[ \t]*(?:={3,}|-{3,}|[-: ]*\|[|: ]*-[-|: ]*)[ \t]*\r?(?:\n|\Z)")
 _HEADING_IN_BOLD = re.compile(r"(\*\*|__)(?:Step \d+)?[^*_.!\d\n]{1,50}\1[ \t]*\r?\n\s*\S")
 _VERB = re.compile(r"(?i)(?<!how)(?<!what) (?:is|are|can|will|has|have|costs?|gets?) \w")
@@ -65,7 +65,7 @@ def sentences(text: str) -> Iterator[Sentence]:
 
 def _kinds(text: str) -> Iterator[tuple[Span, Kind, str | None]]:
     """Of each sentence that has words, and the marks before it, if it begins its line."""
-    fences = deque(fence.span() for fence in FENCED.finditer(text))
+    fences = deque(block.span for block in closed_blocks(text))
     of_line: Kind = "prose"
     last_end = 0
     for start, end in sentences_in(text):
