@@ -14,17 +14,20 @@ from ..spelled import LANGUAGES, unaccented
 
 
 class Unit(NamedTuple):
+    """A unit of measurement or a currency."""
+
     family: str
-    """Such as "mass-gram" or "currency-dollar"."""
+    """The unit's name in CLDR, such as "mass-gram" or "currency-dollar"."""
     variant: str = ""
-    """Such as "USD" or "celsius". It is empty if the text does not say, as with "$"."""
+    """A detail such as "USD" or "celsius". It is empty if the text does not say, as with "$"."""
 
 
 Units = frozenset[Unit]
-"""All that one name can mean. "Pounds" are a mass or a currency."""
+"""All the units that one name can mean. "Pounds" are a mass or a currency."""
 
 DAY = "duration-day"
 
+# Units that CLDR tells apart, but that everyday text calls by the same name.
 _SAME_AS = {
     "angle-degree": Unit("degree"),
     "temperature-generic": Unit("degree"),
@@ -76,16 +79,20 @@ _OTHER_SPELLINGS = {
 }
 _MAIN_CURRENCIES = ("USD", "EUR", "GBP", "CHF", "JPY", "INR")
 _NOUN_COMES_LAST = ("en", "de", "nl")
-_SHORTEST_FOREIGN_NAME = 3
+_MIN_FOREIGN_NAME_LENGTH = 3
 
 
 def units_named(name: str) -> Units:
-    """Case tells Mb from MB. A name in any other case means all the units that it could."""
+    """Return the units that a name or symbol can mean.
+
+    Letter case tells Mb from MB. A name in any other case means all the units that it could.
+    """
     exact, caseless = _tables()
     name = _normalized(name)
     lower = name.lower()
     if name != lower and name in exact:
-        return exact[name] | (caseless[lower] if name in ("C", "F") else frozenset())
+        may_be_temperature = name in ("C", "F")
+        return exact[name] | caseless[lower] if may_be_temperature else exact[name]
     if lower in caseless:
         return caseless[lower]
     if len(lower) > 2 and lower.endswith("s"):  # as in "lbs" and "mins"
@@ -100,7 +107,7 @@ def _normalized(name: str) -> str:
 
 @cache
 def _tables() -> tuple[dict[str, Units], dict[str, Units]]:
-    """Symbols as they are written, and all names in lower case."""
+    """Return the units by their names as written, and by their names in lower case."""
     exact: defaultdict[str, Units] = defaultdict(frozenset)
     caseless: defaultdict[str, Units] = defaultdict(frozenset)
     for written, unit in (*_measures(), *_currencies()):
@@ -116,30 +123,37 @@ def _tables() -> tuple[dict[str, Units], dict[str, Units]]:
 
 
 def _measures() -> Iterator[tuple[str, Unit]]:
+    """Yield each name of each unit of measurement, with that unit."""
     from babel import Locale
 
     yield "percentage point", Unit("percentage-point")
     for language in ("en_GB", *LANGUAGES):
         is_english = language.startswith("en")
+        widths = ("long", "short", "narrow") if is_english else ("long",)
         # babel's public functions format one amount at a time, and cannot list the patterns.
-        for key, widths in Locale.parse(language)._data["unit_patterns"].items():
+        for key, patterns in Locale.parse(language)._data["unit_patterns"].items():
             if _ORDINARY_NOUNS.fullmatch(key):
                 continue
             unit = _SAME_AS.get(key) or Unit(key.removesuffix("-person"))
-            for width in ("long", "short", "narrow") if is_english else ("long",):
-                for form, pattern in widths.get(width, {}).items():
-                    if form not in ("one", "other") or not pattern.startswith("{0}"):
-                        continue
-                    name = pattern.removeprefix("{0}").strip()
-                    if name == "\u00b0":
-                        yield name, Unit("degree")
-                    elif is_english or len(name) >= _SHORTEST_FOREIGN_NAME:
-                        yield name, unit
-                    if language == "de" and name.endswith("e"):  # the dative, as in "30 Tagen"
-                        yield name + "n", unit
+            for name in _names_in(patterns, widths):
+                if name == "\u00b0":
+                    yield name, Unit("degree")
+                elif is_english or len(name) >= _MIN_FOREIGN_NAME_LENGTH:
+                    yield name, unit
+                if language == "de" and name.endswith("e"):  # The dative, as in "30 Tagen".
+                    yield name + "n", unit
+
+
+def _names_in(patterns: dict[str, dict[str, str]], widths: tuple[str, ...]) -> Iterator[str]:
+    """Yield the singular and plural names in CLDR patterns such as "{0} days"."""
+    for width in widths:
+        for form, pattern in patterns.get(width, {}).items():
+            if form in ("one", "other") and pattern.startswith("{0}"):
+                yield pattern.removeprefix("{0}").strip()
 
 
 def _currencies() -> Iterator[tuple[str, Unit]]:
+    """Yield each code, symbol and name of each currency in use, with that currency."""
     from babel import Locale
     from babel.numbers import get_currency_name, get_currency_symbol, get_territory_currencies
 
@@ -151,7 +165,8 @@ def _currencies() -> Iterator[tuple[str, Unit]]:
         yield code, Unit(family, code)
         if symbol != code:
             yield symbol, Unit(family, code if len(symbol) > 1 else "")
-        for language in LANGUAGES if code in _MAIN_CURRENCIES else ("en",):
+        languages = LANGUAGES if code in _MAIN_CURRENCIES else ("en",)
+        for language in languages:
             for count in (1, 2):
                 name = get_currency_name(code, count, language)
                 words = _normalized(name).split()

@@ -1,4 +1,4 @@
-"""What a number measures, and which numbers of the evidence can be its source.
+"""Reads what a number measures, which decides which numbers can be its source.
 
 A number is one of three things:
 
@@ -9,6 +9,8 @@ A number is one of three things:
   they have.
 - A *bare* number stands before punctuation or a function word, as in a table or in JSON. It matches
   any number of the same value.
+
+The kind becomes a label on the number's keys, as in "5 [mass-gram]", "5 [count]" or "5 [any]".
 """
 
 import re
@@ -16,28 +18,33 @@ from typing import NamedTuple
 
 from ...._support.types import Span
 from ..words import is_function_word
-from .common import CURRENCY, Read
+from .common import CURRENCY, Interpretation
 from .unit_names import DAY, Unit, Units, units_named
 
 _ANY = "any"
 _NO_PERIOD = frozenset({Unit("unspecified")})
-_LONGEST_NAME = 40
+_MAX_NAME_LENGTH = 40
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f])"
 _FOOTNOTE = r"[\u00b9\u00b2\u00b3\u2070-\u2079]{0,2}"
+# What may stand between a number and its unit: a footnote, Markdown, "+", a hyphen or a line break.
 _GAP = re.compile(_FOOTNOTE + r"[*_`]{0,3}[+)]?(?:-|[ \t]{0,2}(?:\r?\n[ \t]*)?)[*_`]{0,3}")
+# One piece of a unit's name: a word with an optional power ("m2"), digits, or a symbol.
 _PIECE = re.compile(rf"{_LETTER}+(?:[23\u00b2\u00b3](?!\d))?|\d+|\S")
 _WORD = re.compile(rf"{_LETTER}+")
+# A word that looks like a unit although the tables lack it, such as "mAh", "rpm" or "IU".
 _ABBREVIATION = re.compile(r"[a-z]+[A-Z]\w*|(?!pm)[A-Z]?[b-df-hj-np-tv-xz]{2,}|IU")
-_UNSPACED_SCRIPTS = "\u2e80"
-_OTHER_SCRIPTS = "\u0400"
+_FIRST_UNSPACED_LETTER = "\u2e80"
+_FIRST_CYRILLIC_LETTER = "\u0400"
 _LOCAL_SIGNS = r"(?:kr|z\u0142|RM|Rp|Fr)"
+# "$", "CA$", "USD", "Rs." or "kr", just before a number.
 _CURRENCY_BEFORE = re.compile(
     rf"(?:(?:\b[A-Z]{{1,3}})?{CURRENCY}|\b[A-Z]{{3}}|\bRs\.?|\b{_LOCAL_SIGNS})(?=[ *]{{0,3}}-?\Z)"
 )
-_JOINT = r"(?: ?[-x\u00d7/] ?| (?:to|and|or|by|bis|und|oder) )"
+_JOINER = r"(?: ?[-x\u00d7/] ?| (?:to|and|or|by|bis|und|oder) )"
 _AMOUNT = r"\d[\d.,]*+(?: ?(?:[kKMB]|[mb]illion|thousand)\b)?"
+# What lies between a number and a unit that it shares, as in "5 to 7 days" or "1, 2 or 3 kg".
 _REST_OF_RANGE = re.compile(
-    rf"(?:(?:, {_AMOUNT}){{1,6}},?(?= (?:and|or) ))?(?:{_JOINT}{_AMOUNT}){{1,3}}"
+    rf"(?:(?:, {_AMOUNT}){{1,6}},?(?= (?:and|or) ))?(?:{_JOINER}{_AMOUNT}){{1,3}}"
     r"| \d/\d| \(\d+(?=\))"  # "1 1/2 cups" and "thirty (30) days"
 )
 _START_OF_RANGE = re.compile(rf"(?<![\d.,]){_AMOUNT}(?: ?- ?| to )\Z")
@@ -53,6 +60,7 @@ _PERIODS = {
     "annually": "year",
     "per annum": "year",
 }
+# " monthly", or ", billed monthly".
 _PERIODICALLY = re.compile(rf"(?:,? [a-z]+(?:ed|id))? ({'|'.join(_PERIODS)})\b")
 _MAX_RATES = 3
 _KEY_BEFORE = re.compile(r"\b([A-Za-z]\w*)[\"']? ?[:=] ?[\"']?\Z")
@@ -66,8 +74,10 @@ _BEFORE_A_YEAR = re.compile(r"(?i)\b(?:in|since|until|during|year|by|before|afte
 
 
 class Measure(NamedTuple):
+    """What the words around a number say that it measures."""
+
     span: Span
-    """Of the number, with the unit or currency that is written beside it."""
+    """The span of the number, with the unit or currency that is written beside it."""
     units: Units = frozenset()
     periods: Units = frozenset()
     """The "month" of "$5 a month"."""
@@ -82,18 +92,21 @@ class Measure(NamedTuple):
             return frozenset({"count"})
         return frozenset(unit.family.partition("-")[0] for unit in self.units)
 
-    def applied_to(self, read: Read) -> Read:
-        """Ties the keys of a value to what it measures."""
-        readings, gives = read
+    def applied_to(self, value: Interpretation) -> Interpretation:
+        """Return the keys of a value, labelled with what it measures."""
+        readings, gives = value
         if not (self.units or self.is_count):
             return readings, gives | _labelled(gives, _ANY)
-        accepted = self._accepted()
-        offered = self._offered()
+        accepted = self._accepted_labels()
+        offered = self._offered_labels()
         readings = [_labelled(keys, label) for keys in readings for label in (*accepted, _ANY)]
         return readings, gives.union(*(_labelled(gives, label) for label in offered))
 
-    def _accepted(self) -> set[str]:
-        """A source that names no variant or period does not contradict the one named here."""
+    def _accepted_labels(self) -> set[str]:
+        """Return the labels that a source of this number may have.
+
+        A source that names no variant or period does not contradict the one named here.
+        """
         names = {"count"} if self.is_count else set()
         for family, variant in self.units:
             names.add(f"{family} {variant}" if variant else family)
@@ -105,7 +118,8 @@ class Measure(NamedTuple):
             return _per(names, self.periods | _NO_PERIOD)
         return names
 
-    def _offered(self) -> set[str]:
+    def _offered_labels(self) -> set[str]:
+        """Return the labels that this number is a source for."""
         names = {"count"} if self.is_count else {unit.family for unit in self.units}
         names |= {f"{family} {variant or 'unspecified'}" for family, variant in self.units}
         if self.divisors and "currency" in self.dimensions:  # "$5 per kg" is still a price of $5.
@@ -129,13 +143,13 @@ def _labelled(keys: set[str], label: str) -> set[str]:
     return {f"{key} [{label}]" for key in keys}
 
 
-def as_count(key: str) -> set[str]:
-    """The keys that a count gives, for a value that is part of something else, such as a year."""
+def count_keys(key: str) -> set[str]:
+    """Return the keys that a count gives, for a part of a larger value such as a date's year."""
     return {key} | _labelled({key}, "count")
 
 
 def measure_of(text: str, span: Span, digits: Span) -> Measure:
-    """Reads the words around the number at `span`, whose digits are at `digits`."""
+    """Read the words around the number at `span`, whose digits are at `digits`."""
     start, end = span
     currency, currency_start = _currency_before(text, digits[0])
     if _YEAR.fullmatch(text, start, end) and not currency:
@@ -146,9 +160,9 @@ def measure_of(text: str, span: Span, digits: Span) -> Measure:
     units, unit_end = unit_after(text, end)
     if currency:
         families = {unit.family for unit in currency}
-        same = frozenset(unit for unit in units if unit.family in families)
-        if same:  # as in "$5 CAD"
-            currency = frozenset(unit for unit in same if unit.variant) or currency
+        repeated = frozenset(unit for unit in units if unit.family in families)
+        if repeated:  # as in "$5 CAD"
+            currency = frozenset(unit for unit in repeated if unit.variant) or currency
             end = unit_end
         return _with_rate(text, (min(start, currency_start), end), currency)
     if units:
@@ -189,9 +203,9 @@ def _unit_in_key(text: str, at: int) -> Units:
 
 
 def unit_after(text: str, at: int) -> tuple[Units, int]:
-    """The unit that follows a number which ends at `at`, and where that unit ends."""
+    """Return the unit after a number that ends at `at`, and where that unit ends."""
     start = _after_gap(text, at)
-    units, end = _longest_name(text, start)
+    units, end = _longest_unit_name(text, start)
     is_on_next_line = "\n" in text[at:start]
     if units:
         is_label = is_on_next_line and (text[start].isupper() or text.startswith(":", end))
@@ -200,21 +214,23 @@ def unit_after(text: str, at: int) -> tuple[Units, int]:
     word = _WORD.match(text, start)
     if not word or is_on_next_line or is_function_word(word[0]):
         return frozenset(), at
-    if word[0] >= _OTHER_SCRIPTS:  # the tables lack these, so the word's stem stands for its unit
-        length = 1 if word[0] >= _UNSPACED_SCRIPTS else 2
-        return frozenset({Unit(word[0][:length].lower())}), start + 1 if length == 1 else word.end()
+    # The tables lack other scripts, so there the start of the word stands for its unit.
+    if word[0] >= _FIRST_UNSPACED_LETTER:
+        return frozenset({Unit(word[0][0].lower())}), start + 1
+    if word[0] >= _FIRST_CYRILLIC_LETTER:
+        return frozenset({Unit(word[0][:2].lower())}), word.end()
     if _ABBREVIATION.fullmatch(word[0]):
         return frozenset({Unit(word[0].lower())}), word.end()
     return _unit_after_adjective(text, word) or (frozenset(), at)
 
 
 def _unit_after_adjective(text: str, word: re.Match[str]) -> tuple[Units, int] | None:
-    """As in "5 business days" or "3 full years"."""
+    """Return the unit of "5 business days" or "3 full years", and where it ends."""
     if word[0].endswith("s") and word[0] != "business":  # a plural is what the number counts
         return None
     if not text.startswith((" ", "-"), word.end()):
         return None
-    units, end = _longest_name(text, word.end() + 1)
+    units, end = _longest_unit_name(text, word.end() + 1)
     if not units or end - word.end() <= len(" mm"):
         return None
     if Unit(DAY) in units:
@@ -223,7 +239,7 @@ def _unit_after_adjective(text: str, word: re.Match[str]) -> tuple[Units, int] |
 
 
 def _is_inch_mark(text: str, at: int) -> bool:
-    """It is one if no quotation is open on its line, and a word follows."""
+    """Return whether a quotation mark means inches: no quotation is open, and a word follows."""
     line = text[max(at - 300, 0) : at].rpartition("\n")[2]
     return not re.search(r'(?<!\d)"', line) and text.startswith(" ", at + 1)
 
@@ -233,13 +249,15 @@ def _after_gap(text: str, at: int) -> int:
     return gap.end() if gap else at
 
 
-def _longest_name(text: str, start: int) -> tuple[Units, int]:
-    rest = text[start : start + _LONGEST_NAME].partition("\n")[0]
+def _longest_unit_name(text: str, start: int) -> tuple[Units, int]:
+    """Return the unit with the longest name that begins at `start`, and where it ends."""
+    rest = text[start : start + _MAX_NAME_LENGTH].partition("\n")[0]
     if not rest or rest[0] in " .-#":
         return frozenset(), start
     ends = [piece.end() for piece in _PIECE.finditer(rest) if piece[0] not in ".-"][:5]
     for end in reversed(ends):
-        name, following = rest[:end], rest[end : end + 2]
+        name = rest[:end]
+        following = rest[end : end + 2]
         if re.match(r" \w", following) and is_function_word(name) and name != "A":
             continue  # "5 in stock" has no inches
         if re.fullmatch(CURRENCY, name) and following[:1].isdigit():
@@ -254,6 +272,7 @@ def _longest_name(text: str, start: int) -> tuple[Units, int]:
 
 
 def _currency_before(text: str, at: int) -> tuple[Units, int]:
+    """Return the currency before the digits at `at`, and where it starts."""
     sign = _CURRENCY_BEFORE.search(text, max(at - 9, 0), at)
     if not sign:
         return frozenset(), at
@@ -286,7 +305,7 @@ def _rate_after(text: str, at: int) -> tuple[Units, Units, int]:
         per = _PER.match(text, at)
         if not per:
             break
-        units, unit_end = _longest_name(text, per.end())
+        units, unit_end = _longest_unit_name(text, per.end())
         if _durations(units) and not periods:
             periods = _durations(units)
             at = end = unit_end
