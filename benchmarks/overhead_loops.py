@@ -78,7 +78,7 @@ def bare_litellm(url, cap):
 
     import litellm
 
-    from reflectfsm._strategies.prompts import VERDICT_SCHEMA
+    from reflectfsm._strategies.critic_prompts import VERDICT_SCHEMA
 
     schema = {"name": "answer", "schema": VERDICT_SCHEMA, "strict": True}
     judging = {"response_format": {"type": "json_schema", "json_schema": schema}}

@@ -20,8 +20,9 @@ from overhead import scripted_server
 from peers import QUIET
 
 from reflectfsm import Agent, Reply, checks, machine
+from reflectfsm._machine.strategy import Unreadable
 from reflectfsm._models.wire import Chunks
-from reflectfsm._strategies.verdicts import Unreadable, read_verdict
+from reflectfsm._strategies.verdicts import read_verdict
 from reflectfsm._text.diffs import word_diff
 from reflectfsm.testing import ScriptedModel, approval, rejection, tool_call, verify
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ._agent.agreement import Agreement, ways_of
-from ._machine.run import POLICIES, Policy, require_critic_for, require_limits
+from ._machine.spec import POLICIES, Policy, require_critic_for, require_limits
 from ._machine.values import Budget, Verdict
 from ._models.fallback import ModelLike, require_model
 from ._models.resolve import model_name

@@ -4,7 +4,6 @@
 effect is `None` the run is Done, and `outcome(run)` says what it amounts to.
 """
 
-from ._machine.drafting import at_once
 from ._machine.effects import (
     AskCritic,
     CallModel,
@@ -27,11 +26,13 @@ from ._machine.events import (
     Replied,
     ToolsRan,
 )
-from ._machine.outcome import Outcome, outcome
-from ._machine.run import AgreementSpec, CheckSpec, Draft, Run, Spec, Transition, WaySpec
-from ._machine.step import start, step
-from ._machine.table import TABLE, State, remaining
+from ._machine.outcome import Outcome
+from ._machine.run import Draft, Run, Transition
+from ._machine.spec import AgreementSpec, CheckSpec, Spec, WaySpec
+from ._machine.states import State
+from ._machine.table import TABLE
 from ._machine.values import Fault
+from ._strategies.choice import at_once, outcome, remaining, start, step
 from ._support.plain import plain, restore
 
 __all__ = [

@@ -4,7 +4,7 @@ import pytest
 from helpers import says_good, scripted
 
 from reflectfsm import Agreement, ReflectionConfig, machine
-from reflectfsm._machine.run import AgreementSpec
+from reflectfsm._machine.spec import AgreementSpec
 
 
 @pytest.mark.parametrize("criteria", [{"tone": "Warm."}, ["Warm."]])

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reflectfsm import Reply
-from reflectfsm._strategies.verdicts import Unreadable, read_verdict
+from reflectfsm._machine.strategy import Unreadable
+from reflectfsm._strategies.verdicts import read_verdict
 from reflectfsm.testing import approval
 
 CASES = [json.loads(line) for line in (DATA / "verdicts.jsonl").read_text().splitlines()]

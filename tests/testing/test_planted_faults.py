@@ -10,18 +10,30 @@ from verified_configs import CASCADE, CAUTIOUS, JUDGES
 
 from reflectfsm import Agent, Budget, Check
 from reflectfsm._machine import drafting, judging, outcome, spending, table, tool_rounds
-from reflectfsm._machine import replies as answer
+from reflectfsm._machine import run as runs
 from reflectfsm._machine import step as stepping
-from reflectfsm._strategies import cautious, fields, planning, prompts, repairs, splicing, voting
-from reflectfsm._strategies import verdicts as verdict
+from reflectfsm._strategies import (
+    cautious,
+    critic,
+    critic_prompts,
+    fields,
+    prompts,
+    ranking,
+    repairs,
+    replies,
+    rewriting,
+    splicing,
+    tallies,
+    verdicts,
+)
 from reflectfsm._text import edits
 from reflectfsm.testing import ScriptedModel, verify
 
 
 def test_a_broken_bound_is_found_by_its_shortest_path(monkeypatch):
-    def lenient(run, trigger):
+    def lenient(run, strategy, trigger):
         again = trigger == "retry" and run.passes == 2
-        return table.row_for(replace(run, passes=0) if again else run, trigger)
+        return table.row_for(replace(run, passes=0) if again else run, strategy, trigger)
 
     monkeypatch.setattr(stepping, "row_for", lenient)
     with pytest.raises(AssertionError, match="since it is Done") as raised:
@@ -36,42 +48,49 @@ def test_a_broken_bound_is_found_by_its_shortest_path(monkeypatch):
 # Each is a function of the core, a part of its source, and what is planted in its place.
 PLANTED = {
     "an unreadable verdict approves": (
-        judging.critic_replied,
+        judging.on_judged,
         "except Unreadable as problem:",
-        "except Unreadable: return _concluded(run, Reading(Verdict(satisfactory=True, score=1)))\n"
-        "    except KeyError as problem:",
+        "except Unreadable: judged = evolve(run.drafts[-1], approved=True)\n    except KeyError as problem:",
     ),
-    "a rejection approves": (judging._concluded, "verdict.satisfactory and", ""),
-    "a cut-off approval counts": (verdict.read_verdict, 'reply.finish != "stop"', "False"),
-    "an unmet criterion counts for nothing": (verdict._reading, " and not unmet", ""),
-    "the threshold is ignored": (judging._concluded, ">= (threshold or 0)", ">= 0"),
+    "a rejection approves": (critic._with_verdict, "verdict.satisfactory and", ""),
+    "a cut-off approval counts": (verdicts.read_verdict, 'reply.finish != "stop"', "False"),
+    "an unmet criterion counts for nothing": (verdicts._reading, " and not unmet", ""),
+    "the threshold is ignored": (critic._with_verdict, ">= (threshold or 0)", ">= 0"),
     "a failed check is ignored": (
-        judging.checked,
-        "(*draft.checks, answer)",
+        judging.on_checked,
+        "(*draft.checks, result)",
         "(*draft.checks, Checked())",
     ),
     "a person's feedback is passed over": (stepping.start, "if spec.feedback", "if False"),
-    "the stronger model comes late": (drafting.awaited, "written >=", "written >"),
-    "checks are skipped": (outcome.is_checked, "ran == len(spec.checks)", "True"),
-    "a gate stops nothing": (outcome.is_checked, "ran > 0 and", "False and"),
-    "a cut-off draft is whole": (answer._flaw, '"cut_off" if', "None if"),
-    "a tool runs from a cut-off reply": (drafting.replied, 'reply.finish == "stop" and', ""),
-    "an error drops the drafts": (stepping._handled, "fault=fault", "fault=fault, drafts=()"),
-    "a draft inherits a judgement": (judging._earlier_twin, "d.text == draft.text and", ""),
-    "the critic sees the wrong draft": (prompts.critic_request, "run.drafts[-1]", "run.drafts[0]"),
-    "a check sees the unfixed text": (judging.awaited, "draft.text, given", "draft.raw, given"),
+    "the stronger model comes late": (rewriting.Rewriting._call_drafter, "written >=", "written >"),
+    "checks are skipped": (runs.is_checked, "count == len(spec.checks)", "True"),
+    "a gate stops nothing": (runs.is_checked, "count > 0 and", "False and"),
+    "a cut-off draft is complete": (replies._flaw, '"cut_off" if', "None if"),
+    "a tool runs from a cut-off reply": (drafting.on_reply, ' and reply.finish == "stop"', ""),
+    "an error drops the drafts": (stepping._handle, "fault=fault", "fault=fault, drafts=()"),
+    "a draft inherits a judgement": (judging._as_repeat, "earlier.text == draft.text and", ""),
+    "the critic sees the wrong draft": (
+        critic_prompts._material,
+        "run.drafts[-1]",
+        "run.drafts[0]",
+    ),
+    "a check sees the unfixed text": (judging.next_effect, "draft.text, given", "draft.raw, given"),
     "the budget is never spent": (
-        table.budget_spent,
+        spending.is_over_budget,
         "return is_spent",
         "return False and is_spent",
     ),
-    "tokens are not charged": (spending.charged, "run.tokens_charged + tokens", "0"),
-    "money is not charged": (spending.charged, "run.cost_charged + (cost or 0)", "0"),
+    "tokens are not charged": (spending.charge, "run.tokens_charged + tokens", "0"),
+    "money is not charged": (spending.charge, "run.cost_charged + (cost or 0)", "0"),
     "what a check spends is free": (spending.bill, "event.usage or Usage()", "Usage()"),
     "every run stops as approved": (outcome.outcome, "run.moves[-1].stop_reason", '"approved"'),
-    "the last draft is kept": (outcome.kept, "return index", "return number"),
+    "the last draft is kept": (ranking.best, "return best_index", "return index"),
     "min_iterations is ignored": (table.approved, "run.judged >= run.spec.min_iterations", "True"),
-    "a rewrite starts from the last draft": (planning.plan, "kept(run)", "len(run.drafts) - 1"),
+    "a rewrite starts from the last draft": (
+        rewriting.Rewriting._call_drafter,
+        "self.kept(run)",
+        "len(run.drafts) - 1",
+    ),
     "a sentence replaces the document": (
         splicing._in_whole_text,
         "first.match(",
@@ -83,17 +102,17 @@ PLANTED = {
         "    return True\n    if not new:",
     ),
     "a repair makes a new claim": (repairs.is_within_limits, "if not faults:", "if True:"),
-    "a splice loses the end": (edits.Edits.applied, "text[at:]", '""'),
+    "a splice loses the end": (edits.Edits.applied, "text[position:]", '""'),
     "a rule is not told": (prompts._opening, "check.rule for", '"" for'),
-    "the critic is not told the criteria": (prompts.critic_request, "{name}: {wish}", "{name}"),
-    "the drafter is not told the criteria": (prompts._opening, "_criteria(spec), ", ""),
-    "the critic is not told the task": (prompts.critic_request, "task_text(spec.prompt), ", ""),
-    "the critic sees no tool's result": (prompts.critic_request, "run.tool_log.strip(),", ""),
-    "a text that fails a check is shown": (outcome.is_sound, " and not draft.reasons", ""),
-    "an unchecked text is shown": (outcome.is_sound, " and is_checked(spec, draft)", ""),
+    "the critic is not told the criteria": (critic_prompts._material, "{name}: {wish}", "{name}"),
+    "the drafter is not told the criteria": (prompts._opening, "criteria_text(spec), ", ""),
+    "the critic is not told the task": (critic_prompts._material, "task_text(spec.prompt), ", ""),
+    "the critic sees no tool's result": (critic_prompts._material, "run.tool_log.strip(),", ""),
+    "a text that fails a check is shown": (runs.is_sound, " and not draft.reasons", ""),
+    "an unchecked text is shown": (runs.is_sound, " and is_checked(spec, draft)", ""),
     "an error goes unnoticed": (outcome.may_show, "ended.fault or ", ""),
-    "a text that was sent back is approved": (judging.advanced, "len(run.drafts) > 1", "False"),
-    "a rewrite repeats a tool call": (tool_rounds.begun, "if key in run.tool_memo", "if False"),
+    "a text that was sent back is approved": (judging.advance, "len(run.drafts) > 1", "False"),
+    "a rewrite repeats a tool call": (tool_rounds.begin, "if key in run.tool_memo", "if False"),
     "a tool's error is reused": (tool_rounds.so_far, "call.id not in round_.failed", "True"),
 }
 
@@ -128,14 +147,14 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
 @pytest.mark.parametrize(
     ("config", "function", "sound", "planted"),
     [
-        ({}, outcome.is_sound, "not draft.flaw and ", ""),
-        ({}, prompts.critic_request, "spec.criteria, ", ""),
-        (JUDGES["function"], prompts.task_with_criteria, "_criteria(spec)", '""'),
-        ({}, verdict.require_consistent, "verdict.improvements", "False"),
-        (CAUTIOUS, cautious.pruned, "if w not in faults", ""),
-        (CAUTIOUS, cautious._faults, "else wordings.all", "else []"),
-        (CAUTIOUS, judging._concluded, "if draft.reasons:", "if False:"),
-        (CAUTIOUS, table.no_passage, "bool(judged) and", "False and"),
+        ({}, runs.is_sound, "not draft.flaw and ", ""),
+        ({}, critic_prompts._material, "spec.criteria, ", ""),
+        (JUDGES["function"], critic_prompts.task_with_criteria, "criteria_text(spec)", '""'),
+        ({}, verdicts.require_consistent, "verdict.improvements", "False"),
+        (CAUTIOUS, cautious.Cautious.trimmed, "if e not in objections", ""),
+        (CAUTIOUS, cautious._objections, "else edits.all", "else []"),
+        (CAUTIOUS, critic._with_verdict, " and not draft.reasons", ""),
+        (CAUTIOUS, cautious.Cautious.stop_reason, "if judged and", "if False and"),
         ({"otherwise": "Sorry."}, outcome.may_show, "run.spec.has_otherwise", "False"),
     ],
 )
@@ -156,13 +175,13 @@ def test_a_fields_rewrite_that_takes_the_whole_reply_is_found(monkeypatch):
 @pytest.mark.parametrize(
     ("function", "sound", "planted"),
     [
-        (voting.doubts, "margin < lead", "margin < lead - 1"),
-        (voting.leader, "reversed(strong or voters)", "strong or voters"),
-        (voting.leader, "reversed(strong or voters)", "reversed(voters)"),
-        (voting.needed, "c[0] if is_escalated(spec, last) else ", ""),
-        (voting.is_escalated, "max(after, _lead(spec))", "after"),
-        (prompts.blind_messages, "bool(spec.feedback)", "True"),
-        (drafting.with_draft, "early=early", "early=()"),
+        (tallies.is_agreed, ".lead for", ".lead - 1 for"),
+        (tallies.leader, "reversed(strong or voters)", "strong or voters"),
+        (tallies.leader, "reversed(strong or voters)", "reversed(voters)"),
+        (tallies.needed_drafts, "top if is_escalated(spec, last) else ", ""),
+        (tallies.drafts_before_escalation, "max(escalate_after, lead)", "escalate_after"),
+        (prompts.independent_messages, "bool(run.spec.feedback)", "True"),
+        (drafting.with_draft, "early=still_early", "early=()"),
     ],
 )
 def test_verify_finds_a_fault_in_the_vote(monkeypatch, function, sound, planted):

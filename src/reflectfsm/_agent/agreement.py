@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from .._machine.run import AgreementSpec, WaySpec
+from .._machine.spec import AgreementSpec, WaySpec
 from .._models.base import Adapter
 from .._models.endpoint import is_repeatable
 from .._models.fallback import ModelLike, require_model

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._machine.events import Failed
-from .._machine.run import Spec
+from .._machine.spec import Spec
 from .._machine.values import Fault
 from .._runners.ops import Plan
 from .._runners.pacing.scheduler import Scheduler

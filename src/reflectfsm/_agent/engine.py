@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._machine.run import Spec, Transition, require_critic_for
+from .._machine.run import Transition
+from .._machine.spec import Spec, require_critic_for
 from .._machine.values import Budget
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, members

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from .._machine import tool_rounds
 from .._machine.outcome import final_drafts
-from .._machine.run import Draft, Review, Spec
+from .._machine.run import Draft
+from .._machine.spec import Review, Spec
 from .._machine.values import Verdict
 from .._runners.job import Job
 from .._runners.perform import Performer

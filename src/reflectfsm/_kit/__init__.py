@@ -30,11 +30,7 @@ from .._agent.sequels import Decision as Decision
 from .._machine.feedback import unjudged as describe_unjudged
 from .._machine.findings import located as locate_findings
 from .._machine.outcome import final_drafts as final_drafts
-from .._machine.outcome import is_sent_back as is_sent_back
-from .._machine.outcome import kept as kept_index
-from .._machine.outcome import may_show as may_show
-from .._machine.run import POLICIES as POLICIES
-from .._machine.run import Review as Review
+from .._machine.spec import POLICIES, Review
 from .._machine.spending import most_calls as most_calls
 from .._machine.values import Link as Link
 from .._models import local as local_model
@@ -55,11 +51,13 @@ from .._runners.ops import call as call
 from .._runners.pacing.outages import Impatient as ImpatientRetries
 from .._runners.pacing.pace import MAX_WAIT as MAX_WAIT
 from .._runners.sync import finish as run_plan
+from .._strategies.choice import kept as kept_index
+from .._strategies.choice import may_show
 from .._strategies.opinions import check_names as check_names
 from .._strategies.opinions import opinions as opinions
-from .._strategies.voting import Tallies as Tallies
-from .._strategies.voting import in_words as describe_votes
-from .._strategies.voting import tallies as tallies
+from .._strategies.tallies import Tallies as Tallies
+from .._strategies.tallies import in_words as describe_votes
+from .._strategies.tallies import tallies
 from .._trace.identity import FORBIDS as FORBIDS
 from .._trace.identity import differences as differences
 from .._trace.identity import identity as identity
@@ -136,7 +134,6 @@ __all__ = [  # noqa: RUF022
     "is_same_answer",
     "is_same_check",
     "is_same_feedback",
-    "is_sent_back",
     "may_show",
     "most_calls",
     "opinions",

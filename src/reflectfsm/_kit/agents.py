@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from .._agent import agreement
 from .._agent.agent import Agent, engine_of
 from .._agent.agreement import Agreement, keys_of, ways_of
-from .._machine.run import AgreementSpec
+from .._machine.spec import AgreementSpec
 from .._machine.values import Budget
 from .._models.base import Adapter
 from .._models.endpoint import Endpoint

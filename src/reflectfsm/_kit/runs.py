@@ -14,7 +14,8 @@ from .._agent.options import ClientTools, Prompt, checked
 from .._agent.replaying import by_request, replay_onto, still_holds
 from .._agent.sequels import Decision, Sequel
 from .._machine.effects import CallModel, Effect
-from .._machine.run import Run, Spec
+from .._machine.run import Run
+from .._machine.spec import Spec
 from .._runners import aio, sync
 from .._runners.job import Job, Remote
 from .._runners.loop import advance

@@ -1,8 +1,9 @@
 """The words for a judgement, which a rewrite acts on, and for the faults that the core finds."""
 
 from .._support.types import evolve
-from .run import Draft, Flaw, Review, Run, Spec
-from .values import Fault, Reply, Verdict
+from .run import Draft, Flaw, Run
+from .spec import Spec
+from .values import Fault, Reply
 
 _RAISE_LIMIT = 'Raise the limit, as in llm_options={"max_tokens": 4096}.'
 _TRY_AGAIN = "Try again, or try another model."
@@ -38,10 +39,6 @@ _FLAWS: dict[Flaw, tuple[str, str, str]] = {
     "unchanged": ("was the text that was sent back", "Make the change that was asked for.", ""),
 }
 
-_NAMELESS = ("", "critic")
-
-NO_VOTE = 'It casts no vote: it has no line "Answer: ...", or key= found no answer in it.'
-SAME_VOTE = "It casts no vote: its answer is the one that was sent back."
 UNPRICED = Fault(
     "budget",
     "Budget(cost=) cannot be kept, because the model's price is unknown. Use Budget(tokens=), or "
@@ -51,11 +48,6 @@ UNPRICED = Fault(
 _SPENT_WITHOUT_DRAFT = Fault(
     "budget", "The budget was spent before a first draft arrived. Give a larger Budget."
 )
-UNSCORED_FUNCTION = Fault(
-    "critic",
-    "threshold is set, but the critic function approved without a score. "
-    "Return Verdict(satisfactory=True, score=...), or remove threshold.",
-)
 
 
 def on_draft(draft: Draft) -> str:
@@ -64,21 +56,6 @@ def on_draft(draft: Draft) -> str:
         happened, advice, _ = _FLAWS[draft.flaw]
         return f"The reply {happened}. {advice}"
     return "\n".join(draft.reasons)
-
-
-def on_verdict(verdict: Verdict, approved: bool, threshold: float | None) -> str:
-    found = (
-        f"{f.name}: {f.reason}" if f.name not in _NAMELESS else f.reason for f in verdict.findings
-    )
-    lines = [verdict.reflection, *verdict.improvements, *dict.fromkeys(found)]
-    if verdict.satisfactory and not approved:
-        lines.append(f"It scored {verdict.score:g} and needs {threshold:g}.")
-    text = "\n".join(line for line in lines if line.strip())
-    return text if text or approved else "The critic rejected it and gave no reason."
-
-
-def on_review(review: Review) -> str:
-    return review.note or ("" if review.accepts else f"It was rejected by {review.by}.")
 
 
 def unjudged(run: Run) -> str:

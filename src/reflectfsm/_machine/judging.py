@@ -1,214 +1,123 @@
-"""Evaluate: the fixes, then the checks, then the critic, and what their answers make of a draft."""
+"""Evaluate: one pass takes the latest draft through the fixes, the checks and the judge.
 
-import re
+A *fix* is a function that changes the text. A *check* is a function that passes it or gives
+reasons against it. Who the *judge* is, and whether it is asked, is up to the strategy.
+"""
 
-from .._strategies import cautious, prompts, voting
-from .._strategies.verdicts import Reading, Unreadable, read_verdict, require_consistent
 from .._support.types import Json, evolve
-from .._text import ballot
-from .._text.equality import folded
 from .._text.messages import task_text
 from . import feedback
-from .effects import AskCritic, CallModel, Effect, RunCheck, RunFix, RunKey
+from .effects import Effect, RunCheck, RunFix
 from .events import Checked
 from .evidence import evidence
 from .findings import located
-from .outcome import is_checked, is_sent_back
-from .run import Draft, Given, Run, Spec, amended
-from .values import Finding, Reply, Verdict
+from .run import Draft, Handled, Run, amended, is_checked
+from .spec import Given
+from .strategy import JudgeEvent, Strategy, Unreadable
+from .values import Fault, Finding
 
-Handled = tuple[Run, str | None]
+_PROVENANCE_FIELDS = ("raw", "wordings", "declined", "reworded", "removed")
+"""The fields of a `Draft` that say how it was made, and not how it was judged."""
 
-_OF_ITS_MAKING = ("raw", "wordings", "declined", "reworded", "removed")
 
-
-def awaited(run: Run) -> Effect:
-    spec, draft = run.spec, run.drafts[-1]
-    if draft.fixes_run < len(spec.fixes):
+def next_effect(run: Run, strategy: Strategy) -> Effect:
+    """Return the next fix to run, or else the next check, or else the question to the judge."""
+    draft = run.drafts[-1]
+    if draft.fixes_run < len(run.spec.fixes):
         return RunFix(draft.fixes_run, draft.text)
-    if not is_checked(spec, draft):
-        given: Json = {name: _given(run, name) for name in spec.checks[len(draft.checks)].takes}
-        return RunCheck(len(draft.checks), draft.text, given=given)
-    if spec.agreement:
-        return RunKey(voting.way(spec, len(run.drafts))[0], draft.text)
-    if spec.critic == "function":
-        return AskCritic(prompts.task_with_criteria(spec), draft.text)
-    return CallModel("critic", len(run.drafts), prompts.critic_request(run))
+    if not is_checked(run.spec, draft):
+        index = len(draft.checks)
+        given: Json = {name: _argument(run, name) for name in run.spec.checks[index].takes}
+        return RunCheck(index, draft.text, given=given)
+    return strategy.ask_judge(run)
 
 
-def _given(run: Run, name: Given) -> object:
+def _argument(run: Run, name: Given) -> object:
+    """Return the value of an optional argument that a check takes."""
+    match name:
+        case "prompt":
+            return task_text(run.spec.prompt)
+        case "original":
+            return run.spec.original
+        case "sources":
+            return run.spec.sources
+        case "evidence":
+            return evidence(run)
+
+
+def advance(run: Run, strategy: Strategy) -> Handled:
+    """End the pass, unless a fix, a check or the judge still has to see the draft."""
     spec = run.spec
-    if name in ("prompt", "original"):
-        return task_text(spec.prompt) if name == "prompt" else spec.original
-    return spec.sources if name == "sources" else evidence(run)
-
-
-def advanced(run: Run) -> Handled:
-    """Conclude the pass, unless a fix, a check or the critic is still to be heard."""
-    spec, draft = run.spec, run.drafts[-1]
+    draft = run.drafts[-1]
     if run.fault:
         return run, "halted"
-    if not draft.flaw:
+    if not draft.flaw:  # a draft that is cut off, empty or refused skips the fixes and the checks
         if draft.fixes_run < len(spec.fixes):
             return run, None
-        if len(run.drafts) > 1 and is_sent_back(spec, draft.text):
-            return advanced(amended(run, flaw="unchanged"))
-        if not spec.agreement and (earlier := _earlier_twin(run)):
-            own = {name: getattr(draft, name) for name in _OF_ITS_MAKING}
-            return _finished(run, evolve(earlier, repeat=True, **own))
+        if len(run.drafts) > 1 and spec.was_sent_back(draft.text):
+            return advance(amended(run, flaw="unchanged"), strategy)
+        if repeat := _as_repeat(run, strategy):
+            return _end_pass(run, strategy, repeat)
         if not is_checked(spec, draft):
             return run, None
-    sound = not draft.flaw and not draft.reasons
     draft = evolve(draft, feedback=feedback.on_draft(draft))
     if not spec.reflect:
         return amended(run, feedback=draft.feedback), "drafted"
-    if spec.agreement and sound:
-        return _to_the_vote(run)
-    if draft.verdict:  # a pruned draft brings it along
-        findings = (*draft.findings, *located(draft.verdict.findings, draft.text))
-        note = "\n".join(dict.fromkeys(map(str, findings)))
-        return _finished(run, evolve(draft, findings=findings, feedback=note))
-    if spec.critic != "none" and (sound or spec.review or _critic_may_save_some(run, draft)):
+    judged = strategy.judge_now(run, draft)
+    if judged is None:
         return run, None
-    return _finished(run, evolve(draft, approved=sound))
+    return _end_pass(run, strategy, judged)
 
 
-def _critic_may_save_some(run: Run, draft: Draft) -> bool:
-    """A cautious run mends what it can of a text that fails a check, so it needs every judge."""
-    if not run.spec.is_cautious or draft.flaw:
-        return False
-    smaller = cautious.pruned(run, draft)
-    return smaller is None or bool(smaller.wordings)
+def _as_repeat(run: Run, strategy: Strategy) -> Draft | None:
+    """Return the latest draft with the judgement of an earlier one that has the same text."""
+    if strategy.drafts_are_independent:
+        return None
+    *earlier_drafts, draft = run.drafts
+    for earlier in earlier_drafts:
+        if earlier.text == draft.text and earlier.iteration and not earlier.flaw:
+            provenance = {name: getattr(draft, name) for name in _PROVENANCE_FIELDS}
+            return evolve(earlier, repeat=True, **provenance)
+    return None
 
 
-def _earlier_twin(run: Run) -> Draft | None:
-    *earlier, draft = run.drafts
-    return next((d for d in earlier if d.text == draft.text and d.iteration and not d.flaw), None)
-
-
-def fixed(run: Run, text: str) -> Handled:
-    done = run.drafts[-1].fixes_run
+def on_fixed(run: Run, strategy: Strategy, text: str) -> Handled:
+    """Handle the text that a fix returned."""
+    index = run.drafts[-1].fixes_run
     if not text.strip():
-        return evolve(run, fault=feedback.no_text(run.spec.fixes[done])), "halted"
-    return advanced(amended(run, text=text, fixes_run=done + 1))
+        return evolve(run, fault=feedback.no_text(run.spec.fixes[index])), "halted"
+    return advance(amended(run, text=text, fixes_run=index + 1), strategy)
 
 
-def checked(run: Run, answer: Checked) -> Handled:
+def on_checked(run: Run, strategy: Strategy, result: Checked) -> Handled:
+    """Handle a check's result. Each of its reasons becomes a finding under the check's name."""
     draft = run.drafts[-1]
     name = run.spec.checks[len(draft.checks)].name
-    placed = {finding.reason for finding in answer.findings}
-    bare = (Finding(reason) for reason in answer.reasons if reason.strip() and reason not in placed)
-    found = (evolve(finding, name=name) for finding in (*answer.findings, *bare))
-    findings = (*draft.findings, *located(found, draft.text))
-    return advanced(amended(run, checks=(*draft.checks, answer), findings=findings))
+    covered = {finding.reason for finding in result.findings}
+    others = [
+        Finding(reason) for reason in result.reasons if reason.strip() and reason not in covered
+    ]
+    named = [evolve(finding, name=name) for finding in (*result.findings, *others)]
+    findings = (*draft.findings, *located(named, draft.text))
+    return advance(amended(run, checks=(*draft.checks, result), findings=findings), strategy)
 
 
-def critic_replied(run: Run, reply: Reply) -> Handled:
+def on_judged(run: Run, strategy: Strategy, event: JudgeEvent) -> Handled:
+    """Handle the judge's answer. An unreadable one uses up the pass, and the draft is unjudged."""
     try:
-        reading = read_verdict(reply, run.drafts[-1].text, run.spec.named_criteria)
-        verdict = reading.verdict
-        if _lacks_score(run, verdict):
-            raise Unreadable("it approves without a score between 0 and 1")
-        if run.spec.threshold is None:  # which would say itself what score is enough
-            require_consistent(reading)
+        judged = strategy.hear_judge(run, event)
     except Unreadable as problem:
         return evolve(run, passes=run.passes + 1, unreadable=str(problem)), "unreadable"
-    return _concluded(run, reading)
+    if isinstance(judged, Fault):
+        return evolve(run, fault=judged), "halted"
+    return _end_pass(run, strategy, judged)
 
 
-def function_judged(run: Run, verdict: Verdict) -> Handled:
-    if review := run.spec.review:
-        draft = run.drafts[-1]
-        note = "\n".join(filter(None, [feedback.on_review(review), *draft.reasons]))
-        return _finished(run, evolve(draft, approved=review.accepts, feedback=note))
-    if _lacks_score(run, verdict):
-        return evolve(run, fault=feedback.UNSCORED_FUNCTION), "halted"
-    return _concluded(run, Reading(verdict))
-
-
-def _to_the_vote(run: Run) -> Handled:
-    is_given = len(run.drafts) == 1 and run.spec.draft is not None
-    return (run, None) if is_given or _has_key(run) else keyed(run, "")
-
-
-def _has_key(run: Run) -> bool:
-    return voting.way(run.spec, len(run.drafts))[1].has_key
-
-
-def keyed(run: Run, answer: str) -> Handled:
-    spec, text = run.spec, run.drafts[-1].text
-    assert spec.agreement is not None
-    if _has_key(run):
-        return _voted(run, {"": answer} if answer else {})
-    if spec.output_schema:
-        answers = ballot.answers_by_path(text, spec.output_schema, spec.agreement.fields)
-        if _keeps_what_the_note_names(spec, answers):
-            return _finished(run, evolve(run.drafts[-1], feedback=feedback.SAME_VOTE))
-        return _voted(run, voting.as_cast(run, answers))
-    answer, unit = ballot.answer_in(text)
-    if answer and _was_sent_back(spec, answer):
-        return _finished(run, evolve(run.drafts[-1], feedback=feedback.SAME_VOTE))
-    return _voted(run, voting.as_cast(run, {"": answer} if answer else {}, unit), unit)
-
-
-def _was_sent_back(spec: Spec, answer: str) -> bool:
-    """Votes for the answer that a person objects to do not show that the objection is met."""
-    return any(folded(ballot.answer_in(old)[0]) == folded(answer) for old in spec.turned_down)
-
-
-def _keeps_what_the_note_names(spec: Spec, answers: dict[str, str]) -> bool:
-    """After "Wrong team", a change of some other field meets no objection."""
-    if not (spec.turned_down and spec.output_schema):
-        return False
-    named = [path for path in answers if _names(spec.feedback[-1], path)]
-    old = ballot.answers_by_path(spec.turned_down[-1], spec.output_schema, named) if named else {}
-    return bool(named) and all(folded(old.get(p, "")) == folded(answers[p]) for p in named)
-
-
-def _names(note: str, path: str) -> bool:
-    words = re.findall(r"[^\W\d_]+", path.rpartition(".")[2])
-    return bool(words and re.search(rf"(?i)\b{'[ _-]'.join(words)}\b", note))
-
-
-def _voted(run: Run, vote: dict[str, str], unit: str = "") -> Handled:
-    run = amended(run, vote=vote, unit=unit)
-    note = voting.in_words(voting.votes(run)) if vote else feedback.NO_VOTE
-    return _finished(run, evolve(run.drafts[-1], feedback=note))
-
-
-def _lacks_score(run: Run, verdict: Verdict) -> bool:
-    return run.spec.threshold is not None and verdict.satisfactory and verdict.score is None
-
-
-def _concluded(run: Run, reading: Reading) -> Handled:
-    draft, threshold, verdict = run.drafts[-1], run.spec.threshold, reading.verdict
-    approved = verdict.satisfactory and (verdict.score or 0) >= (threshold or 0)
-    note = feedback.on_verdict(verdict, approved, threshold)
-    # What the critic wants without saying where is a finding too, so that no rewrite passes it by.
-    wishes = verdict.improvements or ([] if verdict.findings else [note])
-    found = [*verdict.findings, *(Finding(wish) for wish in wishes if wish.strip())]
-    named = (evolve(finding, name=finding.name or "critic") for finding in found)
-    findings = (*draft.findings, *(() if approved else located(named, draft.text)))
-    if draft.reasons:
-        approved, note = False, "\n".join(filter(None, [*draft.reasons, "" if approved else note]))
-    judged = evolve(draft, verdict=verdict, approved=approved, feedback=note, findings=findings)
-    return _finished(run, evolve(judged, met=reading.met, points=reading.points))
-
-
-def _finished(run: Run, draft: Draft) -> Handled:
-    if smaller := cautious.pruned(run, draft):
-        return advanced(evolve(run, drafts=(*run.drafts[:-1], smaller)))
-    run = evolve(
-        run,
-        drafts=(*run.drafts[:-1], evolve(draft, iteration=run.passes + 1)),
-        passes=run.passes + 1,
-        unreadable="",
-    )
-    return run, "judged"
-
-
-def note(run: Run, trigger: str) -> str:
-    """What the transition that ends a pass, or sends a text back, says of it."""
-    if trigger in ("judged", "sent_back"):
-        return run.drafts[-1].feedback
-    return run.unreadable if trigger == "unreadable" else ""
+def _end_pass(run: Run, strategy: Strategy, draft: Draft) -> Handled:
+    """Store the judged draft and count the pass, unless the strategy wants a part checked first."""
+    earlier_drafts = run.drafts[:-1]
+    if trimmed := strategy.trimmed(run, draft):
+        return advance(evolve(run, drafts=(*earlier_drafts, trimmed)), strategy)
+    passes = run.passes + 1
+    judged = evolve(draft, iteration=passes)
+    return evolve(run, drafts=(*earlier_drafts, judged), passes=passes, unreadable=""), "judged"

@@ -1,4 +1,4 @@
-"""What an event adds to a run's usage, and what it takes from its budget."""
+"""What an event adds to a run's usage, and what it takes from the run's budget."""
 
 from typing import NamedTuple
 
@@ -7,43 +7,58 @@ from .._text.messages import text_of
 from . import feedback
 from .effects import CallModel, Effect
 from .events import Checked, Event, Expired, Failed, Judged, Replied, as_taken
-from .run import Run, Spec
-from .values import Usage
+from .run import Run
+from .spec import Spec
+from .values import Usage, is_spent
 
 _CHARACTERS_PER_TOKEN = 4
 
 
 class Bill(NamedTuple):
+    """The price of one event."""
+
     usage: Usage
+    """What is reported to the caller."""
     tokens: int = 0
-    """To hold against the budget: those reported, or else an estimate."""
+    """What is taken from the budget: the reported tokens, or else an estimate."""
     cost: float | None = 0.0
-    """To hold against the budget."""
+    """What is taken from the budget, in dollars. It is `None` if the price is unknown."""
 
 
-def charged(run: Run, event: Event) -> Run:
+def is_over_budget(run: Run) -> bool:
+    """Return whether the run has spent its tokens or its money. The runners watch its seconds."""
+    return is_spent(run.spec.budget, run.tokens_charged, run.cost_charged)
+
+
+def charge(run: Run, event: Event) -> Run:
+    """Return the run with this event paid for. An unknown price fails a run with a cost limit."""
     usage, tokens, cost = bill(run.effect, event)
+    is_unpriced = cost is None and run.spec.budget.cost is not None
     return evolve(
         run,
         usage=run.usage + usage,
         tokens_charged=run.tokens_charged + tokens,
         cost_charged=run.cost_charged + (cost or 0),
-        fault=feedback.UNPRICED if run.spec.budget.cost and cost is None else run.fault,
+        fault=feedback.UNPRICED if is_unpriced else run.fault,
     )
 
 
 def bill(effect: Effect | None, event: Event) -> Bill:
-    """A reply that arrives early is usage at once, and is held against the budget in its turn."""
+    """Return the price of the event that answers this effect.
+
+    A reply that arrives early counts as usage at once, and is taken from the budget in its turn.
+    """
     event = as_taken(event)
     match effect, event:
         case _, Replied() if event.early:
-            return Bill(_of_reply(event))
+            return Bill(_usage_of(event))
         case CallModel(request=request, known=known), Replied(reply):
-            usage, estimate = _of_reply(event), 0
+            usage = _usage_of(event)
+            tokens = usage.tokens
             if reply.input_tokens is None and reply.output_tokens is None:
                 texts = [reply.text, *map(text_of, request.messages)]
-                estimate = sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
-            return Bill(Usage() if known else usage, usage.tokens + estimate, usage.cost)
+                tokens += sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
+            return Bill(Usage() if known else usage, tokens, usage.cost)
         case CallModel(), Failed(begun=begun) | Expired(begun=begun):
             usage = Usage(calls=int(begun))
         case _, Checked():
@@ -55,14 +70,15 @@ def bill(effect: Effect | None, event: Event) -> Bill:
     return Bill(usage, usage.tokens, usage.cost)
 
 
-def _of_reply(event: Replied) -> Usage:
+def _usage_of(event: Replied) -> Usage:
     return sum((other.usage for other in event.passed_over), Usage.of(event.reply))
 
 
 def most_calls(spec: Spec) -> int:
-    """Retries apart, no run makes more."""
+    """Return the most model calls that a run with these settings can make, apart from retries."""
     passes = spec.max_iterations if spec.reflect else 1
-    drafts = passes - (spec.draft is not None and not spec.feedback)
+    first_pass_judges_given_draft = spec.draft is not None and not spec.feedback
+    drafts = passes - 1 if first_pass_judges_given_draft else passes
     verdicts = passes if spec.reflect and spec.critic == "model" else 0
-    rounds = spec.max_tool_rounds if spec.tools and not spec.hands_over_calls else 0
-    return drafts * (1 + rounds) + verdicts
+    tool_rounds = spec.max_tool_rounds if spec.tools and not spec.hands_over_calls else 0
+    return drafts * (1 + tool_rounds) + verdicts

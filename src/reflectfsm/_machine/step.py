@@ -1,6 +1,7 @@
-"""`start` and `step`: hand an event to its handler, let the table pick the moves, and ask again.
+"""`start` and `step`: apply an event, follow the table, and return the next effect.
 
-A handler gives the run with the event taken in, and the trigger to fire, if any.
+Each event goes to a handler in `drafting.py`, `tool_rounds.py` or `judging.py`. A handler returns
+the updated run, and the trigger to fire if the work of the current state is complete.
 """
 
 from .._support.types import evolve
@@ -18,72 +19,89 @@ from .events import (
     ToolsRan,
     as_taken,
 )
-from .run import Run, Spec, Transition, unbegun
-from .table import State, row_for
+from .run import Handled, Run, Transition, unbegun
+from .spec import Spec
+from .states import State
+from .strategy import Strategy
+from .table import row_for
 
 
-def start(spec: Spec) -> tuple[Run, Effect | None]:
-    """The run before anything has happened, and its first effect."""
-    supplied = "sent_back" if spec.feedback else "drafted"
-    return _settled(unbegun(spec), None if spec.draft is None else supplied)
+def start(spec: Spec, strategy: Strategy) -> tuple[Run, Effect | None]:
+    """Return a new run and its first effect. A run that is given a draft leaves Draft at once."""
+    trigger = None
+    if spec.draft is not None:
+        trigger = "sent_back" if spec.feedback else "drafted"
+    return _follow_table(unbegun(spec), strategy, trigger)
 
 
-def step(run: Run, event: Event) -> tuple[Run, Effect | None]:
-    """The run after `event`, and the effect to perform next: `None` once it is Done."""
+def step(run: Run, strategy: Strategy, event: Event) -> tuple[Run, Effect | None]:
+    """Return the run after this event, and the next effect, which is `None` once it is Done."""
     if run.effect is None:
         raise ValueError(f"The run is Done and takes no more events, but got {event.type}.")
     event = as_taken(event)
     if isinstance(event, Replied) and event.early:
-        return _settled(drafting.arrived_early(run, event), None)
-    return _settled(*_handled(spending.charged(run, event), event))
+        return _follow_table(drafting.hold_early_reply(run, strategy, event), strategy, None)
+    run, trigger = _handle(spending.charge(run, event), strategy, event)
+    return _follow_table(run, strategy, trigger)
 
 
-def _handled(run: Run, event: Event) -> tuple[Run, str | None]:
+def _handle(run: Run, strategy: Strategy, event: Event) -> Handled:
+    """Pass the event to its handler. It must answer the effect that the run is waiting for."""
     assert run.effect is not None
     match run.effect, event:
-        case RunCheck(), Failed(fault) if run.spec.review:  # a broken check overrules nobody
-            return judging.checked(run, Checked((fault.message,)))
+        case RunCheck(), Failed(fault) if strategy.person_decides:
+            return judging.on_checked(run, strategy, Checked((fault.message,)))
         case _, Failed(fault):
             return evolve(run, fault=fault), "halted"
         case _, Expired():
             return run, "halted"
         case CallModel(role="drafter") as call, Replied(reply):
-            return drafting.replied(run, call, reply)
+            return drafting.on_reply(run, strategy, call, reply)
         case Remove() as removal, Fixed():
-            return drafting.removed(run, removal)
+            return drafting.on_removal(run, removal)
         case RunTools(calls), ToolsRan(results) if len(results) == len(calls):
             return tool_rounds.with_results(run, event), None
         case RunFix(), Fixed(text):
-            return judging.fixed(run, text)
+            return judging.on_fixed(run, strategy, text)
         case RunCheck(), Checked():
-            return judging.checked(run, event)
-        case CallModel(role="critic"), Replied(reply):
-            return judging.critic_replied(run, reply)
-        case RunKey(), Keyed(answer):
-            return judging.keyed(run, answer)
-        case AskCritic(), Judged(verdict):
-            return judging.function_judged(run, verdict)
+            return judging.on_checked(run, strategy, event)
+        case (CallModel(), Replied() as answer) | (AskCritic(), Judged() as answer):
+            return judging.on_judged(run, strategy, answer)
+        case RunKey(), Keyed():
+            return judging.on_judged(run, strategy, event)
     raise ValueError(f"In {run.state}, {event.type} does not answer {run.effect.type}.")
 
 
-def _settled(run: Run, trigger: str | None) -> tuple[Run, Effect | None]:
-    """Move until the run has to wait, or is Done."""
+def _follow_table(run: Run, strategy: Strategy, trigger: str | None) -> tuple[Run, Effect | None]:
+    """Fire triggers until the run has to wait for an effect, or is Done."""
     moves = []
     while trigger:
-        row = row_for(run, trigger)
-        about = run.passes, judging.note(run, trigger), row.reason, run.spec.run_id
-        moves.append(Transition(run.state, row.dest, trigger, *about))
-        run, trigger = evolve(run, state=row.dest), None
-        if run.state is State.EVALUATE:
-            run, trigger = judging.advanced(run)
+        row = row_for(run, strategy, trigger)
+        note = _note_on(run, trigger)
+        moves.append(
+            Transition(run.state, row.dest, trigger, run.passes, note, row.reason, run.spec.run_id)
+        )
+        run = evolve(run, state=row.dest)
+        if run.state is State.EVALUATE:  # a pass may need no effect, as for a repeated draft
+            run, trigger = judging.advance(run, strategy)
         elif run.state is State.PARSE_ERROR:
             trigger = "retry"
-    effect = awaited(run)
+        else:
+            trigger = None
+    effect = next_effect(run, strategy)
     return evolve(run, effect=effect, moves=tuple(moves)), effect
 
 
-def awaited(run: Run) -> Effect | None:
-    """The effect that a run waits for, given only where it stands."""
+def _note_on(run: Run, trigger: str) -> str:
+    if trigger in ("judged", "sent_back"):
+        return run.drafts[-1].feedback
+    return run.unreadable if trigger == "unreadable" else ""
+
+
+def next_effect(run: Run, strategy: Strategy) -> Effect | None:
+    """Return the effect that a run waits for. It depends on the run alone, so a run can resume."""
     if run.state is State.DONE:
         return None
-    return drafting.awaited(run) if run.writing else judging.awaited(run)
+    if run.writing:
+        return drafting.next_effect(run, strategy)
+    return judging.next_effect(run, strategy)

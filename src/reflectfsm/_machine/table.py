@@ -1,93 +1,128 @@
-"""The five states, the table of moves between them, why a run stops, and why every run does.
+"""The transitions between the five states, and why every run ends.
 
-A trigger says what just happened. The first row for that trigger and state whose guard holds picks
-the destination, and a row that leads to Done names the reason. `step.py` fires the triggers.
+Theory of operation
+===================
 
-Every run ends because each step lowers `remaining(run)`, a pair of natural numbers compared in
-order: the passes left, then the effects left in this pass. The second rises only when the first
-falls, and once no passes are left the guards send every move to Done.
+A *run* answers one prompt. The machine does no work itself. It returns an *effect*, such as "send
+this request" or "run that check". A runner performs the effect, and passes the result back as an
+*event*. `step.py` turns each event into the next effect, until the run is Done.
+
+A run is always in one of five states:
+
+    Draft       The model writes the first draft. It may call tools first.
+    Evaluate    The draft goes through the fixes, then the checks, then a judge, such as a critic.
+    Improve     The model writes another draft. It may call tools again.
+    ParseError  The judge's reply was unreadable. The run moves on at once, and never waits here.
+    Done        The run has ended, and `outcome.py` says what the caller gets.
+
+The usual path is Draft -> Evaluate -> Improve -> Evaluate -> ... -> Done. One visit to Evaluate is
+a *pass*. It ends with a judgement or with an unreadable reply, and both use up one of the
+`max_iterations` passes.
+
+Most events, such as a tool's result or one check of several, leave the run in its state. An event
+that completes the work of a state fires a *trigger*:
+
+    drafted     A draft is ready to be judged.
+    sent_back   The run was given a draft together with a person's feedback on it.
+    called      The model called tools that the caller has to run.
+    judged      A pass ended with a judgement.
+    unreadable  A pass ended with a reply that could not be read.
+    retry       Fired on entering ParseError.
+    halted      An error, the deadline or the budget interrupted the work.
+
+`TABLE` then picks the destination. Of the rows for the current state and that trigger, the first
+whose *guard* is true wins. A row that leads to Done names the stop reason.
+
+How a draft is requested, who judges it and which draft is the best are not decided here. The
+machine asks the run's `Strategy`, which `strategy.py` describes.
+
+Why every run ends
+==================
+
+`remaining` gives a pair of natural numbers: the passes left, and the effects left in this pass.
+Every step lowers the pair, compared in that order. Within a pass, each event uses up one of a
+fixed number of effects, since the tool rounds, the fixes and the checks are all limited. The
+second number rises only when a pass ends, which lowers the first. The only ways from one pass to
+the next are the last rows for "judged" and for "retry", and `no_passes_left` stands before each.
+
+`reflectfsm.testing.verify` checks this at every step of every kind of path.
 """
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import NamedTuple
 
 from transitions import Machine
 
-from .._strategies.removal import unsupported
-from .._strategies.voting import is_agreed
-from .values import is_spent
+from .run import Run
+from .spending import is_over_budget
+from .states import State, StopReason
+from .strategy import Strategy
 
-if TYPE_CHECKING:
-    from .run import Run
-
-
-class State(StrEnum):
-    DRAFT = "Draft"
-    EVALUATE = "Evaluate"
-    IMPROVE = "Improve"
-    PARSE_ERROR = "ParseError"
-    DONE = "Done"
+Guard = Callable[[Run, Strategy], bool]
 
 
-StopReason = Literal[
-    "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget",
-    "no_passage", "unsupported", "tool_calls", "accepted", "rejected",
-]  # fmt: skip
-
-
-def failed(run: "Run") -> bool:
+def failed(run: Run, strategy: Strategy) -> bool:
+    """A model or one of the user's functions has failed."""
     return run.fault is not None
 
 
-def reflection_off(run: "Run") -> bool:
+def reflection_off(run: Run, strategy: Strategy) -> bool:
+    """There is a draft, and the run is not to judge it."""
     return not run.spec.reflect and bool(run.drafts)
 
 
-def has_approval(run: "Run") -> bool:
-    return any(draft.approved for draft in run.drafts) or is_agreed(run)
+def has_approval(run: Run, strategy: Strategy) -> bool:
+    """A draft is approved, even if `min_iterations` has not been reached."""
+    return strategy.has_approval(run)
 
 
-def approved(run: "Run") -> bool:
-    """A draft is approved, and `min_iterations` is reached or out of reach."""
-    if not has_approval(run):
+def approved(run: Run, strategy: Strategy) -> bool:
+    """A draft is approved, and `min_iterations` is reached or can no longer be reached."""
+    if not strategy.has_approval(run):
         return False
-    return run.judged >= run.spec.min_iterations or any(
-        guard(run) for guard in (no_passes_left, budget_spent, no_passage, unsupported)
+    return (
+        run.judged >= run.spec.min_iterations
+        or no_passes_left(run, strategy)
+        or budget_spent(run, strategy)
+        or strategy.stop_reason(run) is not None
     )
 
 
-def accepted(run: "Run") -> bool:
-    return bool(run.spec.review and run.spec.review.accepts)
-
-
-def rejected(run: "Run") -> bool:
-    return bool(run.spec.review and not run.spec.review.accepts)
-
-
-def no_passes_left(run: "Run") -> bool:
+def no_passes_left(run: Run, strategy: Strategy) -> bool:
+    """All of the `max_iterations` passes are used up."""
     return run.passes >= run.spec.max_iterations
 
 
-def budget_spent(run: "Run") -> bool:
-    return is_spent(run.spec.budget, run.tokens_charged, run.cost_charged)
+def budget_spent(run: Run, strategy: Strategy) -> bool:
+    """The run has spent its tokens or its money."""
+    return is_over_budget(run)
 
 
-def no_passage(run: "Run") -> bool:
-    """A cautious run changes nothing but passages at fault, and no finding names one."""
-    if not run.spec.is_cautious:
-        return False
-    judged = [draft for draft in run.drafts if draft.iteration and not draft.flaw]
-    return bool(judged) and not any(finding.quote.strip() for finding in judged[-1].findings)
+def _strategy_stops(reason: StopReason) -> Guard:
+    """Return a guard that is true when the strategy gives this reason to stop."""
+
+    def guard(run: Run, strategy: Strategy) -> bool:
+        return strategy.stop_reason(run) == reason
+
+    guard.__name__ = reason
+    return guard
+
+
+accepted = _strategy_stops("accepted")  # by a person
+rejected = _strategy_stops("rejected")  # by a person
+no_passage = _strategy_stops("no_passage")  # no finding says which text to change
+unsupported = _strategy_stops("unsupported")  # a claim can be neither repaired nor removed
 
 
 class Row(NamedTuple):
+    """One transition. A row without a guard is taken if no row above it was."""
+
     source: State
     trigger: str
-    guard: "Callable[[Run], bool] | None"
+    guard: Guard | None
     dest: State
     reason: StopReason | None = None
     """Why the run stops, if `dest` is Done."""
@@ -130,61 +165,69 @@ TABLE = (
 # fmt: on
 
 
-def remaining(run: "Run") -> tuple[int, int]:
-    """The quantity that each step lowers: (passes left, effects left in this pass)."""
-    spec = run.spec
+def remaining(run: Run, strategy: Strategy) -> tuple[int, int]:
+    """Return the quantity that each step lowers: (passes left, effects left in this pass)."""
     if run.state is State.DONE:
         return 0, 0
-    effects = len(spec.fixes) + len(spec.checks) + 1  # the fixes, the checks, then the critic
-    if spec.is_cautious and (run.writing or not run.drafts[-1].declined):
-        effects *= 2  # and all of them again, for what is left of a draft
-    if run.writing:  # before those, a request and its tools for each round, and a last request
-        effects += 2 * (spec.max_tool_rounds - len(run.rounds)) + run.awaits_tools + 1
+    spec = run.spec
+    effects = spec.effects_in_evaluate + strategy.extra_effects(run)
+    if run.writing:
+        # Each tool round takes a request and the tools' work. One more request gets the draft.
+        effects += 2 * (spec.max_tool_rounds - len(run.rounds)) + 1
+        if run.awaits_tools:
+            effects += 1
     else:
-        effects -= run.drafts[-1].fixes_run + len(run.drafts[-1].checks)
-    if spec.agreement:  # and each later draft may arrive early
-        effects += spec.max_iterations + 1 - len(run.drafts) - len(run.early)
+        draft = run.drafts[-1]
+        effects -= draft.fixes_run + len(draft.checks)
     return spec.max_iterations - run.passes, effects
 
 
-_GUARDS = {row.guard for row in TABLE if row.guard}
+def row_for(run: Run, strategy: Strategy, trigger: str) -> Row:
+    """Return the row that this trigger takes from the run's state."""
+    true_guards = [guard for guard in _guards_of(run.state, trigger) if guard(run, strategy)]
+    return _fire(run.state, trigger, frozenset(true_guards))
 
 
-def row_for(run: "Run", trigger: str) -> Row:
-    """The row that `trigger` takes."""
-    return _picked(run.state, trigger, frozenset([guard for guard in _GUARDS if guard(run)]))
+# The rest of this file hands TABLE to the `transitions` package, which picks the row.
 
 
 @cache
-def _picked(state: State, trigger: str, true_guards: frozenset[object]) -> Row:
-    """The shared machine moves a throwaway cursor, never itself, so once for each case will do."""
-    cursor = _Cursor(state, true_guards)
-    _MACHINE.events[trigger].trigger(cursor, cursor)
-    assert cursor.tried is not None
-    return cursor.tried
+def _guards_of(state: State, trigger: str) -> list[Guard]:
+    rows = [row for row in TABLE if (row.source, row.trigger) == (state, trigger)]
+    return [row.guard for row in rows if row.guard]
 
 
 @dataclass
 class _Cursor:
+    """The object that `transitions` moves, so that the shared machine itself never changes."""
+
     state: State
-    true_guards: frozenset[object]
-    tried: Row | None = None
+    true_guards: frozenset[Guard]
+    last_tried: Row | None = None
 
 
-def _holds(row: Row) -> Callable[[_Cursor], bool]:
-    def holds(cursor: _Cursor) -> bool:
-        cursor.tried = row
+@cache
+def _fire(state: State, trigger: str, true_guards: frozenset[Guard]) -> Row:
+    cursor = _Cursor(state, true_guards)
+    _MACHINE.events[trigger].trigger(cursor, cursor)
+    assert cursor.last_tried is not None
+    return cursor.last_tried
+
+
+def _condition_for(row: Row) -> Callable[[_Cursor], bool]:
+    def condition(cursor: _Cursor) -> bool:
+        cursor.last_tried = row
         return row.guard is None or row.guard in cursor.true_guards
 
-    return holds
+    return condition
 
 
-def _is_not_ours(record: logging.LogRecord) -> bool:
-    """transitions logs each move itself, under the machine's name. Other machines still may."""
+def _is_from_another_machine(record: logging.LogRecord) -> bool:
+    """Drop the records in which `transitions` logs our moves. The runners log them instead."""
     return not (isinstance(record.args, tuple) and record.args[:1] == ("reflectfsm: ",))
 
 
-logging.getLogger("transitions.core").addFilter(_is_not_ours)
+logging.getLogger("transitions.core").addFilter(_is_from_another_machine)
 
 _MACHINE = Machine(
     name="reflectfsm",
@@ -193,7 +236,12 @@ _MACHINE = Machine(
     initial=State.DRAFT,
     auto_transitions=False,
     transitions=[
-        {"trigger": row.trigger, "source": row.source, "dest": row.dest, "conditions": _holds(row)}
+        {
+            "trigger": row.trigger,
+            "source": row.source,
+            "dest": row.dest,
+            "conditions": _condition_for(row),
+        }
         for row in TABLE
     ],
 )

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 from .._machine.effects import CallModel, Effect
 from .._machine.events import Replied
+from .._strategies.choice import stop_reason_after
 from .._support.types import evolve
-from ..machine import at_once, step
+from ..machine import at_once
 from .ops import Await, Begin, Plan
 from .recorder import Performed, Recorder
 
@@ -43,11 +44,11 @@ class Flights:
                 self._answer = yield from self._perform(effect)
         # A run that ends takes no more events. What is under way will be paid for, so it is
         # awaited, unless there is an error to tell.
-        while self._begun and not (after := step(run, self._answer.event)[0]).effect:
+        while self._begun and (reason := stop_reason_after(run, self._answer.event)):
             have_landed = len(self._landed) == len(self._begun)
             if early := next(self.early(), None):
                 return early
-            if have_landed or after.fault:
+            if have_landed or reason == "error":
                 break
             yield Await()
         answer, self._answer = self._answer, None

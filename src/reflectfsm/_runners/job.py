@@ -11,6 +11,7 @@ from typing import Any
 
 from .._machine.events import Event
 from .._machine.run import Transition
+from .._strategies.choice import strategy_for
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.result import Result, result_of
 from .._trace.trace import Call
@@ -60,9 +61,13 @@ class Job:
         ends = min(until, deadline(recorder, _CLOCK) - self.seconds_spent)
         perform: Perform = partial(performer.perform, until=ends)
         unrecorded: Iterable[Performed] = ()
+        are_independent = strategy_for(recorder.run.spec).drafts_are_independent
         if self.remote:
             perform = self.remote(self, until)
-        elif recorder.run.spec.agreement and not performer.models.one_by_one:
+        elif (
+            strategy_for(recorder.run.spec).drafts_are_independent
+            and not performer.models.one_by_one
+        ):
             flights = Flights(recorder, perform, partial(performer.perform, until=ends, aside=True))
             perform, unrecorded = flights.perform, flights.unrecorded()
         for move in () if recorder.trace.steps else recorder.trace.opening:  # noqa: UP028

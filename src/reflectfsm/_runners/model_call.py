@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from .._machine.events import Event, Expired, Failed, PassedOver, Replied
-from .._machine.replies import lacks_answer
 from .._machine.values import Fault, Reply, Request, Usage
 from .._models import adaptations, faults
 from .._models.base import Adapter
+from .._strategies.replies import lacks_answer
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
 from .ops import Delta, Load, Plan, Send, Sleep

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from .._machine.drafting import blind_call
 from .._machine.events import Event, Replied
-from .._machine.run import Run, Spec
+from .._machine.run import Run
+from .._machine.spec import Spec
 from .._machine.spending import bill
-from .._machine.step import awaited
+from .._strategies.choice import next_effect, strategy_for
 from .._support.text import digest
 from .._support.types import Json, evolve
 from .._trace.recall import recall
@@ -48,7 +48,7 @@ class Recorder:
             *steps, last = trace.steps
             trace = evolve(trace, steps=(*steps, evolve(last, set_aside=True)))
         run = recall(trace)
-        return cls(evolve(run, effect=awaited(run)), trace)
+        return cls(evolve(run, effect=next_effect(run)), trace)
 
     @property
     def trace(self) -> Trace:
@@ -57,9 +57,9 @@ class Recorder:
     def record(self, done: Performed, after: Run, now: datetime) -> Step:
         """`after` is what the machine made of that event."""
         before, effect = self.run, self.run.effect
-        assert effect is not None
         if isinstance(done.event, Replied) and done.event.early:
-            effect = blind_call(before, done.event.early)
+            effect = strategy_for(before.spec).early_call(before, done.event.early)
+        assert effect is not None
         self.run = after
         usage, charged, _ = bill(effect, done.event)
         recorded = Step(

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._machine.run import Draft, Spec
+from .._machine.run import Draft
+from .._machine.spec import Spec
 
 
 class Opinion(NamedTuple):

@@ -1,61 +1,63 @@
-"""An unsupported claim gets one rewording. Then code removes it, or else the run gives up.
+"""The rule for an unsupported claim: one attempt at a repair, then removal, or else giving up.
 
-Further rewordings would only be more chances for the same claim to slip past the judge.
+Further attempts would only be more chances for the same claim to slip past the judge.
 """
 
-from typing import TYPE_CHECKING
-
 from .._machine.effects import Remove
+from .._machine.run import Draft, Run
 from .._machine.values import Link
 from .._support.types import Span
 from .._text.excision import leaning, without
 
-if TYPE_CHECKING:
-    from .._machine.run import Draft, Run
 
-
-def due(run: "Run") -> Remove | None:
-    """The removal that is to make the next draft, if there is one."""
-    if not run.spec.checks_claims or not (places := _removable(run)):
+def due(run: Run) -> Remove | None:
+    """Return the removal that is to make the next draft, if there is one."""
+    claims = _claims_to_remove(run) if run.spec.checks_claims else {}
+    if not claims:
         return None
-    number, draft = _subject(run)
-    rest = without(draft.text, list(places))
-    return Remove(len(run.drafts) + 1, number, tuple(places.values()), rest)
+    number, draft = _latest_complete_draft(run)
+    rest = without(draft.text, list(claims))
+    return Remove(len(run.drafts) + 1, number, tuple(claims.values()), rest)
 
 
-def unsupported(run: "Run") -> bool:
-    """A claim is still unsupported after its rewording, and may not be removed."""
+def is_hopeless(run: Run) -> bool:
+    """Return whether a claim is still unsupported after its repair, and may not be removed."""
     if not (run.spec.checks_claims and run.drafts) or run.drafts[-1].flaw:
         return False
-    return bool(_lost_causes(run)) and not _removable(run)
+    return bool(_unrepaired_claims(run)) and not _claims_to_remove(run)
 
 
-def _removable(run: "Run") -> dict[Span, str]:
-    """All the lost causes, or none."""
-    places = {link.span: link.claim for link in _lost_causes(run)}
+def _claims_to_remove(run: Run) -> dict[Span, str]:
+    """Return the claims to remove, or nothing if removal is not allowed.
+
+    The sentences that depend on such a claim go with it. At least half of the claims must remain.
+    """
+    doomed = {link.span: link.claim for link in _unrepaired_claims(run)}
     is_forbidden = any(check.unsupported == "keep" for check in run.spec.checks)
-    if not places or is_forbidden or run.spec.output_schema:
+    if not doomed or is_forbidden or run.spec.output_schema:
         return {}
-    _, draft = _subject(run)
+    _, draft = _latest_complete_draft(run)
     claims = {link.span: link.claim for link in draft.support}
-    places |= {span: claims[span] for gone in places for span in leaning(draft.text, gone, claims)}
-    places = dict(sorted(places.items()))
-    had = len(claims)
-    return places if 2 * (had - len(places)) >= had + len(draft.removed) else {}
+    for span in list(doomed):
+        doomed |= {dependent: claims[dependent] for dependent in leaning(draft.text, span, claims)}
+    left = len(claims) - len(doomed)
+    if 2 * left < len(claims) + len(draft.removed):
+        return {}
+    return dict(sorted(doomed.items()))
 
 
-def _lost_causes(run: "Run") -> list[Link]:
-    """The unsupported claims that the model has been asked to mend already."""
-    if run.spec.is_cautious or run.spec.agreement or not run.drafts:  # these have their own ways
+def _unrepaired_claims(run: Run) -> list[Link]:
+    """Return the unsupported claims that the model has already been asked to repair."""
+    if not run.drafts:
         return []
-    (number, draft), latest = _subject(run), run.drafts[-1]
-    if latest.reworded:
+    number, draft = _latest_complete_draft(run)
+    if run.drafts[-1].reworded:
         return list(draft.doubts)
     asked = {link.claim for earlier in run.drafts[: number - 1] for link in earlier.doubts}
     return [link for link in draft.doubts if link.claim in asked]
 
 
-def _subject(run: "Run") -> tuple[int, "Draft"]:
-    """The latest whole draft, after its number."""
-    whole = [(number, draft) for number, draft in enumerate(run.drafts, 1) if not draft.flaw]
-    return whole[-1] if whole else (len(run.drafts), run.drafts[-1])
+def _latest_complete_draft(run: Run) -> tuple[int, Draft]:
+    """Return its number, counted from 1, and the draft."""
+    complete = [(number, draft) for number, draft in enumerate(run.drafts, 1) if not draft.flaw]
+    return complete[-1] if complete else (len(run.drafts), run.drafts[-1])

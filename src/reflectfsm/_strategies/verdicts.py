@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from .._machine.strategy import Unreadable
 from .._machine.values import Finding, Reply, Verdict
 from .._support.types import Json, is_fraction, is_number
 from .._text.loose_json import OBJECT, Malformed, respelled, spend, tokens_at
@@ -37,10 +38,6 @@ _SIGN_OFF = re.compile(
     r"|let me know if you (?:need anything else|have any questions)"
 )
 _SCORE = re.compile(r"(-?\d{0,9}\.?\d{1,20}) ?(?:(%)|(?:/|out of) ?([1-9]\d{0,3}))?")
-
-
-class Unreadable(Exception):
-    """The message completes "The reply was unreadable: ...", and quotes nothing from it."""
 
 
 class Reading(NamedTuple):

@@ -1,177 +1,157 @@
-"""Agreement: the tally of drafts that were written blind, and what follows from it.
+"""The strategy of `Agreement`: independent drafts vote, and an answer with a lead is approved."""
 
-A draft's vote is a dict from field to answer. An answer that has no fields has the empty path.
-"""
+import re
 
-from collections import Counter
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
-
-from .._machine.values import Finding
-from .._support.types import Json
+from .._machine.effects import CallModel, Effect, Remove, RunKey
+from .._machine.events import Keyed
+from .._machine.run import Draft, Run, amended, is_sound
+from .._machine.spec import Spec
+from .._machine.states import StopReason
+from .._machine.strategy import JudgeEvent, Tally
+from .._machine.values import Fault, Reply
+from .._support.types import evolve
+from .._text import ballot
 from .._text.equality import folded
+from . import planning, prompts, ranking, tallies
+from .replies import read_answer
 
-if TYPE_CHECKING:
-    from .._machine.run import Draft, Run, Spec, WaySpec
-
-Tallies = dict[str, Counter[str]]
-
-_ABSENT = "(absent)"
-_MOST_NAMED, _LONGEST_NAMED = 5, 80
-
-
-def turn(spec: "Spec", number: int) -> int:
-    """Of that draft, from 0. A text that was sent back takes none."""
-    return number - 1 - bool(spec.feedback)
+_ANSWER_LINE = (
+    'End your reply with a line "Answer: ..." that has the answer alone, not in a sentence.'
+)
+_NO_VOTE = 'It casts no vote: it has no line "Answer: ...", or key= found no answer in it.'
+_SAME_VOTE = "It casts no vote: its answer is the one that was sent back."
 
 
-def way(spec: "Spec", number: int) -> tuple[int, "WaySpec"]:
-    assert spec.agreement is not None
-    index = turn(spec, number) % len(spec.agreement.ways)
-    return index, spec.agreement.ways[index]
+class Voting:
+    """Asks for independent drafts until one answer leads. `Strategy` describes each method."""
 
+    drafts_are_independent = True
+    person_decides = False
 
-def is_escalated(spec: "Spec", number: int) -> bool:
-    after = spec.escalate_after
-    return after is not None and turn(spec, number) >= max(after, _lead(spec))
+    def ask_for_draft(self, run: Run) -> CallModel | Remove:
+        return _call_for(run, len(run.drafts) + 1)
 
+    def draft_from(self, run: Run, call: CallModel, reply: Reply) -> Draft:
+        return read_answer(reply, call.request, run.spec)
 
-def as_cast(run: "Run", answers: dict[str, str], unit: str = "") -> dict[str, str]:
-    """Each as the first draft that gave it spells it.
+    def calls_at_once(self, run: Run) -> list[CallModel]:
+        if not isinstance(run.effect, CallModel):
+            return []
+        calls = [_call_for(run, number) for number in tallies.needed_drafts(run)]
+        return [call for call in calls if not call.known]
 
-    5 is 5 hours, until another draft says 5 days: from then on each of the three stands alone.
-    """
-    vote = {}
-    for path, answer in answers.items():
-        cast = [(draft.vote.get(path, ""), draft.unit) for draft in run.drafts if draft.vote]
-        alike = [(other, its) for other, its in cast if folded(other) == folded(answer)]
-        if unit and any(its not in ("", unit) for _, its in alike):
-            answer = f"{answer} {unit}"
-        elif not unit and any(its and other == f"{answer} {its}" for other, its in cast):
-            answer = f"{answer} (no unit)"
-        vote[path] = next((o for o, _ in cast if folded(o) == folded(answer)), answer)
-    return vote
+    def early_call(self, run: Run, number: int) -> CallModel | None:
+        is_within_limit = tallies.position(run.spec, number) < run.spec.max_iterations
+        return _call_for(run, number) if number > len(run.drafts) and is_within_limit else None
 
+    def judge_now(self, run: Run, draft: Draft) -> Draft | None:
+        if not is_sound(run.spec, draft):
+            return draft
+        # The vote of a given draft needs a step of its own, or the trace would not record it.
+        is_given = len(run.drafts) == 1 and run.spec.draft is not None
+        if is_given or _has_key(run):
+            return None
+        return _with_own_vote(run)
 
-def tallies(drafts: "Iterable[Draft]") -> Tallies:
-    votes = [draft.vote for draft in drafts if draft.vote]
-    paths = dict.fromkeys(path for vote in votes for path in vote)
-    return {path: Counter(vote.get(path, _ABSENT) for vote in votes) for path in paths}
+    def ask_judge(self, run: Run) -> Effect:
+        index, _ = tallies.way_of(run.spec, len(run.drafts))
+        return RunKey(index, run.drafts[-1].text)
 
+    def hear_judge(self, run: Run, event: JudgeEvent) -> Draft | Fault:
+        assert isinstance(event, Keyed)
+        if not _has_key(run):
+            return _with_own_vote(run)
+        return _with_vote(run, {"": event.answer} if event.answer else {})
 
-def leader(run: "Run") -> int | None:
-    """The index of the first draft that holds most of the leading answers, if any has voted.
-
-    Once the stronger model has voted, only its drafts are in the running.
-    """
-    if not (spec := run.spec).agreement:
+    def trimmed(self, run: Run, draft: Draft) -> Draft | None:
         return None
-    counted = tallies(run.drafts)
-    voters = [index for index, draft in enumerate(run.drafts) if draft.vote]
-    strong = [index for index in voters if is_escalated(spec, index + 1)]
-    firsts = {str(run.drafts[index].vote): index for index in reversed(strong or voters)}
 
-    def standing(index: int) -> tuple[int, ...]:
-        margins = _margins(run, counted, index).values()
-        if strong:
-            return sum(margin >= _lead(spec) for margin in margins), sum(margins)
-        return (sum(margin >= 0 for margin in margins),)
+    def kept(self, run: Run) -> int:
+        leader = tallies.leader(run)
+        return ranking.best(run) if leader is None else leader
 
-    return max(sorted(firsts.values()), key=standing, default=None)
+    def has_approval(self, run: Run) -> bool:
+        return tallies.is_agreed(run)
 
+    def stop_reason(self, run: Run) -> StopReason | None:
+        return None
 
-def is_agreed(run: "Run") -> bool:
-    return leader(run) is not None and not doubts(run)
+    def extra_effects(self, run: Run) -> int:
+        """Each later draft may arrive early, which is one more step."""
+        return run.spec.max_iterations + 1 - len(run.drafts) - len(run.early)
 
-
-def doubts(run: "Run") -> list[Finding]:
-    """Each field, or the whole answer, in which the leading draft lacks its lead."""
-    if (index := leader(run)) is None:
-        return []
-    counted, lead = tallies(run.drafts), _lead(run.spec)
-    return [
-        Finding(
-            f"{path or 'The answer'} is not agreed by {lead} votes. "
-            f"{_in_words(_with_units(run, counted[path]))}.",
-            name="agreement",
-            path=path,
-        )
-        for path, margin in _margins(run, counted, index).items()
-        if margin < lead
-    ]
+    def tally(self, run: Run) -> Tally:
+        return Tally(tallies.votes(run), tallies.doubts(run))
 
 
-def _margins(run: "Run", counted: Tallies, index: int) -> dict[str, int]:
-    """How far ahead each of a draft's answers is. No vote counts against the stronger model's."""
-    vote, margins = run.drafts[index].vote or {}, {}
-    for path, tally in counted.items():
-        own = vote.get(path, _ABSENT)
-        rivals = () if is_escalated(run.spec, index + 1) else tally.keys() - {own}
-        margins[path] = tally[own] - max((tally[rival] for rival in rivals), default=0)
-    return margins
+def _call_for(run: Run, number: int) -> CallModel:
+    """Return the call for this draft. It is the same call, however early it is made.
+
+    Of the other drafts, the request tells only the latest reasons that a check has given.
+    """
+    spec = run.spec
+    index, way = tallies.way_of(spec, number)
+    additions = [way.prompt]
+    if failed := [draft for draft in tallies.judged_before(run, number) if draft.reasons]:
+        reasons = planning.clipped("\n".join(failed[-1].reasons), planning.MOST_FEEDBACK)
+        additions.append(f"Make sure of this: {reasons}")
+    if not (way.has_key or spec.output_schema):
+        additions.append(_ANSWER_LINE)
+    messages = tuple(prompts.independent_messages(run, additions))
+    escalated = tallies.is_escalated(spec, number)
+    return CallModel(
+        "drafter",
+        number,
+        prompts.request_for_answer(run, messages),
+        escalated=escalated,
+        way=index if way.has_model and not escalated else None,
+        known=next((evolve(reply, early=0) for reply in run.early if reply.early == number), None),
+    )
 
 
-def needed(run: "Run") -> range:
-    """The numbers of the drafts that the run will ask for, whatever each of them says."""
-    spec, first = run.spec, len(run.drafts) + 1
-    counts = [[*sorted(tally.values(), reverse=True), 0] for tally in tallies(run.drafts).values()]
-
-    def may_end_with(last: int) -> bool:
-        ahead = (c[0] if is_escalated(spec, last) else c[0] - c[1] for c in counts)
-        passes, votes = turn(spec, last) + 1, min(ahead, default=0) + last - first + 1
-        is_enough = votes >= _lead(spec) and passes >= spec.min_iterations
-        return is_enough or passes >= spec.max_iterations
-
-    last = first
-    while not (spec.tools or may_end_with(last)):
-        last += 1
-    return range(first, last + 1)
+def _has_key(run: Run) -> bool:
+    _, way = tallies.way_of(run.spec, len(run.drafts))
+    return way.has_key
 
 
-def known_before(run: "Run", number: int) -> "tuple[Draft, ...]":
-    """The drafts that are sure to have been judged when that one is asked for."""
-    return run.drafts[: max(number - max(_lead(run.spec), run.spec.min_iterations), 0)]
+def _with_own_vote(run: Run) -> Draft:
+    """Return the latest draft with the vote that its fields or its last line give.
+
+    A vote for the answer that a person objects to would not show that the objection is met.
+    """
+    spec = run.spec
+    draft = run.drafts[-1]
+    if spec.output_schema:
+        fields = tallies.settings(spec).fields
+        answers = ballot.answers_by_path(draft.text, spec.output_schema, fields)
+        if _keeps_fields_objected_to(spec, answers):
+            return evolve(draft, feedback=_SAME_VOTE)
+        return _with_vote(run, tallies.as_vote(run, answers))
+    answer, unit = ballot.answer_in(draft.text)
+    if not answer:
+        return _with_vote(run, {}, unit)
+    if any(folded(ballot.answer_in(old)[0]) == folded(answer) for old in spec.turned_down):
+        return evolve(draft, feedback=_SAME_VOTE)
+    return _with_vote(run, tallies.as_vote(run, {"": answer}, unit), unit)
 
 
-def votes(run: "Run") -> Json:
-    """From answer to count, the leader first. With fields, from each to such a dict."""
-    index = leader(run)
-    kept, found = (index is not None and run.drafts[index].vote) or {}, {}
-    for path, tally in tallies(run.drafts).items():
-        own = kept.get(path, _ABSENT)
-        found[path] = _with_units(run, {own: tally[own]} | dict(tally.most_common()))
-    return found[""] if list(found) == [""] else found
+def _with_vote(run: Run, vote: dict[str, str], unit: str = "") -> Draft:
+    run = amended(run, vote=vote, unit=unit)
+    feedback = tallies.in_words(tallies.votes(run)) if vote else _NO_VOTE
+    return evolve(run.drafts[-1], feedback=feedback)
 
 
-def _with_units(run: "Run", tally: dict[str, int]) -> dict[str, int]:
-    """Where units are in dispute, the first answer to come is told with its own too."""
-    units = {d.vote[""]: d.unit for d in run.drafts if d.vote and d.unit}
-
-    def told(answer: str) -> str:
-        is_disputed = any(other == f"{answer} {unit}" for other, unit in units.items())
-        whole = f"{answer} {units.get(answer, '')}".strip()
-        return whole if is_disputed and whole not in tally else answer
-
-    return {told(answer): count for answer, count in tally.items()}
-
-
-def in_words(votes: Json) -> str:
-    """Of what `votes` gives."""
-    if any(isinstance(count, dict) for count in votes.values()):
-        return "\n".join(f"{path}: {_in_words(tally)}" for path, tally in votes.items())
-    return _in_words(votes)
+def _keeps_fields_objected_to(spec: Spec, answers: dict[str, str]) -> bool:
+    """Return whether the fields that the feedback names, as in "Wrong team", are unchanged."""
+    if not (spec.turned_down and spec.output_schema):
+        return False
+    named = [path for path in answers if _names_field(spec.feedback[-1], path)]
+    if not named:
+        return False
+    old = ballot.answers_by_path(spec.turned_down[-1], spec.output_schema, named)
+    return all(folded(old.get(path, "")) == folded(answers[path]) for path in named)
 
 
-def _in_words(tally: dict[str, int]) -> str:
-    named = [f"{count} for {_short(answer)}" for answer, count in tally.items()]
-    rest = len(named) - _MOST_NAMED
-    return ", ".join([*named[:_MOST_NAMED], *([f"and {rest} more"] if rest > 0 else [])])
-
-
-def _short(answer: str) -> str:
-    return f'"{answer[:_LONGEST_NAMED]}{"..." * (len(answer) > _LONGEST_NAMED)}"'
-
-
-def _lead(spec: "Spec") -> int:
-    assert spec.agreement is not None
-    return spec.agreement.lead
+def _names_field(feedback: str, path: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", path.rpartition(".")[2])
+    return bool(words and re.search(rf"(?i)\b{'[ _-]'.join(words)}\b", feedback))

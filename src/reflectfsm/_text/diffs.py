@@ -31,8 +31,7 @@ def unified_diff(old: str, new: str, name: str = "draft") -> str:
     for hunk in grouper.get_grouped_opcodes():
         lines += _hunk_lines(hunk, before, after)
     return "".join(
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-        for line in lines
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )
 
 

@@ -5,9 +5,9 @@ from .._machine.effects import AskCritic, CallModel, RunCheck, RunKey
 from .._machine.events import Fixed, Replied, ToolsRan
 from .._machine.run import Draft, Run, unbegun
 from .._machine.spending import bill
-from .._machine.table import State
+from .._machine.states import State
 from .._machine.tool_rounds import with_results, with_round
-from .._strategies.voting import is_agreed
+from .._strategies.choice import strategy_for
 from .._support.errors import TraceError
 from .._support.text import digest
 from .._support.types import evolve
@@ -63,6 +63,7 @@ def _after(run: Run, step: Step) -> Run:
 def _doubt(run: Run, step: Step) -> str | None:
     effect, event, draft = step.effect, step.event, step.draft
     held = run.drafts[-1].text if run.drafts else None
+    is_independent = strategy_for(run.spec).drafts_are_independent
     if isinstance(event, ToolsRan):
         fits = run.awaits_tools and len(event.results) == len(run.rounds[-1].to_run)
         return None if fits else "its results answer no tool calls"
@@ -74,7 +75,7 @@ def _doubt(run: Run, step: Step) -> str | None:
             or (draft and draft.text != held and not draft.declined)
         ):
             return "its judgement is not about the draft that the trace holds"
-    elif draft and draft.iteration and not (draft.flaw or run.spec.agreement):  # it is a repeat
+    elif draft and draft.iteration and not (draft.flaw or is_independent):  # it is a repeat
         earlier = run.drafts if step.writes else run.drafts[:-1]
         if not any((d.text, d.approved) == (draft.text, draft.approved) for d in earlier):
             return "it takes over a judgement that no earlier draft has"
@@ -97,8 +98,10 @@ def _doubt_ending(run: Run, step: Step) -> str | None:
     kept, completed = step.outcome.kept, step.outcome.status == "completed"
     if kept not in (range(len(run.drafts)) or [None]):
         return "it keeps a draft that the trace does not hold"
-    if run.spec.agreement:
-        return "its status is not that of the votes" if completed != is_agreed(run) else None
+    strategy = strategy_for(run.spec)
+    if strategy.drafts_are_independent:
+        is_agreed = strategy.has_approval(run)
+        return "its status is not that of the votes" if completed != is_agreed else None
     if run.spec.reflect and completed != (kept is not None and run.drafts[kept].approved):
         return "its status is not that of the kept draft"
     return None

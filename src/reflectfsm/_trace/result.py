@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Generic, TypeVar, overload
 
-from .._machine.outcome import Shown, final_drafts, may_show
+from .._machine.outcome import Shown, final_drafts
 from .._machine.run import Draft, Run, Status
-from .._machine.table import StopReason
+from .._machine.states import StopReason
 from .._machine.values import Fault, Finding, Link, Usage
+from .._strategies.choice import may_show
 from .._support.errors import ModelError, ReflectionError, TraceError
 from .._support.files import StrPath
 from .._support.plain import plain

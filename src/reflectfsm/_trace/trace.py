@@ -9,8 +9,9 @@ from typing import Annotated, Any, Self
 from .._machine.effects import AskCritic, CallModel, Effect, RunCheck, RunKey
 from .._machine.events import Event, Failed, PassedOver, Replied
 from .._machine.outcome import Outcome, can_be_taken_back
-from .._machine.run import Draft, Round, Spec, Transition
-from .._machine.table import State
+from .._machine.run import Draft, Round, Transition
+from .._machine.spec import Spec
+from .._machine.states import State
 from .._machine.values import Reply, Request, Role, Usage
 from .._support.errors import TraceError
 from .._support.files import StrPath, has_content, write_private

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._machine.events import Checked
-from .._machine.run import CheckSpec, Given, Unsupported
+from .._machine.spec import CheckSpec, Given, Unsupported
 from .._machine.values import Fault, Finding, Usage, checked_usage, require_fraction
 from .._support.errors import Misuse
 from .._support.keywords import require_text

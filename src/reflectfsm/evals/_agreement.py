@@ -3,7 +3,7 @@
 from collections import Counter
 
 from .._machine.run import Run
-from .._strategies.voting import tallies
+from .._strategies.tallies import tallies
 from .._support.types import Json
 from ._statistics import share
 

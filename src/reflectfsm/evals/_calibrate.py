@@ -13,7 +13,7 @@ from .._machine.values import Usage
 from .._runners.ops import Plan
 from .._runners.pacing.scheduler import Scheduler
 from .._strategies.opinions import opinions
-from .._strategies.voting import in_words
+from .._strategies.tallies import in_words
 from .._support.types import Json, evolve, native
 from .._trace.result import Result
 from .._user.cells import as_text

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from datetime import datetime
 
-from .._machine.run import Review, Run
+from .._machine.run import Run
+from .._machine.spec import Review
 from .._strategies.opinions import check_names, opinions
 from .._support.text import clipped
 from .._support.types import Json

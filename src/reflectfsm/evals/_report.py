@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from .._apps.batch.row_finder import RowFinder
 from .._machine.effects import CallModel, RunCheck
 from .._machine.events import Replied
-from .._machine.outcome import Best, final_drafts
+from .._machine.outcome import final_drafts
 from .._machine.run import Draft, Run, unbegun
-from .._machine.table import State
+from .._machine.states import State
 from .._machine.values import Usage
 from .._runners import sync
-from .._strategies.voting import leader
+from .._strategies.choice import kept
 from .._support.errors import TraceError
 from .._support.types import Json, evolve
 from .._trace.recall import recall
@@ -205,9 +205,8 @@ class Report:
 
 def _earlier_stops(trace: Trace) -> Iterator[_Stop]:
     """For each pass after which the run went on. With that cap, it would have stopped there."""
-    best, latest, spent = Best(), Draft(trace.spec.draft or ""), Usage()
-    voted = unbegun(trace.spec)
-    voted = evolve(voted, drafts=voted.drafts if trace.spec.feedback else ())
+    spent = Usage()
+    run = unbegun(trace.spec)
     for step in trace.steps:
         if isinstance(step.effect, CallModel) and (step.is_early or step.effect.known):
             spent += Usage.of(step.effect.known.reply) if step.effect.known else Usage()
@@ -216,11 +215,8 @@ def _earlier_stops(trace: Trace) -> Iterator[_Stop]:
         if step.set_aside:
             continue
         if step.draft:
-            best = best.against(trace.spec, latest) if step.writes and latest.iteration else best
-            latest = step.draft
+            earlier = run.drafts if step.writes else run.drafts[:-1]
+            run = evolve(run, drafts=(*earlier, step.draft))
         ends_pass = any(move.trigger in ("judged", "unreadable") for move in step.transitions)
         if ends_pass and step.transitions[-1].dest in _GOING_ON:
-            voted = evolve(voted, drafts=(*voted.drafts, latest))
-            index = leader(voted)
-            kept = best.against(trace.spec, latest).draft if index is None else voted.drafts[index]
-            yield _Stop(kept, spent)
+            yield _Stop(run.drafts[kept(run)], spent)

@@ -1,7 +1,8 @@
 """An answer that reaches no user is never counted as right."""
 
-from .._machine.outcome import Outcome, may_show
+from .._machine.outcome import Outcome
 from .._machine.run import Draft, Run
+from .._strategies.choice import may_show
 from .._support.types import evolve
 
 

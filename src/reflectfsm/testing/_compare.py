@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from .._machine.effects import AskCritic, CallModel, RunCheck, RunFix, RunKey
-from .._machine.run import Run, Spec
-from .._machine.table import State
+from .._machine.run import Run
+from .._machine.spec import Spec
+from .._machine.states import State
 from .._text.messages import text_of
 from ..machine import at_once, outcome, remaining
 from ._events import TOOL_RESULT

@@ -16,7 +16,7 @@ from .._machine.events import (
     Replied,
     ToolsRan,
 )
-from .._machine.run import Spec
+from .._machine.spec import Spec
 from .._machine.values import Fault, Finding, Finish, Link, Reply, ToolCall, Usage, Verdict
 from .._support.types import evolve
 from ._oracle import LONG, VERY_LONG, Meaning, World, best, is_cautious, with_sentences

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from .._machine.effects import CallModel
 from .._machine.events import Failed, Replied
 from .._machine.values import Finding, Reply, Request, ToolCall, Verdict
-from .._strategies.prompts import is_about
+from .._strategies.critic_prompts import is_about
 from .._support.errors import ModelError
 from .._support.files import StrPath
 from .._text.messages import text_of

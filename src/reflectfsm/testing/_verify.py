@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from .._agent.agent import Agent, engine_of
 from .._agent.sequels import Decision, Sequel
 from .._agent.spellings import Reflection
-from .._machine.run import Run, Spec
+from .._machine.run import Run
+from .._machine.spec import Spec
 from .._machine.spending import most_calls
 from .._support.types import evolve
 from ..machine import start, step

@@ -26,12 +26,13 @@ from ..._agent.replaying import (
 from ..._agent.sequels import Sequel
 from ..._machine.effects import AskCritic, CallModel, Effect, RunCheck, RunFix
 from ..._machine.events import Checked
-from ..._machine.run import Draft, Run, Spec
+from ..._machine.run import Draft, Run
+from ..._machine.spec import Spec
 from ..._machine.values import Usage
 from ..._runners.job import Job
 from ..._runners.ops import Plan
 from ..._runners.recorder import Recorder
-from ..._strategies import voting
+from ..._strategies import tallies as voting
 from ..._support.errors import TraceError
 from ..._support.types import Json, evolve
 from ..._trace.recall import recall

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from ..._machine.outcome import is_sent_back
 from ..._machine.values import Usage
-from ..._strategies import voting
+from ..._strategies import tallies as voting
 from ..._support.plain import plain
 from ..._support.types import Json
 from ..._trace.result import Result
@@ -41,7 +40,7 @@ def record_of(row: InputRow, result: Result[Any]) -> Json:
         record["is_worded"] = result.text != review.answer
     if result.trace.spec.feedback:
         has_no_vote = bool(result.trace.spec.agreement and not result.votes)
-        record["is_sent_back"] = has_no_vote or is_sent_back(result.trace.spec, result.text)
+        record["is_sent_back"] = has_no_vote or result.trace.spec.was_sent_back(result.text)
     typed = result.output and fields_of(result.output)
     return record | {"fields": typed} if typed else record
 

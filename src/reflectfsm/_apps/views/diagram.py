@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ..._machine.run import Transition
-from ..._machine.table import TABLE, State
+from ..._machine.states import State
+from ..._machine.table import TABLE
 
 
 def edges() -> dict[tuple[State, State], str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..._machine.table import State
+from ..._machine.states import State
 from ..._text.messages import text_of
 from ..._trace.trace import Trace
 from .diagram import edges

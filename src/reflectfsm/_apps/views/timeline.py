@@ -9,9 +9,9 @@ from click import style
 from ..._machine.effects import CallModel, Remove, Rewrite, RunCheck, RunFix, RunKey, RunTools
 from ..._machine.events import Checked, Expired, Failed, ToolsRan
 from ..._machine.run import Draft, Transition
-from ..._machine.table import State
+from ..._machine.states import State
 from ..._machine.values import Finding, Link, Request
-from ..._strategies import voting
+from ..._strategies import tallies as voting
 from ..._support.text import clipped, printable
 from ..._text.diffs import Change, word_diff
 from ..._text.messages import task_text

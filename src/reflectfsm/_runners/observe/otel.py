@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._machine.effects import RunCheck, RunFix, RunTools
 from ..._machine.run import Run, Transition
-from ..._machine.table import State
+from ..._machine.states import State
 from ..._models.base import Adapter
 from ..._support.plain import dumps
 from ..._text.messages import text_of

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from ..._machine.effects import CallModel
 from ..._machine.events import Event, Expired, Failed
 from ..._machine.feedback import UNPRICED
-from ..._machine.run import Spec
+from ..._machine.spec import Spec
 from ..._machine.values import Budget, Usage, is_spent
 from ..._models.resolve import Models
 from ..._support.keywords import require

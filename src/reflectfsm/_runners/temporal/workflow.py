@@ -15,8 +15,8 @@ from temporalio.exceptions import TimeoutError as ActivityTimeout
 from ..._machine.effects import Effect
 from ..._machine.events import Expired, Failed
 from ..._machine.run import Run
-from ..._machine.step import awaited
 from ..._machine.values import Fault
+from ..._strategies.choice import next_effect
 from ..._support.plain import dumps, plain, restore
 from ..._support.types import Json, evolve
 from ..._trace.trace import Trace
@@ -73,7 +73,9 @@ class Reflect:
     async def run(self, order: WorkflowInput) -> list[Json]:
         """One entry for each step of the trace, which is empty for those that were known."""
         run = restore(Run, json.loads(order.run))
-        recorder = Recorder(evolve(run, effect=awaited(run)), Trace(run.spec, "", workflow.now()))
+        recorder = Recorder(
+            evolve(run, effect=next_effect(run)), Trace(run.spec, "", workflow.now())
+        )
         until = deadline(recorder, _CLOCK, order.deadline or math.inf)
         order.deadline = None if until == math.inf else until
         for done in order.steps:  # before this workflow was continued as new

@@ -2,11 +2,12 @@
 
 import re
 
+from .._machine.run import Draft, Flaw
+from .._machine.spec import Spec
+from .._machine.values import Reply, Request
 from .._text.fences import unfenced
 from .._text.messages import text_of
 from .._text.reasoning import without_reasoning
-from .run import Draft, Flaw, Spec
-from .values import Reply, Request
 
 _WRAPPED = re.compile(r"<((original|attempt)(?:-\w{16})?)>(.*)</\1>", re.DOTALL)
 _CALL_MARKS = re.compile(

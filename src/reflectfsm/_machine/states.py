@@ -1,0 +1,20 @@
+"""The five states of a run, and the reasons for which it can stop."""
+
+from enum import StrEnum
+from typing import Literal
+
+
+class State(StrEnum):
+    """A state of the machine. `table.py` explains each of them."""
+
+    DRAFT = "Draft"
+    EVALUATE = "Evaluate"
+    IMPROVE = "Improve"
+    PARSE_ERROR = "ParseError"
+    DONE = "Done"
+
+
+StopReason = Literal[
+    "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget",
+    "no_passage", "unsupported", "tool_calls", "accepted", "rejected",
+]  # fmt: skip
