@@ -64,10 +64,7 @@ class Job:
         are_independent = strategy_for(recorder.run.spec).drafts_are_independent
         if self.remote:
             perform = self.remote(self, until)
-        elif (
-            strategy_for(recorder.run.spec).drafts_are_independent
-            and not performer.models.one_by_one
-        ):
+        elif are_independent and not performer.models.one_by_one:
             flights = Flights(recorder, perform, partial(performer.perform, until=ends, aside=True))
             perform, unrecorded = flights.perform, flights.unrecorded()
         for move in () if recorder.trace.steps else recorder.trace.opening:  # noqa: UP028
