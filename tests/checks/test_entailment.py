@@ -73,7 +73,7 @@ def test_another_language_is_an_error_and_no_pass():
 
 @pytest.mark.parametrize(
     ("config", "message"),
-    [({"model_type": "bert"}, "no entailment classifier"), ({}, "cannot be loaded")],
+    [({"model_type": "bert"}, "not an entailment classifier"), ({}, "cannot be loaded")],
 )
 def test_a_model_that_is_no_classifier_is_refused_before_any_call(tmp_path, config, message):
     (tmp_path / "config.json").write_text(json.dumps(config))

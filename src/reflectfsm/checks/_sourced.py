@@ -14,13 +14,13 @@ from .._support.keywords import require
 from .._support.types import Span
 from .._text.words import is_json
 from .._user.check import Check
-from ._grounding.citations import locations_in, marks_in
+from ._grounding.citations import citations_in, locations_in
 from ._grounding.facts import Fact, facts_in, facts_in_key, keys_in
 from ._grounding.facts.units import unit_after
-from ._grounding.hearsay import with_hearsay, without_questions
 from ._grounding.markup import visible_text
 from ._grounding.replacements import Correction, correction_for
 from ._grounding.spelled import language_of
+from ._grounding.user_evidence import all_evidence, without_questions
 from ._reading import evidence_in, finding_at, texts_in, values_in
 
 _NUMBERED = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
@@ -51,7 +51,7 @@ def _in_the_run(
     question = "".join(evidence["turns"][-1:])[-_LONGEST_QUESTION:]
     if evidence["sources"]:  # a figure that the user asks about must not confirm itself
         evidence = without_questions(evidence | {"turns": []})
-    checked = _unsourced(text, output, with_hearsay(evidence), evidence["sources"], question)
+    checked = _unsourced(text, output, all_evidence(evidence), evidence["sources"], question)
     return checked if _evidence else list(checked.findings)
 
 
@@ -127,7 +127,7 @@ def _facts_of(
 def _citations(text: str, evidence: Mapping[str, str], sources: Mapping[str, str]) -> list[Span]:
     """The numbers in these point into a source. The target of a link is still a fact."""
     spans = locations_in(text, sources)
-    for mark in marks_in(text, evidence, sources):
+    for mark in citations_in(text, evidence, sources):
         start, end = mark.span
         is_a_value = mark.unknown and _has_unit(text, end)  # as in "within [90] days"
         if all(map(_NUMBERED.fullmatch, mark.unknown)) and not is_a_value:

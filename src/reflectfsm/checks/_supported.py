@@ -12,11 +12,11 @@ from .._support.keywords import require
 from .._support.text import clipped, digest
 from .._support.types import is_fraction
 from .._user.check import Check
-from ._grounding.citations import marks_in, names_only
+from ._grounding.citations import citations_in, is_list_of_sources
 from ._grounding.claims import Claim, Setting, claim_of_flag, claims_in, claims_of_field
-from ._grounding.hearsay import joined, with_hearsay, without_questions
 from ._grounding.judge import THRESHOLD, Judge, Model
 from ._grounding.search import Index, bears_on, index_of
+from ._grounding.user_evidence import all_evidence, merge_texts, without_questions
 from ._grounding.words import stems
 from ._reading import evidence_in, finding_at, leaves_in
 
@@ -69,27 +69,35 @@ class Supported:
 
     def _checked(self, text: str, output: Any, evidence: Evidence) -> Checked:
         sources = evidence["sources"]
-        texts = joined(sources, evidence["given"])
-        texts = texts if sources else with_hearsay(without_questions(evidence))
+        texts = merge_texts(sources, evidence["given"])
+        texts = texts if sources else all_evidence(without_questions(evidence))
         if not texts:
             raise Misuse("There is nothing to hold the draft against. Pass sources=.")
         index, question = index_of(texts), "".join(evidence["turns"][-1:]).strip()
         setting = Setting(question, texts.values(), index.vocabulary | stems(question))
         if output is None:
-            marks = marks_in(text, texts, sources)
-            claims = claims_in(text, marks, setting)
+            citations = citations_in(text, texts, sources)
+            claims = claims_in(text, citations, setting)
         else:
-            marks, claims = [], list(_in_fields(text, output, texts, sources, setting))
-        claims = [claim for claim in claims if not names_only(text[slice(*claim.span)], sources)]
+            citations, claims = [], list(_in_fields(text, output, texts, sources, setting))
+        claims = [
+            claim for claim in claims if not is_list_of_sources(text[slice(*claim.span)], sources)
+        ]
         links = self._links(text, claims, index)
         findings = [
-            Finding(_reason(link, claim.miscited, sources), link.claim, link.span, path=link.path)
+            Finding(
+                _reason(link, claim.unknown_sources, sources), link.claim, link.span, path=link.path
+            )
             for claim, link in zip(claims, links, strict=True)
             if not link.supported
         ]
-        of_claims = {mark for claim in claims for mark in claim.marks}
-        for mark in (mark for mark in marks if mark.unknown and mark not in of_claims):
-            findings.append(finding_at(_no_source(mark.unknown, sources), "", text, mark.span))
+        of_claims = {citation for claim in claims for citation in claim.citations}
+        for citation in (
+            citation for citation in citations if citation.unknown and citation not in of_claims
+        ):
+            findings.append(
+                finding_at(_no_source(citation.unknown, sources), "", text, citation.span)
+            )
         return Checked(
             tuple(dict.fromkeys(finding.reason for finding in findings)),
             findings=tuple(findings),
@@ -102,7 +110,11 @@ class Supported:
         scores = self.judge.scores(excerpts, [claim.statement for claim in claims])
         links = []
         for claim, excerpt, score in zip(claims, excerpts, scores, strict=True):
-            if claim.miscited or not excerpt.quote or self.judge.denies(excerpt, claim.stance):
+            if (
+                claim.unknown_sources
+                or not excerpt.quote
+                or self.judge.denies(excerpt, claim.stance)
+            ):
                 score = 0.0
             links.append(
                 Link(
@@ -131,7 +143,9 @@ def _in_fields(
         if isinstance(leaf, bool):
             found = [claim_of_flag(path, leaf, setting.question[-_LONGEST_QUESTION:], owner)]
         else:
-            found = claims_of_field(path, value, marks_in(value, texts, sources), setting, owner)
+            found = claims_of_field(
+                path, value, citations_in(value, texts, sources), setting, owner
+            )
         for claim in found:
             claims.append((claim, Finding(str(claim.span), value[slice(*claim.span)], path=path)))
     placed = located((finding for _, finding in claims), text)
@@ -151,9 +165,9 @@ def _names_of_listed_records(leaves: list[tuple[str, Any]]) -> dict[str, str]:
     return names
 
 
-def _reason(link: Link, miscited: Sequence[str], sources: dict[str, str]) -> str:
-    if miscited:
-        return _no_source(miscited, sources)
+def _reason(link: Link, unknown_sources: Sequence[str], sources: dict[str, str]) -> str:
+    if unknown_sources:
+        return _no_source(unknown_sources, sources)
     where = f"{link.path}: " if link.path else ""
     doubt = f'{where}The sources do not support "{clipped(link.claim.rstrip("."), 60)}".'
     nearest = f'The nearest words are in [{link.source}]: "{link.quote}"'

@@ -1,4 +1,4 @@
-"""Which sentences of a text are claims, what each is about, and which sources it cites."""
+"""Finds the claims of a draft, what each is about, and which sources it cites."""
 
 import re
 import textwrap
@@ -9,31 +9,36 @@ from typing import NamedTuple
 from ..._support.types import Span
 from ..._text.excision import POINTS_BACK
 from ..._text.fences import closed_blocks
-from .citations import Mark
+from .citations import Citation
 from .courtesies import NAME
 from .framing import only_frames
 from .sentences import Sentence, is_question, row_in_words, sentences
-from .statements import admits_ignorance, premise_of, statement_of, unframed
+from .statements import admits_ignorance, premise_of, statement_of, without_filler
 
+# A whole sentence that only says yes or no, such as "Of course!" or "No, it isn't.".
 _YES_OR_NO = re.compile(
     r"(?i)\W*(?:(?P<yes>yes|sure|of course|certainly|absolutely)"
     r"|(?:(?:unfortunately|sorry|I'm afraid),? )?not?)\b"
     r"(?:,? (?:i|we|you|it|they|that|there) (?:can|do|does|did|is|are|may|will|won)"
     r"(?: ?not|n?['\u2019]t)?|, no problem)?\W*"
 )
+# The "Yes," or "No," that opens a longer sentence.
 _STANCE = re.compile(r"(?i)\W*(yes|no)[*_]*(?:[,;:]| ?[-\u2013\u2014] |\u2014)")
 _ASSENT = re.compile(  # Courtesies that answer yes, check marks, and the thumbs-up and OK hands.
     r"(?i)\b(?:no (?:problem|worries)|sure thing|ok(?:ay)?|(?P<news>(?:good|great) news))\b[.!]?"
     r"|[\u2705\u2611\u2713\u2714\U0001f44c\U0001f44d]\ufe0f?"
 )
 _ASKS_PERMISSION = re.compile(r"(?i)(?:can|could|may)\b")
+# A question that yes or no does not answer, such as "How ...?" or "Can you tell me ...?".
 _ASKS_FOR_MORE = re.compile(
     r"(?i)(?:wh\w+|how)\b|(?:can|could|would|will) you (?:please )?"
     r"(?:tell|explain|help|show|give|list|describe|summari[sz]e|write|check|look|find|remind|let)\b"
 )
+# A yes-or-no question that may lack its question mark, such as "can i return it".
 _ASKS = re.compile(r"(?i)(?:can|could|may|is|are|will|does|do (?:i|you|we))\b[^.!]*")
 _NO_VALUE = re.compile(r"(?i)\W*(?:n/?a|null|unknown|not (?:given|stated|specified))\W*")
-_BARE = ("no.", "yes.")
+# These are indexed by a boolean.
+_BARE_ANSWERS = ("no.", "yes.")
 _IS_A_SENTENCE = re.compile(r"\S+\s+\S+\s.*[.!]", re.DOTALL)
 _SIGNATURE = re.compile(rf"(?i)(?:the |your )?{NAME}(?: customer)?(?: support| service)?(?: team)?")
 _NEGATED = {
@@ -47,17 +52,17 @@ _NEGATED = {
     "requires": "does not require",
     "includes": "does not include",
 }
-_LONGEST_CODE = 600
+_MAX_CLAIM_LENGTH = 600
 _LIST_OF_SOURCES = re.compile(r"(?i)(?:sources?|references?|see|and|\W)*")
-_MERE_LEAD = re.compile(r"(?i)\b(?:here (?:is|are)|here's|steps)\b|^\w+:$")
-_POINTS_ON = re.compile(r"(?i)\b(?:here|this|these|follow\w*|below)\b")
+_EMPTY_LEAD_IN = re.compile(r"(?i)\b(?:here (?:is|are)|here's|steps)\b|^\w+:$")
+_POINTS_FORWARD = re.compile(r"(?i)\b(?:here|this|these|follow\w*|below)\b")
 _DENIAL = re.compile(r"(?i)\b(?:no|not|never|cannot|except|exclud\w+)\b|n't\b")
-_FRAGMENT = 4
-"""With fewer words, a list's item says nothing without its lead-in."""
+_MIN_SENTENCE_WORDS = 4
+"""With fewer words than this, a list item says nothing without its lead-in."""
 
 
 class Setting(NamedTuple):
-    """What a draft responds to, which tells a mere heading or "I don't know" from a claim."""
+    """What a draft responds to, which helps to tell a heading or "I don't know" from a claim."""
 
     question: str
     evidence: Collection[str]
@@ -66,42 +71,64 @@ class Setting(NamedTuple):
 
 
 class Claim(NamedTuple):
+    """One assertion of a draft, which the evidence must support."""
+
     span: Span
     statement: str
+    """What it asserts, in the words that the judge reads."""
     context: str = ""
-    """Words before it that tell what it is about."""
-    marks: tuple[Mark, ...] = ()
+    """Earlier words that show what it is about."""
+    citations: tuple[Citation, ...] = ()
     path: str = ""
+    """The path of its field, in typed output."""
     stance: str = ""
-    """What the "Yes," or "No," that begins it says of the user's question."""
+    """The answer that its opening "Yes," or "No," gives to the user's question, as a sentence."""
 
     @property
     def cited(self) -> list[str]:
-        return [name for mark in self.marks for name in mark.named]
+        """The names of the sources that it cites."""
+        return [name for citation in self.citations for name in citation.sources]
 
     @property
-    def miscited(self) -> list[str]:
-        return [label for mark in self.marks for label in mark.unknown]
+    def unknown_sources(self) -> list[str]:
+        """The labels that it cites although no source has them."""
+        return [label for citation in self.citations for label in citation.unknown]
 
 
-def claims_in(text: str, marks: list[Mark], setting: Setting) -> list[Claim]:
-    """A bare "Yes." or "Paris." is a claim about the question in the prompt."""
-    claims = list(_claims(text, marks, setting))
-    asked_last = (one.text for one in sentences(setting.question[-1000:]))
-    questions = [words for words in asked_last if is_question(words) or _ASKS.fullmatch(words)]
-    if claims and questions:
-        said, asked = claims[0].statement, questions[-1]
-        answers_it = len(claims) == 1 and len(said.split()) < 3
-        if said in _BARE:  # "Sure!" is a mere courtesy after "Can you tell me...?"
-            is_plain = re.match(r"(?i)\W*(?:yes|no)\b(?! problem)", text[claims[0].span[0] :])
-            answers_it = bool(is_plain) or not _ASKS_FOR_MORE.match(asked)
-        if answers_it:
-            claims[0] = claims[0]._replace(statement=f'The answer to "{asked}" is {said}')
-        elif (word := _STANCE.match(text, claims[0].span[0])) and not _ASKS_FOR_MORE.match(asked):
-            claims[0] = claims[0]._replace(stance=f'The answer to "{asked}" is {word[1].lower()}.')
-    is_all = len(claims) == 1 and bool(re.match(r"(?i)\W*(?:yes|no)", text))
-    claims = [claim for claim in claims if is_all or claim.statement not in _BARE]
-    return _with_implied_answer(text, claims, questions[-1]) if questions else claims
+def claims_in(text: str, citations: list[Citation], setting: Setting) -> list[Claim]:
+    """Return the claims of a text. A bare "Yes." or "Paris." is one about the user's question."""
+    claims = _claims(text, citations, setting)
+    asked = _last_question(setting.question)
+    if claims and asked:
+        claims[0] = _as_answer(claims[0], text, asked, is_alone=len(claims) == 1)
+    is_whole_answer = len(claims) == 1 and re.match(r"(?i)\W*(?:yes|no)", text)
+    if not is_whole_answer:
+        claims = [claim for claim in claims if claim.statement not in _BARE_ANSWERS]
+    return _with_implied_answer(text, claims, asked) if asked else claims
+
+
+def _last_question(turn: str) -> str:
+    """Return the last question in the user's turn, or an empty string."""
+    texts = (sentence.text for sentence in sentences(turn[-1000:]))
+    questions = [text for text in texts if is_question(text) or _ASKS.fullmatch(text)]
+    return questions[-1] if questions else ""
+
+
+def _as_answer(claim: Claim, text: str, asked: str, *, is_alone: bool) -> Claim:
+    """Return the first claim of a text, tied to the question if it is or opens with the answer."""
+    start = claim.span[0]
+    is_yes_or_no_question = not _ASKS_FOR_MORE.match(asked)
+    if claim.statement in _BARE_ANSWERS:  # "Sure!" is only a courtesy after "Can you tell me...?"
+        is_explicit = re.match(r"(?i)\W*(?:yes|no)\b(?! problem)", text[start:])
+        is_the_answer = bool(is_explicit) or is_yes_or_no_question
+    else:
+        is_the_answer = is_alone and len(claim.statement.split()) < 3
+    if is_the_answer:
+        return claim._replace(statement=f'The answer to "{asked}" is {claim.statement}')
+    stance = _STANCE.match(text, start)
+    if stance and is_yes_or_no_question:
+        return claim._replace(stance=f'The answer to "{asked}" is {stance[1].lower()}.')
+    return claim
 
 
 def _with_implied_answer(text: str, claims: list[Claim], asked: str) -> list[Claim]:
@@ -117,10 +144,13 @@ def _with_implied_answer(text: str, claims: list[Claim], asked: str) -> list[Cla
         return [claims[0]._replace(stance=yes), *claims[1:]]
     if claims or not text.strip() or closed_blocks(text):
         return claims
-    if any(is_question(one.text) or admits_ignorance(one.text, asked) for one in sentences(text)):
+    if any(
+        is_question(sentence.text) or admits_ignorance(sentence.text, asked)
+        for sentence in sentences(text)
+    ):
         return []
     span = (len(text) - len(text.lstrip()), len(text.rstrip()))
-    return [Claim(span, f'The answer to "{asked}" is {text.strip()[:_LONGEST_CODE]}')]
+    return [Claim(span, f'The answer to "{asked}" is {text.strip()[:_MAX_CLAIM_LENGTH]}')]
 
 
 def _answers_yes(assent: re.Match[str], asked: str) -> bool:
@@ -131,18 +161,19 @@ def _answers_yes(assent: re.Match[str], asked: str) -> bool:
 
 
 def claims_of_field(
-    path: str, value: str, marks: list[Mark], setting: Setting, owner: str = ""
+    path: str, value: str, citations: list[Citation], setting: Setting, owner: str = ""
 ) -> list[Claim]:
-    """Sentences speak for themselves. Anything less says what the field is.
+    """Return the claims of one field of typed output.
 
+    A full sentence is a claim as it stands. Anything shorter becomes "The <field> is <value>".
     `owner` names the record that has the field, where a list has several records.
     """
     if _NO_VALUE.fullmatch(value) or not any(map(str.isalnum, value)):
         return []
     name = _field_name(path)
-    claims = list(_claims(value, marks, setting))
-    is_prose = value.rstrip().endswith((".", "!", "?")) or len(value.split()) >= _FRAGMENT
-    if not (claims or is_prose or marks):  # as a status, "OK" is no courtesy
+    claims = _claims(value, citations, setting)
+    is_prose = value.rstrip().endswith((".", "!", "?")) or len(value.split()) >= _MIN_SENTENCE_WORDS
+    if not (claims or is_prose or citations):  # As a status, "OK" is a claim.
         claims = [Claim((0, len(value)), value)]
     if name and len(claims) == 1 and not _IS_A_SENTENCE.fullmatch(claims[0].statement):
         subject = f"{name} of {owner}" if owner else name
@@ -151,11 +182,12 @@ def claims_of_field(
 
 
 def claim_of_flag(path: str, value: bool, question: str, owner: str = "") -> Claim:
-    """A boolean field in words: `is_refundable: false` is "It is not refundable"."""
-    name, span = _field_name(path, steps=1), (0, len(str(value)))
+    """Return the claim of a boolean field: `is_refundable: false` is "It is not refundable"."""
+    name = _field_name(path, steps=1)
+    span = (0, len(str(value)))
     verb, _, rest = name.partition(" ")
     if not name or name in ("answer", "result", "value", "response"):
-        statement = f'The answer to "{question}" is {_BARE[value]}'
+        statement = f'The answer to "{question}" is {_BARE_ANSWERS[value]}'
     elif verb in _NEGATED and rest:
         statement = f"{owner or 'It'} {verb if value else _NEGATED[verb]} {rest}."
     else:
@@ -164,67 +196,94 @@ def claim_of_flag(path: str, value: bool, question: str, owner: str = "") -> Cla
 
 
 def _field_name(path: str, steps: int = 2) -> str:
+    """Return the last steps of a field's path as words, without the indexes of lists."""
     named = [step for step in path.split(".") if not step.isdigit()][-steps:]
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", " ".join(named)).lower()
 
 
-def _claims(text: str, marks: list[Mark], setting: Setting) -> Iterator[Claim]:
-    letters = list(text)
-    for start, end in (mark.span for mark in marks):
-        letters[start:end] = " " * (end - start)
-    found = [one for one in sentences("".join(letters)) if one.kind != "code"]
-    for index, (one, following) in enumerate(zip(found, [*found[1:], None], strict=False)):
-        leads_nowhere = one.kind == "lead_in" and (following is None or following.kind == "heading")
-        if leads_nowhere and not _POINTS_ON.search(one.text):  # so it speaks for itself
-            found[index] = one._replace(kind="prose")
-    shares = _shared_out(marks, found)
+def _claims(text: str, citations: list[Citation], setting: Setting) -> list[Claim]:
+    """Return the claims of a text's sentences and code blocks, in order."""
+    prose = _prose_sentences(text, citations)
+    by_sentence = _citations_by_sentence(citations, prose)
     claims: dict[int, Claim] = {}
-    before = ""
-    for index, (sentence, previous) in enumerate(zip(found, [None, *found], strict=False)):
-        if statement := _stated(sentence, previous, setting.question):
-            claims[index] = _in_context(
-                _claim(sentence, statement, shares[index]), sentence, before
-            )
-            before = statement
+    previous_statement = ""
+    for index, sentence in enumerate(prose):
+        previous = prose[index - 1] if index else None
+        if statement := _statement(sentence, previous, setting.question):
+            claim = _make_claim(sentence, statement, by_sentence[index])
+            claims[index] = _with_context(claim, sentence, previous_statement)
+            previous_statement = statement
+    # A heading, lead-in or question is a claim too, unless it only frames the other claims.
     judged = [claim.statement for claim in claims.values()]
-    for index, sentence in enumerate(found):
-        words = statement_of(sentence.text, setting.question) if _may_frame(sentence) else ""
-        rest = words.replace(claims[index].statement, "") if index in claims else words
+    for index, sentence in enumerate(prose):
+        if not _may_frame(sentence):
+            continue
+        statement = statement_of(sentence.text, setting.question)
+        rest = statement.replace(claims[index].statement, "") if index in claims else statement
         if not only_frames(rest, judged, setting.question, setting.topics):
-            claims[index] = _claim(sentence, words, shares[index])
-    yield from sorted([*claims.values(), *_in_fences(text, setting.evidence)])
+            claims[index] = _make_claim(sentence, statement, by_sentence[index])
+    return sorted([*claims.values(), *_claims_in_code(text, setting.evidence)])
 
 
-def _claim(sentence: Sentence, statement: str, marks: list[Mark]) -> Claim:
+def _prose_sentences(text: str, citations: list[Citation]) -> list[Sentence]:
+    """Return the sentences outside code blocks, with their citations blanked out."""
+    characters = list(text)
+    for citation in citations:
+        start, end = citation.span
+        characters[start:end] = " " * (end - start)
+    prose = [sentence for sentence in sentences("".join(characters)) if sentence.kind != "code"]
+    for index, sentence in enumerate(prose):
+        ends_section = index + 1 == len(prose) or prose[index + 1].kind == "heading"
+        if (
+            sentence.kind == "lead_in"
+            and ends_section
+            and not _POINTS_FORWARD.search(sentence.text)
+        ):
+            prose[index] = sentence._replace(kind="prose")  # It introduces nothing.
+    return prose
+
+
+def _make_claim(sentence: Sentence, statement: str, citations: list[Citation]) -> Claim:
+    """Return a sentence's claim, whose span includes the citations that follow it directly."""
     start, end = sentence.span
-    for mark in marks:
-        if mark.span[0] <= end < mark.span[1]:
-            end = mark.span[1]
-    return Claim((start, end), statement, marks=tuple(marks))
+    for citation in citations:
+        if citation.span[0] <= end < citation.span[1]:
+            end = citation.span[1]
+    return Claim((start, end), statement, citations=tuple(citations))
 
 
-def _in_fences(text: str, evidence: Collection[str]) -> Iterator[Claim]:
-    """A block of code is judged and removed as a whole, unless it is copied from the evidence."""
+def _claims_in_code(text: str, evidence: Collection[str]) -> Iterator[Claim]:
+    """Yield the claims of code blocks that are not copied from the evidence.
+
+    Each has the span of its whole block, so a block is removed as a whole.
+    """
     for block in closed_blocks(text):
         code = " ".join(block.code.split())
         if not any(code in " ".join(source.split()) for source in evidence):
-            for piece in textwrap.wrap(code, _LONGEST_CODE):
+            for piece in textwrap.wrap(code, _MAX_CLAIM_LENGTH):
                 yield Claim(block.span, piece)
 
 
-def _shared_out(marks: list[Mark], found: list[Sentence]) -> list[list[Mark]]:
-    """A mark belongs to the sentence that it stands in, or else follows."""
-    starts, shares = [sentence.span[0] for sentence in found], [list[Mark]() for _ in found]
-    for mark in marks if found else ():
-        shares[max(bisect_right(starts, mark.span[0]) - 1, 0)].append(mark)
-    return shares
+def _citations_by_sentence(
+    citations: list[Citation], prose: list[Sentence]
+) -> list[list[Citation]]:
+    """Return each sentence's citations, which are those that stand in it or after it."""
+    if not prose:
+        return []
+    starts = [sentence.span[0] for sentence in prose]
+    by_sentence: list[list[Citation]] = [[] for _ in prose]
+    for citation in citations:
+        index = max(bisect_right(starts, citation.span[0]) - 1, 0)
+        by_sentence[index].append(citation)
+    return by_sentence
 
 
 def _may_frame(sentence: Sentence) -> bool:
     return sentence.kind in ("heading", "lead_in") or is_question(sentence.text)
 
 
-def _stated(sentence: Sentence, before: Sentence | None, question: str) -> str:
+def _statement(sentence: Sentence, before: Sentence | None, question: str) -> str:
+    """Return what a sentence asserts, which may be nothing. `before` is the previous sentence."""
     words = sentence.text
     is_signature = before and before.text.endswith(",") and not statement_of(before.text)
     if sentence.kind == "heading" or (is_signature and _SIGNATURE.fullmatch(words)):
@@ -232,18 +291,20 @@ def _stated(sentence: Sentence, before: Sentence | None, question: str) -> str:
     if _may_frame(sentence):
         return premise_of(words)
     if short := _YES_OR_NO.fullmatch(words):
-        return _BARE[bool(short["yes"])]
+        return _BARE_ANSWERS[bool(short["yes"])]
     return "" if _LIST_OF_SOURCES.fullmatch(words) else statement_of(words, question)
 
 
-def _in_context(claim: Claim, sentence: Sentence, before: str) -> Claim:
-    lead = unframed(sentence.lead.text) if sentence.lead else ""
-    if sentence.lead and sentence.kind == "row" and "|" in lead:
-        row = row_in_words(sentence.lead.cells(lead), sentence.cells(claim.statement))
+def _with_context(claim: Claim, sentence: Sentence, previous_statement: str) -> Claim:
+    """Return the claim with what it needs from its header, its lead-in or the claim before it."""
+    parent = without_filler(sentence.parent.text) if sentence.parent else ""
+    if sentence.parent and sentence.kind == "row" and "|" in parent:
+        row = row_in_words(sentence.parent.cells(parent), sentence.cells(claim.statement))
         return claim._replace(statement=row)
-    is_fragment = sentence.kind == "item" and len(claim.statement.split()) < _FRAGMENT
-    is_denied = sentence.kind == "item" and _DENIAL.search(lead)  # alone, it says the opposite
-    needs_it = is_denied or (is_fragment and not _MERE_LEAD.search(lead))
-    if needs_it and sentence.begins_line and lead.endswith(":"):
-        return claim._replace(statement=f"{lead} {claim.statement}")
-    return claim._replace(context=before if POINTS_BACK.match(claim.statement) else lead)
+    if sentence.kind == "item" and sentence.begins_line and parent.endswith(":"):
+        is_fragment = len(claim.statement.split()) < _MIN_SENTENCE_WORDS
+        is_denied = _DENIAL.search(parent)  # Without its lead-in, the item would say the opposite.
+        if is_denied or (is_fragment and not _EMPTY_LEAD_IN.search(parent)):
+            return claim._replace(statement=f"{parent} {claim.statement}")
+    points_back = POINTS_BACK.match(claim.statement)
+    return claim._replace(context=previous_statement if points_back else parent)

@@ -1,4 +1,4 @@
-"""The English phrases that assert nothing, and so are not judged.
+"""Recognizes the English phrases that assert nothing, and so are not judged.
 
 This is an allow list, matched in full. No pattern has room for a clause of the draft's own,
 because a claim could hide there, as in "Sorry about the refund that we sent you". A slot takes one
@@ -11,9 +11,11 @@ from .words import stems
 
 
 def any_of(*patterns: str) -> str:
+    """Return a pattern that matches any of the given patterns."""
     return f"(?:{'|'.join(patterns)})"
 
 
+# A mention of the sources, such as "the provided documents" or "passages 1 and 2".
 SOURCE = (
     r"(?:(?:the|these|this|those|your|our|all|both) )?"
     r"(?:(?:given|provided|above|available|following|first|second|third|three|two|news) )*"
@@ -23,15 +25,17 @@ SOURCE = (
     r"(?: in (?:the )?(?:given |provided )?(?:passage|document|source)s?)?"
 )
 _ADVERB = r"(?:(?:also|further|then|explicitly|specifically|clearly|directly) )?"
+# A verb of reporting, such as "states" or "also mentions".
 SAYS = (
     rf"{_ADVERB}(?:say|state|mention|note|explain|suggest|indicate|report"
     r"|show|add|provide|highlight|describe|discuss|emphasi[sz]e|specif(?:y|ie)|recommend)s?"
 )
 NAME = r"(?:(?:mr|mrs|ms|mx|dr|prof)\.? )?(?-i:(?![A-Za-z]{4,}ed\b)[A-Z][^\W\d]*)"
-"""One capitalised word, which is no participle such as "Approved"."""
+"""A name is one capitalized word that is not a participle such as "Approved"."""
 
 _VERY = r"(?:(?:so|very|really|truly|always|sincerely|completely|totally|terribly) )?"
 _I_AM = r"(?:i|we)(?: am| are|'m|'re|'d be| would be|'ll be)"
+# What an apology is for, such as "any inconvenience this may have caused".
 _TROUBLE = (
     r"(?:that|this|it|(?:the|this|that|any|your) (?:inconvenience|confusion|trouble|delay|wait"
     r"|frustration|misunderstanding|mix-up|issue|problem|concern|worry|situation|experience)s?"
@@ -46,6 +50,7 @@ _THANKED_FOR = any_of(
 _MORE = r"(?:(?:any|more|further|other|additional) ){0,2}"
 _HELP = r"(?:questions?|concerns?|help|assistance|information|details|clarification|issues?)"
 _NEEDS = rf"(?:anything(?: else| more| further)?|more|{_MORE}{_HELP})"
+# "If you have any other questions", and the like.
 _IF_YOU_NEED = any_of(
     rf"(?:if|should) you(?: have| need| would like|'d like| require) {_NEEDS}"
     rf"(?: or (?:need |have )?{_NEEDS})?",
@@ -58,6 +63,7 @@ _GET_IN_TOUCH = any_of(
     r"ask|let (?:me|us) know",
     rf"(?:contact|contacting) {_US}|reach(?:ing)? out(?: to {_US})?|get in touch(?: with {_US})?",
 )
+# Greetings, thanks, apologies, offers of help and sign-offs.
 _COURTESY = r"(?:(?:and|so|please|just) )*" + any_of(
     rf"(?:hi|hello|hey|dear|good (?:morning|afternoon|evening))(?: there| all| customer| {NAME})?",
     rf"(?:many )?(?:thanks|thank you)(?: so much| very much| again)?(?: for {_THANKED_FOR})?",
@@ -88,6 +94,7 @@ _INFORMATION = (
     r"(?:answer|information|details|solution)"
 )
 _REGRET = r"(?:(?:unfortunately|sorry|i'm sorry|i am sorry|i'm afraid|i am afraid|so|but),? ){0,2}"
+# "I don't know", "I can't find that information", or "the sources do not say".
 _DOES_NOT_KNOW = _REGRET + any_of(
     rf"(?:i|we) {_CANNOT} (?:know|say|answer|find|determine)(?: {_INFORMATION})?",
     rf"i {_CANNOT} (?:tell(?: you)?|see|confirm|help with)",
@@ -102,6 +109,7 @@ _DOES_NOT_KNOW = _REGRET + any_of(
     r"(?: is (?:given|provided|available|made)|(?= (?:on|of|about|regarding) ))",
 )
 _IN_THE_SOURCES = rf"(?:in|by|from|based on|with|using) {SOURCE}"
+# The same with a topic: "I don't know the fee", or "A fee is not mentioned in the sources".
 _IGNORANCE = (
     rf"{_DOES_NOT_KNOW}(?: {_IN_THE_SOURCES})?"
     rf"(?: (?!{_IN_THE_SOURCES}$)(?P<topic>.+?))??(?: {_IN_THE_SOURCES})?",
@@ -114,23 +122,25 @@ _ABOUT_THE_QUESTION = stems(
     "whether why question answer regarding sure certain my me yet instructions information"
     " detailed specific"
 )
-_BETWEEN_MARKS = re.compile(r"\A\W*+(.*\w)?\W*\Z")
+_BETWEEN_PUNCTUATION = re.compile(r"\A\W*+(.*\w)?\W*\Z")
 
 
 def is_courtesy(words: str, question: str) -> bool:
-    """Sympathy may repeat what the user has said, since "to hear" leaves that as their word."""
-    words = _trimmed(words)
-    if heard := re.fullmatch(_SYMPATHY, words, re.IGNORECASE):
-        return _has_only_words_of(heard["topic"], question) or bool(
-            re.fullmatch(_TROUBLE, heard["topic"], re.IGNORECASE)
-        )
+    """Return whether the words are only a courtesy.
+
+    Sympathy may repeat what the user has said, since "sorry to hear" does not confirm it.
+    """
+    words = _strip_punctuation(words)
+    if sympathy := re.fullmatch(_SYMPATHY, words, re.IGNORECASE):
+        is_general = re.fullmatch(_TROUBLE, sympathy["topic"], re.IGNORECASE)
+        return bool(is_general) or _has_only_words_of(sympathy["topic"], question)
     return bool(re.fullmatch(_COURTESY, words, re.IGNORECASE))
 
 
 def is_ignorance(words: str, question: str) -> bool:
-    """Whether it only says "I don't know", about one word or about what the user has asked."""
+    """Return whether the words only say "I don't know", about one word or the user's question."""
     for pattern in _IGNORANCE:
-        if match := re.fullmatch(pattern, _trimmed(words), re.IGNORECASE):
+        if match := re.fullmatch(pattern, _strip_punctuation(words), re.IGNORECASE):
             topic = match["topic"] or ""
             return bool(_ONE_WORD.fullmatch(topic)) or _has_only_words_of(topic, question)
     return False
@@ -141,5 +151,5 @@ def _has_only_words_of(topic: str, question: str) -> bool:
     return own <= stems(question)
 
 
-def _trimmed(words: str) -> str:
-    return _BETWEEN_MARKS.sub(r"\1", words)
+def _strip_punctuation(words: str) -> str:
+    return _BETWEEN_PUNCTUATION.sub(r"\1", words)

@@ -1,4 +1,4 @@
-"""An entailment model from Hugging Face, loaded once for all runs."""
+"""Runs an entailment model from Hugging Face, which is loaded once for all runs."""
 
 import re
 import threading
@@ -18,22 +18,25 @@ LARGE = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 BASE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
-_MOST_TOKENS = 512
-_BATCH = 4
-_REMEMBERED = 4096
+_MAX_TOKENS = 512
+_BATCH_SIZE = 4
+_CACHE_SIZE = 4096
 _ENTAILS = re.compile(r"(?i)entail(ment|ed|s)?|supported|consistent")
-_LOADING = threading.Lock()
+_LOAD_LOCK = threading.Lock()
 
 Pair = tuple[str, str]
-"""Evidence, and a claim."""
+"""The evidence and the claim that a model compares."""
 
 
-class Odds(NamedTuple):
+class Probabilities(NamedTuple):
+    """How likely it is that the evidence entails a claim, and that it contradicts it."""
+
     entailed: float
     contradicted: float
 
 
 def require_extra() -> None:
+    """Raise `Misuse` unless the extra "grounding" is installed."""
     if not all(map(find_spec, ("torch", "transformers", "py3langid"))):
         raise Misuse(
             "supported() needs an entailment model's runtime. Install reflectfsm with its extra "
@@ -42,25 +45,30 @@ def require_extra() -> None:
         )
 
 
-def loaded(name: str) -> "Classifier":
-    with _LOADING:
+def load_classifier(name: str) -> "Classifier":
+    """Return the model with this Hugging Face id or folder, loading it on first use."""
+    with _LOAD_LOCK:
         return _classifier(name)
 
 
 class Classifier:
+    """An entailment model with its tokenizer, which several threads may share."""
+
     def __init__(self, name: str) -> None:
         import torch
         from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
         # Unless trust_remote_code is set, transformers asks on the terminal whether to run it.
-        with _loading(name):
+        with _explain_load_errors(name):
             config = AutoConfig.from_pretrained(name, trust_remote_code=False)
             labels = {int(number): str(label) for number, label in config.id2label.items()}
-            self._entails = [n for n, label in labels.items() if _ENTAILS.fullmatch(label)]
-            self._contradicts = [n for n, label in labels.items() if "contradict" in label.lower()]
+            self._entails = [index for index, label in labels.items() if _ENTAILS.fullmatch(label)]
+            self._contradicts = [
+                index for index, label in labels.items() if "contradict" in label.lower()
+            ]
             if not self._entails:
                 raise Misuse(
-                    f"{name} is no entailment classifier: its labels are "
+                    f"{name} is not an entailment classifier: its labels are "
                     f"{clipped(', '.join(labels.values()), 80)}. Name one with the label "
                     f'"entailment", such as {BASE}, or give a function as model=.'
                 )
@@ -69,47 +77,52 @@ class Classifier:
             self._model, report = AutoModelForSequenceClassification.from_pretrained(
                 name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
             )
-        if report["missing_keys"]:  # which would be made up at random
+        if report["missing_keys"]:  # The missing weights would be random.
             raise Misuse(f"{name} lacks a classifier's weights. Name one such as {BASE}.")
         self.languages = _languages_on_card(name)
-        _identifier()
-        self._known: OrderedDict[Pair, Odds] = OrderedDict()
-        self._turn = threading.Lock()
+        _language_identifier()
+        self._cache: OrderedDict[Pair, Probabilities] = OrderedDict()
+        self._lock = threading.Lock()
 
-    def odds(self, pairs: Sequence[Pair]) -> list[Odds]:
-        """A claim that a rewrite left as it was costs nothing the second time."""
-        with self._turn:
+    def probabilities(self, pairs: Sequence[Pair]) -> list[Probabilities]:
+        """Return the result for each pair. A claim that a rewrite left unchanged is cached."""
+        with self._lock:
             new = sorted(
-                set(pairs) - self._known.keys(), key=lambda pair: (len("".join(pair)), pair)
+                set(pairs) - self._cache.keys(), key=lambda pair: (len("".join(pair)), pair)
             )
-            for first in range(0, len(new), _BATCH):
-                batch = new[first : first + _BATCH]
-                self._known.update(zip(batch, self._computed(batch), strict=True))
-            found = [self._known[pair] for pair in pairs]
-            while len(self._known) > _REMEMBERED:
-                self._known.popitem(last=False)
+            for first in range(0, len(new), _BATCH_SIZE):
+                batch = new[first : first + _BATCH_SIZE]
+                self._cache.update(zip(batch, self._compute(batch), strict=True))
+            found = [self._cache[pair] for pair in pairs]
+            while len(self._cache) > _CACHE_SIZE:
+                self._cache.popitem(last=False)
         return found
 
-    def _computed(self, pairs: Sequence[Pair]) -> Iterator[Odds]:
-        """Evidence that is too long for the model is read in windows, and the best one counts."""
+    def _compute(self, pairs: Sequence[Pair]) -> Iterator[Probabilities]:
+        """Run the model. Evidence that is too long is read in windows, and the best one counts."""
         import torch
 
         sides = zip(*pairs, strict=True)
         inputs = self._tokenizer(
             *([text.encode(errors="replace").decode() for text in side] for side in sides),
             truncation="only_first",
-            max_length=_MOST_TOKENS,
+            max_length=_MAX_TOKENS,
             stride=32,
             return_overflowing_tokens=True,
             padding=True,
             return_tensors="pt",
         )
-        owners = inputs.pop("overflow_to_sample_mapping").tolist()
+        pair_indexes = inputs.pop("overflow_to_sample_mapping").tolist()
         with torch.inference_mode():
             rows = self._model(**inputs).logits.softmax(-1).tolist()
-        for _, windows in groupby(zip(owners, rows, strict=True), key=lambda window: window[0]):
+        for _, windows in groupby(
+            zip(pair_indexes, rows, strict=True), key=lambda window: window[0]
+        ):
             yield max(
-                Odds(sum(row[n] for n in self._entails), sum(row[n] for n in self._contradicts))
+                Probabilities(
+                    sum(row[index] for index in self._entails),
+                    sum(row[index] for index in self._contradicts),
+                )
                 for _, row in windows
             )
 
@@ -118,7 +131,7 @@ _classifier = cache(Classifier)
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def _explain_load_errors(name: str) -> Iterator[None]:
     try:
         yield
     except Misuse:
@@ -137,7 +150,7 @@ def _loading(name: str) -> Iterator[None]:
 
 
 def _languages_on_card(name: str) -> list[str]:
-    """A model that names none is taken to know English alone."""
+    """Return the languages on a model's card, or English if it names none."""
     from huggingface_hub import hf_hub_download, metadata_load
 
     with suppress(Exception):
@@ -150,16 +163,21 @@ def _languages_on_card(name: str) -> list[str]:
 
 
 def foreign_language(text: str, known: Collection[str]) -> str | None:
-    """The language of a text that is plainly in none of these. Names tell nothing, so they go."""
+    """Return a text's language if it is clearly none of the known ones, or else None.
+
+    Capitalized words are ignored, because names say nothing about the language.
+    """
     words = " ".join(word for word in re.findall(r"[^\W\d_]+", text[:5000]) if not word.istitle())
-    likely = dict(_identifier().rank(words))
-    first: str = next(iter(likely))
-    is_foreign = likely[first] > 0.3 and sum(likely.get(one, 0) for one in known) < 0.003
+    likelihoods = dict(_language_identifier().rank(words))
+    first: str = next(iter(likelihoods))
+    is_foreign = (
+        likelihoods[first] > 0.3 and sum(likelihoods.get(code, 0) for code in known) < 0.003
+    )
     return first if is_foreign and first != "zxx" else None
 
 
 @cache
-def _identifier() -> Any:
+def _language_identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -1,4 +1,4 @@
-"""Headings, lead-ins and questions, which frame an answer but can also state something.
+"""Decides whether a heading, lead-in or question only frames an answer, or states something.
 
 "# Your refund is approved" and "Shall I send your free lamp?" are claims. So such a sentence is
 judged, unless each of its words is accounted for in one of the ways that `only_frames` lists.
@@ -10,12 +10,14 @@ from collections.abc import Iterable
 from .courtesies import SOURCE
 from .words import stems
 
+# The opening of a question such as "Would you like me to ..." or "Could you tell me your ...".
 _OFFER_OR_REQUEST = re.compile(
     r"(?:would you like|do you (?:want|need))(?: me)?(?: to)?\b|do you have\b"
     r"|(?:shall|should|(?:how )?(?:can|may)) i\b|is there\b|what (?:is|are)(?: your)?\b"
     r"|(?:can|could|would) you(?: please)? (?:tell me|give me|share|provide|confirm)(?: your)?\b"
 )
-_POINTER = re.compile(
+# A phrase that only points to the answer, such as "here is", "as follows" or "Step 1".
+_SET_PHRASE = re.compile(
     r"\b(?:(?:here|below)(?: is| are|'s)|(?:you can |you should |please )?follow|are as follows"
     r"|(?:in|within) \d+ words(?: or (?:less|fewer))?|(?<=answer )is(?=:)|so note this"
     r"|(?:can be )?summari[sz]ed(?: as follows)?|as follows|you need to follow"
@@ -23,13 +25,14 @@ _POINTER = re.compile(
     rf"|does (?:this|that) (?:help|answer your question)|{SOURCE}|^(?:step|option|method) \d\d?)\b",
     re.IGNORECASE,
 )
-_LABEL = re.compile(
+_LABEL_WORD = re.compile(
     r"an?|the|these|this|that|of|for|to|on|with|about|and|or|any|some|more|other|further|else"
     r"|anything|today|following|below|next|key|main|brief|short|quick|summary|overview|since|news|my"
     r"|correct|final|guide|by|introduction|conclusion|help|start|proceed|continue|check"
     r"|order|number|name|email|address"
     r"|(?:step|answer|question|detail|note|tip|option|instruction|example|method|reference|point)s?"
 )
+# The opening of "To return a lamp:" or "Here is how to return a lamp:".
 _ANNOUNCES_THE_ANSWER = re.compile(
     r"(?:to |here(?: is|'s) how |here are (?:the|some) |how (?:to|you can) "
     r"|(?:here(?: is|'s) )?(?:an?|the)(?: brief| step-by-step)? (?:answer|steps|guide) (?:to|on) )"
@@ -39,22 +42,30 @@ _PARTICIPLE = re.compile(r"\w{3,}ed")
 
 
 def only_frames(words: str, claims: Iterable[str], question: str, topics: frozenset[str]) -> bool:
-    """Apart from set phrases and labels, such as "here is" and "summary", it must do one of these:
+    """Return whether the words assert nothing of their own.
+
+    Apart from set phrases and labels, such as "here is" and "summary", they must do one of these:
 
     - name a single one of the `topics`, which are the words of the evidence and the question,
     - announce the answer in the words of the question, as in "To return a lamp, do this:", or
     - use only words of one of the `claims`, which is judged itself.
     """
-    plain = _OFFER_OR_REQUEST.sub("", words.casefold(), count=1)
-    rest = _POINTER.sub("", plain).strip(" ,")
-    own = [word for word in re.findall(r"\w+", rest) if not _LABEL.fullmatch(word)]
-    if not own:
+    without_opening = _OFFER_OR_REQUEST.sub("", words.casefold(), count=1)
+    rest = _SET_PHRASE.sub("", without_opening).strip(" ,")
+    own_words = [word for word in re.findall(r"\w+", rest) if not _LABEL_WORD.fullmatch(word)]
+    if not own_words:
         return True
-    if len(own) == 1 and rest == plain.strip(" ,") and _is_a_topic(own[0], topics):
+    if (
+        len(own_words) == 1
+        and rest == without_opening.strip(" ,")
+        and _is_a_topic(own_words[0], topics)
+    ):
         return True
-    if _ANNOUNCES_THE_ANSWER.match(plain) and stems(" ".join(own)) <= stems(f"{question} ways"):
+    if _ANNOUNCES_THE_ANSWER.match(without_opening) and stems(" ".join(own_words)) <= stems(
+        f"{question} ways"
+    ):
         return True
-    return any(_repeats(own, claim) for claim in claims)
+    return any(_repeats(own_words, claim) for claim in claims)
 
 
 def _is_a_topic(word: str, topics: frozenset[str]) -> bool:
@@ -62,9 +73,10 @@ def _is_a_topic(word: str, topics: frozenset[str]) -> bool:
 
 
 def _repeats(words: list[str], claim: str) -> bool:
-    """A heading that drops the "not" of a claim says something else."""
+    """Return whether the words all come from the claim, and keep each of its negations."""
     claim = claim.casefold()
-    written, meant = set(re.findall(r"\w+", claim)), stems(claim)
-    is_within = all(word in written or stems(word) & meant for word in words)
+    claim_words = set(re.findall(r"\w+", claim))
+    claim_stems = stems(claim)
+    is_within = all(word in claim_words or stems(word) & claim_stems for word in words)
     negations = {found.removeprefix("n'") for found in _NEGATION.findall(claim)}
     return is_within and negations <= set(words)

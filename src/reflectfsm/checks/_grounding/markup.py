@@ -1,4 +1,4 @@
-"""HTML in the evidence, reduced to what a reader of the page would see.
+"""Reduces HTML in the evidence to what a reader of the page would see.
 
 Styles, scripts, attributes, comments and hidden elements are full of numbers that state nothing.
 Headings, lists and tables become Markdown, so the search for evidence keeps their structure.
@@ -16,15 +16,17 @@ from ..._text.words import is_json
 _TAG = re.compile(r"</?([A-Za-z][A-Za-z\d-]*+(?::[A-Za-z]++)?)(?=\s|/?>)[^<>]*+>?")
 _STYLED = re.compile(r"\b(?:class|style)\s*=")
 _DOCUMENT = re.compile(r"(?i)<(?:!doctype html|html|head|body)[\s>]")
+# Markdown code, or a "<" that opens no tag, as in "1 < 2".
 _CODE_OR_STRAY_BRACKET = re.compile(
     r"(?s)(?P<code>```.*?```|`[^`\n]+`)|<(?![!?]|/?[A-Za-z][A-Za-z\d-]*+(?::[A-Za-z]++)?(?:\s|/?>))"
 )
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _HIDDEN_BY_STYLE = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden|line-through")
+# A comment, or a rule such as `@media print { ... }` with the rules inside it.
 _CSS_COMMENT_OR_AT_RULE = re.compile(r"(?s)/\*.*?\*/|@[^{};]*+(?:;|\{(?:[^{}]++|\{[^{}]*+\})*+\})")
 _CSS_PROPERTY = re.compile(r"(?i)(?<![\w-])(display|visibility|text-decoration)[\w-]*\s*:[^;]*")
 _STRUCK_OUT = frozenset({"del", "s", "strike"})
-_TARGET = re.compile(r"(?i)(?:https?://|/[a-z]|mailto:|tel:)[\w./:?#&=%@+~-]*")
+_LINK_TARGET = re.compile(r"(?i)(?:https?://|/[a-z]|mailto:|tel:)[\w./:?#&=%@+~-]*")
 _NOT_SHOWN = frozenset(
     {"script", "style", "template", "noscript", "svg", "iframe", "object", "xml", "datalist"}
 )
@@ -36,12 +38,12 @@ _SUPERSCRIPT = str.maketrans(
     "0123456789", "\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 )
 _WHOLE_PAGE = ("html", "body")
-_DEEPEST = 200
+_MAX_DEPTH = 200
 
 
 @lru_cache(maxsize=64)
 def visible_text(text: str) -> str:
-    """Reads a page, a fragment, Markdown with tags in it, or JSON whose strings hold any of those.
+    """Return the visible text of HTML, of Markdown with tags, or of JSON whose strings hold those.
 
     Any other text is returned as it is. That includes XML, whose attributes are data.
     """
@@ -55,13 +57,13 @@ def visible_text(text: str) -> str:
 
     is_page = bool(_DOCUMENT.search(text)) and text.lstrip("\ufeff \t\r\n").startswith("<")
     if not is_page:
-        text = "<body>" + _CODE_OR_STRAY_BRACKET.sub(_escaped, text)
+        text = "<body>" + _CODE_OR_STRAY_BRACKET.sub(_escape, text)
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, no_network=True)
     root = etree.fromstring(text.lstrip("\ufeff").encode(errors="replace"), parser)
     if root is None:
         return ""
     _apply_style_sheets(root)
-    shown = _rendered(root, depth=0, keeps_lines=not is_page)
+    shown = _render(root, depth=0, keeps_lines=not is_page)
     return re.sub(r"\n\s*\n\s*", "\n\n", shown).strip()
 
 
@@ -81,8 +83,8 @@ def _has_html(text: str) -> bool:
     return "<!--" in text
 
 
-def _escaped(match: re.Match[str]) -> str:
-    """Markdown shows its code, and the brackets of <https://example.com>, as they are."""
+def _escape(match: re.Match[str]) -> str:
+    """Escape what Markdown shows as it is: code, and the bracket of <https://example.com>."""
     return html.escape(match[0], quote=False)
 
 
@@ -116,10 +118,13 @@ def _apply_style_sheets(root: Any) -> None:
             element.set("hidden", "")
 
 
-def _rendered(element: Any, depth: int, keeps_lines: bool) -> str:
-    """With `keeps_lines`, the text outside any block is Markdown, whose line breaks matter."""
+def _render(element: Any, depth: int, keeps_lines: bool) -> str:
+    """Return the visible text of an element, as Markdown.
+
+    With `keeps_lines`, the text outside any block is already Markdown, whose line breaks matter.
+    """
     name = element.tag
-    if not isinstance(name, str) or depth > _DEEPEST or _is_hidden(element):
+    if not isinstance(name, str) or depth > _MAX_DEPTH or _is_hidden(element):
         return ""
     keeps_lines = name == "pre" or (keeps_lines and name not in ("p", "li", "table"))
 
@@ -128,20 +133,22 @@ def _rendered(element: Any, depth: int, keeps_lines: bool) -> str:
 
     pieces = [spaced(element.text)]
     for child in element:
-        pieces += [_rendered(child, depth + 1, keeps_lines), spaced(child.tail)]
+        pieces += [_render(child, depth + 1, keeps_lines), spaced(child.tail)]
     return _as_markdown(element, "".join(pieces))
 
 
 def _is_hidden(element: Any) -> bool:
-    is_marked = element.get("hidden") is not None or _HIDDEN_BY_STYLE.search(
-        element.get("style", "")
-    )
-    return element.tag in _NOT_SHOWN or element.tag in _STRUCK_OUT or bool(is_marked)
+    if element.tag in _NOT_SHOWN or element.tag in _STRUCK_OUT:
+        return True
+    has_hiding_style = _HIDDEN_BY_STYLE.search(element.get("style", ""))
+    return element.get("hidden") is not None or bool(has_hiding_style)
 
 
 def _as_markdown(element: Any, content: str) -> str:
-    name, line = element.tag, " ".join(content.split()) if len(content) < 10_000 else content
-    if name == "a" and _TARGET.fullmatch(target := element.get("href", "")):
+    """Return an element's rendered content, with the Markdown that stands for its tag."""
+    name = element.tag
+    line = " ".join(content.split()) if len(content) < 10_000 else content
+    if name == "a" and _LINK_TARGET.fullmatch(target := element.get("href", "")):
         return f"[{line}]({target})"
     if name == "sup":  # so that 30 with the footnote 1 is not 301
         return content.translate(_SUPERSCRIPT)

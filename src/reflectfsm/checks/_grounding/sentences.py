@@ -1,4 +1,7 @@
-"""A text as sentences, each with the heading, lead-in or table header that it stands under."""
+"""Splits a text into sentences, each with the heading, lead-in or table header above it.
+
+A lead-in is a sentence that ends in a colon and introduces what follows.
+"""
 
 import csv
 import re
@@ -13,94 +16,116 @@ from ..._text.passages import sentences_in
 
 Kind = Literal["prose", "item", "row", "heading", "lead_in", "code"]
 
-_LONGEST = 600
-"""Characters. What runs on for longer, such as JSON, is taken in pieces."""
-_LOWEST_LEVEL = 7
-_PIECE = re.compile(  # to its end, or else to a comma, to a space, or as far as may be
-    rf"(?s)\S(?:.{{0,{_LONGEST}}}\Z|.{{200,{_LONGEST}}}[,;](?=\s)"
-    rf"|.{{0,{_LONGEST}}}\S(?=\s)|.{{0,{_LONGEST}}})"
+_MAX_LENGTH = 600
+"""A sentence with more characters than this, such as a line of JSON, is split into pieces."""
+_LEVEL_WITHOUT_HASHES = 7
+_PIECE = re.compile(  # A piece runs to the end, or else to a comma, a space, or the limit.
+    rf"(?s)\S(?:.{{0,{_MAX_LENGTH}}}\Z|.{{200,{_MAX_LENGTH}}}[,;](?=\s)"
+    rf"|.{{0,{_MAX_LENGTH}}}\S(?=\s)|.{{0,{_MAX_LENGTH}}})"
 )
+# The line under a heading ("===" or "---") or under a table's header ("|---|---|").
 _RULER = re.compile(r"[ \t]*\r?\n[ \t]*(?:={3,}|-{3,}|[-: ]*\|[|: ]*-[-|: ]*)[ \t]*\r?(?:\n|\Z)")
+# A short line in bold, with more text below it.
 _HEADING_IN_BOLD = re.compile(r"(\*\*|__)(?:Step \d+)?[^*_.!\d\n]{1,50}\1[ \t]*\r?\n\s*\S")
 _VERB = re.compile(r"(?i)(?<!how)(?<!what) (?:is|are|can|will|has|have|costs?|gets?) \w")
 _BULLET = re.compile(r"[-*+\u2022\d)]")
 
 
 class Sentence(NamedTuple):
+    """One sentence, list item, table row or heading of a text."""
+
     span: Span
     text: str
     kind: Kind
-    lead: "Sentence | None"
+    parent: "Sentence | None"
+    """The heading, lead-in or table header that it stands under."""
     begins_line: bool
-    blanks: int = 0
-    """The empty cells that a table's row begins with."""
+    empty_cells: int = 0
+    """The number of empty cells that a table's row begins with."""
 
     def cells(self, words: str) -> list[str]:
-        return [""] * self.blanks + words.split("|")
+        """Return the cells of this table row, given its text or a cleaned copy of it."""
+        return [""] * self.empty_cells + words.split("|")
 
 
 def sentences(text: str) -> Iterator[Sentence]:
-    """A lead-in stands under its heading, and a heading under the one above it."""
+    """Yield a text's sentences in order, each linked to its parent."""
     headings: list[tuple[int, Sentence]] = []
     lead_in: Sentence | None = None
-    last: Kind = "prose"
-    for (start, end), kind, marks in _kinds(text):
-        begins_line, blanks = marks is not None, max((marks or "").count("|") - 1, 0)
-        level = (marks or "").count("#") or _LOWEST_LEVEL
-        if begins_line and kind in ("prose", "heading") and last != "lead_in":
+    previous_kind: Kind = "prose"
+    for (start, end), kind, prefix in _classify(text):
+        begins_line = prefix is not None
+        empty_cells = max((prefix or "").count("|") - 1, 0)
+        level = (prefix or "").count("#") or _LEVEL_WITHOUT_HASHES
+        if begins_line and kind in ("prose", "heading") and previous_kind != "lead_in":
             lead_in = None
         if kind == "heading":
-            headings, lead_in = [one for one in headings if one[0] < level], None
+            headings = [(outer, sentence) for outer, sentence in headings if outer < level]
+            lead_in = None
         heading = headings[-1][1] if headings else None
         for piece in _PIECE.finditer(text, start, end):
-            yield Sentence(piece.span(), piece[0], kind, lead_in or heading, begins_line, blanks)
-        words = text[start:end][-_LONGEST:]
-        governing = Sentence((start, end), words, kind, heading, begins_line, blanks)
+            yield Sentence(
+                piece.span(), piece[0], kind, lead_in or heading, begins_line, empty_cells
+            )
+        words = text[start:end][-_MAX_LENGTH:]
+        as_parent = Sentence((start, end), words, kind, heading, begins_line, empty_cells)
         if kind == "heading":
-            headings.append((level, governing))
+            headings.append((level, as_parent))
         elif kind == "lead_in":
-            lead_in = governing
-        last = kind
+            lead_in = as_parent
+        previous_kind = kind
 
 
-def _kinds(text: str) -> Iterator[tuple[Span, Kind, str | None]]:
-    """Of each sentence that has words, and the marks before it, if it begins its line."""
+def _classify(text: str) -> Iterator[tuple[Span, Kind, str | None]]:
+    """Yield the span and kind of each sentence that has words, and its prefix.
+
+    The prefix is the Markdown before it, such as "## " or "- ". It is None unless the sentence
+    begins its line.
+    """
     fences = deque(block.span for block in closed_blocks(text))
-    of_line: Kind = "prose"
+    line_kind: Kind = "prose"
     last_end = 0
     for start, end in sentences_in(text):
-        *lines_before, marks = text[last_end:start].replace("\r", "\n").split("\n")
-        begins_line, last_end, words = bool(lines_before) or not last_end, end, text[start:end]
+        *lines_before, prefix = text[last_end:start].replace("\r", "\n").split("\n")
+        begins_line = bool(lines_before) or last_end == 0
+        last_end = end
+        words = text[start:end]
         if begins_line:
-            of_line = _kind_of_line(marks, text, start, end)
+            line_kind = _kind_of_line(prefix, text, start, end)
         while fences and fences[0][1] <= start:
             fences.popleft()
-        kind: Kind = "lead_in" if words.rstrip("*_").endswith((":", "\uff1a")) else of_line
-        kind = "code" if fences and fences[0][0] <= start else kind
+        kind = line_kind
+        if fences and fences[0][0] <= start:
+            kind = "code"
+        elif words.rstrip("*_").endswith((":", "\uff1a")):
+            kind = "lead_in"
         if any(map(str.isalnum, words)):
-            yield (start, end), kind, marks if begins_line else None
+            yield (start, end), kind, prefix if begins_line else None
 
 
-def _kind_of_line(marks: str, text: str, start: int, end: int) -> Kind:
+def _kind_of_line(prefix: str, text: str, start: int, end: int) -> Kind:
     if _RULER.match(text, end) and not text.endswith((".", "!"), start, end):
         return "lead_in" if "|" in text[start:end] else "heading"
-    if "#" in marks:
+    if "#" in prefix:
         return "heading"
-    if "|" in marks or _BULLET.search(marks):
-        return "row" if "|" in marks else "item"
+    if "|" in prefix:
+        return "row"
+    if _BULLET.search(prefix):
+        return "item"
     is_heading = _HEADING_IN_BOLD.match(text, start) and not _VERB.search(text, start, end)
     return "heading" if is_heading else "prose"
 
 
 def is_question(sentence: str) -> bool:
+    """Return whether a sentence ends in a question mark."""
     return sentence.rstrip("*_\"')").endswith(("?", "\uff1f", "\u061f"))
 
 
 def rows_of_csv(text: str) -> list[Sentence]:
-    """Each row in words, if the whole text is such a table."""
+    """Return each row in words if the whole text is a CSV table, or else nothing."""
     lines = list(re.finditer(r"[^\r\n]+", text))
     delimiter = re.search(r"(?<!\d)[,;\t](?! )", lines[0][0]) if len(lines) > 1 else None
-    if not delimiter or max(len(line[0]) for line in lines) > _LONGEST:
+    if not delimiter or max(len(line[0]) for line in lines) > _MAX_LENGTH:
         return []
     header, *rows = (next(csv.reader([line[0]], delimiter=delimiter[0])) for line in lines)
     if any(len(row) != len(header) for row in rows):
@@ -113,6 +138,6 @@ def rows_of_csv(text: str) -> list[Sentence]:
 
 
 def row_in_words(names: list[str], cells: list[str]) -> str:
-    """A table's row, with each cell after the name of its column."""
+    """Return a table's row with each cell after its column's name, as in "Plan: Pro, Fee: $9."."""
     pairs = ((name.strip(), cell.strip()) for name, cell in zip_longest(names, cells, fillvalue=""))
     return ", ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell) + "."

@@ -1,13 +1,14 @@
-"""Numbers and months in words, in the languages that text2num reads."""
+"""Reads numbers and months that are written in words, in the languages that text2num knows."""
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from ..._text.edits import Edit, Edits
 
-# Enough to tell these apart. It has to be told: "due" is 2 in Italian, and "once" 11 in Spanish.
+# These words tell the languages apart. That matters: "due" is 2 in Italian, "once" 11 in Spanish.
 _COMMON_WORDS = {
     "en": "the and of to is are you your for with within days",
     "de": "der die das und ist sind sie nicht mit von innerhalb tage tagen",
@@ -30,12 +31,13 @@ SCALES = {
     "lakh": 10**5,
     "crore": 10**7,
 }
-_NO_NUMBERS = ("hundreds", "thousands", "billions", "o")
-_ONE_PERIOD = re.compile(  # and not the "a" of "$5 a month"
+_NOT_NUMBERS = ("hundreds", "thousands", "billions", "o")
+_ONE_PERIOD = re.compile(  # The "a" of "within a month" is 1, unlike that of "$5 a month".
     r"(?i)\b(?:for|within|in|after|to|takes?|lasts?|about|over|under|than|least|is|has|have|get)"
     r" (an?) (?=(?:(?:business|working|full) )?(?:hour|day|week|month|year)\b)"
 )
 _TIMES = {"once": 1, "twice": 2, "thrice": 3}
+# The first word of "twice daily" or "once a week".
 _FREQUENCY = re.compile(
     r"(?i)\b(once|twice|thrice)(?=[ -](?:(?:an?|per|each|every) (?:hour|day|week|month|year)"
     r"|hourly|daily|weekly|monthly|yearly|annually)\b)"
@@ -43,22 +45,23 @@ _FREQUENCY = re.compile(
 
 
 class _Token(NamedTuple):
-    """As text2num wants it."""
+    """A word, with the methods that text2num expects of a token."""
 
     match: re.Match[str]
 
     def text(self) -> str:
-        """It panics at half an emoji, past any `except`."""
+        """Return the word without lone surrogates, on which text2num panics uncatchably."""
         return unicodedata.normalize("NFC", self.match[0]).encode(errors="replace").decode()
 
     def nt_separated(self, previous: "_Token") -> bool:
         return "\n" in self.match.string[previous.match.end() : self.match.start()]
 
     def not_a_number_part(self) -> bool:
-        return self.match[0].lower() in _NO_NUMBERS
+        return self.match[0].lower() in _NOT_NUMBERS
 
 
 def language_of(text: str, otherwise: str = "en") -> str:
+    """Return the code of a text's language, or `otherwise` if its words do not show it."""
     found = set(re.findall(r"\w+", text[:20_000].lower()))
     votes = {name: len(found.intersection(words.split())) for name, words in _COMMON_WORDS.items()}
     best = max([otherwise, *votes], key=votes.__getitem__)
@@ -66,26 +69,12 @@ def language_of(text: str, otherwise: str = "en") -> str:
 
 
 def in_digits(text: str, language: str) -> Edits:
-    """What writes each number in words as digits. The "million" of "5 million" stays."""
-    from text_to_num import find_numbers
-
-    parts = r"[\w\u0300-\u036f]+|\S" if language == "en" else r"[\w\u0300-\u036f-]+|\S"
-    tokens = [
-        _Token(match) for match in re.finditer(parts, text) if match[0] != "-" or _is_dash(match)
-    ]
-    edits = []
-    for number in find_numbers(tokens, language, 0):
-        start, end = tokens[number.start].match.start(), tokens[number.end - 1].match.end()
-        before, words = text[max(start - 8, 0) : start], text[start:end].lower()
-        value = number.value
-        is_scale = unaccented(words.split()[0]) in SCALES
-        if words == "millions" or (is_scale and re.search(r"\d[ -]?\Z", before)):
-            continue
-        if is_scale and (half := re.search(r"(?i)half an? \Z", before)):
-            start, value = start - len(half[0]), value / 2
-        edits.append(Edit(start, end, f"{value:.15g}" + "th" * number.is_ordinal))
-    edits += [Edit(*dozen.span(), "12") for dozen in re.finditer(r"(?i)(?<!half )\ba dozen", text)]
-    edits += [Edit(*period.span(1), "1") for period in _ONE_PERIOD.finditer(text)]
+    """Return the edits that turn numbers in words into digits. "5 million" stays as it is."""
+    edits = list(_number_words(text, language))
+    for dozen in re.finditer(r"(?i)(?<!half )\ba dozen", text):
+        edits.append(Edit(*dozen.span(), "12"))
+    for period in _ONE_PERIOD.finditer(text):
+        edits.append(Edit(*period.span(1), "1"))
     for times in _FREQUENCY.finditer(text):
         edits.append(Edit(*times.span(), f"{_TIMES[times[0].casefold()]} times"))
     for twelve in re.finditer(r"(?i)\b(?:12(?::00)? )?(?:(noon|midday)|midnight)\b", text):
@@ -93,21 +82,49 @@ def in_digits(text: str, language: str) -> Edits:
     return Edits(sorted(edits))
 
 
-def _is_dash(hyphen: re.Match[str]) -> bool:
-    """And not the hyphen of "twenty-one"."""
-    return not hyphen.string.endswith("ty", 0, hyphen.start())
+def _number_words(text: str, language: str) -> Iterator[Edit]:
+    """Yield an edit for each number that text2num finds."""
+    from text_to_num import find_numbers
+
+    token = r"[\w\u0300-\u036f]+|\S" if language == "en" else r"[\w\u0300-\u036f-]+|\S"
+    tokens = [_Token(match) for match in re.finditer(token, text) if not _joins_tens(match)]
+    for number in find_numbers(tokens, language, 0):
+        start = tokens[number.start].match.start()
+        end = tokens[number.end - 1].match.end()
+        before = text[max(start - 8, 0) : start]
+        words = text[start:end].lower()
+        value = number.value
+        is_scale = unaccented(words.split()[0]) in SCALES
+        if words == "millions" or (is_scale and re.search(r"\d[ -]?\Z", before)):
+            continue
+        if is_scale and (half := re.search(r"(?i)half an? \Z", before)):
+            start -= len(half[0])
+            value /= 2
+        suffix = "th" if number.is_ordinal else ""
+        yield Edit(start, end, f"{value:.15g}{suffix}")
+
+
+def _joins_tens(token: re.Match[str]) -> bool:
+    """Return whether the token is the hyphen of a number such as "twenty-one"."""
+    return token[0] == "-" and token.string.endswith("ty", 0, token.start())
 
 
 @cache
 def months(language: str) -> dict[str, int]:
+    """Return the number of each month by its names, in lower case and without accents."""
     from babel.dates import get_month_names
 
-    # A short text's language cannot be told, but "ago" is August only in Spanish.
-    names = [get_month_names("wide", locale=one) for one in _COMMON_WORDS]
-    names += [get_month_names("abbreviated", locale=one) for one in (language, "en")]
-    found = {unaccented(name).lower().strip("."): n for some in names for n, name in some.items()}
-    return found | {"sept": 9}
+    # Full names are read in every language, since that of a short text is uncertain. Abbreviations
+    # are not, because "ago" is August only in Spanish.
+    tables = [get_month_names("wide", locale=locale) for locale in LANGUAGES]
+    tables += [get_month_names("abbreviated", locale=locale) for locale in (language, "en")]
+    numbers = {}
+    for table in tables:
+        for number, name in table.items():
+            numbers[unaccented(name).lower().strip(".")] = number
+    return numbers | {"sept": 9}
 
 
 def unaccented(text: str) -> str:
+    """Return the text without its accents."""
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))

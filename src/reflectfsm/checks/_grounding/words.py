@@ -1,7 +1,8 @@
-"""The words that carry a text's meaning, each cut to a stem that its other forms share."""
+"""Reduces a text to the stems of the words that carry its meaning."""
 
 import re
 
+# One Chinese, Japanese or Korean character, a number, or a run of other letters.
 _WORD = re.compile(r"[\u2e80-\ud7af]|\d+(?:[.,]\d+)*|[^\W\d_\u2e80-\ud7af]+")
 _FUNCTION_WORD = re.compile(
     "a|about|after|all|also|an|and|any|are|as|at|be|been|being|but|by|can|could|did|do|does|for"
@@ -15,17 +16,21 @@ _CONNECTING_WORD = re.compile(
     "|am|pm|uhr|uur|und|oder|ist|sind|bis|von|et|ou|est|sont|y|o|es|e|en|is|zijn"
 )
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|e?s|e|ly)$")
-_LETTERS = 6
+_MAX_STEM_LENGTH = 6
 
 
 def is_function_word(word: str) -> bool:
-    """Whether it is a word such as "of" or "and", which a number cannot be counting."""
+    """Return whether it is a word such as "of" or "and", which a number cannot be counting."""
     return any(words.fullmatch(word.casefold()) for words in (_FUNCTION_WORD, _CONNECTING_WORD))
 
 
 def stems(text: str) -> frozenset[str]:
-    words = (word for word in _WORD.findall(text.casefold()) if not _FUNCTION_WORD.fullmatch(word))
-    return frozenset(
-        word.replace(",", "") if word[0].isdigit() else _ENDING.sub("", word)[:_LETTERS]
-        for word in words
-    )
+    """Return the stems of a text's words, so that "return" and "returned" are the same."""
+    words = _WORD.findall(text.casefold())
+    return frozenset(_stem(word) for word in words if not _FUNCTION_WORD.fullmatch(word))
+
+
+def _stem(word: str) -> str:
+    if word[0].isdigit():
+        return word.replace(",", "")
+    return _ENDING.sub("", word)[:_MAX_STEM_LENGTH]

@@ -1,0 +1,55 @@
+"""Decides which of the user's words are evidence.
+
+A user's statement can be. A question supports no claim, and an objection to a figure, as in "90
+days is wrong", is not a source for that figure.
+"""
+
+from collections.abc import Iterator
+
+from ..._machine.evidence import Evidence
+from ..._text.edits import Edit, Edits
+from .facts import facts_in, keys_in
+from .sentences import is_question, sentences
+from .spelled import language_of
+
+
+def all_evidence(evidence: Evidence) -> dict[str, str]:
+    """Return all the evidence by name, including the user's turns and feedback."""
+    texts = evidence["given"] | {"prompt": "\n\n".join(evidence["turns"])}
+    feedback = _undisputed_feedback(evidence, [*texts.values(), *evidence["sources"].values()])
+    return merge_texts(evidence["sources"], texts | {"feedback": "\n\n".join(feedback)})
+
+
+def without_questions(evidence: Evidence) -> Evidence:
+    """Return the evidence without the user's questions, such as "It is free, right?"."""
+    turns = [_remove_questions(turn) for turn in evidence["turns"]]
+    feedback = [[_remove_questions(comment), draft] for comment, draft in evidence["feedback"]]
+    return evidence | {"turns": turns, "feedback": feedback}
+
+
+def _remove_questions(text: str) -> str:
+    questions = (sentence for sentence in sentences(text) if is_question(sentence.text))
+    return Edits(Edit(*question.span, "") for question in questions).applied(text)
+
+
+def merge_texts(sources: dict[str, str], others: dict[str, str]) -> dict[str, str]:
+    """Return the sources and the other texts that are not empty. A source keeps its name."""
+    merged = dict(sources)
+    for name, text in others.items():
+        if text.strip():
+            merged[f"({name})" if name in sources else name] = text
+    return merged
+
+
+def _undisputed_feedback(evidence: Evidence, texts: list[str]) -> Iterator[str]:
+    """Yield each piece of feedback without the unsourced facts of the draft that it was about."""
+    for comment, draft in evidence["feedback"]:
+        known = frozenset().union(*map(keys_in, texts))
+        language = language_of(draft)
+        unsourced = [fact for fact in facts_in(draft, language) if not fact.is_in(known)]
+        disputed = {key for fact in unsourced for keys in fact.readings for key in keys} - known
+        mentioned = facts_in(comment, language_of(comment, language))
+        edits = Edits(Edit(*fact.span, "that") for fact in mentioned if fact.gives & disputed)
+        undisputed = edits.applied(comment)
+        texts = [*texts, undisputed]
+        yield undisputed
