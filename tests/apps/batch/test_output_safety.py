@@ -125,7 +125,7 @@ def test_a_replaced_output_keeps_its_permissions(batch, kind, mode):
 
 
 def test_a_sheets_limit_is_told_before_any_call(batch, provider, monkeypatch):
-    monkeypatch.setattr("reflectfsm._apps.tables.sheet._MOST_ROWS", 3)
+    monkeypatch.setattr("reflectfsm._apps.tables.sheet.MAX_ROWS", 3)
     assert "Write to .csv" in batch("out.xlsx").stderr
     assert (provider.bodies, os.listdir()) == ([], ["in.csv"])
 

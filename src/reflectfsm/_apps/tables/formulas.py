@@ -11,14 +11,17 @@ from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
 from openpyxl.formula.translate import Translator
 from openpyxl.utils import range_boundaries
 
+from .limits import MAX_COLUMNS, MAX_ROWS
 from .package import WorkbookPackage, cells_in
 
-_MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
+# This matches a cell or a rectangle (B2, B2:C9), whole columns (B:C) or whole lines (2:9).
 _AREA = re.compile(r"[A-Z]{1,3}\d+(:[A-Z]{1,3}\d+)?|[A-Z]{1,3}:[A-Z]{1,3}|\d+:\d+")
 _COMPUTED_REFERENCE = re.compile(r"INDIRECT|OFFSET|ANCHORARRAY|:", re.IGNORECASE)
 
 
 class Area(NamedTuple):
+    """A rectangle of cells. The name of its sheet is case-folded."""
+
     sheet: str
     columns: range
     lines: range
@@ -26,19 +29,21 @@ class Area(NamedTuple):
 
 @dataclass
 class Formula:
+    """A formula and its location. Its `text` has no leading equals sign."""
+
     sheet: str
     line: int
     column: int
     text: str
     element: Any
-    """The XML of its cell."""
+    """The XML element of its cell."""
     fills: Area
     """Its own cell, or all the cells of an array formula."""
     is_array: bool
 
     @cached_property
     def _references(self) -> list[str]:
-        """Each as it is written. An empty text stands for one that is only known when it runs."""
+        """Return each reference as written, with "" for one that is only known when it runs."""
         try:
             tokens = Tokenizer(f"={self.text}").items
         except (TokenizerError, IndexError):
@@ -51,108 +56,132 @@ class Formula:
 
     @cached_property
     def reads(self) -> list[Area | None]:
-        """`None` stands for cells that are not known, such as those of a name or a table."""
-        return [_area(reference, self.sheet) for reference in self._references]
+        """Return the areas that it reads, with `None` for unknown ones, such as a named range."""
+        return [_parse_area(reference, self.sheet) for reference in self._references]
 
     @property
     def reads_only_its_row(self) -> bool:
-        own = self.sheet.casefold(), range(self.line, self.line + 1)
+        """Return whether every cell that it reads is on its own line."""
+        own_line = self.sheet.casefold(), range(self.line, self.line + 1)
         return not self.is_array and all(
-            "[#This Row]" in reference or (area and (area.sheet, area.lines) == own)
+            "[#This Row]" in reference or (area and (area.sheet, area.lines) == own_line)
             for reference, area in zip(self._references, self.reads, strict=True)
         )
 
     def is_like(self, other: "Formula") -> bool:
-        """Whether it is the other formula, filled up or down to this line."""
+        """Return whether this is the other formula, filled up or down to this line."""
         if self.column != other.column or not other.reads_only_its_row:
             return False
-        return self.text == _moved(other.text, other.element, self.element)
+        return self.text == _translate(other.text, other.element, self.element)
 
 
 def formulas_in(package: WorkbookPackage) -> Iterator[Formula]:
+    """Yield every formula on every sheet of the workbook."""
     for title, root in package.sheets_with_formulas():
+        # Cells that were filled down share the text of the first, under a shared index ("si").
         shared: dict[str, tuple[str, Any]] = {}
         for line, column, cell in cells_in(root):
-            if (formula := cell.find("{*}f")) is None:
+            formula = cell.find("{*}f")
+            if formula is None:
                 continue
-            kind, text = formula.get("t", "normal"), formula.text or ""
-            if kind == "shared" and text:  # Cells that were filled down share the first's text.
+            kind = formula.get("t", "normal")
+            text = formula.text or ""
+            if kind == "shared" and text:
                 shared[formula.get("si")] = text, cell
             elif kind == "shared" and formula.get("si") in shared:
-                text = _moved(*shared[formula.get("si")], cell)
+                first_text, first_cell = shared[formula.get("si")]
+                text = _translate(first_text, first_cell, cell)
             is_array = kind not in ("normal", "shared")
-            own = Area(title.casefold(), range(column, column + 1), range(line, line + 1))
-            fills = _area(formula.get("ref", ""), title) if is_array else None
-            yield Formula(title, line, column, text, cell, fills or own, is_array)
+            own_cell = Area(title.casefold(), range(column, column + 1), range(line, line + 1))
+            array = _parse_area(formula.get("ref", ""), title) if is_array else None
+            yield Formula(title, line, column, text, cell, array or own_cell, is_array)
 
 
 def drop_stale_values(
     package: WorkbookPackage, title: str, written: Iterable[tuple[int, int]], *, only_added: bool
 ) -> None:
-    """Remove the stored value of each formula that may depend on a written line and column.
+    """Remove the stored value of each formula that may depend on a written cell.
 
     A spreadsheet calculates those when it opens the file, and other programs find them empty.
-    With `only_added`, the cells lie beyond all that a name or a table could have covered.
-    """
-    changed: dict[tuple[str, int], set[int]] = defaultdict(set)
-    for line, column in written:
-        changed[title.casefold(), column].add(line)
 
-    def has_changed(area: Area | None) -> bool:
+    Args:
+        package: The workbook.
+        title: The name of the sheet that was written to.
+        written: The line and column of each written cell.
+        only_added: Whether all those cells lie beyond what a name or a table could have covered.
+    """
+    changed_lines: dict[tuple[str, int], set[int]] = defaultdict(set)  # by sheet and column
+    for line, column in written:
+        changed_lines[title.casefold(), column].add(line)
+    stale: list[Formula] = []
+
+    def may_have_changed(area: Area | None) -> bool:
         if area is None:
             return bool(stale) or not only_added
         return any(
-            area.lines[0] in lines if len(area.lines) == 1 else any(n in area.lines for n in lines)
-            for (sheet, column), lines in changed.items()
+            _overlaps(area.lines, lines)
+            for (sheet, column), lines in changed_lines.items()
             if sheet == area.sheet and column in area.columns
         )
 
-    stale: list[Formula] = []
+    # A stale formula makes those that read it stale, so repeat until no more are found.
     fresh = list(formulas_in(package))
     while fresh:
-        remaining = []
+        still_fresh = []
         for formula in fresh:
-            if any(map(has_changed, formula.reads)):
+            if any(map(may_have_changed, formula.reads)):
                 stale.append(formula)
                 for column in formula.fills.columns:
-                    changed[formula.fills.sheet, column].update(formula.fills.lines)
+                    changed_lines[formula.fills.sheet, column].update(formula.fills.lines)
             else:
-                remaining.append(formula)
-        if len(remaining) == len(fresh):
+                still_fresh.append(formula)
+        if len(still_fresh) == len(fresh):
             break
-        fresh = remaining
+        fresh = still_fresh
     for formula in stale:
         _drop_value(formula)
     if stale:
         package.calculate_on_opening()
 
 
+def _overlaps(span: range, lines: set[int]) -> bool:
+    if len(span) == 1:  # This is the usual case, and it needs no scan.
+        return span[0] in lines
+    return any(line in span for line in lines)
+
+
 def _drop_value(formula: Formula) -> None:
-    cells, area = [formula.element], formula.fills
+    area = formula.fills
+    cells = [formula.element]
     if len(area.lines) * len(area.columns) > 1:
-        everything = cells_in(formula.element.getroottree().getroot())
-        cells = [cell for line, at, cell in everything if line in area.lines and at in area.columns]
+        sheet = formula.element.getroottree().getroot()
+        cells = [
+            cell
+            for line, column, cell in cells_in(sheet)
+            if line in area.lines and column in area.columns
+        ]
     for cell in cells:
         cell.attrib.pop("t", None)
         for value in cell.findall("{*}v"):
             cell.remove(value)
 
 
-def _moved(text: str, origin: Any, target: Any) -> str:
-    """The formula as it reads in another cell, or an empty text if that is not known."""
+def _translate(text: str, origin: Any, target: Any) -> str:
+    """Return the formula as it reads when copied to another cell, or "" if that is not known."""
     try:
         return str(Translator(f"={text}", origin.get("r")).translate_formula(target.get("r"))[1:])
     except Exception:  # openpyxl raises several kinds for a formula that it cannot parse.
         return ""
 
 
-def _area(reference: str, own_sheet: str) -> Area | None:
+def _parse_area(reference: str, own_sheet: str) -> Area | None:
+    """Return the cells of a reference, or `None` unless it is a plain range on one sheet."""
     sheet, _, cells = reference.rpartition("!")
     cells = cells.replace("$", "").upper()
     if not _AREA.fullmatch(cells) or ":" in sheet or "!" in sheet:
         return None
     left, top, right, bottom = range_boundaries(cells)
-    left, right = sorted((left or 1, right or _MOST_COLUMNS))
-    top, bottom = sorted((top or 1, bottom or _MOST_ROWS))
+    left, right = sorted((left or 1, right or MAX_COLUMNS))
+    top, bottom = sorted((top or 1, bottom or MAX_ROWS))
     name = sheet.removeprefix("'").removesuffix("'").replace("''", "'") or own_sheet
     return Area(name.casefold(), range(left, right + 1), range(top, bottom + 1))

@@ -4,8 +4,8 @@ import zipfile
 from pathlib import Path
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
-_SAVE = 'Open it in a spreadsheet, and save it as an "Excel Workbook (.xlsx)"'
-_BY_PART = {
+_ADVICE = 'Open it in a spreadsheet, and save it as an "Excel Workbook (.xlsx)"'
+_KIND_BY_PART = {
     "xl/workbook.bin": "a binary Excel workbook (.xlsb)",
     "content.xml": "an OpenDocument file (.ods)",
     "Index/Document.iwa": "an Apple Numbers file",
@@ -13,13 +13,15 @@ _BY_PART = {
 
 
 def require_readable_kind(path: Path) -> None:
-    """Raise if the file's content is of such a kind, whatever its name ends in."""
-    if kind := _unreadable_kind(path):
+    """Raise `ValueError` if the file is a spreadsheet that cannot be read, whatever its suffix."""
+    kind = _unreadable_kind(path)
+    if kind:
         without = " without a password" if "password" in kind else ""
-        raise ValueError(f"{path} is {kind}, which reflectfsm cannot read. {_SAVE}{without}.")
+        raise ValueError(f"{path} is {kind}, which reflectfsm cannot read. {_ADVICE}{without}.")
 
 
 def _unreadable_kind(path: Path) -> str | None:
+    """Return a phrase that names the file's kind, or `None` if it is not a known unreadable one."""
     with path.open("rb") as file:
         start = file.read(2048)
     if start.startswith(_COMPOUND_FILE):
@@ -35,7 +37,7 @@ def _unreadable_kind(path: Path) -> str | None:
         return None
     try:
         with zipfile.ZipFile(path) as archive:
-            for part, kind in _BY_PART.items():
+            for part, kind in _KIND_BY_PART.items():
                 if part in archive.namelist():
                     return kind
             with archive.open("_rels/.rels") as links:

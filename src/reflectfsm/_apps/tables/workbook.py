@@ -1,4 +1,4 @@
-"""The sheets of an xlsx file, streamed as numbered lines."""
+"""Streams the sheets of an xlsx file as numbered lines. openpyxl is imported only when needed."""
 
 import re
 import warnings
@@ -6,61 +6,80 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date, time, timedelta
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
-from xml.parsers import expat
 
 from ..._support.text import describe_error
 from . import formats
 from .kinds import require_readable_kind
-from .readers import MOST_CHARACTERS, Cell, Line, Lines, Reading
+from .readers import Cell, Line, LineReader, Lines
+from .survey import SheetSurvey, TooLargeError
 
-_SMALL = 64 << 20
-_MOST_HELD = 256 << 20  # of the parts that openpyxl holds in memory
-_MOST_PACKING = 100  # a real sheet unpacks to 10 or 20 times its size
+_SMALL_PART_BYTES = 64 << 20  # A part of up to this size may be compressed by any ratio.
+_MAX_COMPRESSION_RATIO = 100  # A real sheet unpacks to 10 or 20 times its size.
+_MAX_IN_MEMORY_BYTES = 256 << 20  # This applies to each part that openpyxl does not stream.
 _UNCALCULATED = (
     "a formula was never calculated; open the workbook in a spreadsheet, recalculate it "
     "(Ctrl+Alt+F9 in Excel, Ctrl+Shift+F9 in LibreOffice), and save it"
 )
+_HIDDEN = "it is hidden, and is answered all the same"
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-_ISO, _TIME = "yyyy-mm-dd", "hh:mm:ss"
-# openpyxl has 44 without its semicolons, and lacks the dates and times of East Asia.
-_BUILT_IN = {
+_ISO_DATE = "yyyy-mm-dd"
+_ISO_TIME = "hh:mm:ss"
+# openpyxl has format 44 without its semicolons, and lacks the dates and times of East Asia.
+_BUILT_IN_FORMATS = {
     44: '"$"#,##0.00;("$"#,##0.00);"$"-',
-    **dict.fromkeys([*range(27, 32), 36, *range(50, 59)], _ISO),
-    **dict.fromkeys(range(32, 36), _TIME),
+    **dict.fromkeys([*range(27, 32), 36, *range(50, 59)], _ISO_DATE),
+    **dict.fromkeys(range(32, 36), _ISO_TIME),
 }
 
 
-def sheets(path: Path, chosen: str | None) -> dict[str, Reading]:
-    """The chosen sheet, or else each visible one, by name."""
-    with _workbook(path) as book:
+def sheets(path: Path, chosen: str | None) -> dict[str, LineReader]:
+    """Return a reader for the chosen sheet, or else for each visible one, by the sheet's name."""
+    with _open_workbook(path) as book:
         states = {sheet.title: sheet.sheet_state for sheet in book.worksheets}
-    names = [name for name, state in states.items() if state == "visible"]
-    if chosen is not None:
+    if chosen is None:
+        names = [name for name, state in states.items() if state == "visible"]
+    else:
         names = [name for name in states if name.strip().lower() == chosen.strip().lower()]
         if not names:
             raise ValueError(f"{path} has no sheet {chosen!r}, only {', '.join(states)}.")
-    return {name: partial(_sheet, path, name, _Survey()) for name in names}
+    return {name: partial(_read_sheet, path, name, SheetSurvey()) for name in names}
 
 
 @contextmanager
-def _workbook(path: Path) -> Iterator[Any]:
+def _open_workbook(path: Path) -> Iterator[Any]:
+    """Open the workbook, and turn any error while it is open into a `ValueError` for the user."""
     require_readable_kind(path)
-    warnings.filterwarnings("ignore", ".* will be removed", module="openpyxl")  # it never saves
+    # openpyxl warns about what saving would remove, and about styles. Neither matters here.
+    warnings.filterwarnings("ignore", ".* will be removed", module="openpyxl")
     try:
-        _require_modest(path)
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+        _require_reasonable_size(path)
+        with warnings.catch_warnings(action="ignore"):
             book = _load(path)
         with closing(book):
             yield book
-    except _TooLarge as error:
+    except TooLargeError as error:
         raise ValueError(f"{path} is too large: {error}. Split it, or save it as CSV.") from None
     except Exception as error:
         raise ValueError(
-            f"{path} cannot be opened as a workbook ({describe_error(error)}). Save it again as .xlsx."
+            f"{path} cannot be opened as a workbook ({describe_error(error)}). "
+            "Save it again as .xlsx."
         ) from None
+
+
+def _require_reasonable_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        for part in archive.infolist():
+            limit = max(_SMALL_PART_BYTES, _MAX_COMPRESSION_RATIO * part.compress_size)
+            is_in_memory = part.filename.endswith(".xml") and "/worksheets/" not in part.filename
+            if is_in_memory:
+                limit = min(limit, _MAX_IN_MEMORY_BYTES)
+            if part.file_size > limit:
+                raise TooLargeError(
+                    f"its part {part.filename} unpacks to {part.file_size >> 20} MB"
+                )
 
 
 def _load(path: Path) -> Any:
@@ -71,9 +90,10 @@ def _load(path: Path) -> Any:
 
     class Reader(ExcelReader):
         def read_strings(self) -> None:
-            """Keep them as stored. openpyxl decodes one escape, so the rest become ambiguous."""
+            """Keep strings as stored. openpyxl decodes one escape, making the rest ambiguous."""
             manifest: Any = self.package
-            if (part := manifest.find(SHARED_STRINGS)) is None:
+            part = manifest.find(SHARED_STRINGS)
+            if part is None:
                 return
             with self.archive.open(part.PartName[1:]) as source:
                 for _, node in iterparse(source):
@@ -87,160 +107,80 @@ def _load(path: Path) -> Any:
     return reader.wb
 
 
-def _decoded(text: str) -> str:
-    """A workbook stores a character that XML cannot hold as `_xHHHH_`, in UTF-16."""
+def _read_sheet(path: Path, name: str, survey: SheetSurvey) -> Lines:
+    with _open_workbook(path) as book:
+        sheet = book[name]
+        if not survey.is_taken:
+            survey.take(path, sheet)
+        sheet.reset_dimensions()  # Some programs state too few rows.
+        merged = _MergedCells(survey)
+        for number, row in enumerate(sheet.iter_rows(), 1):
+            cells = []
+            if number not in survey.total_lines:
+                cells = [
+                    _read_cell(cell, survey.is_calculated.get((number, column)))
+                    for column, cell in enumerate(row, 1)
+                ]
+            while cells and cells[-1] == Cell():
+                cells.pop()
+            if survey.merged_until:
+                merged.fill_down(number, cells)
+            yield Line(number, cells, warning=_HIDDEN if number in survey.hidden_lines else "")
+
+
+class _MergedCells:
+    """Repeats the value of a merged cell on each of the lines that it covers."""
+
+    def __init__(self, survey: SheetSurvey) -> None:
+        self._merged_until = survey.merged_until
+        self._open: dict[int, tuple[int, Cell]] = {}  # the last line and the value, by cell index
+
+    def fill_down(self, line: int, cells: list[Cell]) -> None:
+        """Fill in the cells that are merged with one above. An empty line stays empty."""
+        self._open = {i: (last, cell) for i, (last, cell) in self._open.items() if line <= last}
+        if any(cell.plain for cell in cells):
+            for index, (_, cell) in self._open.items():
+                cells += [Cell()] * (index + 1 - len(cells))
+                cells[index] = cell
+        for index, cell in enumerate(cells):
+            last_line = self._merged_until.get((line, index + 1))
+            if last_line:
+                self._open[index] = last_line, cell
+
+
+def _read_cell(cell: Any, is_calculated: bool | None) -> Cell:
+    """Convert one of openpyxl's cells. `is_calculated` is `None` if it has no formula."""
+    if is_calculated is None:
+        return _read_value(cell)
+    content = _read_value(cell) if is_calculated else Cell(problem=_UNCALCULATED)
+    return content._replace(is_formula=True) if content != Cell() else content
+
+
+def _read_value(cell: Any) -> Cell:
+    value = cell.value
+    if value is None:
+        return Cell()
+    if isinstance(value, str):
+        problem = f"a cell is {value}" if cell.data_type == "e" else ""
+        return Cell(formats.plain(_unescape(value), ""), problem=problem)
+    built_in = _BUILT_IN_FORMATS.get(cell.style_array.numFmtId)
+    number_format = built_in or cell.number_format or "General"
+    if number_format in (_ISO_DATE, _ISO_TIME) and type(value) in (int, float):
+        from openpyxl.utils.datetime import from_excel
+
+        value = from_excel(value, cell.parent.parent.epoch)
+    number = value
+    if isinstance(value, date | time | timedelta):
+        from openpyxl.utils.datetime import to_excel
+
+        number = to_excel(value)  # type: ignore[no-untyped-call]
+    plain = formats.plain(value, number_format)
+    return Cell(plain, formats.shown(value, number_format), (number, number_format))
+
+
+def _unescape(text: str) -> str:
+    """Decode each `_xHHHH_`, the UTF-16 escape for a character that XML cannot hold."""
     if "_x" not in text:
         return text
     units = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-class _TooLarge(Exception):
-    pass
-
-
-def _require_modest(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        for part in archive.infolist():
-            is_held = part.filename.endswith(".xml") and "/worksheets/" not in part.filename
-            is_packed = part.file_size > max(_SMALL, _MOST_PACKING * part.compress_size)
-            if is_packed or (is_held and part.file_size > _MOST_HELD):
-                raise _TooLarge(f"its part {part.filename} unpacks to {part.file_size >> 20} MB")
-
-
-class _Survey:
-    """What openpyxl does not tell while it streams. It is taken once, before the rows are read."""
-
-    def __init__(self) -> None:
-        self.merged: dict[tuple[int, int], int] = {}
-        """From the row and column of a range's first cell, to its last row."""
-        self.hidden: set[int] = set()
-        self.totals: set[int] = set()
-        self.formulas: dict[tuple[int, int], bool] = {}
-        """By row and column, whether the formula has a stored value."""
-        self.awaits_calculation = False
-        self.is_taken = False
-        self._cell: dict[str, str] = {}
-        self._row, self._column = 0, 0
-        self._size, self._in_value = 0, False
-
-    def take(self, source: Any) -> None:
-        parser = expat.ParserCreate()
-        parser.buffer_text = True
-        parser.StartElementHandler, parser.CharacterDataHandler = self._start, self._text
-        with source:
-            parser.ParseFile(source)
-        self.is_taken = True
-
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        name = tag.rpartition(":")[2]
-        self._in_value = name == "v"
-        match name:
-            case "c":
-                self._cell, self._size = attributes, 0
-                letters = attributes.get("r", "").rstrip("0123456789")
-                self._column = _column_number(letters) if letters else self._column + 1
-            case "f" if self._cell:
-                self.formulas[self._row, self._column] = False
-            case "v" if self._cell.get("t") == "str" and not self.awaits_calculation:
-                self._note_value()  # A formula may well give an empty text.
-            case "row":
-                self._row, self._column = int(attributes.get("r", self._row + 1)), 0
-                if attributes.get("hidden") in ("1", "true"):
-                    self.hidden.add(self._row)
-            case "extLst":  # Its formulas belong to no cell.
-                self._cell = {}
-            case "mergeCell":
-                from openpyxl.utils import range_boundaries
-
-                left, top, _, bottom = range_boundaries(attributes["ref"])
-                self.merged[top or 1, left or 1] = bottom or 1
-
-    def _text(self, text: str) -> None:
-        self._size += len(text)
-        # Programs that cannot calculate store a zero, and ask the spreadsheet to do it.
-        is_placeholder = self.awaits_calculation and text.strip() in ("0", "0.0")
-        if self._in_value and text.strip("\n") and not is_placeholder:
-            self._note_value()
-        self._in_value = False
-        if self._size > MOST_CHARACTERS:
-            raise _TooLarge(f"cell {self._cell.get('r')} has over {MOST_CHARACTERS:,} characters")
-
-    def _note_value(self) -> None:
-        if (self._row, self._column) in self.formulas:
-            self.formulas[self._row, self._column] = True
-
-
-@cache
-def _column_number(letters: str) -> int:
-    from openpyxl.utils import column_index_from_string
-
-    return column_index_from_string(letters)
-
-
-def _sheet(path: Path, name: str, survey: _Survey) -> Lines:
-    with _workbook(path) as book:
-        sheet = book[name]
-        if not survey.is_taken:
-            _survey_package(path, name, survey)
-            survey.take(sheet._get_source())
-        sheet.reset_dimensions()  # some programs state too few rows
-        above: dict[int, tuple[int, Cell]] = {}  # a merged cell stands for each of its rows
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            cells = [
-                _cell(cell, survey.formulas.get((number, at)))
-                for at, cell in enumerate(row, 1)
-                if number not in survey.totals
-            ]
-            while cells and cells[-1] == Cell():
-                cells.pop()
-            above = {at: held for at, held in above.items() if number <= held[0]}
-            for at, (_, cell) in above.items() if any(cell.plain for cell in cells) else ():
-                cells += [Cell()] * (at + 1 - len(cells))
-                cells[at] = cell
-            for at, cell in enumerate(cells) if survey.merged else ():
-                if last := survey.merged.get((number, at + 1)):
-                    above[at] = last, cell
-            hidden = "it is hidden, and is answered all the same" * (number in survey.hidden)
-            yield Line(number, cells, warning=hidden)
-
-
-def _survey_package(path: Path, title: str, survey: _Survey) -> None:
-    """A table's line of totals is no row, if the sheet has only that table."""
-    from openpyxl.worksheet.cell_range import CellRange
-
-    from .package import WorkbookPackage
-
-    with path.open("rb") as file:
-        package = WorkbookPackage(file)
-        tables = package.tables(package.sheet(title)[1])
-    survey.awaits_calculation = package.awaits_calculation
-    summed = [table for table in tables if int(table.get("totalsRowCount", 0))]
-    survey.totals = {CellRange(table.get("ref")).max_row for table in summed if len(tables) == 1}
-
-
-def _cell(cell: Any, is_calculated: bool | None) -> Cell:
-    """`is_calculated` is `None` for a cell without a formula."""
-    if is_calculated is None:
-        return _value(cell)
-    content = _value(cell) if is_calculated else Cell(problem=_UNCALCULATED)
-    return content._replace(is_formula=True) if content != Cell() else content
-
-
-def _value(cell: Any) -> Cell:
-    if (value := cell.value) is None:
-        return Cell()
-    if isinstance(value, str):
-        problem = f"a cell is {value}" if cell.data_type == "e" else ""
-        return Cell(formats.plain(_decoded(value), ""), problem=problem)
-    form = _BUILT_IN.get(cell.style_array.numFmtId) or cell.number_format or "General"
-    if form in (_ISO, _TIME) and type(value) in (int, float):
-        from openpyxl.utils.datetime import from_excel
-
-        value = from_excel(value, cell.parent.parent.epoch)
-    kept = value
-    if isinstance(value, date | time | timedelta):
-        from openpyxl.utils.datetime import to_excel
-
-        kept = to_excel(value)  # type: ignore[no-untyped-call]
-    return Cell(formats.plain(value, form), formats.shown(value, form), (kept, form))
