@@ -88,7 +88,7 @@ def test_a_csv_saved_again_in_another_country_has_no_edits(batch, provider):
         for row in rows:
             row.update(price="1,5", sold="WAHR", code="7", id=int(row["id"]), SKU=int(row["id"]))
         rows[1]["price"] = "2,25"
-    assert "taken in: 1." in batch("out.csv", *fields).stderr
+    assert "imported from the output: 1." in batch("out.csv", *fields).stderr
     found = by_id("out.csv", "text", "SKU", delimiter=";")
     assert found["008"] == ('{"price": 2.25, "sold": true, "code": "007"}', "008")
 
@@ -151,7 +151,7 @@ def test_a_paste_that_is_one_row_off_needs_an_ok(batch, provider):
     assert re.findall(r"Line (\d)", batch("out.csv").stderr) == ["4", "5"]
     with edited("out.csv") as rows:
         rows[2]["review"] = rows[3]["review"] = "ok"
-    assert "taken in: 3." in batch("out.csv").stderr
+    assert "imported from the output: 3." in batch("out.csv").stderr
 
 
 def test_letters_that_a_code_page_lacks_are_no_edit(batch, provider):

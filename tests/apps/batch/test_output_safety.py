@@ -74,7 +74,7 @@ def test_an_output_of_the_release_goes_on_and_is_read_back(batch, provider, kind
     before = texts(output)
     done = batch(output, *STORED_FLAGS)
     assert (done.exit_code, len(provider.bodies), texts(output)[:2]) == (0, 1, before)
-    assert ("decisions that were taken in: 1" in done.stderr, "rules" in done.stderr) == (
+    assert ("imported from the output: 1" in done.stderr, "rules" in done.stderr) == (
         is_edited,
         False,
     )

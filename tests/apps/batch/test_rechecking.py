@@ -79,7 +79,7 @@ class Shop:
 def shop(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = Shop()
-    monkeypatch.setattr("reflectfsm._apps.cli.flags.load", lambda reference: found.agent)
+    monkeypatch.setattr("reflectfsm._apps.cli.agents.load_object", lambda reference: found.agent)
     write_rows(1)
     return found
 
@@ -283,7 +283,9 @@ def test_only_an_answer_that_is_shown_can_be_right(shop, monkeypatch, config, ri
     ours = json.loads(done.stdout)["arms"]["agent"]
     assert (ours["right"], ours["withheld"], done.exit_code) == (right, 1 - right, 3 - 3 * right)
     batch()
-    monkeypatch.setattr("reflectfsm._apps.cli.measure.load", lambda reference: lambda text: True)
+    monkeypatch.setattr(
+        "reflectfsm._apps.cli.measure.load_object", lambda reference: lambda text: True
+    )
     figures = json.loads(cli("report", "out.csv.traces", "--grader", "a:b", "--json").stdout)
     assert figures["graded"]["answers_right"] == right
     assert {cap["right_answers_lost"] for cap in figures["smaller_caps"]} <= {0}
@@ -314,4 +316,4 @@ def test_eval_asks_which_of_several_agents_and_names_a_missing_source(shop):
     shop.use_kind("check")
     assert "--agent shop:one" in cli("eval", "in.csv", "--config", "support.toml").stderr
     assert evaluate("--config", "support.toml").exit_code == 0
-    assert "'gone.md' is no file" in evaluate("--source", "gone.md").stderr
+    assert "'gone.md' is not a file" in evaluate("--source", "gone.md").stderr

@@ -56,7 +56,7 @@ def test_exit_codes(run, provider, script, code, stdout, said):
         (["Go.", "--no-critic"], "needs a check"),
         (["Go.", "--pattern", "("], "no regular expression"),
         (["Go.", "--agent", "nowhere:agent"], "No module named 'nowhere'"),
-        (["Go.", "--agent", "os:sep"], "is no Agent"),
+        (["Go.", "--agent", "os:sep"], "is not an Agent"),
         (["Go.", "--check", "plain"], "module:name"),
     ],
 )

@@ -16,7 +16,8 @@ from loopback import HANG, eventually, failure
 
 from reflectfsm import Agent, checks
 from reflectfsm._apps.prose.document import MAX_SECTION_LENGTH, Document
-from reflectfsm._apps.prose.review import Review, Reviewer
+from reflectfsm._apps.prose.document_lint import DocumentLint
+from reflectfsm._apps.prose.linter import Linter
 from reflectfsm._kit import Pool
 from reflectfsm._text.passages import passages_at
 
@@ -266,11 +267,11 @@ def test_any_markdown_and_any_replies(text, data):
     config = {"checks": [checks.forbids("bad")], "critic": False, "max_iterations": 2}
     agent, document = Agent(llm=model, reflection=config), Document(text, "markdown")
     linted, fixed = (
-        Review(Reviewer(agent, Pool(1, 2), lambda: agent), "a", document, "utf-8") for _ in "ab"
+        DocumentLint(Linter(agent, Pool(1, 2), lambda: agent), "a", document, "utf-8") for _ in "ab"
     )
     asyncio.run(linted.lint())
     asyncio.run(fixed.fix())
-    places = [fault.span for fault in linted._faults]
+    places = [fault.span for fault in linted._findings]
     spans = [
         (start + first, start + last)
         for start, end in document.sections
@@ -299,7 +300,7 @@ def test_config_serves_every_command_and_the_line_wins(provider):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("max-wrds = 3", "Is it 'max-words'?"),
+        ("max-wrds = 3", "Did you mean 'max-words'?"),
         ("max-words = 2.5", "not a valid integer"),
         ("model = ['a']", "model takes one value"),
         ("forbid = [", "cannot be read as TOML"),

@@ -68,7 +68,7 @@ def test_the_answer_is_the_reply_with_the_whole_runs_usage(client, provider):
 
 
 def test_a_stream_opens_at_once_keeps_the_line_and_ends_in_order(client, provider, monkeypatch):
-    monkeypatch.setattr(app, "_QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(app, "_KEEP_ALIVE_SECONDS", 0.01)
     may_answer, lines = threading.Event(), []
     provider.script, provider.respond = [TERM], lambda _: may_answer.wait(30) and "Fine."
     asked = ASK | {"stream": True, "stream_options": {"include_usage": True}}

@@ -291,7 +291,7 @@ def test_a_long_text_goes_on_in_another_column_and_is_no_edit(batch, provider):
     provider.script = [text := "word " * 9000 + "end"]
     batch("--concurrency", 1)
     change(H4="ok")
-    assert "taken in: 1." in batch().stderr
+    assert "imported from the output: 1." in batch().stderr
     row = rows_of("out.xlsx")[0]
     whole = row["text"].partition(" [continued")[0] + row["E, continued"]
     assert whole == text
@@ -324,4 +324,8 @@ def test_saving_in_libreoffice_is_no_edit(batch, provider, tmp_path, kind):
     subprocess.run(["soffice", profile, *saving], check=True, capture_output=True, timeout=200)
     assert Path("saved", f"out.{kind}").replace(f"out.{kind}").read_bytes() != before
     done = batch(*output)
-    assert (done.exit_code, "taken in" in done.stderr, provider.bodies) == (0, False, [])
+    assert (done.exit_code, "imported from the output" in done.stderr, provider.bodies) == (
+        0,
+        False,
+        [],
+    )

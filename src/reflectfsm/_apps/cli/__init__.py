@@ -1,4 +1,9 @@
-"""The `reflectfsm` command."""
+"""The `reflectfsm` command.
+
+Each command is in the module of its name, except that `lint` and `fix` are in `prose`, `worker` is
+in `batch`, and `calibrate` and `report` are in `measure`. The other modules are shared: `flags`
+declares the flags, `agents` builds an agent from them, and `output` prints the results.
+"""
 
 import io
 import sqlite3
@@ -10,43 +15,57 @@ import click
 from ..._support.errors import ReflectionError
 from ..._support.text import printable
 from .batch import batch, worker
+from .config_file import add_config_option
 from .doctor import doctor
 from .evaluate import evaluate
 from .measure import calibrate, report
 from .prose import fix, lint
 from .review import review
-from .run import revise, run
+from .revise import revise
+from .run import run
 from .serve import serve
-from .settings import give_each_config
 from .traces import trace
+
+_INTERRUPTED_EXIT_CODE = 130
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        """Turns what a user can mend into one message, without a traceback."""
+        """Run a command, and show any error that the user can fix without a traceback."""
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(printable(f"{where}{error.strerror or error}")) from None
+            prefix = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(printable(f"{prefix}{error.strerror or error}")) from None
         except (ReflectionError, ValueError, TypeError, sqlite3.OperationalError) as error:
             raise click.ClickException(printable(str(error))) from None
         except RecursionError:
             raise click.ClickException("The input is nested too deeply. Flatten it.") from None
         except MemoryError:
-            raise click.ClickException("The input is too large for the memory. Split it.") from None
+            raise click.ClickException("The input does not fit in memory. Split it.") from None
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
-            ctx.exit(130)
+            ctx.exit(_INTERRUPTED_EXIT_CODE)
 
 
 @click.group(
     cls=_Commands,
     commands=[
-        *(run, revise, review, serve, lint, fix, batch, worker),
-        *(trace, report, evaluate, calibrate, doctor),
+        batch,
+        calibrate,
+        doctor,
+        evaluate,
+        fix,
+        lint,
+        report,
+        review,
+        revise,
+        run,
+        serve,
+        trace,
+        worker,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -54,7 +73,12 @@ class _Commands(click.Group):
 def main() -> None:
     """Make a language model draft, evaluate and improve its answer.
 
-    Exit codes: 0 completed, 3 partial (a draft, but not approved), 1 failed, 2 wrong usage.
+    \b
+    Exit codes:
+      0  The work was completed.
+      1  It failed.
+      2  The command was used incorrectly.
+      3  There is an answer, but it is not approved.
     """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -63,4 +87,4 @@ def main() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-give_each_config(main)
+add_config_option(main)

@@ -1,9 +1,9 @@
-"""`reflectfsm batch` and `reflectfsm worker`."""
+"""`reflectfsm batch` and `reflectfsm worker`. The work on the rows is in `_apps.batch`."""
 
 import asyncio
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,12 @@ from typing import Any
 import click
 from click import option
 
+from ... import Agent
 from ..._agent.agent import engine_of
-from ..._machine.effects import CallModel
-from ..._machine.spending import most_calls
-from ..._runners.job import Job, Remote
+from ..._kit import AgentSettings, Remote, fingerprint
 from ..._runners.pacing.scheduler import Scheduler
-from ..._strategies.prompts import drafter_messages
 from ..._support.text import printable
-from ..._text.messages import text_of
+from ..._support.types import Json
 from ..batch.columns import OutputColumns
 from ..batch.disk import explaining_full_disk
 from ..batch.output import Output
@@ -26,75 +24,74 @@ from ..batch.records import DOUBT, DOUBTFUL_CLAIMS, VOTES
 from ..batch.run import FileBatch, Summary
 from ..tables.headers import WORKBOOK_SUFFIXES
 from ..tables.rows import InputFile
-from ..views.timeline import one_line, quoted
-from . import fields
+from .agents import build_agent, calls_per_run, ensure_model
+from .dry_run import describe_dry_run
+from .fields import field_names
 from .flags import (
-    CONCURRENCY,
-    EXIT_CODES,
+    EXISTING_FILE,
+    FILE,
+    Flags,
     agent_flags,
-    build_agent,
+    concurrency_flag,
+    json_flag,
+    many_runs_flags,
     row_flags,
     total_budget,
-    with_a_model,
-    work_flags,
 )
-from .process import allow_files, stop_signal
-
-_PROMPTS_SHOWN = 3
+from .output import EXIT_CODES
+from .process import raise_open_file_limit, stop_signal
 
 
 @click.command()
-@click.argument(
-    "source", metavar="INPUT", type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+@click.argument("source", metavar="INPUT", type=EXISTING_FILE)
 @option(
     "-o",
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="An .xlsx, .csv or .jsonl file.",
+    type=FILE,
+    help="The .xlsx, .csv or .jsonl file to write the answers to.",
 )
 @row_flags
-@option("--keep-columns", is_flag=True, help="Add the input's to .csv or .jsonl output.")
-@option("--recheck", is_flag=True, help="Run even slow or paid checks again on every finished row.")
-@work_flags
-@option("--temporal", metavar="ADDRESS", help="Run the rows on workers, through this server.")
-@option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+@option("--keep-columns", is_flag=True, help="Copy the input's columns to .csv or .jsonl output.")
+@option(
+    "--recheck",
+    is_flag=True,
+    help="Run all checks again on every finished row, even the slow or costly ones.",
+)
+@many_runs_flags
+@option(
+    "--temporal",
+    metavar="ADDRESS",
+    help="Run the rows on `reflectfsm worker` processes, through the Temporal server at host:port.",
+)
+@json_flag("the summary")
 @agent_flags
-def batch(source: Path, output: Path, template: str | None, as_json: bool, **flags: Any) -> None:
-    """Answer each row of INPUT (.csv, .tsv, .xlsx or .jsonl).
+def batch(source: Path, output: Path, as_json: bool, **flags: Any) -> None:
+    """Answer each row of a file.
 
-    Run it again to resume, and to take in what people have changed in the output.
+    INPUT is a .csv, .tsv, .xlsx or .jsonl file. Run the same command again to resume the batch, and
+    to import the reviews and edits that people have made in the output.
     """
     stdout = sys.stdout
     with redirect_stdout(sys.stderr), explaining_full_disk(output):
-        agent, address = build_agent(flags), flags["temporal"]
-        settings = engine_of(agent).signature()
-        engine = engine_of(agent if address or flags["dry_run"] else with_a_model(agent))
-        limits = engine.max_retries, total_budget(flags), flags["max_wait"]
-        scheduler = Scheduler(flags["concurrency"], *limits)
-        of_file = {name: flags[name] for name in ("draft", "sources", "sheet", "encoding", "id")}
-        rows = InputFile(source, template, rules=engine.rules(), **of_file)
-        own = [DOUBTFUL_CLAIMS] * engine.checks_claims() + [VOTES, DOUBT] * bool(engine.agreement)
-        columns = fields.names(flags["field"]), own, flags["keep_columns"], bool(flags["id"])
-        target = Output(output, OutputColumns(output.suffix.lower() in WORKBOOK_SUFFIXES, *columns))
-        work = FileBatch(
-            engine, scheduler, rows, target, settings, flags["limit"], flags["recheck"]
-        )
+        agent = build_agent(flags)
+        settings = fingerprint(agent)
+        if not (flags["temporal"] or flags["dry_run"]):
+            agent = ensure_model(agent)
+        work = _file_batch(agent, settings, source, output, flags)
         if flags["dry_run"]:
-            return click.echo(rehearsal(work.rehearse(), as_json), file=stdout)
-        allow_files(flags["concurrency"], engine.agreement.lead if engine.agreement else 1)
+            click.echo(describe_dry_run(work.rehearse(), as_json), file=stdout)
+            return
+        raise_open_file_limit(flags["concurrency"], calls_per_run(agent))
         workers: AbstractAsyncContextManager[Remote | None] = nullcontext()
-        if address:
+        if flags["temporal"]:
             from ..._kit.temporal import queue_for, workers_at
 
-            workers = workers_at(address, queue_for(agent))
+            workers = workers_at(flags["temporal"], queue_for(agent))
         else:
-            models = engine.models()
-            parts = models.drafter, models.critic, models.improver
-            settings["models"] = [part[0].name for part in parts[: len(settings["models"])]]
+            _record_resolved_models(settings, agent)
         summary = asyncio.run(work.run(workers))
-    _tell(summary, work)
+    click.echo(printable("\n".join(_summary_lines(summary, work))), err=True)
     if as_json:
         click.echo(json.dumps({**vars(summary), "usage": vars(summary.usage)}, indent=2))
     if summary.left or summary.statuses["failed"]:
@@ -102,73 +99,107 @@ def batch(source: Path, output: Path, template: str | None, as_json: bool, **fla
     sys.exit(EXIT_CODES["partial" if summary.statuses["partial"] else "completed"])
 
 
-def rehearsal(jobs: Iterable[tuple[str, list[Job]]], as_json: bool) -> str:
-    """Of each row's name and runs."""
-    rows, calls, prompts = 0, 0, {}
-    for name, own in jobs:
-        run = own[0].recorder.run
-        rows, calls = rows + 1, calls + sum(most_calls(job.recorder.run.spec) for job in own)
-        if rows <= _PROMPTS_SHOWN:
-            first = run.effect.request.messages if isinstance(run.effect, CallModel) else ()
-            prompts[name] = "\n\n".join(map(text_of, first or drafter_messages(run, None)))
-    if as_json:
-        return json.dumps({"rows": rows, "calls": calls, "prompts": prompts}, indent=2)
-    shown = [
-        f"Row {one_line(name)}:\n{quoted(printable(text))}\n" for name, text in prompts.items()
-    ]
-    return "\n".join([*shown, f"{rows:,} rows to do, in {calls:,} calls at most. None was made."])
-
-
-def _tell(summary: Summary, work: FileBatch) -> None:
-    counts = [
-        f"{summary.statuses[status]:,} {status}" for status in ("completed", "partial", "failed")
-    ]
-    lines = [f"{summary.rows:,} rows: {', '.join(counts)}. {summary.usage} went into them."]
-    lines.append(
-        f"The answers are in {work.output.path}. For more: reflectfsm report {work.traces}"
+def _file_batch(
+    agent: Agent, settings: Json, source: Path, output: Path, flags: Flags
+) -> FileBatch:
+    """Return the batch that the flags describe. `settings` is the agent's fingerprint."""
+    agent_settings = AgentSettings(agent)
+    pool = Scheduler(
+        flags["concurrency"], agent_settings.max_retries, total_budget(flags), flags["max_wait"]
     )
+    rows = InputFile(
+        source,
+        flags["template"],
+        rules=agent_settings.rule_templates,
+        draft=flags["draft"],
+        sources=flags["sources"],
+        id=flags["id"],
+        sheet=flags["sheet"],
+        encoding=flags["encoding"],
+    )
+    target = Output(output, _output_columns(agent_settings, output, flags))
+    return FileBatch(
+        engine_of(agent), pool, rows, target, settings, flags["limit"], flags["recheck"]
+    )
+
+
+def _output_columns(settings: AgentSettings, output: Path, flags: Flags) -> OutputColumns:
+    extra_columns = []
+    if settings.checks_claims:
+        extra_columns.append(DOUBTFUL_CLAIMS)
+    if settings.agreement:
+        extra_columns += [VOTES, DOUBT]
+    is_workbook = output.suffix.lower() in WORKBOOK_SUFFIXES
+    return OutputColumns(
+        is_workbook,
+        field_names(flags["field"]),
+        extra_columns,
+        flags["keep_columns"],
+        bool(flags["id"]),
+    )
+
+
+def _record_resolved_models(settings: Json, agent: Agent) -> None:
+    """Put the names of the models that will really be called into the batch's fingerprint.
+
+    The agent may name none and take one from the environment, which can change between runs.
+    """
+    models = AgentSettings(agent).models
+    roles = (models.drafter, models.critic, models.improver)
+    settings["models"] = [role[0].name for role in roles[: len(settings["models"])]]
+
+
+def _summary_lines(summary: Summary, work: FileBatch) -> Iterator[str]:
+    """Yield what the command has done, and what the user can do next."""
+    counts = ", ".join(
+        f"{summary.statuses[status]:,} {status}" for status in ("completed", "partial", "failed")
+    )
+    yield f"{summary.rows:,} rows: {counts}. They took {summary.usage}."
+    yield f"The answers are in {work.output.path}. For statistics: reflectfsm report {work.traces}"
     if summary.reviewed:
-        lines.append(f"People's decisions that were taken in: {summary.reviewed:,}.")
+        yield f"Reviews that were imported from the output: {summary.reviewed:,}."
     if summary.rechecked:
-        lines.append(f"Rows that your code now judges differently: {summary.rechecked:,}.")
-    for name, rows in summary.not_rechecked.items():
-        lines.append(
+        yield f"Rows that your code now judges differently: {summary.rechecked:,}."
+    for name, row_count in summary.not_rechecked.items():
+        yield (
             f"Rows that keep an earlier verdict of {name}, which was too slow or costly to run "
-            f"again: {rows:,}. If its code or its files have changed, add --recheck."
+            f"again: {row_count:,}. If its code or its files have changed, add --recheck."
         )
     if summary.offered:
-        lines.append(
+        yield (
             f"Rows that the new rules do not approve: {summary.offered:,}. To have them rewritten, "
             "run the same command again. To keep one as it is, first write ok as its review."
         )
-    if summary.stopped or summary.first_error:
-        lines.append(
-            f"Stopped early. {summary.stopped}" if summary.stopped else summary.first_error
-        )
+    if summary.stopped:
+        yield f"Stopped early. {summary.stopped}"
+    elif summary.first_error:
+        yield summary.first_error
     if work.limit and summary.rows > summary.statuses.total():
-        lines.append("For the other rows, run it again without --limit.")
+        yield "To answer the other rows, run it again without --limit."
     if summary.left:
-        lines.append(f"Rows to do, or to try again: {summary.left:,}. Run the same command again.")
-    click.echo(printable("\n".join(lines)), err=True)
+        yield f"Rows to do, or to try again: {summary.left:,}. Run the same command again."
 
 
 @click.command()
 @option("--temporal", metavar="ADDRESS", required=True, help="The Temporal server, as host:port.")
-@option("--concurrency", **CONCURRENCY, help="Calls and checks at a time.")
+@concurrency_flag("model calls and checks")
 @agent_flags
 def worker(temporal: str, concurrency: int, **flags: Any) -> None:
-    """Serve `reflectfsm batch --temporal`. Give it the batch's --agent and flags."""
+    """Run the rows of `reflectfsm batch --temporal`.
+
+    Give the worker the same --agent and the same agent flags as the batch.
+    """
     from ..._kit.temporal import queue_for, worker_for
 
-    allow_files(concurrency)
+    raise_open_file_limit(concurrency)
     agent = build_agent(flags)
     queue = queue_for(agent)
-    agent = with_a_model(agent)
+    agent = ensure_model(agent)
 
-    async def serve() -> None:
+    async def work_until_stopped() -> None:
         stop = stop_signal()
         async with await worker_for(agent, temporal, queue, concurrency):
-            click.echo(f"Working on {queue} at {temporal}. Ctrl-C stops.", err=True)
+            click.echo(f"Working on {queue} at {temporal}. Press Ctrl-C to stop.", err=True)
             await stop.wait()
 
-    asyncio.run(serve())
+    asyncio.run(work_until_stopped())

@@ -1,4 +1,4 @@
-"""`reflectfsm doctor`."""
+"""`reflectfsm doctor`, which tests what each of an agent's models can do."""
 
 import asyncio
 import json
@@ -14,43 +14,62 @@ from ..._kit import AgentSettings, diagnose_model
 from ..._support.text import redacted
 from ..._support.types import Json
 from ..views.timeline import one_line
-from .flags import EXIT_CODES, agent_flags, build_agent
+from .agents import build_agent
+from .flags import agent_flags, json_flag
+from .output import EXIT_CODES
 
 _COLOURS = {"ok": "green", "fails": "red", "unknown": "yellow"}
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@json_flag("the results")
 @agent_flags
 def doctor(as_json: bool, **flags: Any) -> None:
-    """Try each of the agent's models with a few small calls. The output suits a bug report."""
+    """Test that the agent's models work.
+
+    Each model gets a few small calls. The output has no API keys, so it suits a bug report.
+    """
     versions = {name: version(name) for name in ("reflectfsm", "litellm")}
     versions["python"] = f"{platform.python_version()} on {platform.system()}"
     if not as_json:
         click.echo(", ".join(f"{name} {number}" for name, number in versions.items()))
     with redirect_stdout(sys.stderr):
         agent = build_agent(flags, needs_judge=False)
-    models: list[Json] = []
+    diagnoses: list[Json] = []
     for model in AgentSettings(agent).models.all:
         with redirect_stdout(sys.stderr):
-            probes, adapted = asyncio.run(diagnose_model(agent, model))
-        about = {"model": model.name, "route": model.route}
-        found = {"probes": [probe._asdict() for probe in probes], "adapted": adapted}
-        models.append({name: redacted(text, model.secrets) for name, text in about.items()} | found)
+            probes, adaptations = asyncio.run(diagnose_model(agent, model))
+        diagnosis = {
+            "model": redacted(model.name, model.secrets),
+            "route": redacted(model.route, model.secrets),
+            "probes": [probe._asdict() for probe in probes],
+            "adapted": adaptations,
+        }
+        diagnoses.append(diagnosis)
         if not as_json:
-            _show(models[-1])
+            _print_diagnosis(diagnosis)
     if as_json:
-        click.echo(json.dumps({"versions": versions, "models": models}, indent=2))
-    failed = {
-        probe["name"] for model in models for probe in model["probes"] if probe["state"] == "fails"
-    }
-    sys.exit(EXIT_CODES["failed" if "plain" in failed else "partial" if failed else "completed"])
+        click.echo(json.dumps({"versions": versions, "models": diagnoses}, indent=2))
+    sys.exit(_exit_code(diagnoses))
 
 
-def _show(model: Json) -> None:
-    click.secho("\n" + one_line("{model}, {route}".format_map(model)), bold=True)
-    for probe in model["probes"]:
+def _print_diagnosis(diagnosis: Json) -> None:
+    click.secho("\n" + one_line(f"{diagnosis['model']}, {diagnosis['route']}"), bold=True)
+    for probe in diagnosis["probes"]:
         state = click.style(f"{probe['state']:<8}", fg=_COLOURS[probe["state"]])
         click.echo(f"  {probe['name']:<8}{state}{one_line(probe['detail'])}")
-    for change in model["adapted"]:
-        click.echo(f"  Adapted: {change}.")
+    for adaptation in diagnosis["adapted"]:
+        click.echo(f"  Adapted: {adaptation}.")
+
+
+def _exit_code(diagnoses: list[Json]) -> int:
+    """Return "failed" if a model cannot answer at all, and "partial" if it lacks a feature."""
+    failed_probes = {
+        probe["name"]
+        for diagnosis in diagnoses
+        for probe in diagnosis["probes"]
+        if probe["state"] == "fails"
+    }
+    if "plain" in failed_probes:
+        return EXIT_CODES["failed"]
+    return EXIT_CODES["partial" if failed_probes else "completed"]

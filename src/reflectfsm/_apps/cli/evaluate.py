@@ -1,4 +1,4 @@
-"""`reflectfsm eval`."""
+"""`reflectfsm eval`. The comparison itself is in `evals`."""
 
 import json
 import os
@@ -16,7 +16,6 @@ from click import option
 from ... import Agent
 from ..._kit import AgentSettings, column, placeholders_in
 from ..._runners.pacing.scheduler import Scheduler
-from ..._support.encoding import decoded
 from ..._support.text import printable
 from ..._support.types import Json
 from ...evals._cases import Case, read_cases
@@ -25,36 +24,39 @@ from ...evals._comparison import beaten_by, with_baseline
 from ...evals._labels import accepted_cases, holds_decisions
 from ..tables.rows import InputFile
 from ..views import sheets
-from .batch import rehearsal
+from .agents import build_agent, ensure_model, load_agent
+from .dry_run import describe_dry_run
 from .flags import (
-    EXIT_CODES,
-    OTHERWISE,
-    build_agent,
-    loaded_agent,
-    pairs,
+    AGENT_HELP,
+    EXISTING_FILE,
+    FOLDER,
+    Flags,
+    grader_flag,
+    many_runs_flags,
+    otherwise_flag,
+    parse_pairs,
     row_flags,
     settings_flags,
     total_budget,
-    with_a_model,
-    work_flags,
 )
-from .loading import load
-from .measure import FILE, GRADER, outputs, show
-from .run import sources_in
+from .loading import load_object, read_sources, read_text
+from .output import EXIT_CODES, figures_flags, print_figures
 
-_MOST_LEFT_OUT, _MOST_REFUSED = 0.25, 0.1
+# If larger shares of the cases are missing, the remaining ones do not support a conclusion.
+_MAX_SHARE_LEFT_OUT = 0.25
+_MAX_SHARE_REFUSED = 0.1
 
 
-def _one(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> str | None:
-    """The last of two would win, and the gate would pass what the first forbids."""
-    if len(given) > 1:
+def _single_expected(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """Refuse a second `--expected`. It would replace the first, which then could never fail."""
+    if len(values) > 1:
         raise click.BadParameter("Give it once. For several fields, name a column of JSON objects.")
-    return given[0] if given else None
+    return values[0] if values else None
 
 
-def _one_agent(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> str | None:
-    """Take an agent as `serve` does, so that one config file is good for both commands."""
-    references = [one.rpartition("=")[2] for one in given]
+def _single_agent(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """Accept `--agent` in the form that `serve` does, so that one config file suits both."""
+    references = [value.rpartition("=")[2] for value in values]
     if len(references) > 1:
         raise click.BadParameter(
             f"eval measures one agent at a time. Choose one, as in --agent {references[0]}."
@@ -62,152 +64,201 @@ def _one_agent(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
     return references[0] if references else None
 
 
-def _share(written: str) -> float:
-    share = float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
+def _parse_share(text: str) -> float:
+    share = float(text.removesuffix("%"))
+    if text.endswith("%"):
+        share /= 100
     if not 0 <= share <= 1:
         raise ValueError("Give a share, such as 0.9 or 90%.")
     return share
 
 
 @click.command("eval")
-@click.argument("cases", type=FILE)
+@click.argument("cases", type=EXISTING_FILE)
 @row_flags
-@GRADER
+@grader_flag
 @option(
     "--expected",
     multiple=True,
-    callback=_one,
+    callback=_single_expected,
     metavar="TEMPLATE",
-    help='Or the right answer, from a column: "{answer}".',
+    help='The correct answer, from a column: "{answer}". An alternative to --grader.',
 )
-@option("--against", multiple=True, metavar="NAME=MODULE:NAME", help="Another agent. Repeatable.")
-@option("--baseline", type=FILE, help="What --json printed earlier.")
-@option("--fail-under", type=_share, metavar="SHARE", help="Of answers that must be right.")
-@option("-o", "--folder", type=click.Path(file_okay=False, path_type=Path), help="Keeps the runs.")
-@work_flags
-@outputs
 @option(
-    "--agent",
+    "--against",
     multiple=True,
-    callback=_one_agent,
-    metavar="[NAME=]MODULE:NAME",
-    help="An Agent of yours. Other flags override it.",
+    metavar="NAME=MODULE:NAME",
+    help="Another agent to compare with, and its name in the results. Repeatable.",
 )
-@OTHERWISE
+@option("--baseline", type=EXISTING_FILE, help="The output of an earlier --json, to compare with.")
+@option(
+    "--fail-under",
+    type=_parse_share,
+    metavar="SHARE",
+    help="The share of the answers that must be correct, such as 0.9 or 90%.",
+)
+@option("-o", "--folder", type=FOLDER, help="Keep the runs in this folder, and resume from it.")
+@many_runs_flags
+@figures_flags
+@option(
+    "--agent", multiple=True, callback=_single_agent, metavar="[NAME=]MODULE:NAME", help=AGENT_HELP
+)
+@otherwise_flag
 @settings_flags
 def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> None:
-    """Is the agent better than asking again, than another, or than it was?
+    """Measure how well an agent answers a set of cases.
 
-    CASES is a .csv, .tsv, .xlsx or .jsonl file. Of a batch's output, the answers that people have
-    accepted are the expected ones. The exit code is 3 if the agent is worse, or below --fail-under.
+    The agent is compared with its first draft, with simply asking again, and with any --against
+    agent or --baseline. CASES is a .csv, .tsv, .xlsx or .jsonl file. If it is a batch's output, the
+    answers that people have accepted are the expected ones.
+
+    The exit code is 3 if the agent is worse than an --against agent or the --baseline, or is below
+    --fail-under.
     """
     stdout = sys.stdout
-    with redirect_stdout(sys.stderr), _keeping(flags["folder"], flags["dry_run"]) as folder:
+    with redirect_stdout(sys.stderr), _runs_folder(flags["folder"], flags["dry_run"]) as folder:
         agent = build_agent(flags)
-        agent = agent if flags["dry_run"] else with_a_model(agent)
-        work = _comparing(agent, _cases(cases, agent, flags), folder, flags)
-        earlier = _baseline(flags["baseline"], work) if flags["baseline"] else None
+        if not flags["dry_run"]:
+            agent = ensure_model(agent)
+        work = _prepare_comparison(agent, _read_cases(cases, agent, flags), folder, flags)
+        baseline = _read_baseline(flags["baseline"], work) if flags["baseline"] else None
         if flags["dry_run"]:
-            return click.echo(rehearsal(work.rehearse(), as_json), file=stdout)
+            click.echo(describe_dry_run(work.rehearse(), as_json), file=stdout)
+            return
         figures: Json = work.run(progress=True).to_dict() | {"expected": work.expected}
-        figures = figures if earlier is None else with_baseline(figures, earlier)
+        if baseline is not None:
+            figures = with_baseline(figures, baseline)
         with redirect_stdout(stdout):
-            show(figures, sheets.comparison(figures), as_json, page)
-        if figures["stopped"] or any(case["answers"] for case in figures["left_out"]):
+            print_figures(figures, sheets.comparison(figures), as_json, page)
+        is_unfinished = figures["stopped"] or any(case["answers"] for case in figures["left_out"])
+        if is_unfinished:  # Exiting inside this block keeps the runs, so that they can be resumed.
             sys.exit(EXIT_CODES["partial" if _failures(figures, None) else "failed"])
-    sys.exit(_exit_code(figures, flags["fail_under"]))
+    failures = _failures(figures, flags["fail_under"])
+    if failures:
+        click.echo(printable("\n".join(failures)), err=True)
+        sys.exit(EXIT_CODES["partial"])
+    sys.exit(EXIT_CODES["completed" if _has_enough_results(figures) else "failed"])
 
 
-def _comparing(agent: Agent, cases: list[Case], folder: Path | None, flags: Json) -> Comparing:
-    flags["against"] = [given if "=" in given else f"{given}={given}" for given in flags["against"]]
-    others = {n: loaded_agent(place) for n, place in pairs(flags, "against", "NAME=MODULE:NAME")}
+def _prepare_comparison(
+    agent: Agent, cases: list[Case], folder: Path | None, flags: Flags
+) -> Comparing:
+    # An agent without a name is named after its reference.
+    against = [value if "=" in value else f"{value}={value}" for value in flags["against"]]
+    others = {
+        name: load_agent(reference)
+        for name, reference in parse_pairs(against, "--against", "NAME=MODULE:NAME")
+    }
     if flags["trace_dir"]:
-        click.echo("Note: trace-dir is for the agent's own runs. -o FOLDER keeps these.")
-    grader = load(flags["grader"]) if flags["grader"] else None
-    scheduler = Scheduler(flags["concurrency"], 0, total_budget(flags), flags["max_wait"])
-    return Comparing(agent, cases, grader, others, flags["expected"], folder, scheduler)
+        click.echo("Note: trace-dir does not apply to eval. To keep its runs, give -o FOLDER.")
+    grader = load_object(flags["grader"]) if flags["grader"] else None
+    pool = Scheduler(flags["concurrency"], 0, total_budget(flags), flags["max_wait"])
+    return Comparing(agent, cases, grader, others, flags["expected"], folder, pool)
 
 
-def _cases(path: Path, agent: Agent, flags: Json) -> list[Case]:
-    given = {name: flags[name] for name in ("template", "draft", "id", "sheet", "encoding")}
-    templates, documents = _sources(flags)
-    source = InputFile(path, rules=AgentSettings(agent).rule_templates, sources=templates, **given)
+def _read_cases(path: Path, agent: Agent, flags: Flags) -> list[Case]:
+    """Return the cases in the file, each with the `--source` files among its sources."""
+    source_templates, source_texts = _split_sources(flags)
+    rows = InputFile(
+        path,
+        flags["template"],
+        rules=AgentSettings(agent).rule_templates,
+        draft=flags["draft"],
+        sources=source_templates,
+        id=flags["id"],
+        sheet=flags["sheet"],
+        encoding=flags["encoding"],
+    )
     if holds_decisions(path) and not (flags["grader"] or flags["expected"]):
-        cases = read_cases(accepted_cases(source), None, limit=flags["limit"])
+        cases = read_cases(accepted_cases(rows), None, limit=flags["limit"])
     else:
-        cases = read_cases(source, None, limit=flags["limit"])
-    if documents:
+        cases = read_cases(rows, None, limit=flags["limit"])
+    if source_texts:
         for case in cases:
-            own = case.options.get("sources", {})
-            if shared := own.keys() & documents.keys():
-                raise ValueError(f"A file and a column are both named {min(shared)}. Rename one.")
-            case.options["sources"] = documents | own
+            case_sources = case.options.get("sources", {})
+            clashes = case_sources.keys() & source_texts.keys()
+            if clashes:
+                raise ValueError(f"A file and a column are both named {min(clashes)}. Rename one.")
+            case.options["sources"] = source_texts | case_sources
     return cases
 
 
-def _sources(flags: Json) -> tuple[list[str], dict[str, str]]:
+def _split_sources(flags: Flags) -> tuple[list[str], dict[str, str]]:
     """Return the sources that name columns, and the texts of those that are files."""
-    files = [given for given in flags["sources"] if os.path.isfile(given)]
-    templates = [given for given in flags["sources"] if given not in files]
-    for template in templates:
-        if not placeholders_in(template):
+    templates = []
+    files = []
+    for value in flags["sources"]:
+        if os.path.isfile(value):
+            files.append(Path(value))
+        elif placeholders_in(value):
+            templates.append(value)
+        else:
             raise ValueError(
-                f"--source {template!r} is no file, and names no column. Give a file's path from "
+                f"--source {value!r} is not a file, and names no column. Give a file's path from "
                 'the current directory, or write it like "{text}".'
             )
-    return templates, sources_in(flags | {"sources": list(map(Path, files))})
+    return templates, read_sources(files, flags["encoding"])
 
 
-def _baseline(path: Path, work: Comparing) -> dict[str, bool]:
+def _read_baseline(path: Path, work: Comparing) -> dict[str, bool]:
+    """Return whether each case was answered correctly in an earlier eval that is comparable."""
     try:
-        earlier = json.loads(decoded(path.read_bytes(), path)[0].removeprefix("\ufeff"))
-        by_case, was_graded = dict(earlier["by_case"]), earlier["graded"]
+        baseline = json.loads(read_text(path))
+        by_case = dict(baseline["by_case"])
+        was_graded = baseline["graded"]
     except (ValueError, LookupError, TypeError):
-        raise ValueError(f"{path} has no results by case. Make it anew with eval --json.") from None
+        raise ValueError(
+            f"{path} has no results by case. Make it again with eval --json."
+        ) from None
     if not (was_graded and work.is_graded):
         raise ValueError("A baseline needs --grader or --expected, both now and when it was made.")
-    if work.expected and column(earlier.get("expected") or work.expected) != column(work.expected):
-        raise ValueError(f"{path} was made with --expected {earlier['expected']}. Give the same.")
-    if (missing := sum(case.identity not in by_case for case in work.cases)) == len(work.cases):
+    earlier_expected = baseline.get("expected")
+    if work.expected and earlier_expected and column(earlier_expected) != column(work.expected):
+        raise ValueError(f"{path} was made with --expected {earlier_expected}. Give the same.")
+    missing = sum(case.identity not in by_case for case in work.cases)
+    if missing == len(work.cases):
         raise ValueError(f"{path} has none of these cases. Make it from the same rows and --id.")
     if missing:
-        click.echo(f"Cases that the baseline lacks, and is not compared on: {missing:,}.")
+        click.echo(f"Cases that are not in the baseline, and so are not compared: {missing:,}.")
     return by_case
 
 
 @contextmanager
-def _keeping(folder: Path | None, is_rehearsal: bool) -> Iterator[Path | None]:
-    """Even without a folder, the runs of an eval that does not get to its end are kept."""
-    if folder or is_rehearsal:
+def _runs_folder(folder: Path | None, is_dry_run: bool) -> Iterator[Path | None]:
+    """Yield the folder for the runs. A temporary one is deleted only if the eval finishes."""
+    if folder or is_dry_run:
         yield folder
         return
-    scratch = Path(tempfile.mkdtemp(prefix="reflectfsm-eval-"))
+    temporary = Path(tempfile.mkdtemp(prefix="reflectfsm-eval-"))
     try:
-        yield scratch
+        yield temporary
     except BaseException:
-        if any(scratch.iterdir()):
-            click.echo(printable(f"The runs are kept. To go on from them, add: -o {scratch}"))
+        if any(temporary.iterdir()):
+            click.echo(printable(f"The runs are kept. To resume from them, add: -o {temporary}"))
         else:
-            scratch.rmdir()
+            temporary.rmdir()
         raise
-    shutil.rmtree(scratch)
+    shutil.rmtree(temporary)
 
 
-def _failures(figures: Json, least: float | None) -> list[str]:
-    said = [f"The agent is worse than {name}." for name in beaten_by(figures)]
-    ours = figures["arms"]["agent"]
-    if ours["withheld"] and ours["withheld"] == ours["cases"] > ours["errors"]:
-        said.append("The agent withheld every answer, so no user would get one.")
-    if ours["cases"] and least is not None and ours["share"] < least:
-        said.append(f"The agent has {ours['share']:.1%}, which is under {least:.1%}.")
-    return said
+def _failures(figures: Json, min_share: float | None) -> list[str]:
+    """Return a sentence for each reason why the agent fails the eval."""
+    failures = [f"The agent is worse than {name}." for name in beaten_by(figures)]
+    agent = figures["arms"]["agent"]
+    withheld_all = agent["withheld"] and agent["withheld"] == agent["cases"]
+    if withheld_all and agent["errors"] < agent["cases"]:
+        failures.append("The agent withheld every answer, so no user would get one.")
+    if agent["cases"] and min_share is not None and agent["share"] < min_share:
+        failures.append(f"The agent scores {agent['share']:.1%}, which is under {min_share:.1%}.")
+    return failures
 
 
-def _exit_code(figures: Json, least: float | None) -> int:
-    ours, left_out = figures["arms"]["agent"], len(figures["left_out"])
-    if failures := _failures(figures, least):
-        click.echo(printable("\n".join(failures)), err=True)
-        return EXIT_CODES["partial"]
-    cases, refused = left_out + ours["cases"], sum(c["is_refused"] for c in figures["left_out"])
-    is_too_few = left_out > _MOST_LEFT_OUT * cases or refused > max(_MOST_REFUSED * cases, 1)
-    return EXIT_CODES["failed" if is_too_few or ours["errors"] == ours["cases"] else "completed"]
+def _has_enough_results(figures: Json) -> bool:
+    """Return whether enough of the cases were answered for the figures to mean something."""
+    agent = figures["arms"]["agent"]
+    if agent["errors"] == agent["cases"]:
+        return False
+    left_out = len(figures["left_out"])
+    refused: int = sum(case["is_refused"] for case in figures["left_out"])
+    total: int = left_out + agent["cases"]
+    return left_out <= _MAX_SHARE_LEFT_OUT * total and refused <= max(_MAX_SHARE_REFUSED * total, 1)

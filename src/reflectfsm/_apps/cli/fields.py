@@ -1,4 +1,4 @@
-"""`--field NAME:TYPE`: typed output, with no Python."""
+"""Builds an output type from `--field NAME:TYPE`, for users who write no Python."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -9,28 +9,36 @@ _TYPES = {"str": str, "text": str, "int": int, "float": float, "number": float, 
 
 
 def output_type(fields: Sequence[str]) -> Any:
+    """Return a pydantic model with a field for each of these `--field` values."""
     from pydantic import Field, create_model
 
-    parsed = [_parsed(field) for field in fields]
+    parsed = [_parse_field(field) for field in fields]
     if len({column(name) for name, _ in parsed}) < len(parsed):
         raise ValueError("Two of the --field names are the same. Rename one.")
-    # Under aliases, since a column's name need not be one that pydantic allows.
-    named: Any = {f"field_{n}": (kind, Field(alias=name)) for n, (name, kind) in enumerate(parsed)}
-    return create_model("Answer", **named)
+    # The user's names become aliases, because pydantic does not allow every name for a field.
+    definitions: Any = {
+        f"field_{index}": (annotation, Field(alias=name))
+        for index, (name, annotation) in enumerate(parsed)
+    }
+    return create_model("Answer", **definitions)
 
 
-def names(fields: Sequence[str]) -> list[str]:
-    return [_parsed(field)[0] for field in fields]
+def field_names(fields: Sequence[str]) -> list[str]:
+    """Return the name in each of these `--field` values."""
+    return [_parse_field(field)[0] for field in fields]
 
 
-def _parsed(field: str) -> tuple[str, Any]:
-    name, _, written = (part.strip() for part in field.partition(":"))
-    word = written.removesuffix("?") or "str"
-    choices = tuple(choice.strip() for choice in word.split("|"))
-    kind: Any = Literal[choices] if len(choices) > 1 else _TYPES.get(word.lower())
-    if not (name and kind):
+def _parse_field(field: str) -> tuple[str, Any]:
+    """Return the name and the type annotation in a value such as `price:float?`."""
+    name, _, type_text = (part.strip() for part in field.partition(":"))
+    type_name = type_text.removesuffix("?") or "str"
+    choices = tuple(choice.strip() for choice in type_name.split("|"))
+    annotation: Any = Literal[choices] if len(choices) > 1 else _TYPES.get(type_name.lower())
+    if not (name and annotation):
         raise ValueError(
             f"--field takes NAME:TYPE, not {field!r}. The type is str, int, float, bool or choices "
-            "such as red|green, with ? after it if the field may be empty."
+            "such as red|green. Add ? to the type if the field may be empty."
         )
-    return name, kind | None if written.endswith("?") else kind
+    if type_text.endswith("?"):
+        return name, annotation | None
+    return name, annotation

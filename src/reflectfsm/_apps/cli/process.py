@@ -1,4 +1,4 @@
-"""What a command that runs for long asks of the system."""
+"""What a long-running command needs from the operating system."""
 
 import asyncio
 import signal
@@ -7,18 +7,33 @@ from contextlib import suppress
 
 import click
 
+_RESERVED_FILES = 40
 
-def allow_files(concurrency: int, calls_at_once: int = 1, waiting: int = 0) -> None:
-    """Each run at work holds a connection to each of its models, and opens its trace."""
+
+def raise_open_file_limit(concurrency: int, calls_per_run: int = 1, queued: int = 0) -> None:
+    """Raise this process's limit on open files to what its runs need.
+
+    Each active run holds a connection to each of its models, and opens its trace.
+
+    Args:
+        concurrency: The number of runs at a time.
+        calls_per_run: The number of model calls that one run makes at a time.
+        queued: The number of clients that may be waiting for their turn.
+
+    Raises:
+        click.UsageError: The system does not allow that many open files.
+    """
     if sys.platform == "win32":
         return
     import resource
 
-    needed = 2 * calls_at_once * concurrency + waiting + 40
+    needed = 2 * calls_per_run * concurrency + queued + _RESERVED_FILES
+    with_margin = 2 * needed
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if not 0 <= soft < with_margin:  # A negative value means that there is no limit.
+        return
     try:
-        if 0 <= soft < 2 * needed:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(min(2 * needed, hard), needed), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(min(with_margin, hard), needed), hard))
     except (ValueError, OSError):
         raise click.UsageError(
             f"--concurrency {concurrency} needs {needed} open files, and the limit here is {hard}. "
@@ -27,9 +42,9 @@ def allow_files(concurrency: int, calls_at_once: int = 1, waiting: int = 0) -> N
 
 
 def stop_signal() -> asyncio.Event:
-    """Set by Ctrl-C or SIGTERM."""
+    """Return an event that Ctrl-C or SIGTERM sets."""
     stop = asyncio.Event()
     for signum in (signal.SIGINT, signal.SIGTERM):
-        with suppress(NotImplementedError):  # on Windows
+        with suppress(NotImplementedError):  # The event loop on Windows has no signal handlers.
             asyncio.get_running_loop().add_signal_handler(signum, stop.set)
     return stop

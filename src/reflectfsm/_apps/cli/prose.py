@@ -1,173 +1,230 @@
-"""`reflectfsm lint` and `reflectfsm fix`."""
+"""`reflectfsm lint` and `reflectfsm fix`, which run `_apps.prose` and print its results."""
 
 import asyncio
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 import click
 from click import option
 from tqdm import tqdm
 
+from ... import ReflectionError, Usage
 from ..._kit import AgentSettings, Pool
-from ..._support.errors import ReflectionError
 from ..._support.types import Json
 from ..._text.diffs import unified_diff
-from ..prose import files
-from ..prose.files import ProseFile
-from ..prose.review import Review, Reviewer
+from ..prose.document_lint import DocumentLint
+from ..prose.files import STDIN, ProseFile, find_files
+from ..prose.linter import Linter
 from ..views import faults as views
 from ..views.timeline import one_line
+from .agents import build_agent, ensure_model
+from .config_file import overrides
 from .flags import (
-    CONCURRENCY,
-    ENCODING,
-    EXIT_CODES,
-    F,
+    Flags,
     agent_flags,
-    build_agent,
+    combine,
+    concurrency_flag,
+    encoding_flag,
     total_budget,
-    total_flags,
-    with_a_model,
+    total_budget_flags,
 )
-from .settings import outranks
+from .output import EXIT_CODES
 
-
-def _prose_flags(command: F) -> F:
-    formats = click.Choice(["concise", "github", "json"])
-    for flag in (
-        agent_flags,
-        total_flags,
-        ENCODING,
-        option("--concurrency", **CONCURRENCY, help="Files, and calls, at a time."),
-        option("--exclude", multiple=True, metavar="GLOB", help="Names or paths. Repeatable."),
-        option("--json", "as_json", is_flag=True, help="The same as --output-format json."),
-        option("--output-format", "--format", type=formats, default="concise", help="Of faults."),
-        click.argument(
-            "paths", nargs=-1, type=click.Path(readable=False, allow_dash=True, path_type=Path)
-        ),
-    ):
-        command = flag(command)
-    return command
+_prose_flags = combine(
+    click.argument(
+        "paths", nargs=-1, type=click.Path(readable=False, allow_dash=True, path_type=Path)
+    ),
+    option(
+        "--output-format",
+        "--format",
+        type=click.Choice(["concise", "github", "json"]),
+        default="concise",
+        help="How to print the faults.  [default: concise]",
+    ),
+    option("--json", "as_json", is_flag=True, help="The same as --output-format json."),
+    option(
+        "--exclude",
+        multiple=True,
+        metavar="GLOB",
+        help="Skip the files and folders whose name or path matches. Repeatable.",
+    ),
+    concurrency_flag("files, and how many model calls,"),
+    encoding_flag,
+    total_budget_flags,
+    agent_flags,
+)
 
 
 @click.command()
 @_prose_flags
 def lint(**flags: Any) -> None:
-    """Find faults in the prose of .md, .mdx and .txt files, of folders, or of - for stdin."""
-    _Tally(flags, mends=False, writes=False).run()
+    """Find faults in the prose of text files.
+
+    PATHS are .md, .mdx and .txt files, folders, or - for standard input. The default is the current
+    folder. Code, links and markup are ignored. The exit code is 3 if there are faults.
+    """
+    _ProseCommand(flags, fixes=False, writes=False).run_and_exit()
 
 
 @click.command()
-@option("--write", is_flag=True, help="Change the files. Without it, a diff is printed.")
+@option("--write", is_flag=True, help="Change the files. Without this flag, a diff is printed.")
 @_prose_flags
 def fix(write: bool, **flags: Any) -> None:
-    """Mend the sentences that `lint` finds at fault, and change no other byte."""
-    _Tally(flags, mends=True, writes=write).run()
+    """Fix the sentences in which `lint` finds faults.
+
+    PATHS are .md, .mdx and .txt files, or folders. The default is the current folder. Everything
+    else in a file stays exactly as it is. The exit code is 3 if faults are left.
+    """
+    _ProseCommand(flags, fixes=True, writes=write).run_and_exit()
 
 
-@dataclass
-class _Tally:
-    flags: dict[str, Any]
-    mends: bool
-    writes: bool
-    faults: dict[Path, list[Json]] = field(default_factory=dict)
-    diffs: dict[Path, tuple[str, str]] = field(default_factory=dict)
-    troubles: dict[str, None] = field(default_factory=dict)
+class _Diff(NamedTuple):
+    """The changes to a file, and that file's encoding."""
 
-    def run(self) -> None:
-        given = self.flags["paths"] or [Path()]
-        if self.mends and files.STDIN in given:
+    text: str
+    encoding: str
+
+    def to_bytes(self) -> bytes:
+        """Return the diff with its lines in the file's encoding, without which it would not apply.
+
+        A diff of a UTF-16 file is UTF-8 nonetheless, because git treats UTF-16 as binary.
+        """
+        old_name, new_name, lines = self.text.split("\n", 2)
+        header = f"{old_name}\n{new_name}\n".encode(errors="surrogateescape")
+        return header + lines.encode("utf-8" if self.encoding.startswith("utf") else self.encoding)
+
+
+class _ProseCommand:
+    """One call of `lint` or `fix`, which collects the findings, diffs and errors of all files."""
+
+    def __init__(self, flags: Flags, *, fixes: bool, writes: bool) -> None:
+        self._flags = flags
+        self._fixes = fixes
+        self._writes = writes
+        self._findings: dict[Path, list[Json]] = {}
+        self._diffs: dict[Path, _Diff] = {}
+        self._errors: set[str] = set()
+
+    def run_and_exit(self) -> NoReturn:
+        named_paths = self._flags["paths"] or [Path()]
+        if self._fixes and STDIN in named_paths:
             raise click.UsageError("fix takes files. For standard input, use lint -.")
-        paths = files.find_files(given, self.flags["exclude"], self._trouble)
+        paths = find_files(named_paths, self._flags["exclude"], self._report_error)
         with redirect_stdout(sys.stderr):
-            agent = build_agent(self.flags, needs_judge=False)
-            budget = total_budget(self.flags)
-            pool = Pool(self.flags["concurrency"], AgentSettings(agent).max_retries, budget)
-            try:
-                reviewer = Reviewer(agent, pool, lambda: with_a_model(agent))
-            except ValueError as error:
-                raise click.UsageError(str(error)) from None
-            if not (reviewer.has_critic or self.flags["no_critic"]):
-                click.echo("No critic is asked, since there is no --criterion.")
-            with tqdm(paths, unit="file", disable=None, leave=False) as bar:
-                asyncio.run(pool.for_each(partial(self._review, reviewer), bar))
-        if not (self.faults or self.troubles) and any(path.is_dir() for path in given):
-            self._trouble("No file was read. Give .md, .mdx or .txt files that are not excluded.")
-        self._show(paths)
-        count, usage = sum(map(len, self.faults.values())), pool.usage
-        said = [
-            f"Files: {len(self.faults):,}",
-            f"faults{' left' if self.mends else ''}: {count:,}.",
-        ]
-        if self.mends:
-            said.insert(1, f"{len(self.diffs):,} {'changed' if self.writes else 'would change'}")
-        click.echo(", ".join(said) + (f" {usage}." if usage.calls else ""), err=True)
-        sys.exit(EXIT_CODES["failed" if self.troubles else "partial" if count else "completed"])
-
-    async def _review(self, reviewer: Reviewer, path: Path) -> None:
-        try:
-            file = ProseFile(path, self.flags["encoding"])
-            if why := file.reason_to_skip():
-                return tqdm.write(one_line(f"Skipped {path}: it is {why}."), file=sys.stderr)
-            review = Review(reviewer, str(path), file.document, file.encoding)
-            try:
-                await (review.fix() if self.mends else review.lint())
-            except ReflectionError as error:
-                review.troubles.append(f"{path}: {error}")
-            finally:
-                self._keep(file, review)
-        except (OSError, ValueError) as error:
-            self._trouble(error)
-
-    def _keep(self, file: ProseFile, review: Review) -> None:
-        old, new = file.document.text, review.document.text
-        self.faults[file.path] = list(review.listed(as_mended=False))
-        for trouble in review.troubles:
-            self._trouble(trouble)
-        if new != old:
-            if self.writes:
-                file.write(new)
-                self.faults[file.path] = list(review.listed(as_mended=True))
-            self.diffs[file.path] = unified_diff(old, new, _for_git(file.path)), file.encoding
-
-    def _trouble(self, error: object) -> None:
-        said = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)
-        if said not in self.troubles:
-            self.troubles[said] = None
-            tqdm.write(one_line(f"Error: {said}"), file=sys.stderr)
-
-    def _show(self, paths: Sequence[Path]) -> None:
-        faults = [fault for path in paths for fault in self.faults.get(path, ())]
-        shows_diff = self.mends and not self.writes
-        is_json = self.flags["as_json"] and not outranks("output_format", "as_json")
-        form = "json" if is_json else self.flags["output_format"]
-        if form == "json":
-            click.echo(json.dumps(faults, indent=2))
-            return
-        for diff, encoding in self._ordered(paths) if shows_diff else ():
-            click.echo(
-                views.coloured(diff) if sys.stdout.isatty() else _saved(diff, encoding), nl=False
+            usage = self._process_files(paths)
+        if not (self._findings or self._errors) and any(path.is_dir() for path in named_paths):
+            self._report_error(
+                "No file was read. Give .md, .mdx or .txt files that are not excluded."
             )
-        if faults:
-            click.echo("\n".join(map(getattr(views, form), faults)), err=shows_diff)
+        self._print_results(paths)
+        self._print_summary(usage)
+        if self._errors:
+            sys.exit(EXIT_CODES["failed"])
+        sys.exit(EXIT_CODES["partial" if any(self._findings.values()) else "completed"])
 
-    def _ordered(self, paths: Sequence[Path]) -> Iterator[tuple[str, str]]:
-        return (self.diffs[path] for path in paths if path in self.diffs)
+    def _process_files(self, paths: Sequence[Path]) -> Usage:
+        """Lint or fix the files, and return what that has cost."""
+        flags = self._flags
+        agent = build_agent(flags, needs_judge=False)
+        pool = Pool(flags["concurrency"], AgentSettings(agent).max_retries, total_budget(flags))
+        try:
+            linter = Linter(agent, pool, lambda: ensure_model(agent))
+        except ValueError as error:
+            raise click.UsageError(str(error)) from None
+        if not (linter.has_critic or flags["no_critic"]):
+            click.echo("No critic is asked, since there is no --criterion.")
+        with tqdm(paths, unit="file", disable=None, leave=False) as progress:
+            asyncio.run(pool.for_each(partial(self._process_file, linter), progress))
+        return pool.usage
+
+    async def _process_file(self, linter: Linter, path: Path) -> None:
+        try:
+            file = ProseFile(path, self._flags["encoding"])
+            reason = file.reason_to_skip()
+            if reason:
+                tqdm.write(one_line(f"Skipped {path}: it is {reason}."), file=sys.stderr)
+                return
+            work = DocumentLint(linter, str(path), file.document, file.encoding)
+            try:
+                if self._fixes:
+                    await work.fix()
+                else:
+                    await work.lint()
+            except ReflectionError as error:
+                work.errors.append(f"{path}: {error}")
+            finally:
+                self._save_results(file, work)
+        except (OSError, ValueError) as error:
+            self._report_error(error)
+
+    def _save_results(self, file: ProseFile, work: DocumentLint) -> None:
+        """Record the file's findings and its diff, and write the file if that was asked for."""
+        # If writing fails, the findings must refer to the text that is still in the file.
+        self._findings[file.path] = list(work.findings(in_fixed_text=False))
+        for error in work.errors:
+            self._report_error(error)
+        old = file.document.text
+        new = work.document.text
+        if new == old:
+            return
+        if self._writes:
+            file.write(new)
+            self._findings[file.path] = list(work.findings(in_fixed_text=True))
+        diff = unified_diff(old, new, _path_for_git(file.path))
+        self._diffs[file.path] = _Diff(diff, file.encoding)
+
+    def _report_error(self, error: Exception | str) -> None:
+        """Print an error, unless the same one has been printed before."""
+        if isinstance(error, OSError):
+            message = f"{error.filename}: {error.strerror}."
+        else:
+            message = str(error)
+        if message not in self._errors:
+            self._errors.add(message)
+            tqdm.write(one_line(f"Error: {message}"), file=sys.stderr)
+
+    def _print_results(self, paths: Sequence[Path]) -> None:
+        """Print the diffs and the findings, in the order of the paths."""
+        findings = [finding for path in paths for finding in self._findings.get(path, ())]
+        output_format = self._flags["output_format"]
+        if self._flags["as_json"] and not overrides("output_format", "as_json"):
+            output_format = "json"
+        if output_format == "json":
+            click.echo(json.dumps(findings, indent=2))
+            return
+        prints_diffs = self._fixes and not self._writes
+        if prints_diffs:
+            for path in paths:
+                if path in self._diffs:
+                    _print_diff(self._diffs[path])
+        if findings:
+            format_finding = views.github if output_format == "github" else views.concise
+            click.echo("\n".join(map(format_finding, findings)), err=prints_diffs)
+
+    def _print_summary(self, usage: Usage) -> None:
+        fault_count = sum(len(findings) for findings in self._findings.values())
+        summary = f"Files: {len(self._findings):,}, "
+        if self._fixes:
+            verb = "changed" if self._writes else "would change"
+            summary += f"{len(self._diffs):,} {verb}, faults left: {fault_count:,}."
+        else:
+            summary += f"faults: {fault_count:,}."
+        if usage.calls:
+            summary += f" {usage}."
+        click.echo(summary, err=True)
 
 
-def _saved(diff: str, encoding: str) -> bytes:
-    """Its lines in the file's own bytes, or it would not apply. git takes UTF-16 for no text."""
-    first, second, lines = diff.split("\n", 2)
-    head = f"{first}\n{second}\n".encode(errors="surrogateescape")
-    return head + lines.encode("utf-8" if encoding.startswith("utf") else encoding)
+def _print_diff(diff: _Diff) -> None:
+    click.echo(views.coloured(diff.text) if sys.stdout.isatty() else diff.to_bytes(), nl=False)
 
 
-def _for_git(path: Path) -> str:
+def _path_for_git(path: Path) -> str:
+    """Return the path as a diff names it: relative to the current directory, if it is inside."""
     with suppress(ValueError):
         path = path.resolve().relative_to(Path.cwd().resolve())
     return path.as_posix().lstrip("/")

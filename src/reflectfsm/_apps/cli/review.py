@@ -1,7 +1,6 @@
-"""`reflectfsm review`: a person's decision on one run, or on each unapproved run of a folder."""
+"""`reflectfsm review`: a person's decision on one run, or on each unapproved run in a folder."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
@@ -9,35 +8,38 @@ from typing import Any
 import click
 from click import option
 
-from ... import Agent, Result, Trace, replay
+from ... import Agent, Result, Trace, TraceError, replay
 from ..._kit import Decision, follow_up, with_settings
-from ..._support.errors import TraceError
 from ..._support.text import clipped, printable
 from ..._text.messages import task_text
 from ..batch.decisions import AmbiguousEdit, parse_verdict
 from ..batch.row_finder import RowFinder
 from ..views.timeline import one_line, quoted
-from .flags import agent_flags, build_agent
-from .run import BATCH, row_of, show_result, warn_of_lacking_checks
+from .agents import build_agent
+from .flags import EXISTING_PATH, agent_flags, batch_output_flag, json_flag
+from .output import print_result_and_exit
+from .revise import find_row, warn_of_missing_checks
 
-_ASK = "ok, no, edit, skip, quit, or why not"
-_LETTERS = {"o": "ok", "n": "no", "e": "edit", "s": "skip", "q": "quit"}
+_QUESTION = "Type ok, no, edit, skip or quit, or your reason to reject it"
+_ABBREVIATIONS = {"o": "ok", "n": "no", "e": "edit", "s": "skip", "q": "quit"}
 
 
 @click.command()
-@click.argument("path", metavar="TRACE|DIR", type=click.Path(exists=True, path_type=Path))
-@option("--accept", is_flag=True, help="The answer is good.")
-@option("--reject", is_flag=True, help="It is not.")
-@option("--text", help="Your own wording, to accept in its place. The checks report on it.")
-@option("--note", default="", help="Why.")
-@option("--by", default="", metavar="NAME", help="Who decides.")
-@BATCH
-@option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+@click.argument("path", metavar="TRACE|DIR", type=EXISTING_PATH)
+@option("--accept", is_flag=True, help="Accept the answer.")
+@option("--reject", is_flag=True, help="Reject the answer.")
+@option("--text", help="Accept this text instead of the answer. The checks report on it.")
+@option("--note", default="", help="The reason for your decision.")
+@option("--by", default="", metavar="NAME", help="The name of the person who decides.")
+@batch_output_flag
+@json_flag("the whole result")
 @agent_flags
 def review(path: Path, accept: bool, reject: bool, text: str | None, **flags: Any) -> None:
-    """Record a decision on the answer in TRACE, or walk through those in DIR that are not approved.
+    """Accept, reject or edit answers yourself.
 
-    Each is saved at once, as a trace beside the run's. No model is asked.
+    This records your decision on the answer in TRACE, or asks you about each answer in DIR that is
+    not approved. Each decision is saved at once, as a new trace in the run's folder. No model is
+    called.
     """
     with redirect_stdout(sys.stderr):
         agent = build_agent(flags, needs_judge=False)
@@ -46,75 +48,104 @@ def review(path: Path, accept: bool, reject: bool, text: str | None, **flags: An
     if accept or reject or text is not None:
         if path.is_dir():
             raise click.UsageError("A decision is about one run. Name its trace, not the folder.")
-        decision = Decision(not reject, text, flags["note"], flags["by"])
-        return show_result(_record(agent, path, decision, flags["batch"]), flags["as_json"])
-    path = folder if (folder := Path(f"{path}.traces")).is_dir() else path  # a batch's output
-    due = list(_undecided(path, flags["batch"])) if path.is_dir() else [path]
-    return _walk(agent, due, flags)
+        decision = Decision(accept=not reject, text=text, note=flags["note"], by=flags["by"])
+        result = _record(agent, path, decision, flags["batch"])
+        print_result_and_exit(result, as_json=flags["as_json"])
+
+    batch_traces = Path(f"{path}.traces")
+    if batch_traces.is_dir():  # The path is a batch's output.
+        path = batch_traces
+    traces = _undecided_traces(path, flags["batch"]) if path.is_dir() else [path]
+    _review_each(agent, traces, flags["by"], flags["batch"])
 
 
-def _walk(agent: Agent, due: list[Path], flags: dict[str, Any]) -> None:
-    done = 0
+def _review_each(agent: Agent, traces: list[Path], reviewer: str, batch: Path | None) -> None:
+    """Ask for a decision on each trace, until the person quits."""
+    reviewed = 0
     with suppress(click.Abort):
-        for number, file in enumerate(due, 1):
-            click.secho(f"\n{number} of {len(due)}: {one_line(file.name)}", bold=True)
-            if decided := _asked(replay(file)):
-                result = _record(agent, file, decided._replace(by=flags["by"]), flags["batch"])
-                click.echo("".join(f"  {one_line(str(f))}\n" for f in result.findings), nl=False)
-                done += 1
-    click.echo(f"\nReviewed: {done:,}. Left: {len(due) - done:,}.")
+        for number, trace in enumerate(traces, 1):
+            click.secho(f"\n{number} of {len(traces)}: {one_line(trace.name)}", bold=True)
+            earlier = replay(trace)
+            _show_answer(earlier)
+            decision = _ask_for_decision(earlier.text)
+            if decision is None:
+                continue
+            result = _record(agent, trace, decision._replace(by=reviewer), batch)
+            for finding in result.findings:
+                click.echo(f"  {one_line(str(finding))}")
+            reviewed += 1
+    click.echo(f"\nReviewed: {reviewed:,}. Left: {len(traces) - reviewed:,}.")
 
 
-def _record(agent: Agent, path: Path, decision: Decision, batch: Path | None) -> Result[Any]:
-    old = Trace.load(path)
-    agent = with_settings(agent, trace_dir=path.parent)
+def _record(agent: Agent, trace: Path, decision: Decision, batch: Path | None) -> Result[Any]:
+    """Save the decision as a new trace in the same folder, and return its result."""
+    earlier = Trace.load(trace)
+    agent = with_settings(agent, trace_dir=trace.parent)
     with redirect_stdout(sys.stderr):
-        job = follow_up(agent, old, decision, context=row_of(path, batch, agent))
+        run = follow_up(agent, earlier, decision, context=find_row(trace, batch, agent))
         if decision.text:
-            warn_of_lacking_checks(old, job)
-        result = job.execute()
-    if not (job.path and job.path.exists()):
-        raise ValueError(f"The decision cannot be saved in {path.parent}. Make that writable.")
+            warn_of_missing_checks(earlier, run)
+        result = run.execute()
+    if not (run.path and run.path.exists()):
+        raise ValueError(
+            f"The decision cannot be saved in {trace.parent}. Make that folder writable."
+        )
     return result
 
 
-def _undecided(folder: Path, batch: Path | None) -> Iterator[Path]:
-    """Oldest first. A run that another follows has been reviewed or revised."""
-    unapproved, followed = [], set()
-    with RowFinder(batch) as cells:
+def _undecided_traces(folder: Path, batch: Path | None) -> list[Path]:
+    """Return the unapproved runs that nobody has reviewed or revised, with the oldest first."""
+    unapproved = []
+    followed_up = set()
+    with RowFinder(batch) as rows:
         for path in folder.rglob("*.jsonl"):
             try:
                 trace = Trace.load(path)
             except TraceError as error:
                 click.echo(printable(f"Skipped {error}"), err=True)
                 continue
-            followed.add(trace.parent if trace.outcome else None)
-            is_open = trace.outcome and trace.outcome.status == "partial" and not trace.spec.review
-            if is_open and not cells.is_superseded(path):
+            if not trace.outcome:
+                continue
+            followed_up.add(trace.parent)
+            needs_decision = trace.outcome.status == "partial" and not trace.spec.review
+            if needs_decision and not rows.is_superseded(path):
                 unapproved.append((trace.started, trace.run_id, path))
-    return (path for _, run_id, path in sorted(unapproved) if run_id not in followed)
+    return [path for _, run_id, path in sorted(unapproved) if run_id not in followed_up]
 
 
-def _asked(result: Result[Any]) -> Decision | None:
-    """Raises `click.Abort` when the person leaves."""
-    found = [
-        f"{f.name}: {f.reason}" + (f' At "{clipped(f.quote, 80)}".' if f.quote else "")
-        for f in result.findings
-    ]
-    shown = {"Task": clipped(task_text(result.trace.spec.prompt), 2000), "Answer": result.text}
-    for label, text in (shown | {"Findings": "\n".join(found) or result.feedback}).items():
+def _show_answer(result: Result[Any]) -> None:
+    findings = []
+    for finding in result.findings:
+        location = f' At "{clipped(finding.quote, 80)}".' if finding.quote else ""
+        findings.append(f"{finding.name}: {finding.reason}{location}")
+    sections = {
+        "Task": clipped(task_text(result.trace.spec.prompt), 2000),
+        "Answer": result.text,
+        "Findings": "\n".join(findings) or result.feedback,
+    }
+    for label, text in sections.items():
         click.echo(f"{label}\n{quoted(printable(text))}")
+
+
+def _ask_for_decision(answer: str) -> Decision | None:
+    """Return the person's decision, or `None` if they skip. Raise `click.Abort` if they quit."""
     while True:
-        words = str(click.prompt(_ASK, default="skip", show_default=False)).strip()
-        match _LETTERS.get(words.lower(), words.lower()):
-            case "quit":
-                raise click.Abort
-            case "skip" | "":
-                return None
-            case "edit":
-                if edited := (click.edit(result.text) or "").strip():
-                    return Decision(True, edited)
-            case word:
-                with suppress(AmbiguousEdit):
-                    if (verdict := parse_verdict(word)) != "redo":
-                        return Decision(verdict == "ok", None, "" if verdict else words)
+        typed = str(click.prompt(_QUESTION, default="skip", show_default=False)).strip()
+        choice = _ABBREVIATIONS.get(typed.lower(), typed.lower())
+        if choice == "quit":
+            raise click.Abort
+        if choice in ("skip", ""):
+            return None
+        if choice == "edit":
+            edited = (click.edit(answer) or "").strip()
+            if edited:
+                return Decision(accept=True, text=edited)
+            continue
+        try:
+            verdict = parse_verdict(choice)
+        except AmbiguousEdit:
+            continue
+        if not verdict:  # Any other text is a reason to reject the answer.
+            return Decision(accept=False, note=typed)
+        if verdict != "redo":  # Only a batch can run a row again.
+            return Decision(accept=verdict == "ok")

@@ -1,4 +1,4 @@
-"""`reflectfsm serve`."""
+"""`reflectfsm serve`, which sets up the agents and starts the server in `_apps.serve`."""
 
 import asyncio
 import logging
@@ -12,28 +12,70 @@ from click import option
 
 from ... import Agent
 from ..._kit import AgentSettings, NoModel, UserCode, named_sources, run_plan, with_settings
-from .flags import ENCODING, OTHERWISE, SOURCE_FILES, build_agent, settings_flags, with_a_model
-from .process import allow_files, stop_signal
-from .run import sources_in
+from .agents import build_agent, calls_per_run, ensure_model
+from .flags import (
+    AGENT_HELP,
+    SECONDS,
+    Flags,
+    encoding_flag,
+    otherwise_flag,
+    settings_flags,
+    source_files_flag,
+)
+from .loading import read_sources
+from .process import raise_open_file_limit, stop_signal
 
-_SECONDS: dict[str, Any] = {"type": click.FloatRange(0, 1e8), "metavar": "S", "show_default": True}
-_COUNT: dict[str, Any] = {"metavar": "N", "show_default": True}
 
-
-@click.command()
-@option("--host", default="127.0.0.1", show_default=True, help="Any other needs a token.")
-@option("--port", type=click.IntRange(0, 65535), default=8000, **_COUNT)
-@option("--concurrency", type=click.IntRange(1), default=512, **_COUNT, help="Runs at a time.")
-@option("--queue", type=click.IntRange(0), default=512, **_COUNT, help="Requests that may wait.")
-@option("--max-wait", default=5, **_SECONDS, help="For a rate limit, before it is passed on.")
-@option("--grace", default=25, **_SECONDS, help="For runs to finish after SIGTERM.")
-@option("--agent", multiple=True, metavar="[NAME=]MODULE:NAME", help="Yours. Repeatable.")
-@SOURCE_FILES
-@ENCODING
-@OTHERWISE
+@click.command(context_settings={"show_default": True})
+@option(
+    "--host",
+    default="127.0.0.1",
+    help="The address to listen on. If other machines can reach it, set REFLECTFSM_SERVE_TOKEN.",
+)
+@option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="The port to use.")
+@option(
+    "--concurrency",
+    type=click.IntRange(1),
+    default=512,
+    metavar="N",
+    help="How many runs to work on at a time.",
+)
+@option(
+    "--queue",
+    type=click.IntRange(0),
+    default=512,
+    metavar="N",
+    help="How many more requests may wait for their turn.",
+)
+@option(
+    "--max-wait",
+    type=SECONDS,
+    default=5,
+    metavar="S",
+    help="How many seconds to wait for a model's rate limit, before the client gets that error.",
+)
+@option(
+    "--grace",
+    type=SECONDS,
+    default=25,
+    metavar="S",
+    help="How many seconds the runs have to finish after SIGTERM or Ctrl-C.",
+)
+@option(
+    "--agent",
+    multiple=True,
+    metavar="[NAME=]MODULE:NAME",
+    help=f"{AGENT_HELP} Clients choose it by giving its name as the model. Repeatable.",
+)
+@source_files_flag
+@encoding_flag
+@otherwise_flag
 @settings_flags
 def serve(host: str, port: int, **flags: Any) -> None:
-    """Answer OpenAI's chat completions, so that an app gets the loop by changing one URL."""
+    """Serve agents through an OpenAI-compatible API.
+
+    An app that uses OpenAI's chat completions gets checked answers by changing its base URL.
+    """
     from ..serve.access import TOKEN_VARIABLE, is_loopback
     from ..serve.app import Limits, Server
 
@@ -41,46 +83,55 @@ def serve(host: str, port: int, **flags: Any) -> None:
     if not (token or is_loopback(host)):
         raise click.UsageError(
             f"On --host {host}, others could spend your key. Set {TOKEN_VARIABLE} to a long "
-            "secret, and give clients that as their API key."
+            "secret, and give that to clients as their API key."
         )
-    agents, sources = _agents(flags), named_sources(sources_in(flags) or None)
+    agents = _agents_by_name(flags)
+    sources = named_sources(read_sources(flags["sources"], flags["encoding"]) or None)
     for agent in agents.values():
-        _get_ready(agent, port)
-    limits = Limits(*(flags[name] for name in Limits._fields))
-    agreements = [AgentSettings(agent).agreement for agent in agents.values()]
-    lead = max(agreement.lead if agreement else 1 for agreement in agreements)
-    allow_files(limits.concurrency, lead, limits.queue)
+        _load_models(agent, port)
+    limits = Limits(flags["concurrency"], flags["queue"], flags["max_wait"], flags["grace"])
+    most_calls_per_run = max(calls_per_run(agent) for agent in agents.values())
+    raise_open_file_limit(limits.concurrency, most_calls_per_run, limits.queue)
     logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("reflectfsm").setLevel(logging.INFO)
 
     async def listen() -> None:
-        stop, name = stop_signal(), f"[{host}]" if ":" in host else host
-        async with Server(agents, sources, limits, token).listening(host, port) as bound:
-            click.echo(f"Serving {', '.join(agents)} at http://{name}:{bound}/v1", err=True)
+        stop = stop_signal()
+        url_host = f"[{host}]" if ":" in host else host
+        async with Server(agents, sources, limits, token).listening(host, port) as bound_port:
+            url = f"http://{url_host}:{bound_port}/v1"
+            click.echo(f"Serving {', '.join(agents)} at {url}", err=True)
             await stop.wait()
             click.echo(f"Stopping. Runs have {limits.grace:g} s to finish.", err=True)
 
     asyncio.run(listen())
 
 
-def _agents(flags: dict[str, Any]) -> dict[str, Agent]:
-    """Each under the name that it is given here, or its own, or else its variable's."""
+def _agents_by_name(flags: Flags) -> dict[str, Agent]:
+    """Return each `--agent` by the name that clients use. Without that flag, there is one agent."""
     agents: dict[str, Agent] = {}
-    for given in flags["agent"] or [""]:
-        name, _, reference = given.rpartition("=")
-        agent = with_a_model(build_agent(flags | {"agent": reference}))
+    for value in flags["agent"] or [""]:
+        name, _, reference = value.rpartition("=")
+        agent = ensure_model(build_agent(flags | {"agent": reference}))
         output_type = AgentSettings(agent).output_type
-        if output_type:  # under a schema, the text itself is strict JSON
+        if output_type:  # With a schema instead of a type, the answer's text is strict JSON.
             agent = with_settings(agent, output_type=output_type.schema)
-        own = "" if agent.name == "Agent" else agent.name
-        name = name or own or reference.rpartition(":")[2] or "reflectfsm"
-        if agents.setdefault(name, agent) is not agent:
+        name = name or _default_name(agent, reference)
+        if name in agents:
             raise click.UsageError(f"Two agents are named {name}. Write --agent NAME={reference}.")
+        agents[name] = agent
     return agents
 
 
-def _get_ready(agent: Agent, port: int) -> None:
-    """So that no request waits for a model to load, or is the first to find that it cannot."""
+def _default_name(agent: Agent, reference: str) -> str:
+    """Return the name that the agent was given, or else that of its variable."""
+    if agent.name and agent.name != "Agent":
+        return agent.name
+    return reference.rpartition(":")[2] or "reflectfsm"
+
+
+def _load_models(agent: Agent, port: int) -> None:
+    """Load the agent's models now, so that no request waits for one or finds it unusable."""
     from ..serve.access import is_loopback
 
     for model in AgentSettings(agent).models.all:

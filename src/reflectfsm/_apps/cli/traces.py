@@ -1,91 +1,69 @@
-"""`reflectfsm trace ...`."""
+"""`reflectfsm trace`, whose commands show one run's trace."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ... import Trace
-from ... import replay as replayed
-from ..._support.files import has_content, write_private
-from ..._support.text import digest, printable
+from ... import replay as replay_trace
 from ..views import diagram, timeline
-from .run import show_result
-
-
-class _Page(click.Path):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if Path(value).suffix.lower() in (".jsonl", ".csv", ".tsv", ".xlsx"):
-            self.fail(f"{value} is the name of a trace or of data. End the page's in .html.", param)
-        if has_content(value) and not _is_our_page(Path(value).read_bytes()):
-            fix = "Delete it, or choose another name."
-            self.fail(printable(f"{value} exists, and is not a page as we wrote it. {fix}"), param)
-        return super().convert(value, param, ctx)
-
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
-PAGE = _Page(dir_okay=False, path_type=Path)
+from .flags import FILE, json_flag
+from .html_files import HTML_FILE, write_page
+from .output import print_result_and_exit
 
 
 @click.group()
 def trace() -> None:
-    """Look at one run's trace."""
+    """Inspect the trace of one run."""
 
 
 @trace.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=FILE)
 def show(file: Path) -> None:
-    """The timeline: drafts, diffs, feedback, tokens, cost and time."""
+    """Print a run's timeline.
+
+    It has the drafts, their diffs, the feedback, and the tokens, cost and time of each step.
+    """
     for line in timeline.for_terminal(Trace.load(file)):
         click.echo(line)
 
 
 @trace.command()
-@click.argument("file", type=_FILE)
-@click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+@click.argument("file", type=FILE)
+@json_flag("the whole result")
 def replay(file: Path, as_json: bool) -> None:
-    """The result again, from the recorded events and with no model."""
-    show_result(replayed(file), as_json)
+    """Print a run's result again.
+
+    The result is computed from the recorded events. No model is called.
+    """
+    print_result_and_exit(replay_trace(file), as_json=as_json)
 
 
 @trace.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=FILE)
 def mermaid(file: Path) -> None:
-    """The state diagram, with this run's path marked."""
+    """Print the state diagram with a run's path marked."""
     click.echo(diagram.mermaid(Trace.load(file).transitions), nl=False)
 
 
 @trace.command()
-@click.argument("file", type=_FILE)
-@click.option("-o", "--output", type=PAGE, required=True, help="The page to write.")
+@click.argument("file", type=FILE)
+@click.option("-o", "--output", type=HTML_FILE, required=True, help="The HTML file to write.")
 def html(file: Path, output: Path) -> None:
-    """One page that works offline: the diagram, diffs and exact requests.
+    """Write a run as a web page that works offline.
 
-    A revised run links to its parent's page, which is written beside it if it is not there.
+    The page has the state diagram, the diffs and the exact requests. The page of a revision links
+    to that of the earlier run, which is written to the same folder if it is not there yet.
     """
     from ..views.pages import trace_page
 
-    shown = Trace.load(file)
-    write_page(output, trace_page(shown))
-    while shown.parent and shown.parent.replace("-", "").isalnum():  # so that its link leads there
-        source, page = file.with_name(f"{shown.parent}.jsonl"), f"{shown.parent}.html"
-        if not source.exists() or output.with_name(page).exists():
+    current = Trace.load(file)
+    write_page(output, trace_page(current))
+    # A parent's id becomes a file name, so it must not be a path.
+    while current.parent and current.parent.replace("-", "").isalnum():
+        parent_trace = file.with_name(f"{current.parent}.jsonl")
+        parent_page = output.with_name(f"{current.parent}.html")
+        if not parent_trace.exists() or parent_page.exists():
             break
-        shown = Trace.load(source)
-        write_page(output.with_name(page), trace_page(shown))
-
-
-def write_page(path: Path, page: str) -> None:
-    page = page.encode(errors="backslashreplace").decode()
-    write_private(path, page + _seal(page))
-    click.echo(f"Wrote {path}", err=True)
-
-
-def _seal(page: str) -> str:
-    """The last line, by which we know a page that nobody has changed."""
-    return f"<!-- reflectfsm {digest(page)} -->\n"
-
-
-def _is_our_page(data: bytes) -> bool:
-    text, length = data.decode(errors="replace"), len(_seal(""))
-    return text[-length:] == _seal(text[:-length])
+        current = Trace.load(parent_trace)
+        write_page(parent_page, trace_page(current))

@@ -84,7 +84,7 @@ def find_files(
 def _is_excluded(path: Path, globs: Sequence[str]) -> bool:
     """Return whether a glob matches the name or relative path of this path or of a parent."""
     relative = Path(os.path.relpath(path))
-    names = set()
+    names: set[str] = set()
     for part in (relative, *relative.parents):
         if part.name not in ("", ".."):
             names.update((part.name, part.as_posix()))

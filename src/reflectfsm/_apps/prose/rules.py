@@ -1,7 +1,8 @@
-"""Holds the user's fixes and checks to a document's prose, and keeps its code from them."""
+"""Applies the user's fixes and checks to a document's prose, and hides its code from them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from ... import Check, Finding
 from ..._kit import FORBIDS, Fix, Judge, apply_fixes, locate_findings, run_check
@@ -19,75 +20,144 @@ TASK = (
 )
 
 
-def rule_of(name: str) -> str:
+class Suggestion(NamedTuple):
+    """A change that one of the user's fixes wants to make in a document."""
+
+    finding: Finding
+    edit: Edit | None
+    """The change itself, or `None` if `fixes.replace` cannot make it safely."""
+
+
+def rule_name(name: str) -> str:
+    """Return the name of a check or fix without its arguments: "words" for "words(at_most=5)"."""
     return name.partition("(")[0]
 
 
-async def swaps(fixes: Sequence[Fix], document: Document) -> list[tuple[Edit | None, Finding]]:
-    """What the fixes would change, and what `replace` has to leave. They see only the prose."""
-    text, stretches = document.text, document.prose_spans()
-    fold = Edits(Edit(end, start, MASK) for (_, end), (start, _) in pairwise(stretches))
-    shown, unfold = fold.applied(text), fold.undoing(text)
-    if not (fixes and shown.replace(MASK, "").strip()):
+async def suggest_fixes(fixes: Sequence[Fix], document: Document) -> list[Suggestion]:
+    """Return what the fixes would change in the document. They are given only its prose.
+
+    Raises:
+        ReflectionError: A fix failed, or added or removed a `MASK`.
+    """
+    text = document.text
+    spans = document.prose_spans()
+    collapse = Edits(Edit(end, start, MASK) for (_, end), (start, _) in pairwise(spans))
+    prose = collapse.applied(text)
+    if not (fixes and prose.replace(MASK, "").strip()):
         return []
-    if (new := await apply_fixes(fixes, shown)).count(MASK) != shown.count(MASK):
+    fixed = await apply_fixes(fixes, prose)
+    if fixed.count(MASK) != prose.count(MASK):
         raise ReflectionError("A fix must keep each U+FFFC, which stands for code or ends a block.")
-    found: list[tuple[Edit | None, Finding]] = []
-    rule = ", ".join(dict.fromkeys(rule_of(one.name) for one in fixes))
-    for (start, end), wording in zip(stretches, new.split(MASK), strict=True):
-        for first, last, words in Edits.between(text[start:end], wording).all:
-            edit = Edit(start + first, start + last, words)
-            found.append((edit, _advice(text, edit, rule)))
-    for replacements in (one.fn for one in fixes if isinstance(one.fn, Replacements)):
-        for swap in (swap for swap in replacements.swaps(shown) if not swap.edits):
-            found.append((None, _advice(text, Edit(*unfold.moved(swap.span), swap.new), "replace")))
-    return [(edit, finding) for edit, finding in found if document.should_report(finding)]
+
+    suggestions = []
+    rule = ", ".join(dict.fromkeys(rule_name(fix.name) for fix in fixes))
+    for (start, end), fixed_piece in zip(spans, fixed.split(MASK), strict=True):
+        for change in Edits.between(text[start:end], fixed_piece).all:
+            edit = Edit(start + change.start, start + change.end, change.replacement)
+            suggestions.append(Suggestion(_finding_for(edit, text, rule), edit))
+    expand = collapse.undoing(text)
+    for span, replacement in _skipped_replacements(fixes, prose):
+        edit = Edit(*expand.moved(span), replacement)
+        suggestions.append(Suggestion(_finding_for(edit, text, "replace"), None))
+    return [suggestion for suggestion in suggestions if document.should_report(suggestion.finding)]
 
 
-def _advice(text: str, edit: Edit, rule: str) -> Finding:
-    old, new = text[edit.start : edit.end], edit.replacement.strip()
+def _skipped_replacements(fixes: Sequence[Fix], text: str) -> Iterator[tuple[Span, str]]:
+    """Yield the location and the new words of each match that `fixes.replace` leaves unchanged."""
+    for fix in fixes:
+        if isinstance(fix.fn, Replacements):
+            for swap in fix.fn.swaps(text):
+                if not swap.edits:
+                    yield swap.span, swap.new
+
+
+def _finding_for(edit: Edit, text: str, rule: str) -> Finding:
+    """Return a finding that asks for this edit of the text."""
+    old = text[edit.start : edit.end]
+    new = edit.replacement.strip()
     reason = f'Say "{new}", not "{old.strip()}".' if new else f'Drop "{old.strip()}".'
     return Finding(reason, old, (edit.start, edit.end), name=rule)
 
 
-def fix_for(section: Section, fixes: Sequence[Fix]) -> Fix:
-    """The fixes, on new sentences alone: the others have had them."""
+def section_fix(section: Section, fixes: Sequence[Fix]) -> Fix:
+    """Return one fix that applies the user's fixes to the rewritten sentences of a section.
 
-    async def on_new_sentences(draft: str) -> str:
-        if not (new := merged(span for _, span in section.changed_sentences(draft))):
+    The other sentences were fixed before the section's run began.
+    """
+
+    async def fix_new_sentences(draft: str) -> str:
+        new_sentences = merged(span for _, span in section.changed_sentences(draft))
+        if not new_sentences:
             return draft
         masked = section.masked(draft)
-        edits = Edits.between(masked, await apply_fixes(fixes, masked)).all
-        is_prose = (MASK not in masked[start:end] + words for start, end, words in edits)
-        own = (
-            edit
-            for edit, ok in zip(edits, is_prose, strict=True)
-            if ok and overlapping(new, edit[:2])
-        )
-        return Edits(own).applied(draft)
+        edits = []
+        for edit in Edits.between(masked, await apply_fixes(fixes, masked)).all:
+            is_prose = MASK not in masked[edit.start : edit.end] + edit.replacement
+            if is_prose and overlapping(new_sentences, (edit.start, edit.end)):
+                edits.append(edit)
+        return Edits(edits).applied(draft)
 
-    return Fix(on_new_sentences, ", ".join(one.name for one in fixes))
+    return Fix(fix_new_sentences, ", ".join(fix.name for fix in fixes))
 
 
-def check_for(section: Section, own: Check, original: Document) -> Check:
-    """The check, on the file with a draft of the section in it. Only that one's faults count."""
-    document, (start, end) = section.document, section.span
-    is_local = own.name == FORBIDS  # so the work need not grow with the square of the file
+def section_check(section: Section, check: Check, original: Document) -> Check:
+    """Return a check that runs the user's check on the file with a draft of the section in it.
 
-    async def on_the_file(draft: str) -> Checked:
-        before, after = ("", "") if is_local else (document.masked[:start], document.masked[end:])
-        text = before + section.masked(draft) + after
-        result = await run_check(own, text, prompt=TASK, original=original.masked)
-        findings = locate_findings(result.findings or map(Finding, result.reasons), text)
-        counted = tuple(_in_section(section, draft, findings, len(before), rule_of(own.name)))
-        reasons = tuple(dict.fromkeys(finding.reason for finding in counted))
-        return evolve(result, reasons=reasons, findings=counted)
+    Only the findings within that section count.
 
-    return Check(on_the_file, name=rule_of(own.name), rule=own.rule)
+    Args:
+        section: The section that is being rewritten.
+        check: The user's check.
+        original: The document before any change.
+    """
+    start, end = section.span
+    rule = rule_name(check.name)
+    # `forbids` needs no context. Without any, the work does not grow with the square of the file.
+    needs_whole_file = check.name != FORBIDS
+
+    async def check_in_file(draft: str) -> Checked:
+        text = section.masked(draft)
+        offset = 0
+        if needs_whole_file:
+            whole = section.document.masked
+            text = whole[:start] + text + whole[end:]
+            offset = start
+        result = await run_check(check, text, prompt=TASK, original=original.masked)
+        in_file = locate_findings(result.findings or map(Finding, result.reasons), text)
+        findings = tuple(_findings_in_section(section, draft, in_file, offset, rule))
+        reasons = tuple(dict.fromkeys(finding.reason for finding in findings))
+        return evolve(result, reasons=reasons, findings=findings)
+
+    return Check(check_in_file, name=rule, rule=check.rule)
 
 
-def same_meaning(section: Section, judge: Judge) -> Check:
-    """Each new sentence follows from the one that it replaces, and that one from it."""
+def _findings_in_section(
+    section: Section, draft: str, findings: Sequence[Finding], offset: int, rule: str
+) -> Iterator[Finding]:
+    """Yield the findings that a rewrite of the section can resolve, located in the draft.
+
+    `offset` is where the draft starts in the text that was checked.
+    """
+    undo = Edits.between(draft, section.text)
+    for finding in findings:
+        if finding.span is None:
+            yield finding
+            continue
+        start = finding.span[0] - offset
+        end = min(finding.span[1] - offset, len(draft))
+        if not 0 <= start < len(draft):
+            continue
+        old_span = undo.moved((start, end))
+        in_document = evolve(finding, span=section.in_document(old_span), name=rule)
+        is_rewritten = bool(undo.touching((start, end)))
+        if is_rewritten or (
+            section.may_change(old_span) and section.document.should_report(in_document)
+        ):
+            yield evolve(finding, span=(start, end), quote=draft[start:end])
+
+
+def same_meaning_check(section: Section, judge: Judge) -> Check:
+    """Return a check that each new sentence and the one that it replaces entail each other."""
 
     def changed_meanings(draft: str) -> list[Finding]:
         return [
@@ -96,24 +166,6 @@ def same_meaning(section: Section, judge: Judge) -> Check:
             if not judge.mean_the_same(section.text[slice(*old)], draft[slice(*new)])
         ]
 
-    guard = Check(changed_meanings, name="supported")
-    guard.load = judge.load
-    return guard
-
-
-def _in_section(
-    section: Section, draft: str, findings: Sequence[Finding], offset: int, rule: str
-) -> Iterator[Finding]:
-    back = Edits.between(draft, section.text)
-    for finding in findings:
-        if finding.span is None:
-            yield finding
-            continue
-        span: Span = finding.span[0] - offset, min(finding.span[1] - offset, len(draft))
-        if not 0 <= span[0] < len(draft):
-            continue
-        before = back.moved(span)
-        in_document = evolve(finding, span=section.in_document(before), name=rule)
-        is_new = bool(back.touching(span))
-        if is_new or (section.may_change(before) and section.document.should_report(in_document)):
-            yield evolve(finding, span=span, quote=draft[slice(*span)])
+    check = Check(changed_meanings, name="supported")
+    check.load = judge.load
+    return check

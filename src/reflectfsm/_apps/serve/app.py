@@ -14,45 +14,71 @@ from aiohttp import web
 from ... import Agent, Result
 from ..._kit import AgentSettings, ImpatientRetries, PendingRun, advice_for, log
 from ..._support.types import Json
-from . import request as reading
 from .access import require_access
 from .errors import ApiError, run_headers
+from .request import parse_body, prepare_run
 from .response import KEEP_ALIVE, CompletionWriter, stream_event
 
-MAX_BODY_BYTES = 20 << 20
+_MAX_BODY_MEGABYTES = 20
+MAX_BODY_BYTES = _MAX_BODY_MEGABYTES * 1024 * 1024
 _READ_SECONDS = 60
-_QUIET_SECONDS = 2.0
+_KEEP_ALIVE_SECONDS = 2.0
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
-_SERVED = "Use POST /v1/chat/completions, with a base URL that ends in /v1."
 
 
 class Limits(NamedTuple):
+    """How much the server takes on, and how long it waits."""
+
     concurrency: int
+    """The number of runs at a time."""
     queue: int
+    """The number of further requests that may wait for their turn."""
     max_wait: float
+    """The seconds to wait for a model's rate limit, before the client gets that error."""
     grace: float
+    """The seconds that open requests have to finish at shutdown."""
 
 
 class Server:
+    """An HTTP server that answers chat completions with agents.
+
+    Args:
+        agents: The agents, by the names that clients give as the model.
+        sources: The texts that every run gets as sources, by name.
+        limits: How much the server takes on.
+        token: The secret that clients must send. If it is empty, only local programs may call.
+    """
+
     def __init__(
         self, agents: Mapping[str, Agent], sources: dict[str, str], limits: Limits, token: str
     ) -> None:
-        self._agents, self._sources, self._limits, self._token = agents, sources, limits, token
-        self._paces = {
+        self._agents = agents
+        self._sources = sources
+        self._limits = limits
+        self._token = token
+        self._retry_policies = {
             name: ImpatientRetries(AgentSettings(agent).max_retries, limits.max_wait)
             for name, agent in agents.items()
         }
-        self._turns = asyncio.Semaphore(limits.concurrency)
-        self._open: set[asyncio.Timeout] = set()  # one for each request, to end it at shutdown
+        self._run_slots = asyncio.Semaphore(limits.concurrency)
+        # Each open request has one deadline, which is set only at shutdown.
+        self._open_requests: set[asyncio.Timeout] = set()
         self._started = int(time.time())
 
     @asynccontextmanager
     async def listening(self, host: str, port: int) -> AsyncIterator[int]:
-        """Gives the port. When the block ends, the runs that have begun may finish."""
-        app = web.Application(middlewares=[self._guarded], client_max_size=MAX_BODY_BYTES)
+        """Listen for the duration of the block, and yield the port that was bound.
+
+        When the block ends, open requests have `Limits.grace` seconds to finish.
+
+        Args:
+            host: The address to listen on.
+            port: The port to listen on, or 0 for any free one.
+        """
+        app = web.Application(middlewares=[self._guard], client_max_size=MAX_BODY_BYTES)
         app.router.add_post("/v1/chat/completions", self._complete)
-        app.router.add_get("/v1/models", self._models)
-        app.router.add_get("/v1/models/{name:.+}", self._model)
+        app.router.add_get("/v1/models", self._list_models)
+        app.router.add_get("/v1/models/{name:.+}", self._get_model)
         app.router.add_get("/health", self._health)
         grace = self._limits.grace
         runner = web.AppRunner(
@@ -63,105 +89,129 @@ class Server:
             await web.TCPSite(runner, host, port, backlog=4096).start()
             yield runner.addresses[0][1]
         finally:
-            for deadline in self._open:
+            for deadline in self._open_requests:
                 deadline.reschedule(asyncio.get_running_loop().time() + grace)
             await runner.cleanup()
 
     @web.middleware
-    async def _guarded(
+    async def _guard(
         self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
     ) -> web.StreamResponse:
+        """Refuse callers without access, and put every error into OpenAI's format."""
         try:
             require_access(request, self._token)
             return await handler(request)
         except web.HTTPClientError as error:
-            said = f"{request.method} {request.path!r:.80} is not served. {_SERVED}"
-            return ApiError(error.status, "not_served", said).response()
+            message = (
+                f"{request.method} {request.path!r:.80} is not served. "
+                "Use POST /v1/chat/completions, with a base URL that ends in /v1."
+            )
+            return ApiError(error.status, "not_served", message).response()
         except Exception as error:
-            return _as_refusal(error).response()
+            return _as_api_error(error).response()
 
     async def _health(self, _: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
 
-    async def _models(self, _: web.Request) -> web.Response:
-        return web.json_response({"object": "list", "data": list(map(self._card, self._agents))})
+    async def _list_models(self, _: web.Request) -> web.Response:
+        models = [self._describe_model(name) for name in self._agents]
+        return web.json_response({"object": "list", "data": models})
 
-    async def _model(self, request: web.Request) -> web.Response:
-        return web.json_response(self._card(self._named(request.match_info["name"])))
+    async def _get_model(self, request: web.Request) -> web.Response:
+        name = self._agent_name(request.match_info["name"])
+        return web.json_response(self._describe_model(name))
 
-    def _card(self, name: str) -> Json:
+    def _describe_model(self, name: str) -> Json:
         return {"id": name, "object": "model", "created": self._started, "owned_by": "reflectfsm"}
 
-    def _named(self, model: str | None) -> str:
-        if fitting := [name for name in self._agents if name == model or len(self._agents) == 1]:
-            return fitting[0]
-        said = f"No agent is named {model!r:.80}. Use one of: {', '.join(self._agents)}."
-        raise ApiError(404, "model_not_found", said, "model")
+    def _agent_name(self, model: str | None) -> str:
+        """Return the name of the agent for this model. A single agent answers to any name."""
+        if len(self._agents) == 1:
+            return next(iter(self._agents))
+        if model is not None and model in self._agents:
+            return model
+        message = f"No agent is named {model!r:.80}. Use one of: {', '.join(self._agents)}."
+        raise ApiError(404, "model_not_found", message, "model")
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
-        if len(self._open) >= self._limits.concurrency + self._limits.queue:
+        """Answer a request for a chat completion."""
+        if len(self._open_requests) >= self._limits.concurrency + self._limits.queue:
             raise ApiError(429, "queue_full", "The server's queue is full. Try again later.")
-        run_id, given = os.urandom(16).hex(), request.headers.get("X-Request-Id", "")
-        ids = {"run": run_id, "request": given if _REQUEST_ID.fullmatch(given) else run_id}
-        headers = {"x-request-id": ids["request"], "x-reflectfsm-run-id": run_id}
+        run_id = os.urandom(16).hex()
+        request_id = request.headers.get("X-Request-Id", "")
+        if not _REQUEST_ID.fullmatch(request_id):
+            request_id = run_id
+        headers = {"x-request-id": request_id, "x-reflectfsm-run-id": run_id}
         stream = web.StreamResponse(headers=headers)
         try:
             async with self._until_shutdown():
-                asked = reading.parsed(await _body(request))
-                name = self._named(asked.get("model"))
-                job = reading.job_for(self._agents[name], asked, self._sources, ids)
-                completion, run = CompletionWriter(run_id, name, asked), self._run(name, job)
-                if not asked.get("stream"):
-                    body = completion.body(await run)
-                    return web.json_response(
-                        body, headers=headers | run_headers(body["reflectfsm"])
-                    )
-                result = await _streaming(request, stream, completion.first_event(), run)
-                await stream.write(b"".join(completion.final_events(result)))
-        except ConnectionError:  # the client has left
+                body = parse_body(await _read_body(request))
+                name = self._agent_name(body.get("model"))
+                run = prepare_run(self._agents[name], body, self._sources, run_id, request_id)
+                writer = CompletionWriter(run_id, name, body)
+                if not body.get("stream"):
+                    completion = writer.body(await self._execute(name, run))
+                    headers |= run_headers(completion["reflectfsm"])
+                    return web.json_response(completion, headers=headers)
+                execution = self._execute(name, run)
+                result = await _stream_until_done(request, stream, writer.first_event(), execution)
+                await stream.write(b"".join(writer.final_events(result)))
+        except ConnectionError:  # The client has disconnected.
             pass
         except Exception as error:
             if not stream.prepared:
-                response = _as_refusal(error).response()
-                response.headers["x-request-id"] = ids["request"]
+                response = _as_api_error(error).response()
+                response.headers["x-request-id"] = request_id
                 return response
-            await stream.write(stream_event(_as_refusal(error).body()))
+            await stream.write(stream_event(_as_api_error(error).body()))
         return stream
 
     @asynccontextmanager
     async def _until_shutdown(self) -> AsyncIterator[None]:
-        self._open.add(deadline := asyncio.timeout(None))
+        """Count the block as an open request, and cancel it if it outlasts the grace period."""
+        deadline = asyncio.timeout(None)
+        self._open_requests.add(deadline)
         try:
             async with deadline:
                 yield
         except TimeoutError:
             raise ApiError(503, "shutting_down", "The server is stopping. Try again.") from None
         finally:
-            self._open.remove(deadline)
+            self._open_requests.remove(deadline)
 
-    async def _run(self, name: str, job: PendingRun) -> Result[Any]:
+    async def _execute(self, agent_name: str, run: PendingRun) -> Result[Any]:
+        """Wait for a free slot, execute the run, and log it if it is cancelled or fails."""
         try:
-            async with self._turns:
-                result = await job.aexecute(self._paces[name])
+            async with self._run_slots:
+                result = await run.aexecute(self._retry_policies[agent_name])
         except asyncio.CancelledError:
-            log.info("reflection.cancelled", job.trace)
+            log.info("reflection.cancelled", run.trace)
             raise
-        if result.trace.outcome and (fault := result.trace.outcome.fault):
-            may_quote_a_draft = bool(result.drafts) or fault.kind == "refused"
-            told = {"origin": fault.source, "kind": fault.kind}
-            if fault.source == "model":
-                told |= {"model": result.trace.steps[-1].model, "error": advice_for(fault.kind)}
-            told |= {} if may_quote_a_draft else {"error": fault.message}
-            log.warning("reflection.failed", result.trace, **told)
+        _log_fault(result)
         return result
 
 
-async def _body(request: web.Request) -> bytes:
-    if request.content_type != "application/json":  # any other, a web page may send unasked
+def _log_fault(result: Result[Any]) -> None:
+    """Log the run's fault, if it had one. A message that may quote a draft is left out."""
+    outcome = result.trace.outcome
+    if not (outcome and outcome.fault):
+        return
+    fault = outcome.fault
+    fields = {"origin": fault.source, "kind": fault.kind}
+    if fault.source == "model":
+        fields |= {"model": result.trace.steps[-1].model, "error": advice_for(fault.kind)}
+    may_quote_draft = bool(result.drafts) or fault.kind == "refused"
+    if not may_quote_draft:
+        fields |= {"error": fault.message}
+    log.warning("reflection.failed", result.trace, **fields)
+
+
+async def _read_body(request: web.Request) -> bytes:
+    """Return the request's body, within the limits on its type, its size and its upload time."""
+    # A browser lets a web page send some other types without asking the server first.
+    if request.content_type != "application/json":
         raise ApiError(415, "unsupported_media_type", "Send Content-Type: application/json.")
-    too_large = ApiError(
-        413, "too_large", f"The body is over {MAX_BODY_BYTES >> 20} MB. Send less."
-    )
+    too_large = ApiError(413, "too_large", f"The body is over {_MAX_BODY_MEGABYTES} MB. Send less.")
     if (request.content_length or 0) > MAX_BODY_BYTES:
         raise too_large
     try:
@@ -170,29 +220,36 @@ async def _body(request: web.Request) -> bytes:
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
     except web.RequestPayloadError:
-        raise ApiError(400, "invalid_request", "The body's encoding is broken. Resend.") from None
+        message = "The body's encoding is broken. Send it again."
+        raise ApiError(400, "invalid_request", message) from None
     except TimeoutError:
         raise ApiError(408, "timeout", f"Send the body within {_READ_SECONDS} s.") from None
 
 
-async def _streaming(
-    request: web.Request, stream: web.StreamResponse, opening: bytes, run: Awaitable[Result[Any]]
+async def _stream_until_done(
+    request: web.Request,
+    stream: web.StreamResponse,
+    first_event: bytes,
+    execution: Awaitable[Result[Any]],
 ) -> Result[Any]:
-    """The run's result, with the line kept open until then."""
+    """Open the stream, keep it alive while the run executes, and return the run's result."""
     stream.content_type = "text/event-stream"
     stream.headers.update({"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
-    task = asyncio.ensure_future(run)
+    task = asyncio.ensure_future(execution)
     try:
         await stream.prepare(request)
-        await stream.write(opening)
-        while not (await asyncio.wait([task], timeout=_QUIET_SECONDS))[0]:
+        await stream.write(first_event)
+        while True:
+            done, _ = await asyncio.wait([task], timeout=_KEEP_ALIVE_SECONDS)
+            if done:
+                return task.result()
             await stream.write(KEEP_ALIVE)
-        return task.result()
     finally:
         task.cancel()
 
 
-def _as_refusal(error: Exception) -> ApiError:
+def _as_api_error(error: Exception) -> ApiError:
+    """Return the error to send. An unexpected one is logged, and the client gets no details."""
     if isinstance(error, ApiError):
         return error
     logging.getLogger("reflectfsm").error("reflection.server_error", exc_info=error)

@@ -1,8 +1,7 @@
-"""From a request's body to a run that is ready to go."""
+"""Validates the body of a request, and turns it into a run."""
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from ipaddress import ip_address
 from typing import Any
 
@@ -26,154 +25,210 @@ from .access import host_of, is_loopback
 from .errors import ApiError
 from .protocol import COMPLETION_REQUEST, SamplingOptions
 
-_DEEPEST = 64
-_MOST_CHARACTERS = {"metadata": 8000, "response_format": 100_000}
+_MAX_DEPTH = 64
+_MAX_CHARACTERS = {"metadata": 8000, "response_format": 100_000}
 _PENALTIES = ("frequency_penalty", "presence_penalty")
-_FOR_THE_RECORD = ("user", "safety_identifier")
+_METADATA_FIELDS = ("user", "safety_identifier")
+_TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
 
 
-def _wrong(param: str | None, message: str) -> ApiError:
-    return ApiError(400, "invalid_request", message, param)
-
-
-def parsed(body: bytes) -> Json:
-    too_deep = _wrong(None, f"The body is nested over {_DEEPEST} deep. Flatten it.")
+def parse_body(data: bytes) -> Json:
+    """Return the validated fields of a request's body, or raise `ApiError`."""
+    too_deep = _invalid(None, f"The body is nested more than {_MAX_DEPTH} levels deep. Flatten it.")
     try:
-        data = json.loads(body, parse_constant=int)  # which refuses NaN
+        unvalidated = json.loads(data, parse_constant=int)  # `int` refuses NaN and Infinity.
     except ValueError:
-        raise _wrong(None, "The body is not JSON. Send one JSON object, in UTF-8.") from None
+        raise _invalid(None, "The body is not JSON. Send one JSON object, in UTF-8.") from None
     except RecursionError:
         raise too_deep from None
-    if any(depth > _DEEPEST for depth, _ in _containers(data)):
+    if any(depth > _MAX_DEPTH for depth, _ in _containers(unvalidated)):
         raise too_deep
     try:
-        asked: Json = COMPLETION_REQUEST.validate_python(data)
+        body: Json = COMPLETION_REQUEST.validate_python(unvalidated)
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        param = clipped(".".join(map(str, first["loc"])), 200)
-        said = "is not supported here. Leave it out" if first["type"] == "extra_forbidden" else ""
-        said = f"{param} {said}." if said else f"{param or 'The body'}: {first['msg']:.300}."
-        raise _wrong(param or None, said) from None
-    if "messages" not in asked:
-        raise _wrong("messages", "The request has no messages. Give at least one.")
-    return asked
+        raise _first_problem(error) from None
+    if "messages" not in body:
+        raise _invalid("messages", "The request has no messages. Give at least one.")
+    return body
 
 
-def _containers(data: Any) -> Iterator[tuple[int, Any]]:
-    waiting = [(1, data)] if isinstance(data, dict | list) else []
-    while waiting:
-        yield (found := waiting.pop())
-        depth, value = found
-        inner = value.values() if isinstance(value, dict) else value
-        waiting += [(depth + 1, item) for item in inner if isinstance(item, dict | list)]
+def prepare_run(
+    agent: Agent, body: Json, sources: dict[str, str], run_id: str, request_id: str
+) -> PendingRun:
+    """Return the run that a request asks for.
 
+    Args:
+        agent: The agent that answers.
+        body: What `parse_body` returned.
+        sources: The server's own sources, by name.
+        run_id: The id of the new run.
+        request_id: The id of the request, for the run's metadata.
 
-def job_for(agent: Agent, asked: Json, sources: dict[str, str], ids: dict[str, str]) -> PendingRun:
-    """`sources` are the server's own, and `ids` those of the run and the request."""
-    ours, sampling = asked.get("reflectfsm", {}), _sampling(agent, asked)
-    metadata = {name: asked[name] for name in _FOR_THE_RECORD if name in asked}
-    metadata |= asked.get("metadata", {}) | ours.get("metadata", {})
-    _require_size("metadata", metadata)
+    Raises:
+        ApiError: The request asks for something that this agent cannot or must not do.
+    """
+    settings = AgentSettings(agent)
+    extras = body.get("reflectfsm", {})
+    sampling = _sampling_options(settings, body)
     options = {
-        "criteria": ours.get("criteria"),
-        "metadata": metadata | {"request_id": ids["request"]},
-        "output_type": _schema(agent, asked.get("response_format", {"type": "text"})),
+        "criteria": extras.get("criteria"),
+        "metadata": _metadata(body) | {"request_id": request_id},
+        "output_type": _output_schema(settings, body.get("response_format", {"type": "text"})),
         "llm_options": sampling,
     }
     try:
-        _require_new(ours.get("criteria"), agent)
-        theirs = named_sources(ours.get("sources") or (None if sources else ours.get("sources")))
-        for name in theirs.keys() & sources.keys():
-            raise ValueError(f"The server has a source named {name!r}. Rename yours.")
-        options["sources"] = sources | theirs or None
-        tools = _tools(agent, asked, sampling)
-        return prepare(
-            agent,
-            list(map(_message, asked["messages"])),
-            options,
-            run_id=ids["run"],
-            client_tools=tools,
-        )
+        _require_new_criteria(extras.get("criteria"), agent)
+        options["sources"] = _merge_sources(sources, extras.get("sources")) or None
+        tools = _client_tools(settings, body, sampling)
+        messages = [_convert_message(message) for message in body["messages"]]
+        return prepare(agent, messages, options, run_id=run_id, client_tools=tools)
     except (TypeError, ValueError) as error:
-        raise _wrong(None, clipped(str(error), 1000)) from None
+        raise _invalid(None, clipped(str(error), 1000)) from None
 
 
-def _require_size(name: str, value: Json) -> None:
-    if value and len(json.dumps(value)) > (most := _MOST_CHARACTERS[name]):
-        raise _wrong(name, f"{name} has over {most:,} characters. Shorten it.")
+def _invalid(param: str | None, message: str) -> ApiError:
+    return ApiError(400, "invalid_request", message, param)
 
 
-def _require_new(criteria: Any, agent: Agent) -> None:
-    """Words under the name of one of the server's criteria could water it down."""
-    own = combine_criteria(agent.reflection.prompt if agent.reflection else None)
-    taken = {name.strip().lower() for name in ([own] if isinstance(own, str) else own)}
+def _first_problem(error: ValidationError) -> ApiError:
+    problem = error.errors(include_input=False)[0]
+    param = clipped(".".join(map(str, problem["loc"])), 200)
+    if problem["type"] == "extra_forbidden":
+        message = f"{param} is not supported here. Leave it out."
+    else:
+        message = f"{param or 'The body'}: {problem['msg']:.300}."
+    return _invalid(param or None, message)
+
+
+def _containers(data: Any) -> Iterator[tuple[int, Any]]:
+    """Yield each object and array in JSON data, with its depth. It uses no recursion."""
+    stack = [(1, data)] if isinstance(data, dict | list) else []
+    while stack:
+        depth, container = stack.pop()
+        yield depth, container
+        items = container.values() if isinstance(container, dict) else container
+        stack += [(depth + 1, item) for item in items if isinstance(item, dict | list)]
+
+
+def _require_size(field: str, value: Json) -> None:
+    limit = _MAX_CHARACTERS[field]
+    if value and len(json.dumps(value)) > limit:
+        raise _invalid(field, f"{field} has over {limit:,} characters. Shorten it.")
+
+
+def _metadata(body: Json) -> Json:
+    """Return the fields of the request that are only recorded in the trace and the log."""
+    metadata = {name: body[name] for name in _METADATA_FIELDS if name in body}
+    metadata |= body.get("metadata", {})
+    metadata |= body.get("reflectfsm", {}).get("metadata", {})
+    _require_size("metadata", metadata)
+    return metadata
+
+
+def _require_new_criteria(criteria: Any, agent: Agent) -> None:
+    """Refuse a criterion that is named like one of the server's, since it could weaken that one."""
+    server_criteria = combine_criteria(agent.reflection.prompt if agent.reflection else None)
+    names = [server_criteria] if isinstance(server_criteria, str) else list(server_criteria)
+    taken = {name.strip().lower() for name in names}
     if isinstance(criteria, dict) and any(name.strip().lower() in taken for name in criteria):
         raise ValueError("The server has a criterion of that name. Rename yours.")
 
 
-def _sampling(agent: Agent, asked: Json) -> Json:
-    """A client may lower the limit on tokens, and not raise it."""
-    options = {name: asked[name] for name in asked if name in SamplingOptions.__annotations__}
-    for name in (name for name in _PENALTIES if options.get(name) == 0):
-        if not any(name in model.options_with({}) for model in AgentSettings(agent).models.writers):
-            del options[name]  # which is the default, and some providers refuse the name
-    if limits := [options.pop(name) for name in TOKEN_LIMITS if name in options]:
-        own = (token_limit(model.options_with({})) for model in AgentSettings(agent).models.writers)
-        options["max_tokens"] = min([*limits, *filter(None, own)])
+def _merge_sources(server_sources: dict[str, str], requested: Any) -> dict[str, str]:
+    """Return the server's sources and the client's. An empty list is an error only if both are."""
+    if server_sources and not requested:
+        return dict(server_sources)
+    client_sources = named_sources(requested)
+    clashes = client_sources.keys() & server_sources.keys()
+    if clashes:
+        raise ValueError(f"The server has a source named {min(clashes)!r}. Rename yours.")
+    return server_sources | client_sources
+
+
+def _sampling_options(settings: AgentSettings, body: Json) -> Json:
+    """Return the options for the model. A client may lower the token limit, but not raise it."""
+    options = {name: body[name] for name in body if name in SamplingOptions.__annotations__}
+    for name in _PENALTIES:
+        # Zero is the default, and some providers refuse these options altogether.
+        if options.get(name) == 0 and not any(name in own for own in _model_options(settings)):
+            del options[name]
+    client_limits = [options.pop(name) for name in TOKEN_LIMITS if name in options]
+    if client_limits:
+        server_limits = filter(None, map(token_limit, _model_options(settings)))
+        options["max_tokens"] = min([*client_limits, *server_limits])
     return options
 
 
-def _schema(agent: Agent, form: Json) -> Json | None:
-    if ("json_schema" in form) != (form["type"] == "json_schema"):
-        raise _wrong("response_format", "Give a json_schema with that type, and with no other.")
-    if form["type"] == "text" or (
-        AgentSettings(agent).output_type and form["type"] == "json_object"
-    ):
+def _model_options(settings: AgentSettings) -> list[Json]:
+    """Return the server's own options for each model that writes drafts."""
+    return [model.options_with({}) for model in settings.models.writers]
+
+
+def _output_schema(settings: AgentSettings, response_format: Json) -> Json | None:
+    """Return the JSON schema that the client asks for, or `None` for the agent's own output."""
+    kind = response_format["type"]
+    if ("json_schema" in response_format) != (kind == "json_schema"):
+        message = 'Give json_schema if the type is "json_schema", and leave it out otherwise.'
+        raise _invalid("response_format", message)
+    if kind == "text":
         return None
-    if AgentSettings(agent).output_type:
-        raise _wrong("response_format", "This agent has fields of its own. Leave the schema out.")
-    if form["type"] == "json_object":
-        return {"type": "object"}
-    _require_size("response_format", given := form["json_schema"])
-    about = {"description": given["description"]} if given.get("description") else {}
-    return about | dict(given["schema"]) or {"type": "object"}
+    if kind == "json_object":
+        return None if settings.output_type else {"type": "object"}
+    if settings.output_type:
+        raise _invalid("response_format", "This agent has fields of its own. Leave the schema out.")
+    requested = response_format["json_schema"]
+    _require_size("response_format", requested)
+    schema = dict(requested["schema"])
+    if requested.get("description"):
+        schema = {"description": requested["description"]} | schema
+    return schema or {"type": "object"}
 
 
-def _tools(agent: Agent, asked: Json, sampling: Json) -> ClientTools | None:
+def _client_tools(settings: AgentSettings, body: Json, sampling: Json) -> ClientTools | None:
     """Return the tools that the client offers, if there are any."""
-    if not (tools := asked.get("tools")):
-        if asked.get("tool_choice") not in (None, "none", "auto"):
-            raise _wrong("tool_choice", "tool_choice needs tools. Add them, or leave it out.")
+    tools = body.get("tools")
+    if not tools:
+        if body.get("tool_choice") not in (None, "none", "auto"):
+            raise _invalid("tool_choice", "tool_choice needs tools. Add them, or leave it out.")
         return None
-    if AgentSettings(agent).has_tools:  # which would run again in each turn of the client's loop
-        raise _wrong("tools", "This agent has tools of its own, and takes none. Leave them out.")
-    if not all(model.calls_tools for model in AgentSettings(agent).models.writers):
-        raise _wrong("tools", "This agent's model cannot call tools. Leave them out.")
-    for _, part in _containers(tools):
-        reference = part.get("$ref") if isinstance(part, dict) else None
-        if isinstance(reference, str) and not reference.startswith("#"):  # some providers fetch it
-            raise _wrong("tools", "A tool's $ref leads out of its schema. Put that part in $defs.")
-    choice = {name: asked[name] for name in ("tool_choice", "parallel_tool_calls") if name in asked}
-    return ClientTools(tuple(tools), sampling | choice)
+    if settings.has_tools:  # They would run again in each turn of the client's loop.
+        message = "This agent has tools of its own, so it accepts no others. Leave them out."
+        raise _invalid("tools", message)
+    if not all(model.calls_tools for model in settings.models.writers):
+        raise _invalid("tools", "This agent's model cannot call tools. Leave them out.")
+    for _, container in _containers(tools):
+        reference = container.get("$ref") if isinstance(container, dict) else None
+        if isinstance(reference, str) and not reference.startswith("#"):  # Some providers fetch it.
+            message = "A tool's $ref points outside its schema. Put that part in $defs."
+            raise _invalid("tools", message)
+    tool_options = {name: body[name] for name in _TOOL_OPTIONS if name in body}
+    return ClientTools(tuple(tools), sampling | tool_options)
 
 
-def _message(given: Json) -> Json:
-    for part in parts(given):
+def _convert_message(message: Json) -> Json:
+    """Return a client's message in the form that an agent takes."""
+    for part in parts(message):
         url = part.get("image_url", {}).get("url") or part.get("file", {}).get("file_data", "")
-        if not url.startswith("data:") and ":" in url and not _is_public(url):
-            raise _wrong(
-                "messages", "Give an image or a file as a data: URL, or a public https one."
-            )
-    message = {"content": "" if given["role"] == "tool" else None} | {
-        name: v for name, v in given.items() if v != []
-    }
-    return message | {"role": "system"} if given["role"] == "developer" else message
+        if ":" in url and not url.startswith("data:") and not _is_public_url(url):
+            advice = "Give an image or a file as a data: URL, or as a public https URL."
+            raise _invalid("messages", advice)
+    converted: Json = {"content": "" if message["role"] == "tool" else None}
+    converted |= {name: value for name, value in message.items() if value != []}
+    if message["role"] == "developer":
+        converted["role"] = "system"
+    return converted
 
 
-def _is_public(url: str) -> bool:
-    """A model's server on this machine would fetch it from where it stands."""
+def _is_public_url(url: str) -> bool:
+    """Return whether the URL is on the public web.
+
+    A model's server on this machine would fetch any other URL from inside this network.
+    """
+    if not url.startswith(("http://", "https://")):
+        return False
     host = host_of(url) or ""
-    with suppress(ValueError):
-        return url.startswith(("http://", "https://")) and ip_address(host).is_global
-    is_name = "." in host and host[-1].isalpha() and not is_loopback(host.rpartition(".")[2])
-    return url.startswith(("http://", "https://")) and is_name
+    try:
+        return ip_address(host).is_global
+    except ValueError:
+        top_level_domain = host.rpartition(".")[2]
+        return "." in host and host[-1].isalpha() and not is_loopback(top_level_domain)
