@@ -23,19 +23,27 @@ _PREFIX = re.compile(
     rf"{MARKS.pattern}(?:[*_]{{0,2}}[^\W\d_a-z][\w.'-]{{0,20}}(?: [^\W_a-z][\w.'-]{{0,20}}){{0,2}}"
     r"(?: \([^()\n]{1,20}\))?[*_]{0,2}(?::[*_]{0,2}[ \t]++|\uff1a))?"
 )
-_SHORTENED = (
-    r"(?<!\b[A-Z])(?<!\b[a-z]\.[a-z])(?<!\b(?:Mr|Ms|Dr|St|Lt|Mt|vs|cf))(?<!\bapprox)"
-    r"(?<!\b(?:Mrs|Fig|Gen|Gov|Sen|Rep|Rev|Sgt|Col))(?<!\b(?:Prof|Capt))"
-    # These end a sentence only before a capital: "Inc. pays", "Jan. 5", "2 lbs. of".
-    r"(?!(?:(?<=\b[A-Z][a-z])|(?<=\b[A-Z][a-z]{2})|(?<=\b(?:Sept|Corp)))\. [a-z\d(])"
-    r"(?!(?:(?<=\b(?:oz|lb|ft))|(?<=\b(?:etc|lbs|min|tsp)))\. [a-z(])"
-    r"(?!(?<=\d)\. (?:(?:Jan|Febr)uar|M\u00e4rz|April|Mai|Ju[nl]i|August|\w+(?:em|to)ber)\b)"
+# Full stops at which sentencex ends a sentence by mistake: "approx. 5", "2 lbs. of", "3. März".
+_FALSE_STOP = re.compile(
+    r"(?<=\bapprox)\."
+    r"|(?:(?<=\b(?:oz|lb|ft))|(?<=\b(?:etc|lbs|min|tsp)))\. [a-z(]"
+    r"|(?<=\d)\. (?:(?:Jan|Febr)uar|M\u00e4rz|April|Mai|Ju[nl]i|August|\w+(?:em|to)ber)\b"
 )
+# Words that sentencex always takes for abbreviations, although they end a sentence when a capital
+# follows: "No. Refunds are slow", "in Jan. Prices rose", and lower-case words such as "art".
+_MISSED_STOP = re.compile(
+    r"(?<![\w.])(?:No|Ok|Jan|Feb|Mar|Apr|Aug|Sept?|Oct|Nov|Dec|(?!(?:vs?|cf)\.)[a-z]+)\. \Z"
+)
+# sentencex never splits inside quotes or brackets, and splits before the end of emphasis. It is
+# therefore shown the words without any of these.
+_HIDDEN = re.compile(r"[\"`*_()\[\]{}<>]|(?<!\w)'|'(?!\w)")
+_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+_CONTEXT_LENGTH = 40  # How many characters on each side of a full stop sentencex is shown.
 _CLOSERS = "\"'\u2019\u201d\u00bb\u300d)\\]*_"
 # Where a sentence may end: at its closing punctuation (the group "stop"), at a line break, or at
 # the end of a table cell.
 _BORDER = re.compile(
-    rf"(?P<stop>(?:{_SHORTENED}\.|[!?\u2026\u061f\u0964](?![\"\u201d)] [a-z]))"
+    rf"(?P<stop>(?:\.|[!?\u2026\u061f\u0964](?![\"\u201d)] [a-z]))"
     rf"[{_CLOSERS}]{{0,4}}(?=\s|$)"
     rf"|[\u3002\uff01\uff1f][{_CLOSERS}]{{0,4}})|\r\n?|\n|[ \t]\|(?=\s|$)"
 )
@@ -76,7 +84,7 @@ def sentences_in(text: str) -> Iterator[Span]:
             assert marks is not None
             is_row = "|" in marks[0]
             start = marks.end()
-        border = _BORDER.search(text, max(start, position))
+        border = next(_borders(text, max(start, position), len(text)), None)
         position = border.end() if border else len(text)
         if border and _is_inside_sentence(text, border, is_row):
             continue
@@ -85,6 +93,51 @@ def sentences_in(text: str) -> Iterator[Span]:
             first = text.index(sentence[0], start)
             yield first, first + len(sentence)
         start = position
+
+
+def _borders(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """Yield the matches of `_BORDER` in a range, except the dots of abbreviations and initials."""
+    for border in _BORDER.finditer(text, start, end):
+        if not border[0].startswith(".") or _ends_sentence(text, border):
+            yield border
+
+
+def _ends_sentence(text: str, dot: re.Match[str]) -> bool:
+    """Return whether a dot ends its sentence, as sentencex judges from the words around it.
+
+    Asking about each dot separately keeps the time linear, and gives the same answer whether the
+    caller splits the whole text or looks at one passage.
+    """
+    from sentencex import get_sentence_boundaries
+
+    if _FALSE_STOP.match(text, dot.start()):
+        return False
+    rest_of_line = re.split(r"[\r\n]", text[dot.end() : dot.end() + _CONTEXT_LENGTH])[0]
+    after = _bare_words(rest_of_line)
+    if not after:
+        return True
+    before = _bare_words(text[max(dot.start() - _CONTEXT_LENGTH, 0) : dot.start()]) + ". "
+    if after[0].isupper() and _MISSED_STOP.search(before):
+        return True
+    sentences = get_sentence_boundaries("en", before + after)
+    return any(sentence["start_index"] == len(before) for sentence in sentences)
+
+
+def _bare_words(text: str) -> str:
+    """Return the words in ASCII, without quotes, brackets or emphasis.
+
+    sentencex cannot take lone surrogates, and crashes on some other characters, such as a
+    no-break space. Only the case of a letter outside ASCII matters to its English rules.
+    """
+    ascii_text = _NON_ASCII.sub(_ascii_stand_in, text)
+    return " ".join(_HIDDEN.sub("", ascii_text).split())
+
+
+def _ascii_stand_in(match: re.Match[str]) -> str:
+    character = match[0]
+    if character.isalnum():
+        return "x" if character.islower() else "X"
+    return "'" if character == "\u2019" else " "
 
 
 def _is_inside_sentence(text: str, border: re.Match[str], is_row: bool) -> bool:
@@ -107,7 +160,7 @@ def _passage_around(text: str, start: int, end: int) -> Span:
     first = max(start - _REACH, 0)
     last = min(end + _REACH, len(text))
     left, right = _whole_words(text, first, start, end, last)
-    for border in _BORDER.finditer(text, first, last + 1):
+    for border in _borders(text, first, last + 1):
         if not border["stop"] and _is_wrap(text, border):
             continue
         # Closing punctuation belongs to the passage, but a line break or a cell's edge does not.
@@ -148,7 +201,7 @@ def _is_wrap(text: str, border: re.Match[str]) -> bool:
     word = re.findall(r"\[[^\]]*\]\S*|\S*", rest)[0]
     if not word or len(line) + len(word) < _MIN_WRAPPED_LINE_LENGTH or _begins_line(rest):
         return False
-    if any(later["stop"] for later in _BORDER.finditer(rest)) or rest.rstrip().endswith(":"):
+    if any(later["stop"] for later in _borders(rest, 0, len(rest))) or rest.rstrip().endswith(":"):
         return True
     looks_like_code = re.search(r"[=(){};]", line + rest)
     return word[0].islower() and not looks_like_code
