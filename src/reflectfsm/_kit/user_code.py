@@ -105,7 +105,7 @@ async def run_check(check: Check, text: str, *, prompt: str, original: str) -> C
         "evidence": only(sources),
     }
     performer = _performer_for(checks=(check,))
-    event = (await aio.finish(performer.perform(RunCheck(0, text, given), math.inf))).event
+    event = (await aio.finish(performer.perform(RunCheck(0, text, given=given), math.inf))).event
     if isinstance(event, Failed):
         raise performer.cause or ReflectionError(event.fault.message)
     assert isinstance(event, Checked)

@@ -210,6 +210,17 @@ def test_later_rounds_go_to_the_stronger_model(provider, model):
     assert "One bad one." in str(provider.bodies[1])
 
 
+def test_a_check_of_a_rewritten_section_gets_the_original_file(provider, model):
+    page = saved("A bad one.\n")
+    saved(
+        "def keeps_the_start(text, original):\n    return text[:2] == original[:2] == 'A '\n",
+        "original_check.py",
+    )
+    provider.script = ['{"1": "A good one."}']
+    done = cli("fix", "--write", *BANNED, "--check", "original_check.py:keeps_the_start", *model)
+    assert (done.exit_code, page.read_text()) == (0, "A good one.\n")
+
+
 def test_a_file_that_changed_meanwhile_is_left_alone(provider, model):
     page = saved("A bad one.\n")
     provider.respond = lambda body: (page.write_text("Theirs.\n"), editor(body))[1]
