@@ -110,7 +110,7 @@ def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> Non
 
     The agent is compared with its first draft, with simply asking again, and with any --against
     agent or --baseline. CASES is a .csv, .tsv, .xlsx or .jsonl file. If it is a batch's output, the
-    answers that people have accepted are the expected ones.
+    answers that people have accepted are the expected ones. A --source may also be a text file.
 
     The exit code is 3 if the agent is worse than an --against agent or the --baseline, or is below
     --fail-under.

@@ -22,6 +22,16 @@ SECONDS = click.FloatRange(0, 1e8)
 _POSITIVE = click.FloatRange(0, 1e8, min_open=True)
 
 
+class NumberOption(click.Option):
+    """An option whose `--help` leaves out its range, which is obvious or merely a safety limit."""
+
+    def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
+        """Return what `--help` shows in brackets after the option's description."""
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
 def combine(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     """Return one decorator that adds all of these flags. `--help` lists them in this order."""
 
@@ -34,11 +44,13 @@ def combine(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 def _count(name: str, description: str, minimum: int = 0) -> Callable[[Command], Command]:
-    return option(name, type=click.IntRange(minimum), metavar="N", help=description)
+    return option(
+        name, cls=NumberOption, type=click.IntRange(minimum), metavar="N", help=description
+    )
 
 
 def _amount(name: str, unit: str, description: str) -> Callable[[Command], Command]:
-    return option(name, type=_POSITIVE, metavar=unit, help=description)
+    return option(name, cls=NumberOption, type=_POSITIVE, metavar=unit, help=description)
 
 
 def _switch(name: str, description: str) -> Callable[[Command], Command]:
@@ -126,7 +138,7 @@ _critic_flags = combine(
         "leads by N votes.",
         minimum=1,
     ),
-    _repeatable("--way", "TEXT", "With --agree: an instruction. The drafts take these in turn."),
+    _repeatable("--way", "TEXT", "With --agree: an instruction for a draft, used in turn."),
     _repeatable("--agree-on", "FIELD", "With --agree: compare only this field of the answers."),
     option(
         "--threshold",
@@ -170,7 +182,7 @@ _check_flags = combine(
     option(
         "--filename",
         metavar="NAME",
-        help="With --command: the name of the draft's file, for which {file} stands in the "
+        help="With --command: the name of the draft's file, which replaces {file} in the "
         "command.  [default: draft.txt]",
     ),
     _repeatable("--file", "PATH", "With --command: a file to copy next to the draft."),
@@ -197,7 +209,7 @@ _limit_flags = combine(
     _count("--budget-tokens", "The number of tokens that one run may spend."),
     _amount("--budget-cost", "USD", "The amount that one run may spend."),
     _amount("--budget-seconds", "S", "The time limit for one run, in seconds."),
-    _amount("--timeout", "S", "The time limit for one attempt at a call.  [default: 120]"),
+    _amount("--timeout", "S", "The seconds that one attempt at a call may take.  [default: 120]"),
     _count("--max-retries", "How often to retry a call after a temporary error.  [default: 2]"),
 )
 
@@ -241,6 +253,7 @@ many_runs_flags = combine(
     concurrency_flag("rows"),
     option(
         "--max-wait",
+        cls=NumberOption,
         type=SECONDS,
         default=MAX_WAIT,
         show_default=True,

@@ -39,8 +39,9 @@ def revise(
 ) -> None:
     """Rewrite an earlier answer according to your feedback.
 
-    This starts a new run from the answer in TRACE, and saves its trace in the same folder. A trace
-    holds no code and no API key, so give the model and the checks again, or the --agent.
+    This starts a new run from the answer in TRACE, and saves its trace in the same folder, unless
+    there is a --trace-dir. A trace holds no code and no API key, so give the model and the checks
+    again, or the --agent.
     """
     earlier = Trace.load(trace)
     if not flags["agent"] and flags["instructions"] is None:

@@ -17,6 +17,7 @@ from .flags import (
     AGENT_HELP,
     SECONDS,
     Flags,
+    NumberOption,
     encoding_flag,
     otherwise_flag,
     settings_flags,
@@ -49,6 +50,7 @@ from .process import raise_open_file_limit, stop_signal
 )
 @option(
     "--max-wait",
+    cls=NumberOption,
     type=SECONDS,
     default=5,
     metavar="S",
@@ -56,6 +58,7 @@ from .process import raise_open_file_limit, stop_signal
 )
 @option(
     "--grace",
+    cls=NumberOption,
     type=SECONDS,
     default=25,
     metavar="S",
