@@ -1,10 +1,15 @@
-"""The exceptions that the library raises, apart from `ValueError` and `TypeError` for misuse."""
+"""The library's own exceptions. A wrong argument raises `ValueError` or `TypeError`."""
 
 from typing import Any
 
 
 class ReflectionError(Exception):
-    """A run failed. `result` is its `Result`, with the drafts so far and the trace."""
+    """A run failed. This is the base class of the library's errors.
+
+    Attributes:
+        result: The run's `Result`, with the drafts so far and the trace. It is `None` if the error
+            did not come from a run.
+    """
 
     result: Any = None
 
@@ -12,8 +17,11 @@ class ReflectionError(Exception):
 class ModelError(ReflectionError):
     """A model could not be reached, or gave no usable reply.
 
-    The kinds `rate_limit`, `server`, `network` and `timeout` are retried, after `retry_after`
-    seconds if that is given. docs/models.md lists the others.
+    Args:
+        message: What went wrong, in the provider's words if there are any.
+        kind: The kind of failure. The kinds `rate_limit`, `server`, `network` and `timeout` are
+            retried. docs/models.md lists the others.
+        retry_after: The seconds to wait before a retry, if the provider asked for a wait.
     """
 
     def __init__(
@@ -29,4 +37,8 @@ class TraceError(ReflectionError, ValueError):
 
 
 class Misuse(ValueError):
-    """A wrong argument to this library. Unlike another `ValueError`, it is no check's reason."""
+    """This library was called with a wrong argument.
+
+    When a check raises any other `ValueError`, its message becomes the reason why the draft failed.
+    This one is never treated that way, because it is not about the draft.
+    """

@@ -1,4 +1,4 @@
-"""Writes a file in one move, so that a failure leaves the old one whole."""
+"""Writes files atomically, so that a failure leaves the old file intact."""
 
 import os
 import shutil
@@ -12,46 +12,51 @@ StrPath = str | os.PathLike[str]
 
 @contextmanager
 def atomic_write(path: StrPath, *, private: bool = False) -> Iterator[TextIO]:
-    """A UTF-8 file that takes the place of `path` when the block ends well.
+    """Yield a UTF-8 file that replaces `path` if the block ends without an error.
 
-    Who could read the old one can read the new one, and nobody else; with `private`, its owner.
+    The new file gets the owner and permissions of the old one. With `private`, only its owner can
+    read it.
     """
-    if Path(path).exists() and not Path(path).is_file():  # such as /dev/stdout: never replace it
+    if Path(path).exists() and not Path(path).is_file():
+        # A device or a pipe, such as /dev/stdout, must never be replaced.
         with _text_file(path) as file:
             yield file
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}")
+    temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}")
     mode = 0o600 if private or target.exists() else 0o666
     try:
-        with _text_file(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)) as file:
+        with _text_file(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)) as file:
             if target.exists() and not private:
-                _copy_access(target, draft)
+                _copy_access(target, temporary)
             yield file
-        draft.replace(target)
+        temporary.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(target)) from None
     finally:
-        if draft.exists():
-            draft.unlink()
+        if temporary.exists():
+            temporary.unlink()
 
 
 def _copy_access(old: Path, new: Path) -> None:
     status = old.stat()
     for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
-        with suppress(OSError, AttributeError):  # only root gives a file away, and not on Windows
+        # Only root may change a file's owner, and Windows has no `chown`.
+        with suppress(OSError, AttributeError):
             os.chown(new, owner, group)
     shutil.copystat(old, new)
-    if new.stat().st_gid != status.st_gid:  # another group must not inherit the old one's rights
+    if new.stat().st_gid != status.st_gid:  # Another group must not get the old group's rights.
         new.chmod(status.st_mode & 0o707)
 
 
 def write_private(path: StrPath, text: str) -> None:
+    """Write a file atomically, so that only its owner can read it."""
     with atomic_write(path, private=True) as file:
         file.write(text)
 
 
 def has_content(path: StrPath) -> bool:
+    """Return whether the path is a regular file that is not empty."""
     return Path(path).is_file() and Path(path).stat().st_size > 0
 
 

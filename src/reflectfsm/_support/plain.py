@@ -1,4 +1,4 @@
-"""The core's values as plain JSON data, and back."""
+"""Converts the library's values to plain JSON data, and back."""
 
 import json
 from collections.abc import Callable, Hashable
@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 
 def json_default(value: Any) -> Any:
+    """Convert a value that JSON has no form for. The last resort is its `str()`."""
     if is_dataclass(value) and hasattr(value, "__dict__"):
         return vars(value)
     if isinstance(value, date):
@@ -28,15 +29,15 @@ _SCALARS = frozenset([str, int, float, bool, type(None)])
 
 
 def dumps(value: Any) -> str:
-    """One line of ASCII JSON. What JSON has no form for is written as its `str()`."""
+    """Return the value as one line of ASCII JSON, converted by `json_default` where needed."""
     return _ENCODER.encode(value)
 
 
 def plain(value: Any, convert: Callable[[Any], Any] = json_default) -> Any:
-    """A copy made of dicts, lists, strings and numbers only."""
+    """Return a copy made only of JSON's types. `convert` handles values of any other type."""
     if type(value) in _SCALARS:
         return value
-    if isinstance(value, dict):  # JSON has only strings as keys
+    if isinstance(value, dict):  # JSON allows only strings as keys.
         return {str(k): v if type(v) in _SCALARS else plain(v, convert) for k, v in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, convert) for item in value]
@@ -55,12 +56,13 @@ class ByType:
 
 @cache
 def type_adapter(kind: Any) -> "TypeAdapter[Any]":
-    from pydantic import TypeAdapter  # slow to import, and many runs never need it
+    """Return pydantic's validator for a type, which is built only once."""
+    from pydantic import TypeAdapter  # It is slow to import, and many runs never need it.
 
     return TypeAdapter(kind)
 
 
 def restore(kind: type[T], data: Any) -> T:
-    """The value of that type which `plain` turned into `data`. Raises `ValueError` on a misfit."""
+    """Rebuild a value of type `kind` from what `plain` returned, or raise `ValueError`."""
     value: T = type_adapter(cast(Hashable, kind)).validate_python(data)
     return value

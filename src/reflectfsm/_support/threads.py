@@ -1,4 +1,4 @@
-"""Blocking work that a deadline or a cancellation must be able to walk away from."""
+"""Runs blocking work and users' functions so that a deadline or cancellation can abandon them."""
 
 import asyncio
 import contextvars
@@ -16,10 +16,10 @@ T = TypeVar("T")
 
 
 def spawn(work: Callable[[], T]) -> Future[T]:
-    """Start `work` on a thread that ends with it.
+    """Start `work` on a new daemon thread, and return its future.
 
-    asyncio's own pool would not do: it has only a few threads, and `asyncio.run` waits for them,
-    so one hung check would hold the program past every deadline.
+    asyncio's own pool is not suitable. It has only a few threads, and `asyncio.run` waits for them,
+    so one hung check would keep the program running past every deadline.
     """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -36,10 +36,12 @@ def spawn(work: Callable[[], T]) -> Future[T]:
 
 
 async def in_thread(work: Callable[[], T]) -> T:
+    """Run `work` on a new thread, and await its result."""
     return await asyncio.wrap_future(spawn(work))
 
 
 def is_async(function: Any) -> bool:
+    """Return whether a function, a partial or a callable object is defined with `async def`."""
     while isinstance(function, partial):
         function = function.func
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
@@ -47,9 +49,9 @@ def is_async(function: Any) -> bool:
 
 @contextmanager
 def exits_as_errors() -> Iterator[None]:
-    """`sys.exit` in the user's function fails that function. In a signal handler it still exits.
+    """Turn `sys.exit` and stray cancellations in a user's function into `RuntimeError`.
 
-    So does a cancellation that was not meant for the run.
+    An exit from a signal handler and a cancellation of the current task still propagate.
     """
     try:
         yield
@@ -60,8 +62,9 @@ def exits_as_errors() -> Iterator[None]:
             raise
         raise RuntimeError(f"it called sys.exit({exiting.code!r})") from exiting
     except asyncio.CancelledError as cancelled:
-        with suppress(RuntimeError):  # on a thread, where nobody cancels
-            if (task := asyncio.current_task()) and task.cancelling():
+        with suppress(RuntimeError):  # A thread without an event loop has no current task.
+            task = asyncio.current_task()
+            if task and task.cancelling():
                 raise
         raise RuntimeError("it awaited something that was cancelled") from cancelled
 
@@ -78,18 +81,22 @@ def call(function: Callable[[], Any]) -> Any:
 
 async def acall(function: Callable[[], Any]) -> Any:
     """Call one of the user's functions, sync or async, without blocking the event loop."""
-    return await awaited(
-        function() if is_async(function) else await in_thread(wrap_for_thread(function))
-    )
+    if is_async(function):
+        return await awaited(function())
+    return await awaited(await in_thread(wrap_for_thread(function)))
 
 
 async def awaited(value: Any) -> Any:
+    """Return what a user's function returned, after awaiting it if it is awaitable."""
     with exits_as_errors():
         return await value if inspect.isawaitable(value) else value
 
 
 def wrap_for_thread(function: Callable[[], T]) -> Callable[[], T]:
-    """For a thread. A future cannot carry `StopIteration`, and a task must not `SystemExit`."""
+    """Wrap a user's function so that whatever it raises on a thread can be awaited.
+
+    A future cannot carry `StopIteration`, and `SystemExit` in a task would end the program.
+    """
 
     def run() -> T:
         try:
