@@ -323,7 +323,7 @@ def test_a_200_without_an_answer_is_retried(make, body):
     ],
 )
 def test_what_is_no_chat_endpoint(make, provider, runner, reply):
-    with pytest.raises(ModelError, match=r"is no chat endpoint.*base_url"):
+    with pytest.raises(ModelError, match=r"is not a chat endpoint.*base_url"):
         runner.invoke(make(reply), "Go.")
     assert len(provider.bodies) == 1
 

@@ -1,7 +1,7 @@
-"""The table of adaptations: a refusal that is recognised, and the change that answers it.
+"""Rewrites a request that a provider rejected into a form that it accepts.
 
-A change is to the form of a request, and never to what the user asked for. Where only that would
-help, the table of failures names the option to set.
+An adaptation changes only the form of a request, never what the user asked for. Where only that
+would help, the table in `failures` names the option for the user to set.
 """
 
 import re
@@ -17,13 +17,15 @@ CUT = "cut_prompt"
 
 
 class Adaptation(NamedTuple):
+    """One change to the body of a request, and when to make it."""
+
     name: str
-    refusal: str | None
-    """The wording that calls for it."""
+    error_pattern: str | None
+    """Matches the errors that call for it. An empty pattern matches any `bad_request`."""
     change: Callable[[Json], Json]
-    says: str
+    description: str
     providers: Container[str] = ()
-    """These never refuse, and go wrong in silence, so they get it from the start."""
+    """The providers that always get it, because they misbehave without reporting an error."""
 
 
 def _without(body: Json, *names: str) -> Json:
@@ -31,10 +33,13 @@ def _without(body: Json, *names: str) -> Json:
 
 
 def _renamed(old: str, new: str) -> Callable[[Json], Json]:
+    """Return a change that renames one field of the body."""
     return lambda body: _without(body, old) | {new: body[old]} if old in body else body
 
 
-def _assistants(change: Callable[[Message], Message]) -> Callable[[Json], Json]:
+def _for_assistant_messages(change: Callable[[Message], Message]) -> Callable[[Json], Json]:
+    """Return a change that applies `change` to each of the assistant's messages."""
+
     def changed(body: Json) -> Json:
         turns = [change(m) if m["role"] == "assistant" else m for m in body["messages"]]
         return body | {"messages": turns}
@@ -42,44 +47,57 @@ def _assistants(change: Callable[[Message], Message]) -> Callable[[Json], Json]:
     return changed
 
 
-def _one_system(role: str) -> Callable[[Json], Json]:
+def _merge_system_messages(role: str) -> Callable[[Json], Json]:
+    """Return a change that merges all system messages into one first message with this role."""
+
     def changed(body: Json) -> Json:
-        said = [text_of(m) for m in body["messages"] if m["role"] in ("system", "developer")]
+        instructions = [
+            text_of(m) for m in body["messages"] if m["role"] in ("system", "developer")
+        ]
         rest = [m for m in body["messages"] if m["role"] not in ("system", "developer")]
-        first = {"role": role, "content": "\n\n".join(said)}
-        return body | {"messages": _alternating([first, *rest])} if said else body
+        first = {"role": role, "content": "\n\n".join(instructions)}
+        return body | {"messages": _merge_user_messages([first, *rest])} if instructions else body
 
     return changed
 
 
-def _alternating(messages: list[Message]) -> list[Message]:
-    """With users' turns that follow each other made one."""
-    turns: list[Message] = []
+def _merge_user_messages(messages: list[Message]) -> list[Message]:
+    """Return the messages with consecutive user messages merged into one."""
+    merged: list[Message] = []
     for message in messages:
-        if turns and turns[-1]["role"] == message["role"] == "user":
-            both = turns.pop()["content"], message["content"]
-            parts = [[{"type": "text", "text": c}] if isinstance(c, str) else c for c in both]
-            is_text = all(isinstance(content, str) for content in both)
-            message = message | {"content": "\n\n".join(both) if is_text else parts[0] + parts[1]}
-        turns.append(message)
-    return turns
+        if merged and merged[-1]["role"] == message["role"] == "user":
+            first = merged.pop()["content"]
+            second = message["content"]
+            if isinstance(first, str) and isinstance(second, str):
+                message = message | {"content": f"{first}\n\n{second}"}
+            else:
+                message = message | {"content": _as_parts(first) + _as_parts(second)}
+        merged.append(message)
+    return merged
 
 
-def _tools_in_words(body: Json) -> Json:
-    def told(message: Message) -> Message:
+def _as_parts(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _tools_as_text(body: Json) -> Json:
+    """If the request forbids tools, drop them and describe earlier tool calls as text."""
+
+    def as_text(message: Message) -> Message:
         calls = (call["function"] for call in message.get("tool_calls") or ())
-        made = "\n".join(f"I called {call['name']}({call['arguments']})." for call in calls)
+        call_text = "\n".join(f"I called {call['name']}({call['arguments']})." for call in calls)
         if message["role"] == "tool":
             return {"role": "user", "content": f"The tool gave:\n{text_of(message)}"}
-        return {"role": "assistant", "content": made} if made else message
+        return {"role": "assistant", "content": call_text} if call_text else message
 
     if body.get("tool_choice") != "none":
         return body
-    messages = _alternating(list(map(told, body["messages"])))
+    messages = _merge_user_messages(list(map(as_text, body["messages"])))
     return _without(body, "tools", "tool_choice") | {"messages": messages}
 
 
 def _any_json(body: Json) -> Json:
+    """Ask for any JSON object if the schema has an object without declared properties."""
     is_open = _has_open_object(body.get("response_format"))
     return body | {"response_format": {"type": "json_object"}} if is_open else body
 
@@ -91,18 +109,20 @@ def _has_open_object(schema: Any) -> bool:
     return is_open or any(map(_has_open_object, schema.values()))
 
 
-def _whole_prompt(body: Json) -> Json:
+def _forbid_truncation(body: Json) -> Json:
+    """Ask Ollama to reject a prompt that is too long, and not to truncate it."""
     return body | {"extra_body": {"truncate": False, "shift": False} | body.get("extra_body", {})}
 
 
 def _padded(body: Json) -> Json:
+    """Add a few words to the prompt, so that the token count shows whether it is truncated."""
     more = {"role": "user", "content": "(That is the end of the request. Answer it as it stands.)"}
-    return body | {"messages": _alternating([*body["messages"], more])}
+    return body | {"messages": _merge_user_messages([*body["messages"], more])}
 
 
 _OLLAMA = ("ollama", "ollama_chat")
 
-# In the order in which they are tried, and applied.
+# They are tried, and applied, in this order.
 ADAPTATIONS = (
     Adaptation(
         "max_completion_tokens",
@@ -127,69 +147,83 @@ ADAPTATIONS = (
         "no_reasoning_content",
         r"reasoning_content.{0,80}(unsupported|not (permitted|allowed|supported))"
         r"|(extra_forbidden|unknown|unrecognized).{0,80}reasoning_content",
-        _assistants(lambda turn: _without(turn, "reasoning_content")),
+        _for_assistant_messages(lambda turn: _without(turn, "reasoning_content")),
         "the model's reasoning is not sent back",
     ),
     Adaptation(
         "reasoning_content",
         r"reasoning_content.{0,80}(passed back|missing|required)|missing.{0,40}reasoning_content",
-        _assistants(lambda turn: {"reasoning_content": ""} | turn),
+        _for_assistant_messages(lambda turn: {"reasoning_content": ""} | turn),
         "each of the model's turns has a reasoning_content",
     ),
     Adaptation(
         "tool_choice",
         r"tool.?choice",
-        _tools_in_words,
-        "the request that forbids tools has none, and tells their results in words",
+        _tools_as_text,
+        "a request that forbids tools omits them, and gives their results as text",
         _OLLAMA,
     ),
     Adaptation(
         "one_system_message",
         r"system (message|role|prompt)|role.{0,20}'system'|roles must alternate",
-        _one_system("system"),
+        _merge_system_messages("system"),
         "the system messages are sent as one, first",
     ),
     Adaptation(
         "no_system_message",
         r"(system (message|role|prompt)|developer instruction)s?.{0,30}"
         r"not (supported|enabled|allowed)|not support.{0,20}system|roles must alternate",
-        _one_system("user"),
-        "the system messages are sent as the start of the user's",
+        _merge_system_messages("user"),
+        "the system messages are sent as the start of the user's message",
     ),
     Adaptation(
         "open_objects",
         None,
         _any_json,
-        "a schema with a dict goes in words alone, or the dict would come back empty",
+        "a schema with a dict is only described in the prompt, or the dict would come back empty",
         ("gemini", "vertex_ai", "vertex_ai_beta"),
     ),
-    Adaptation("no_truncation", None, _whole_prompt, "a long prompt is refused, not cut", _OLLAMA),
-    Adaptation(CUT, r"may have cut the prompt", _padded, "a prompt that looked cut was sent again"),
+    Adaptation(
+        "no_truncation",
+        None,
+        _forbid_truncation,
+        "a long prompt is rejected, not truncated",
+        _OLLAMA,
+    ),
+    Adaptation(
+        CUT, r"may have cut the prompt", _padded, "a prompt that looked truncated was sent again"
+    ),
     Adaptation(
         SCHEMA,
         r"",
         lambda body: _without(body, "response_format"),
-        "a schema goes in words alone",
+        "a schema is only described in the prompt",
     ),
 )
-DESCRIPTIONS = {adaptation.name: adaptation.says for adaptation in ADAPTATIONS}
+DESCRIPTIONS = {adaptation.name: adaptation.description for adaptation in ADAPTATIONS}
 
 
 def adapted(body: Json, names: Collection[str], provider: str) -> Json:
-    for adaptation in ADAPTATIONS if names or provider else ():
+    """Return the body with the named adaptations, and those that the provider always needs."""
+    if not names and not provider:
+        return body
+    for adaptation in ADAPTATIONS:
         if adaptation.name in names or provider in adaptation.providers:
             body = adaptation.change(body)
     return body
 
 
 def find_adaptation(error: ModelError, body: Json, tried: Collection[str]) -> str | None:
-    """The first adaptation that fits the refusal, and would change the request that met it."""
+    """Return the name of the first untried adaptation that fits the error and changes the body."""
     if error.kind in ("rate_limit", "network", "timeout"):
         return None
-    said = getattr(error, "said", "") or str(error)
-    for name, refusal, change, *_ in ADAPTATIONS:
-        if refusal is None or name in tried or not (refusal or error.kind == "bad_request"):
+    response_text = getattr(error, "response_text", "") or str(error)
+    for adaptation in ADAPTATIONS:
+        pattern = adaptation.error_pattern
+        if pattern is None or adaptation.name in tried:
             continue
-        if re.search(refusal, said, re.IGNORECASE) and change(body) != body:
-            return name
+        if pattern == "" and error.kind != "bad_request":
+            continue
+        if re.search(pattern, response_text, re.IGNORECASE) and adaptation.change(body) != body:
+            return adaptation.name
     return None

@@ -1,4 +1,4 @@
-"""What a model must offer: `Model` for users, `Adapter` within the library."""
+"""Defines what a model must offer: `Model` for users' own, and `Adapter` inside the library."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator, Mapping
@@ -13,23 +13,39 @@ from .endpoint import overlaid
 Pieces = Generator[str | Reply, None, None]
 AsyncPieces = AsyncGenerator[str | Reply, None]
 
-_MOST_REFUSALS = 100
+_MAX_REMEMBERED_SCHEMAS = 100
 
 
 class Model(Protocol):
-    """A model of your own. It makes one attempt; the library retries.
+    """The protocol for a model of your own. Pass an instance as `Agent(llm=...)`.
 
-    It may also have a `name`, an `async def acomplete`, and `stream` or `astream`, which yield
-    pieces of text and then the `Reply`. All take the arguments of `complete`. With
-    `one_by_one = True`, no run calls it twice at once.
+    Each call makes one attempt, and the library does the retrying. Only `complete` is required. A
+    model may also have these members:
+
+    - `name`: The name that traces and errors show. By default, it is the name of the class.
+    - `async def acomplete`: Async calls use it in place of `complete`, with the same arguments.
+    - `stream` and `astream`: They take the same arguments, yield pieces of text, and finally yield
+      the `Reply`.
+    - `one_by_one`: If it is `True`, a run never makes two calls to the model at once.
     """
 
     def complete(self, request: Request, timeout: float) -> Reply:
-        """Answer within `timeout` seconds, or raise `ModelError`."""
+        """Make one attempt to answer a request.
+
+        Args:
+            request: The messages, and any schema, tools and options that go with them.
+            timeout: The seconds that this attempt may take.
+
+        Returns:
+            The model's reply.
+
+        Raises:
+            ModelError: If the attempt fails. Its `kind` decides whether it is retried.
+        """
 
 
 class Adapter(ABC):
-    """One attempt at a request yields pieces of text, if it streams, and then the `Reply`."""
+    """The interface through which the runners call every kind of model."""
 
     name: str
     provider = "custom"
@@ -37,55 +53,61 @@ class Adapter(ABC):
     calls_tools = True
     async_only = False
     one_by_one = False
-    """A run must not make two calls to it at once."""
+    """Whether a run must avoid making two calls to it at once."""
     takes_options = True
     _options: Mapping[str, Any] = {}
     loaded = True
     route = "your own code"
     adaptations: frozenset[str] = frozenset()
-    """Those that this model is known to need. On the copy for one call: those that it gets."""
+    """The adaptations that this model is known to need, or, on a copy, that one call gets."""
     _refused_schemas: tuple[Json, ...] = ()
 
     @property
     def address(self) -> str | None:
-        """Its URL, if the user has set one."""
+        """Return the model's URL, if the user has set one."""
         return None
 
     def options_with(self, asked: Mapping[str, Any]) -> Json:
-        """Its own options, under those of a call."""
+        """Return the model's options, overridden by those of one call."""
         return overlaid(self._options, asked)
 
     def needs(self, request: Request) -> frozenset[str]:
+        """Return the names of the adaptations that this request is known to need."""
         refused = request.schema in self._refused_schemas
         return self.adaptations | {SCHEMA} if refused else self.adaptations
 
     def learn(self, names: frozenset[str], request: Request) -> None:
-        """With these, a request that was refused has been answered."""
+        """Remember that these adaptations made a rejected request succeed."""
         self.adaptations |= names - {SCHEMA, CUT}
-        if SCHEMA in names and request.schema:  # one schema says nothing of another
-            self._refused_schemas = (*self._refused_schemas[-_MOST_REFUSALS:], request.schema)
+        if SCHEMA in names and request.schema:  # The model may still accept other schemas.
+            self._refused_schemas = (
+                *self._refused_schemas[-_MAX_REMEMBERED_SCHEMAS:],
+                request.schema,
+            )
 
     def body(self, request: Request, stream: bool) -> Json:
-        """As much of the request as adaptations can change."""
+        """Return at least the parts of the request's body that adaptations can change."""
         return {"messages": [], **({"response_format": request.schema} if request.schema else {})}
 
     def for_one_call(self, context: Any) -> Self:
-        """What makes the attempts of one call, which may have to know of it or of each other."""
+        """Return a copy that can hold the context and the state of one call's attempts."""
         return evolve(self)
 
     def sibling(self, name: str) -> "Adapter | str":
-        """Another model, with this one's endpoint and key if it is of the same provider."""
+        """Return the model `name`, with this endpoint and key if its provider is the same."""
         return name
 
     def load(self) -> None:
-        """Do slow set-up, once, while `loaded` is false. `timeout` does not apply to it."""
+        """Do any slow setup. It is called while `loaded` is false, and has no timeout."""
         self.loaded = True
 
     @abstractmethod
-    def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces: ...
+    def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
+        """Make one attempt. Yield pieces of text if it streams, and finally the `Reply`."""
 
     @abstractmethod
-    def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces: ...
+    def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
+        """Do the same as `send`, without blocking the event loop."""
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"

@@ -1,11 +1,11 @@
-"""Keeps what dependencies log about our calls out of the log. About other calls they still may."""
+"""Silences what dependencies log during our calls, and leaves their other logs alone."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_TALKERS = (
+_NOISY_LOGGERS = (
     *(
         "LiteLLM",
         "httpx",
@@ -21,6 +21,7 @@ _hushed = ContextVar("reflectfsm_hushed", default=False)
 
 @contextmanager
 def hushed() -> Iterator[None]:
+    """Drop the log records that the listed dependencies emit inside the block."""
     token = _hushed.set(True)
     try:
         yield
@@ -28,5 +29,5 @@ def hushed() -> Iterator[None]:
         _hushed.reset(token)
 
 
-for _name in _TALKERS:
+for _name in _NOISY_LOGGERS:
     logging.getLogger(_name).addFilter(lambda record: not _hushed.get())

@@ -1,4 +1,4 @@
-"""The table of failures: what a provider's refusal looks like, and its kind."""
+"""Classifies a provider's error response: its kind, and how long to wait before a retry."""
 
 import json
 import re
@@ -9,23 +9,31 @@ from typing import Any, NamedTuple
 from .._support.errors import ModelError
 
 
-class Refusal(ModelError):
-    """`said` is the provider's whole answer, and `fix` is advice in place of its kind's."""
+class ProviderError(ModelError):
+    """An error that a provider reported."""
 
-    said = fix = ""
+    response_text: str = ""
+    """The provider's retry headers and body, which adaptations search."""
+    fix: str = ""
+    """Advice that replaces the usual advice for this kind of error."""
 
 
 class Failure(NamedTuple):
+    """A rule that gives `kind` to a response with one of `statuses` that matches `pattern`."""
+
     kind: str
     statuses: Container[int]
-    wording: str = ""
+    pattern: str = ""
     fix: str = ""
 
 
-_ANY, _SERVER = range(1000), range(500, 1000)
-_NO_LIMIT = {*_ANY} - {429}  # a 429 quotes sizes and names that mean something else there
+_ANY = range(1000)
+_SERVER = range(500, 1000)
+# A response with status 429 quotes sizes and names that mean something else there.
+_NOT_429 = {*_ANY} - {429}
 
-# The first row that fits counts. Wording comes before status, which often misleads.
+# The first rule that matches wins. Rules with a pattern come first, because the status often
+# misleads.
 FAILURES = (
     Failure("rate_limit", {402}, r"in.flight|retry-after: \d"),
     Failure(
@@ -43,35 +51,35 @@ FAILURES = (
     ),
     Failure(
         "missing_key",
-        _NO_LIMIT,
+        _NOT_429,
         r"missing credentials|missing \w+ api.key|api.key.{0,40}(must be set|required)"
         r"|(no|didn't provide an) api.key|unable to locate credentials",
     ),
     Failure("server", _ANY, r"context size has been exceeded"),  # llama.cpp's shared cache is full
-    Failure("server", _NO_LIMIT, r"tool_use_failed|tool call validation failed"),  # a model's slip
+    Failure("server", _NOT_429, r"tool_use_failed|tool call validation failed"),  # The model erred.
     Failure(
         "context",
-        _NO_LIMIT,
+        _NOT_429,
         r"context[_ ]?(length|window|size)|prompt is too long|sequence length is greater"
         r"|exceeds the maximum number of tokens|cannot truncate prompt",
     ),
-    Failure("bad_key", _NO_LIMIT, r"invalid[_ ](x-)?api.key|api.key not valid|incorrect api.key"),
-    Failure("format", _NO_LIMIT, r"unexpected endpoint or method"),
+    Failure("bad_key", _NOT_429, r"invalid[_ ](x-)?api.key|api.key not valid|incorrect api.key"),
+    Failure("format", _NOT_429, r"unexpected endpoint or method"),
     Failure(
         "unknown_model",
-        _NO_LIMIT,
+        _NOT_429,
         r"model_not_found|llm provider not provided|(invalid|unknown) model\b",
     ),
     Failure(
         "no_tools",
-        _NO_LIMIT,
+        _NOT_429,
         r"tools with reasoning_effort",
         'Set llm_options={"reasoning_effort": "none"}, or reach it by its own name through '
         'litellm, as in "openai/gpt-5.6", which keeps its reasoning.',
     ),
     Failure(
         "no_tools",
-        _NO_LIMIT,
+        _NOT_429,
         r"not support (tool|function)|tool.?(use|call\w*|s) (is |are )?not supported"
         r"|enable-auto-tool-choice|not support parameters: \[[^\]]*'tools'|requires --jinja"
         r"|no endpoints found that support tool",
@@ -88,56 +96,74 @@ FAILURES = (
     Failure("timeout", {408}),
     Failure("context", {413}),
     Failure("rate_limit", {429}),
-    Failure("server", {409, 423, 424, 425, 498, 499}),  # a clash, a model that loads, no capacity
+    # These mean a conflict, a model that is still loading, or a lack of capacity.
+    Failure("server", {409, 423, 424, 425, 498, 499}),
     Failure("server", _ANY, r"try again later|overloaded|temporarily unavailable"),
     Failure("bad_request", _ANY),
 )
 
-# What a user or the model wrote, which may well speak of quotas and keys.
+# Fields that repeat what a user or the model wrote. They are ignored, because that text may itself
+# mention quotas or keys.
 _ECHOED = re.compile(
     r"""["'](?:failed_generation|flagged_input|input)["']: ?(["'])(?:\\.|(?!\1).)*"""
 )
 _SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
-_SPAN = r"((?:\d{1,9}(?:\.\d+)? ?(?:ms|milli|s|m|h))+)"
+# A duration such as "20s", "1m30.5s" or "250 ms".
+_DURATION = r"((?:\d{1,9}(?:\.\d+)? ?(?:ms|milli|s|m|h))+)"
+# The ways in which providers ask for a wait, other than the header Retry-After.
 _WAITS = (
     r"retry-after-ms: (\d{1,12}(?:\.\d+)?)",
-    rf"retryDelay\W+{_SPAN}",
-    rf"(?:try again|retry) (?:in|after) {_SPAN}",
-    *(rf"(?s)remaining-{what}: 0\n.*?reset-{what}: {_SPAN}" for what in ("requests", "tokens")),
+    rf"retryDelay\W+{_DURATION}",
+    rf"(?:try again|retry) (?:in|after) {_DURATION}",
+    *(rf"(?s)remaining-{what}: 0\n.*?reset-{what}: {_DURATION}" for what in ("requests", "tokens")),
 )
 
 
-def from_response(status: int, text: str, headers: Mapping[str, str] | None = None) -> Refusal:
-    named = {name.lower(): str(value) for name, value in (headers or {}).items()}
-    told = (f"{name}: {named[name]}\n" for name in sorted(named) if re.match("retry|x-rate", name))
-    seen = "".join([*told, _ECHOED.sub("", text[:100_000])[:10_000]])
-    fits = (f for f in FAILURES if status in f.statuses and re.search(f.wording, seen, re.I))
-    failure = next(fits, FAILURES[-1])
-    wait = _retry_after(named.get("retry-after", ""))
+def from_response(
+    status: int, text: str, headers: Mapping[str, str] | None = None
+) -> ProviderError:
+    """Return the error for an HTTP response with this status, body and headers."""
+    headers = {name.lower(): str(value) for name, value in (headers or {}).items()}
+    retry_headers = [name for name in sorted(headers) if name.startswith(("retry", "x-rate"))]
+    response_text = "".join(f"{name}: {headers[name]}\n" for name in retry_headers)
+    response_text += _ECHOED.sub("", text[:100_000])[:10_000]
+    failure = _classify(status, response_text)
+    wait = _retry_after(headers.get("retry-after", ""))
     if wait is None and failure.kind in ("rate_limit", "server"):
-        wait = _other_wait(seen)
-    refusal = Refusal(f"HTTP {status}: {_message(text)}", kind=failure.kind, retry_after=wait)
-    refusal.said, refusal.fix = seen, failure.fix
-    return refusal
+        wait = _requested_wait(response_text)
+    error = ProviderError(f"HTTP {status}: {_message(text)}", kind=failure.kind, retry_after=wait)
+    error.response_text = response_text
+    error.fix = failure.fix
+    return error
+
+
+def _classify(status: int, response_text: str) -> Failure:
+    for failure in FAILURES:
+        if status in failure.statuses and re.search(failure.pattern, response_text, re.IGNORECASE):
+            return failure
+    return FAILURES[-1]
 
 
 def _message(text: str) -> str:
-    """With the cause that a gateway passes on from the provider behind it."""
+    """Return the message in an error's body, with any cause that a gateway passes on."""
     try:
         data: Any = json.loads(text)
         data = data[0] if isinstance(data, list) else data
         error = data.get("error") or data
         if isinstance(error, str):
             return error
-        beneath = (error.get("metadata") or {}).get("raw")
-        return f"{error['message']}: {_message(str(beneath))}" if beneath else str(error["message"])
+        cause = (error.get("metadata") or {}).get("raw")
+        return f"{error['message']}: {_message(str(cause))}" if cause else str(error["message"])
     except (ValueError, AttributeError, LookupError, TypeError, RecursionError):
         return text or "no message"
 
 
 def _retry_after(value: str) -> float | None:
-    if not value or re.fullmatch(r"\s*[0-9]+(\.[0-9]+)?\s*", value):
-        return float(value) if value else None
+    """Return the seconds that a Retry-After header asks for, as a number or as a date."""
+    if not value:
+        return None
+    if re.fullmatch(r"\s*[0-9]+(\.[0-9]+)?\s*", value):
+        return float(value)
     from email.utils import parsedate_to_datetime
 
     try:
@@ -146,8 +172,11 @@ def _retry_after(value: str) -> float | None:
         return None
 
 
-def _other_wait(seen: str) -> float | None:
-    for found in filter(None, (re.search(wait, seen, re.IGNORECASE) for wait in _WAITS)):
-        parts = re.findall(r"([\d.]+) ?(ms|milli|s|m|h|$)", found[1].lower())
-        return sum(float(number) * _SECONDS[unit or "ms"] for number, unit in parts)
+def _requested_wait(response_text: str) -> float | None:
+    """Return the seconds that a response asks to wait, in its body or in other headers."""
+    for pattern in _WAITS:
+        found = re.search(pattern, response_text, re.IGNORECASE)
+        if found:
+            parts = re.findall(r"([\d.]+) ?(ms|milli|s|m|h|$)", found[1].lower())
+            return sum(float(number) * _SECONDS[unit or "ms"] for number, unit in parts)
     return None

@@ -1,4 +1,4 @@
-"""Several models in the place of one."""
+"""Defines `Fallback`, a list of models to try in order, and what `llm=` accepts."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,9 +7,18 @@ from .base import Adapter, Model
 
 
 class Fallback:
-    """On a fault, the next model gets the same request at once. A retry begins with the first.
+    """Several models that are tried in order. Pass it wherever a model is accepted.
 
-    Each is anything that `llm=` takes. A name gets the agent's key only where a critic would.
+    When a model fails, the next one gets the same request at once. If they all fail, a retry starts
+    again with the first.
+
+    Args:
+        *models: Two or more models, each of any form that `llm=` accepts. As with a critic, a model
+            given by name gets the agent's `base_url` and `api_key` only if it has the same provider
+            as the agent's own model.
+
+    Raises:
+        TypeError: If there are fewer than two models, or one of them is not a model.
     """
 
     def __init__(self, *models: "ModelLike") -> None:
@@ -29,10 +38,14 @@ ModelLike = OneModel | Fallback
 
 
 def members(llm: ModelLike | None) -> tuple[OneModel, ...]:
-    return () if llm is None else llm.models if isinstance(llm, Fallback) else (llm,)
+    """Return the individual models that `llm` stands for."""
+    if llm is None:
+        return ()
+    return llm.models if isinstance(llm, Fallback) else (llm,)
 
 
 def require_model(llm: object, setting: str) -> None:
+    """Raise `TypeError`, naming `setting`, unless `llm` is a model or `None`."""
     is_object = callable(llm) or hasattr(llm, "complete") or hasattr(llm, "acomplete")
     if llm is None or isinstance(llm, Adapter | Fallback) or (isinstance(llm, str) and llm.strip()):
         return

@@ -1,4 +1,4 @@
-"""The kinds of a model's fault, and for each what happened and what to do."""
+"""Lists the kinds of `ModelError`, and explains to the user the cause and the fix of each."""
 
 from collections.abc import Iterable
 
@@ -7,13 +7,16 @@ from .._support.text import clipped, describe_error, printable, redacted
 
 MAX_REPLY_CHARACTERS = 4_000_000
 
+# These kinds are retried.
 TRANSIENT = {"rate_limit", "server", "network", "timeout"}
+# These kinds would fail any other run of the same agent too.
 AFFECTS_EVERY_RUN = {
     *("bad_key", "missing_key", "unknown_model", "quota", "no_tools", "format"),
     *("no_model", "setup", "unpriced"),
 }
 
 _KEY_FIX = "Pass api_key=, or set the provider's variable, such as OPENAI_API_KEY."
+# For each kind: the cause, which completes "The model ...", and the fix.
 _ADVICE = {
     "missing_key": ("has no API key", _KEY_FIX),
     "bad_key": ("did not accept the API key", _KEY_FIX),
@@ -28,44 +31,46 @@ _ADVICE = {
     "server": ("had a server error", "Try again later, or raise max_retries."),
     "network": ("could not be reached", "Check base_url, any proxy, and that the server is up."),
     "timeout": ("did not answer in time", "Raise timeout=, or try again later."),
-    "format": ("is no chat endpoint", "Check base_url (which often ends in /v1)."),
+    "format": ("is not a chat endpoint", "Check base_url (which often ends in /v1)."),
     "too_long": ("sent too much", 'Limit it, as in llm_options={"max_tokens": 4096}.'),
     "bad_return": ("gave no reply", "Return a str, a Reply, a pydantic object or a list of parts."),
 }
 
 
 def too_long() -> ModelError:
+    """Return the error for a reply that exceeds `MAX_REPLY_CHARACTERS`."""
     return ModelError(f"the limit is {MAX_REPLY_CHARACTERS:,} characters", kind="too_long")
 
 
 def as_model_error(error: Exception, timeout: float) -> ModelError:
+    """Return any exception from an attempt as a `ModelError` of the right kind."""
     if isinstance(error, ModelError):
         return error
     if isinstance(error, TimeoutError):
-        return ModelError(f"no whole reply in {timeout:g} s", kind="timeout")
+        return ModelError(f"no complete reply in {timeout:g} s", kind="timeout")
     kind = "network" if isinstance(error, ConnectionError) else "other"
     return ModelError(describe_error(error), kind=kind)
 
 
 def advice(kind: str) -> str:
-    """The cause and the fix, with none of the provider's words."""
+    """Return the cause and the fix for a kind of error, without quoting the provider."""
     return "The model {}. {}".format(*_ADVICE.get(kind, ("failed", ""))).strip()
 
 
 def explain_error(error: ModelError, model: str, secrets: Iterable[str], attempts: int) -> str:
-    """The fault as the caller reads it: the model, the cause, the provider's words, the fix."""
+    """Return the message for the user: the model, the cause, the provider's words and the fix."""
     if error.kind in ("no_model", "setup"):
         return str(error)
     cause, fix = _ADVICE.get(error.kind, ("failed", ""))
     fix = getattr(error, "fix", "") or fix
-    said = printable(clipped(" ".join(redacted(str(error), secrets).split()), 400))
+    details = printable(clipped(" ".join(redacted(str(error), secrets).split()), 400))
     tried = f" after {attempts} attempts" if attempts > 1 else ""
     wait = f" It asks for a wait of {error.retry_after:.0f} s." if error.retry_after else ""
-    return f"The model {model!r} {cause}{tried} ({said}).{wait} {fix}".strip()
+    return f"The model {model!r} {cause}{tried} ({details}).{wait} {fix}".strip()
 
 
 def most_retryable(errors: Iterable[ModelError]) -> ModelError:
-    """Of the faults of several models, the one that decides whether and when to try again."""
+    """Return, of several models' errors, the one that decides whether and when to retry."""
     return min(
         errors,
         key=lambda e: (e.kind not in TRANSIENT, e.kind in AFFECTS_EVERY_RUN, e.retry_after or 0),

@@ -1,4 +1,7 @@
-"""A key from the environment goes only to its provider, or to the URL that is set for that one."""
+"""Decides where an API key from the environment may be sent.
+
+It goes only to its provider, or to the URL that the environment sets for that provider.
+"""
 
 import os
 import re
@@ -9,7 +12,7 @@ WITHHELD = (
     "the provider's variable, such as OPENAI_BASE_URL."
 )
 
-# litellm knows the address of most others.
+# The host names of the main providers. litellm knows the addresses of most others.
 _HOSTS = {
     "openai": r"([\w-]+\.)?api\.openai\.com",
     "anthropic": r"api\.anthropic\.com",
@@ -26,18 +29,29 @@ _OTHER_VARIABLES = {"bedrock": "AWS_BEDROCK_RUNTIME_ENDPOINT", "vertex": "VERTEX
 
 
 def is_home_of(provider: str, url: str, listed_url: str | None = None) -> bool:
-    """Whether that provider's key may go to `url`. `listed_url` is its address, if known."""
-    maker, parts = provider.partition("_")[0], urlsplit(url)
+    """Return whether the provider's key may be sent to `url`.
+
+    `listed_url` is the provider's address according to litellm, if it knows one.
+    """
+    vendor = provider.partition("_")[0]
+    parts = urlsplit(url)
     if parts.scheme == "https":
-        host = _HOSTS.get(maker) or re.escape(urlsplit(listed_url or "").hostname or "")
+        host = _HOSTS.get(vendor) or re.escape(urlsplit(listed_url or "").hostname or "")
         if re.fullmatch(host, parts.hostname or "?"):
             return True
-    names = [f"{n}_{end}".upper() for n in (provider, maker) for end in ("api_base", "base_url")]
-    named = (os.getenv(name) for name in (*names, _OTHER_VARIABLES.get(maker, "")) if name)
-    return any(_address(url).startswith(_address(base)) for base in named if base)
+    variables = [
+        f"{name}_{suffix}".upper()
+        for name in (provider, vendor)
+        for suffix in ("api_base", "base_url")
+    ]
+    if vendor in _OTHER_VARIABLES:
+        variables.append(_OTHER_VARIABLES[vendor])
+    configured_urls = filter(None, map(os.getenv, variables))
+    return any(_address(url).startswith(_address(base)) for base in configured_urls)
 
 
 def _address(url: str) -> str:
+    """Return a URL in a normal form, without its default port or the standard API path."""
     parts = urlsplit(url.strip())
     host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
     path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")

@@ -1,4 +1,4 @@
-"""The embedded runtime: `local/<Hugging Face id or folder>`, in process on mistral.rs."""
+"""Runs a model named `local/<Hugging Face id or folder>` in this process, on mistral.rs."""
 
 import atexit
 import json
@@ -28,12 +28,14 @@ DEFAULT = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_DOWNLOAD = "3.4 GB"
 
 _FILES = ["*.json", "*.jinja", "model*.safetensors", "tokenizer.model"]
-_MOST_TOKENS = 1024
+_DEFAULT_MAX_TOKENS = 1024
 _loading = threading.Lock()
 _running: set[Future[Any]] = set()
 
 
 class Local(Adapter):
+    """The adapter for the embedded runtime."""
+
     provider = "mistralrs"
     route = "in the embedded runtime"
     calls_tools = False
@@ -41,7 +43,7 @@ class Local(Adapter):
     def __init__(self, name: str, options: Mapping[str, Any]) -> None:
         self.name = name
         self.loaded = False
-        self._options = {"max_tokens": _MOST_TOKENS, **options}
+        self._options = {"max_tokens": _DEFAULT_MAX_TOKENS, **options}
 
     def load(self) -> None:
         with _loading:
@@ -61,9 +63,13 @@ class Local(Adapter):
             stop.set()
 
     def _pieces(self, request: Request, timeout: Deadline, stop: threading.Event) -> Pieces:
-        """The runtime cannot be interrupted within a token, so it works on a thread of its own."""
+        """Yield the pieces of a reply, which another thread generates.
+
+        The runtime cannot be interrupted during a token, so only a separate thread lets us time
+        out.
+        """
         ready: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        work = _natively(partial(self._generate, request, ready, stop))
+        work = _start_in_runtime(partial(self._generate, request, ready, stop))
         work.add_done_callback(lambda _: ready.put(None))
         try:
             while (text := ready.get(timeout=max(timeout.left(), 0))) is not None:
@@ -79,6 +85,7 @@ class Local(Adapter):
     def _generate(
         self, request: Request, ready: queue.SimpleQueue[str | None], stop: threading.Event
     ) -> Reply:
+        """Generate a reply, putting each piece into `ready`, until it ends or `stop` is set."""
         import mistralrs
 
         options = self.options_with(request.options)
@@ -105,8 +112,11 @@ class Local(Adapter):
         raise ModelError("generation stopped before the end", kind="server")
 
 
-def _natively(work: Callable[[], T]) -> Future[T]:
-    """Start work in the runtime. Python aborts if it exits while a thread is in there."""
+def _start_in_runtime(work: Callable[[], T]) -> Future[T]:
+    """Start work in the runtime, on a thread that the program waits for when it exits.
+
+    Python aborts if it exits while a thread is inside the runtime.
+    """
     future = spawn(work)
     _running.add(future)
     future.add_done_callback(_running.discard)
@@ -126,53 +136,68 @@ def _text_only(message: Json) -> str:
 
 
 def _grammar(request: Request) -> str:
-    """Small models ramble, and pad JSON with spaces without end, unless the grammar stops them."""
-    schema = _brief(request.schema or {}) if request.role == "critic" else request.schema or {}
+    """Return the schema that constrains generation.
+
+    Without limits on length and spacing, small models ramble and pad JSON with endless spaces.
+    """
+    schema = (
+        _with_length_limits(request.schema or {})
+        if request.role == "critic"
+        else request.schema or {}
+    )
     spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
     return json.dumps({**schema, "x-guidance": spacing})
 
 
-def _brief(schema: Json, characters: int = 400) -> Json:
+def _with_length_limits(schema: Json, characters: int = 400) -> Json:
+    """Return the schema with limits on the lengths of its strings and arrays."""
     match schema.get("type"):
         case "object":
-            return schema | {"properties": {k: _brief(v) for k, v in schema["properties"].items()}}
+            return schema | {
+                "properties": {k: _with_length_limits(v) for k, v in schema["properties"].items()}
+            }
         case "array":
-            return schema | {"items": _brief(schema["items"], 160), "maxItems": 2}
+            return schema | {"items": _with_length_limits(schema["items"], 160), "maxItems": 2}
         case "string":
             return schema | {"maxLength": characters}
     return schema
 
 
 def is_installed() -> bool:
+    """Return whether the embedded runtime is installed."""
     return find_spec("mistralrs") is not None
 
 
 @cache
 def _runner(source: str) -> Any:
+    """Load a model, once for each process, or raise a `ModelError` that says what is missing."""
     if not is_installed():
         raise ModelError(
             f"The model 'local/{source}' needs the embedded runtime. Install reflectfsm with its "
             'extra "local": in a clone, pip install ".[local]".',
             kind="setup",
         )
-    os.environ.setdefault("RUST_LOG", "off")  # or it logs to stdout
+    os.environ.setdefault("RUST_LOG", "off")  # It would otherwise log to standard output.
     import mistralrs
 
     try:
         which = mistralrs.Which.Plain(model_id=_folder(source))
-        return _natively(partial(mistralrs.Runner, which, in_situ_quant="Q8_0")).result()  # type: ignore[arg-type]
+        return _start_in_runtime(partial(mistralrs.Runner, which, in_situ_quant="Q8_0")).result()  # type: ignore[arg-type]
     except Exception as error:
         raise ModelError(
-            f"The model 'local/{source}' could not be loaded ({describe_error(error)}). After local/, "
-            "name a Hugging Face model that has safetensors weights, or a folder that holds one.",
+            f"The model 'local/{source}' could not be loaded ({describe_error(error)}). "
+            "After local/, name a Hugging Face model that has safetensors weights, or a folder "
+            "that holds one.",
             kind="setup",
         ) from None
 
 
 def _folder(source: str) -> str:
-    if (folder := Path(source).expanduser()).is_dir():
+    """Return the folder that holds the model, after downloading it if necessary."""
+    folder = Path(source).expanduser()
+    if folder.is_dir():
         return str(folder.resolve())
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download
 
-    return str(snapshot_download(source, allow_patterns=_FILES))  # with a progress bar on stderr
+    return str(snapshot_download(source, allow_patterns=_FILES))  # It shows a progress bar.

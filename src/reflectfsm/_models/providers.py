@@ -1,6 +1,6 @@
-"""Facts about providers, needed before litellm is imported, or without it."""
+"""Lists facts about providers that are needed without importing litellm."""
 
-# A small model for each variable, in the order that they are looked for.
+# The default model for each environment variable. The first variable that is set wins.
 DEFAULT_MODELS = {
     "OPENAI_API_KEY": "openai/gpt-5.4-mini",
     "ANTHROPIC_API_KEY": "anthropic/claude-haiku-4-5",
@@ -10,7 +10,7 @@ DEFAULT_MODELS = {
     "OLLAMA_API_BASE": "ollama_chat/llama3.2",
 }
 
-# OpenTelemetry's names for providers, where they differ from litellm's, and by their hosts.
+# OpenTelemetry's names for providers, where they differ from litellm's.
 WELL_KNOWN = {
     **dict.fromkeys(("vertex_ai", "vertex_ai_beta"), "gcp.vertex_ai"),
     **dict.fromkeys(("watsonx", "watsonx_text"), "ibm.watsonx.ai"),
@@ -22,6 +22,7 @@ WELL_KNOWN = {
     "mistral": "mistral_ai",
     "xai": "x_ai",
 }
+# OpenTelemetry's names for providers, by host name.
 PROVIDER_AT = {
     "api.anthropic.com": "anthropic",
     "api.deepseek.com": "deepseek",
@@ -32,7 +33,7 @@ PROVIDER_AT = {
     "generativelanguage.googleapis.com": "gcp.gemini",
 }
 
-# A test holds this to `litellm.provider_list`, which takes seconds to import.
+# A copy of `litellm.provider_list`, which takes seconds to import. A test keeps the two equal.
 _PREFIXES = """
 a2a a2a_agent abliteration ai21 ai21_chat aiand aiml aiohttp_openai amazon_nova anthropic
 anthropic_text apertis assemblyai auto_router aws_polly aws_textract azure azure_ai azure_speech
@@ -60,6 +61,6 @@ LITELLM_PREFIXES = frozenset(_PREFIXES.split())
 
 
 def prefix(name: str) -> str:
-    """The provider that a model's name begins with, if it does."""
+    """Return the provider that a name such as "anthropic/claude" starts with, or else ""."""
     first, slash, _ = name.partition("/")
     return first if slash and (first == "local" or first in LITELLM_PREFIXES) else ""

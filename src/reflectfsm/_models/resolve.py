@@ -1,4 +1,4 @@
-"""From `llm=` to an adapter: which route a name takes, and who may have the key."""
+"""Turns `llm=` into adapters, and decides which other models may share its URL and key."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -20,24 +20,32 @@ from .providers import DEFAULT_MODELS, prefix
 
 
 def model_name(llm: ModelLike | None) -> str | None:
-    """Of a `Fallback`, its first model's: adding a spare does not make it another agent."""
-    if (first := next(iter(members(llm)), None)) is None or isinstance(first, str):
+    """Return the name of a model.
+
+    A `Fallback` has its first model's name, so that adding one does not make a different agent.
+    """
+    models = members(llm)
+    if not models:
+        return None
+    first = models[0]
+    if isinstance(first, str):
         return first
     return first.name if isinstance(first, Adapter) else Custom(first).name
 
 
 def named_by_environment(endpoint: Endpoint) -> str | None:
+    """Return the name of the model to use when none is given, or `None`."""
     if name := os.getenv("REFLECTFSM_MODEL") or os.getenv("OPENAI_MODEL_NAME"):
         return name
     if endpoint.base_url or environment_url():
         return DEFAULT_MODELS["OPENAI_API_KEY"].removeprefix("openai/")
     if endpoint.api_key:
-        return None  # whose key it is cannot be told, and it must not go to another provider
+        return None  # We cannot tell whose key it is, and it must not go to another provider.
     return next((name for variable, name in DEFAULT_MODELS.items() if os.getenv(variable)), None)
 
 
 class Models(NamedTuple):
-    """For each part in a run, the models to try in turn."""
+    """The models for each role in a run. Each tuple is a model followed by its fallbacks."""
 
     drafter: tuple[Adapter, ...]
     critic: tuple[Adapter, ...]
@@ -46,17 +54,21 @@ class Models(NamedTuple):
 
     @property
     def writers(self) -> tuple[Adapter, ...]:
+        """Return every model that may write a draft."""
         return (*self.drafter, *self.improver, *(model for way in self.ways for model in way))
 
     @property
     def all(self) -> tuple[Adapter, ...]:
+        """Return every model, once each."""
         return tuple(dict.fromkeys((*self.drafter, *self.critic, *self.writers)))
 
     @property
     def one_by_one(self) -> bool:
+        """Return whether drafts must be requested one at a time."""
         return any(model.one_by_one for model in self.writers)
 
     def asked_by(self, call: CallModel) -> tuple[Adapter, ...]:
+        """Return the models to try, in order, for this call."""
         if call.role == "critic":
             return self.critic
         if call.way is not None:
@@ -67,8 +79,14 @@ class Models(NamedTuple):
 def resolve(
     llm: ModelLike | None, others: Sequence[ModelLike | None], endpoint: Endpoint
 ) -> Models:
-    """`others` are the critic, the improver and then each way's. For `None` it is `llm`."""
-    own, *spares = members(named_by_environment(endpoint) if llm is None else llm) or [NoModel()]
+    """Return the adapters for all of an agent's models.
+
+    `others` holds the critic, the improver, and then the model of each way of drafting. Where one
+    of them is `None`, `llm` takes that role.
+    """
+    if llm is None:
+        llm = named_by_environment(endpoint)
+    own, *fallbacks = members(llm) or [NoModel()]
     first = NoModel() if isinstance(own, NoModel) else _adapter(own, endpoint)
     connection = replace(endpoint, options=connecting(endpoint.options))
 
@@ -78,7 +96,7 @@ def resolve(
             for model in models
         )
 
-    drafter = (first, *adapters(spares))
+    drafter = (first, *adapters(fallbacks))
     critic, improver, *ways = (adapters(members(other)) or drafter for other in others)
     return Models(drafter, critic, improver, tuple(ways))
 
@@ -90,7 +108,10 @@ def _is_same(model: OneModel, other: OneModel) -> bool:
 def share_endpoint(
     own: OneModel | None, endpoint: Endpoint, other: OneModel
 ) -> tuple[OneModel, Endpoint]:
-    """Another model, with `own`'s endpoint and key only if it is of the same provider."""
+    """Return the model `other` and the endpoint to use for it.
+
+    It gets the URL and key of the agent's `own` model only if both have the same provider.
+    """
     if not isinstance(other, str):
         return other, Endpoint()
     if own is None or isinstance(own, NoModel):
@@ -98,11 +119,16 @@ def share_endpoint(
     if isinstance(own, str) and prefix(own) == prefix(other):
         if prefix(own) or endpoint.base_url or environment_url() or endpoint == Endpoint():
             return other, endpoint
-        return LiteLLM(own, api_key=endpoint.api_key).sibling(other, endpoint.options), Endpoint()
-    return own.sibling(other) if isinstance(own, Adapter) else other, Endpoint()
+        # Neither name has a prefix, so only litellm can tell whether they share a provider.
+        sibling = LiteLLM(own, api_key=endpoint.api_key).sibling(other, endpoint.options)
+        return sibling, Endpoint()
+    if isinstance(own, Adapter):
+        return own.sibling(other), Endpoint()
+    return other, Endpoint()
 
 
 def _adapter(llm: OneModel, endpoint: Endpoint) -> Adapter:
+    """Return the adapter for one model. A name's prefix and the URL decide its route."""
     if not isinstance(llm, str):
         if endpoint != Endpoint():
             raise ValueError(
@@ -112,7 +138,8 @@ def _adapter(llm: OneModel, endpoint: Endpoint) -> Adapter:
         return llm if isinstance(llm, Adapter) else Custom(llm)
     if prefix(llm) == "local":
         return Local(llm, endpoint.options)
-    if not prefix(llm) and (url := endpoint.base_url or environment_url()):
+    url = endpoint.base_url or environment_url()
+    if url and not prefix(llm):
         return OpenAICompatible(
             llm, base_url=url, api_key=endpoint.api_key, options=endpoint.options
         )
@@ -120,7 +147,7 @@ def _adapter(llm: OneModel, endpoint: Endpoint) -> Adapter:
 
 
 class NoModel(Adapter):
-    """Stands in when nothing names a model, so that the error comes with the first call."""
+    """A placeholder for when no model is set, which delays the error until the first call."""
 
     name = "none"
 

@@ -1,4 +1,4 @@
-"""The OpenAI chat format, which the direct and the litellm adapters both speak."""
+"""Writes and reads the OpenAI chat format, which the direct and litellm adapters both use."""
 
 import json
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from .._support.types import Json, is_number
 from .failures import from_response
 from .faults import MAX_REPLY_CHARACTERS, too_long
 
-# Only a reason that is known to be good means a whole reply. Any that is not here is a fault.
+# A reply is complete only if its finish reason is known to mean that. An unlisted one is an error.
 _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("", "stop", "end_turn", "stop_sequence", "eos", "eos_token"), "stop"),
     **dict.fromkeys(("complete", "completed", "finished", "end", "normal", "word"), "stop"),
@@ -25,13 +25,16 @@ _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("guardrail_intervened", "recitation", "prohibited_content"), "filtered"),
     "refusal": "refusal",
 }
-# Providers that reason between tool calls refuse the next request without these.
+# Fields to send back with a tool call. Providers that reason between tool calls reject the next
+# request without them.
 _MESSAGE_ECHO = ("reasoning_content", "reasoning_details", "thinking_blocks", "extra_content")
-_WORDS = ("text", "thinking", "summary")
+# The fields that may hold the text of a reasoning block.
+_REASONING_TEXT_FIELDS = ("text", "thinking", "summary")
 _CALL_ECHO = ("extra_content", "provider_specific_fields")
 
 
 def body(request: Request, stream: bool) -> Json:
+    """Return the fields of a request's body, apart from the model and its options."""
     fields: Json = {"messages": list(request.messages)}
     if request.schema:
         strict = _is_strict(json.dumps(request.schema))
@@ -48,14 +51,18 @@ def body(request: Request, stream: bool) -> Json:
 
 @lru_cache(maxsize=64)
 def _is_strict(schema: str) -> bool:
-    """OpenAI's strict mode takes only closed objects with every field required, and a bare $ref."""
+    """Return whether OpenAI's strict mode accepts this schema, which is given as JSON text.
+
+    It accepts only closed objects whose fields are all required, no defaults, and no `$ref` with
+    other keys beside it.
+    """
     parts: list[Json] = []
 
-    def noted(part: Json) -> Json:
+    def collect(part: Json) -> Json:
         parts.append(part)
         return part
 
-    json.loads(schema, object_hook=noted)
+    json.loads(schema, object_hook=collect)
     return not any(map(_is_loose, parts))
 
 
@@ -70,6 +77,7 @@ def _is_loose(part: Json) -> bool:
 
 @contextmanager
 def _expecting_chat_format() -> Iterator[None]:
+    """Turn the errors from reading data of the wrong shape into a `ModelError`."""
     try:
         yield
     except (AttributeError, LookupError, TypeError):
@@ -77,35 +85,52 @@ def _expecting_chat_format() -> Iterator[None]:
 
 
 def reply(data: Json, request: Request) -> Reply:
-    """A whole chat completion as a `Reply`."""
+    """Convert a chat completion to a `Reply`, or raise the `ModelError` that it reports."""
     with _expecting_chat_format():
         _raise_embedded_error(data)
         if not data["choices"]:
             raise ModelError("its reply had no choices", kind="server")
-        choice, usage = data["choices"][0], data.get("usage") or {}
+        choice = data["choices"][0]
+        usage = data.get("usage") or {}
         message = choice.get("message") or {}
-        if aside := _own(message):
-            message = {**message, **_picked(aside, (*_MESSAGE_ECHO, "refusal"))}
-        ended = finish(choice.get("finish_reason"), _own(choice).get("native_finish_reason"))
+        if provider_fields := _provider_fields(message):
+            message = {**message, **_picked(provider_fields, (*_MESSAGE_ECHO, "refusal"))}
+        ended = finish(
+            choice.get("finish_reason"), _provider_fields(choice).get("native_finish_reason")
+        )
         calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
         refusal = message.get("refusal")
-        read, written = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
-        total = _count(usage.get("total_tokens"))
         text = refusal or _text(message.get("content"))
+        if not text and request.schema and not calls:
+            text = _answer_in_reasoning(message)
+        input_tokens, output_tokens = _token_counts(usage)
         return Reply(
-            text=text or (_misplaced(message) if request.schema and not calls else ""),
+            text=text,
             finish="refusal" if refusal else ended,
             tool_calls=calls,
-            input_tokens=read if read or written else None,
-            # Gemini counts its reasoning in the total alone.
-            output_tokens=max(written, total - read) if read or written else None,
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
             cost=_cost(usage),
             echo=_picked(message, _MESSAGE_ECHO) if calls else {},
         )
 
 
+def _token_counts(usage: Json) -> tuple[int | None, int | None]:
+    """Return the numbers of input and output tokens, or `None` twice if neither was reported."""
+    input_tokens = _count(usage.get("prompt_tokens"))
+    output_tokens = _count(usage.get("completion_tokens"))
+    if not input_tokens and not output_tokens:
+        return None, None
+    # Gemini counts its reasoning only in the total.
+    return input_tokens, max(output_tokens, _count(usage.get("total_tokens")) - input_tokens)
+
+
 def _cost(usage: Json) -> float | None:
-    """With a provider's key of one's own, OpenRouter's `cost` is only its fee."""
+    """Return the cost that the provider reports, if any.
+
+    When users bring their own key, OpenRouter's `cost` is only its fee, so the upstream cost is
+    added.
+    """
     cost = usage.get("cost")
     parts = [cost.get("total_cost") if isinstance(cost, dict) else cost]
     if usage.get("is_byok"):
@@ -113,21 +138,27 @@ def _cost(usage: Json) -> float | None:
     return sum(parts) if all(map(is_number, parts)) else None  # type: ignore[arg-type]
 
 
-def _own(part: Json) -> Json:
-    """What litellm has put aside as particular to the provider."""
+def _provider_fields(part: Json) -> Json:
+    """Return the fields that litellm has set aside as specific to the provider."""
     return part.get("provider_specific_fields") or {}
 
 
 def finish(reason: object, native: object = None) -> Finish:
-    """litellm calls a reason that it does not know "stop", and keeps the `native` one beside it."""
+    """Return what a finish reason means, or raise `ModelError` if it is unknown.
+
+    litellm reports a reason that it does not know as "stop", and keeps the `native` one beside it.
+    """
     reason = native if native and reason == "stop" else reason
     if known := _FINISHES.get(str(reason or "").lower()):
         return known
     raise ModelError(f"it stopped in mid-reply, with the reason {reason!r:.80}", kind="server")
 
 
-def _misplaced(message: Json) -> str:
-    """A server that enforces a schema from the first token may file the answer as reasoning."""
+def _answer_in_reasoning(message: Json) -> str:
+    """Return the reasoning if it is a JSON object, or else "".
+
+    A server that enforces a schema from the first token may report the answer as reasoning.
+    """
     thought = message.get("reasoning_content") or message.get("reasoning")
     with suppress(ValueError, TypeError, RecursionError):
         return str(thought) if isinstance(json.loads(thought or ""), dict) else ""
@@ -135,7 +166,7 @@ def _misplaced(message: Json) -> str:
 
 
 def _raise_embedded_error(data: Json) -> None:
-    """Gateways, and streams that have begun, report an error under status 200."""
+    """Raise an error that a gateway, or a stream in progress, reports under status 200."""
     if error := data.get("error"):
         code = error.get("status_code") or error.get("code") if isinstance(error, dict) else None
         raise from_response(code if isinstance(code, int) else 500, json.dumps({"error": error}))
@@ -144,7 +175,15 @@ def _raise_embedded_error(data: Json) -> None:
 def _text(content: Any) -> str:
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == "text")
-    return "" if content is None else "" + content
+    if content is None:
+        return ""
+    return _require_string(content)
+
+
+def _require_string(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("expected a string")
+    return value
 
 
 def _count(value: Any) -> int:
@@ -152,18 +191,20 @@ def _count(value: Any) -> int:
 
 
 def _tool_call(call: Json) -> ToolCall:
-    name, arguments = call["function"]["name"], call["function"].get("arguments") or "{}"
+    name = call["function"]["name"]
+    arguments = call["function"].get("arguments") or "{}"
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments)
     return ToolCall(str(name), arguments, str(call.get("id") or ""), _picked(call, _CALL_ECHO))
 
 
 def _picked(fields: Json, names: tuple[str, ...]) -> Json:
+    """Return the named fields that are present and not empty."""
     return {name: fields[name] for name in names if fields.get(name)}
 
 
 class Chunks:
-    """Adds a stream's chunks up to the completion that they are the pieces of."""
+    """Assembles the chunks of a stream into one completion."""
 
     def __init__(self) -> None:
         self.ended = False
@@ -177,7 +218,7 @@ class Chunks:
         self._size = 0
 
     def add(self, chunk: Json) -> str:
-        """Take in one chunk, and return the answer's text in it."""
+        """Add one chunk, and return the text of the answer that it holds."""
         with _expecting_chat_format():
             _raise_embedded_error(chunk)
             self.usage = (
@@ -186,13 +227,13 @@ class Chunks:
             self.fingerprint = chunk.get("system_fingerprint") or self.fingerprint
             choice = (chunk.get("choices") or [{}])[0]
             if choice.get("finish_reason"):
-                self._finish, self.ended = choice["finish_reason"], True
+                self._finish = choice["finish_reason"]
+                self.ended = True
             delta = choice.get("delta") or {}
             for name, pieces in self._texts.items():
                 pieces.append(self._counted(_text(delta.get(name))))
-            for name, value in (
-                _picked(_own(delta), _MESSAGE_ECHO) | _picked(delta, _MESSAGE_ECHO)
-            ).items():
+            echo = _picked(_provider_fields(delta), _MESSAGE_ECHO) | _picked(delta, _MESSAGE_ECHO)
+            for name, value in echo.items():
                 if isinstance(value, list):
                     self._echo.setdefault(name, []).extend(value)
                 else:
@@ -202,49 +243,67 @@ class Chunks:
             return self._texts["content"][-1]
 
     def _add_call(self, part: Json) -> None:
-        index, function = part.get("index"), part.get("function") or {}
+        index = part.get("index")
+        function = part.get("function") or {}
         known = self._calls.get(index)
         if known and function.get("name") and part.get("id") != known.get("id"):
-            # Some providers give every call the same index, or none.
+            # Some providers give every call the same index, or none. Move the finished call to a
+            # unique key, in its place, so that the new one can have the index.
             self._calls = {object() if k == index else k: call for k, call in self._calls.items()}
         call = self._calls.setdefault(index, {"function": {"name": "", "pieces": []}})
         call |= _picked(part, ("id", *_CALL_ECHO))
         call["function"]["name"] = function.get("name") or call["function"]["name"]
-        call["function"]["pieces"].append(self._counted("" + (function.get("arguments") or "")))
+        arguments = _require_string(function.get("arguments") or "")
+        call["function"]["pieces"].append(self._counted(arguments))
 
     def _counted(self, text: str) -> str:
+        """Count the text towards the limit on a reply's size, and return it."""
         self._size += len(text)
         if self._size > MAX_REPLY_CHARACTERS:
             raise too_long()
         return text
 
     def reply(self, request: Request) -> Reply:
+        """Return the assembled reply, or raise `ModelError` if the stream did not finish."""
         if not self.ended:
             raise ModelError("its stream broke off before the end", kind="network")
         texts = {name: "".join(pieces) for name, pieces in self._texts.items()}
         for call in self._calls.values():
             call["function"]["arguments"] = "".join(call["function"]["pieces"])
-        echo = {n: _joined(v) if isinstance(v, list) else v for n, v in self._echo.items()}
+        echo = {
+            n: _join_reasoning_blocks(v) if isinstance(v, list) else v
+            for n, v in self._echo.items()
+        }
         message = {**echo, **texts, "tool_calls": list(self._calls.values())}
         choice = {"message": message, "finish_reason": self._finish}
         choice["provider_specific_fields"] = {"native_finish_reason": self.native_reason}
         return reply({"choices": [choice], "usage": self.usage}, request)
 
 
-def _joined(pieces: list[Json]) -> list[Json]:
-    """Blocks of reasoning, whole again. A signature is for its block's whole text, and ends it."""
+def _join_reasoning_blocks(pieces: list[Json]) -> list[Json]:
+    """Reassemble streamed reasoning blocks. A signature covers a block's whole text and ends it."""
     blocks: list[tuple[Json, list[str]]] = []
     for piece in pieces:
-        words = next((piece[name] for name in _WORDS if piece.get(name)), "")
-        block, texts = blocks[-1] if blocks else ({}, [])
-        same = all(piece.get(name) == block.get(name) for name in ("type", "index"))
-        if not (blocks and same) or block.get("signature") or "data" in block:
-            blocks.append((block := {}, texts := []))
+        if not blocks or not _continues(blocks[-1][0], piece):
+            blocks.append(({}, []))
+        block, texts = blocks[-1]
         block |= {name: value for name, value in piece.items() if value or name not in block}
-        if piece.get("signature") and words == "".join(texts):  # litellm says it all again here
-            texts.clear()
-        texts.append(words)
+        text = next((piece[name] for name in _REASONING_TEXT_FIELDS if piece.get(name)), "")
+        if piece.get("signature") and text == "".join(texts):
+            texts.clear()  # litellm repeats the whole text with the signature.
+        texts.append(text)
     return [
-        block | {name: "".join(texts) for name in _WORDS if isinstance(block.get(name), str)}
+        block
+        | {
+            name: "".join(texts)
+            for name in _REASONING_TEXT_FIELDS
+            if isinstance(block.get(name), str)
+        }
         for block, texts in blocks
     ]
+
+
+def _continues(block: Json, piece: Json) -> bool:
+    if block.get("signature") or "data" in block:
+        return False
+    return all(piece.get(name) == block.get(name) for name in ("type", "index"))

@@ -1,1 +1,1 @@
-"""The direct route: an OpenAI-compatible endpoint, over our own HTTP clients."""
+"""The direct route, which calls an OpenAI-compatible endpoint with our own HTTP clients."""

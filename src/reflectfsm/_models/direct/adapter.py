@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible endpoint, spoken to directly."""
+"""Calls any OpenAI-compatible endpoint directly, without litellm."""
 
 import json
 import os
@@ -28,18 +28,28 @@ from ..endpoint import (
 from ..failures import from_response
 from ..faults import MAX_REPLY_CHARACTERS, too_long
 from ..providers import PROVIDER_AT, prefix
-from ..truncation import is_cut, may_be_cut, refusal_to_cut
+from ..truncation import is_cut, may_be_cut, truncation_error
 from .http import Head, Post, proxy_for, require_http
 
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
-_MOST_BYTES = 8 * MAX_REPLY_CHARACTERS  # room for JSON's escapes
+_MAX_BYTES = 8 * MAX_REPLY_CHARACTERS  # This leaves room for JSON's escapes.
 
 
 class OpenAICompatible(Adapter):
-    """The model `name` at an OpenAI-compatible `base_url`, such as `http://localhost:11434/v1`.
+    """A model at an OpenAI-compatible endpoint, such as Ollama, vLLM or a gateway.
 
-    Without an `api_key`, `OPENAI_API_KEY` is sent only to OpenAI or to `OPENAI_BASE_URL`. `options`
-    go into each request's body, apart from `extra_headers` and the two `*_cost_per_token`.
+    Args:
+        name: The model's name, exactly as the server expects it.
+        base_url: The address of the API, such as `http://localhost:11434/v1`.
+        api_key: The key to send. By default, `OPENAI_API_KEY` is sent, but only to OpenAI or to the
+            address in `OPENAI_BASE_URL`.
+        options: Fields for the body of each request, such as `temperature`. Three are not sent in
+            the body: `extra_headers` adds HTTP headers, and `input_cost_per_token` and
+            `output_cost_per_token` set the prices.
+
+    Raises:
+        ValueError: If the URL, the key or a header is malformed, or `options` asks for several
+            replies.
     """
 
     def __init__(
@@ -50,7 +60,8 @@ class OpenAICompatible(Adapter):
         api_key: str | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.name, self._tokens_before = name, 0
+        self.name = name
+        self._tokens_before = 0  # The prompt tokens of the attempt that looked truncated.
         self.base_url = checked_url(base_url)
         if api_key is None and keys.is_home_of("openai", self.base_url):
             api_key = os.getenv("OPENAI_API_KEY")
@@ -62,7 +73,8 @@ class OpenAICompatible(Adapter):
         self._prices = {name: self._options.pop(name, None) for name in PRICES}
         self._options |= self._options.pop("extra_body", {})
         self._headers = {"Content-Type": "application/json", "User-Agent": "reflectfsm"}
-        self._headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        if self._key:
+            self._headers["Authorization"] = f"Bearer {self._key}"
         self._headers |= self._extra_headers
         parts = urlsplit(self.base_url)
         path = parts.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
@@ -82,7 +94,7 @@ class OpenAICompatible(Adapter):
         return OpenAICompatible(name, base_url=self.base_url, api_key=self._key, options=options)
 
     def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
-        from .http_sync import post  # each client is imported by the runner that needs it
+        from .http_sync import post  # Each HTTP client is imported only when it is needed.
 
         response = _Response(has_key=bool(self._key))
         with closing(post(self._post(request, stream), timeout)) as parts:
@@ -112,18 +124,20 @@ class OpenAICompatible(Adapter):
         return Post(self._url, self._headers, encoded, self._proxy)
 
     def _require_whole_prompt(self, request: Request, tokens: int, is_ollama: bool) -> None:
-        if CUT in self.adaptations:  # on the copy for one call, which sent a few more words
-            doubtful = is_cut(request, tokens, self._tokens_before, is_ollama=is_ollama)
+        """Raise `ModelError` if the count of prompt tokens suggests that it was truncated."""
+        if CUT in self.adaptations:  # This attempt repeated the prompt with a few more words.
+            is_suspect = is_cut(request, tokens, self._tokens_before, is_ollama=is_ollama)
         else:
-            doubtful = may_be_cut(request, tokens, is_ollama=is_ollama)
-        if doubtful:
+            is_suspect = may_be_cut(request, tokens, is_ollama=is_ollama)
+        if is_suspect:
             self._tokens_before = tokens
-            raise refusal_to_cut(request, tokens)
+            raise truncation_error(request, tokens)
 
     def _reply(self, response: "_Response", request: Request) -> Reply:
         reply = response.reply(request)
         is_ollama = response.fingerprint == "fp_ollama"
-        if is_ollama or self._url.startswith("http:"):  # hosted providers refuse, and never cut
+        # Hosted providers reject a prompt that is too long, and never truncate it.
+        if is_ollama or self._url.startswith("http:"):
             self._require_whole_prompt(request, reply.input_tokens or 0, is_ollama)
         cost = own_price(self._prices, reply)
         return reply if cost is None else replace(reply, cost=cost)
@@ -140,47 +154,53 @@ class _Response:
         self.fingerprint: object = None
 
     def take(self, part: Head | bytes) -> Iterator[str]:
+        """Add the head or some bytes of the body, and yield any streamed text in them."""
         if isinstance(part, Head):
             self._head = part
             if part.status == 200 and "event-stream" in part.headers.get("Content-Type", ""):
                 self._chunks = wire.Chunks()
             return
         self._buffer += part
-        if len(self._buffer) > _MOST_BYTES:
+        if len(self._buffer) > _MAX_BYTES:
             raise too_long()
         if self._chunks and b"\n" in part:
             *lines, self._buffer = self._buffer.split(b"\n")
-            yield from filter(None, (_event(self._chunks, line) for line in lines))
+            yield from filter(None, (_add_event(self._chunks, line) for line in lines))
 
     def reply(self, request: Request) -> Reply:
+        """Return the reply once the response has ended, or raise the error that it reports."""
         status, headers = self._head
         if status != 200:
             error = from_response(status, self._buffer.decode(errors="replace"), headers)
             if error.kind == "bad_key" and not self._has_key:
-                error.kind, error.fix = "missing_key", keys.WITHHELD
+                error.kind = "missing_key"
+                error.fix = keys.WITHHELD
             raise error
         if self._chunks:
-            _event(self._chunks, self._buffer)
+            _add_event(self._chunks, self._buffer)
             self.fingerprint = self._chunks.fingerprint
             return self._chunks.reply(request)
-        reply = wire.reply(data := _json(self._buffer), request)
+        data = _parse_json(self._buffer)
+        reply = wire.reply(data, request)
         self.fingerprint = data.get("system_fingerprint")
         return reply
 
 
-def _event(chunks: wire.Chunks, line: bytearray) -> str:
+def _add_event(chunks: wire.Chunks, line: bytearray) -> str:
+    """Add one line of server-sent events to `chunks`, and return the text in it."""
     field, _, data = line.partition(b":")
-    if field == b"error":  # as llama.cpp once reported one
-        return chunks.add({"error": _json(data)})
+    if field == b"error":  # Older versions of llama.cpp report an error this way.
+        return chunks.add({"error": _parse_json(data)})
     if field != b"data" or not data.strip():
         return ""
     if data.strip() == b"[DONE]":
         chunks.ended = True
         return ""
-    return chunks.add(_json(data))
+    return chunks.add(_parse_json(data))
 
 
-def _json(data: bytearray) -> Json:
+def _parse_json(data: bytearray) -> Json:
+    """Parse a body. Broken JSON is a server error, and other text means a wrong endpoint."""
     text = data.decode(errors="replace").removeprefix("\ufeff")
     try:
         parsed: Json = json.loads(text)

@@ -1,6 +1,7 @@
-"""What the two HTTP clients have in common: each takes a `Post`, and yields a `Head`, then bytes.
+"""Holds what the sync and async HTTP clients share.
 
-Neither retries, follows a redirect (which could lead a key to another host) or keeps cookies.
+Each client takes a `Post`, and yields a `Head` and then the bytes of the body. Neither retries,
+keeps cookies or follows redirects, which could send a key to another host.
 """
 
 import os
@@ -14,12 +15,14 @@ from ..._support.errors import ModelError
 if TYPE_CHECKING:
     import ssl
 
+# A connection that was idle for this many seconds, and then breaks before any response, was stale.
+# The request is then sent on another connection, as part of the same attempt.
 STALE_AFTER = 0.25
-"""Seconds of idleness, after which a connection that breaks before any response counts as stale.
-The request then goes out on another, within the same attempt."""
 
 
 class Post(NamedTuple):
+    """An HTTP POST request."""
+
     url: str
     headers: Mapping[str, str]
     body: bytes
@@ -27,15 +30,18 @@ class Post(NamedTuple):
 
 
 class Head(NamedTuple):
+    """The status and headers of a response."""
+
     status: int
     headers: Mapping[str, str]
 
 
 def proxy_for(url: str) -> str | None:
-    """The proxy that the environment or the system's settings name for this address, if any."""
+    """Return the proxy that the environment or the system sets for this URL, if any."""
     from urllib.request import getproxies, proxy_bypass
 
-    parts, proxies = urlsplit(url), getproxies()
+    parts = urlsplit(url)
+    proxies = getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(parts.netloc):
         return None
@@ -43,8 +49,14 @@ def proxy_for(url: str) -> str | None:
 
 
 def require_http(proxy: str | None) -> None:
-    """aiohttp would speak plain HTTP to any other kind, key and all."""
-    if proxy and (scheme := urlsplit(proxy).scheme) not in ("http", "https"):
+    """Raise `ModelError` unless the proxy is an HTTP or HTTPS proxy.
+
+    aiohttp would speak plain HTTP to any other kind, and so expose the key.
+    """
+    if not proxy:
+        return
+    scheme = urlsplit(proxy).scheme
+    if scheme not in ("http", "https"):
         raise ModelError(
             f"The proxy is of the kind {scheme}, which is not supported. Set HTTPS_PROXY to an "
             "http:// proxy, or add the model's host to NO_PROXY.",
@@ -54,16 +66,18 @@ def require_http(proxy: str | None) -> None:
 
 @cache
 def tls() -> "ssl.SSLContext":
-    """Trusts the system's certificates, or certifi's where it has none.
+    """Return a TLS context that trusts the system's certificates, or certifi's if it has none.
 
-    `SSL_CERT_FILE` and `SSL_CERT_DIR` count, and so does litellm's `SSL_VERIFY`: a file, or false.
+    It honours `SSL_CERT_FILE`, `SSL_CERT_DIR`, and litellm's `SSL_VERIFY`, which is a file or
+    "false".
     """
     import ssl
 
     verify = os.getenv("SSL_VERIFY", "").strip()
     context = ssl.create_default_context(cafile=verify if os.path.isfile(verify) else None)
     if verify.lower() == "false":
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
     if not context.cert_store_stats()["x509_ca"]:
         import certifi
 

@@ -1,4 +1,4 @@
-"""Pooled HTTP for the asyncio runner, on aiohttp: one pool for each event loop, closed with it."""
+"""Sends HTTP requests with aiohttp. Each event loop has one pool, which closes with the loop."""
 
 import asyncio
 import atexit
@@ -22,8 +22,9 @@ _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, _Keeper]
 
 
 async def post(request: Post) -> AsyncGenerator[Head | bytes, None]:
+    """Send the request, and yield the response's head and then its body in pieces."""
     try:
-        async with await _opened(request) as response:
+        async with await _send(request) as response:
             yield Head(response.status, response.headers)
             while data := await response.content.readany():
                 yield data
@@ -31,7 +32,8 @@ async def post(request: Post) -> AsyncGenerator[Head | bytes, None]:
         raise ModelError(str(error) or type(error).__name__, kind="network") from None
 
 
-async def _opened(request: Post) -> aiohttp.ClientResponse:
+async def _send(request: Post) -> aiohttp.ClientResponse:
+    """Send the request, and send it again whenever a stale connection breaks."""
     pooled = await session()
     while True:
         _was_idle.set(False)
@@ -49,8 +51,11 @@ async def _opened(request: Post) -> aiohttp.ClientResponse:
 
 
 class _Connector(aiohttp.TCPConnector):
+    """A connector that records in `_was_idle` whether a connection may be stale."""
+
     async def connect(self, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:
-        connection, now = await super().connect(*args, **kwargs), time.monotonic()
+        connection = await super().connect(*args, **kwargs)
+        now = time.monotonic()
         notes = vars(connection.protocol)
         _was_idle.set(now - notes.get("idle_since", now) > STALE_AFTER)
         connection.add_callback(lambda: notes.update(idle_since=time.monotonic()))
@@ -58,22 +63,25 @@ class _Connector(aiohttp.TCPConnector):
 
 
 async def session(also_close: _Closer | None = None) -> aiohttp.ClientSession:
-    """The running loop's session. When that is closed, `also_close` is awaited too."""
+    """Return the running loop's session. When it closes, `also_close` is awaited too."""
     loop = asyncio.get_running_loop()
     if also_close:
         _closers.setdefault(loop, set()).add(also_close)
     if loop not in _sessions:
         _close_abandoned()
-        keeper = _keep(loop)
+        keeper = _keep_session(loop)
         _sessions[loop] = await anext(keeper), keeper
     return _sessions[loop][0]
 
 
-async def _keep(loop: asyncio.AbstractEventLoop) -> _Keeper:
-    """asyncio closes unfinished generators as a loop shuts down: the only hook that it has."""
+async def _keep_session(loop: asyncio.AbstractEventLoop) -> _Keeper:
+    """Yield a session, and close it when the loop shuts down.
+
+    This is a generator because asyncio closes unfinished generators then, and has no other hook.
+    """
     async with aiohttp.ClientSession(
         connector=_Connector(limit=0, ssl=tls()),
-        timeout=aiohttp.ClientTimeout(),  # the runner holds the deadline
+        timeout=aiohttp.ClientTimeout(),  # The runner enforces the deadline.
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as pooled:
         try:
@@ -85,7 +93,7 @@ async def _keep(loop: asyncio.AbstractEventLoop) -> _Keeper:
 
 
 def _close_abandoned(*, exiting: bool = False) -> None:
-    """For loops that were managed by hand, and never shut their generators down."""
+    """Close the sessions of loops that were managed by hand and never shut down."""
     for loop, (_, keeper) in list(_sessions.items()):
         if loop.is_closed():
             with suppress(StopIteration, RuntimeError):
@@ -94,9 +102,12 @@ def _close_abandoned(*, exiting: bool = False) -> None:
             loop.run_until_complete(keeper.aclose())
 
 
-def _disown() -> None:
-    """A forked child shares its parent's connections, and its loops' selectors. To close them, at
-    exit or by collecting them, would take them from the parent, so they are kept for ever."""
+def _forget_parent_sessions() -> None:
+    """In a forked child, forget the parent's sessions without ever closing them.
+
+    The child shares the parent's connections and selectors. Closing them, at exit or through
+    garbage collection, would break them for the parent, so a reference is leaked on purpose.
+    """
     if _sessions:
         import ctypes
 
@@ -107,4 +118,4 @@ def _disown() -> None:
 
 atexit.register(_close_abandoned, exiting=True)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown)
+    os.register_at_fork(after_in_child=_forget_parent_sessions)

@@ -1,4 +1,4 @@
-"""Pooled HTTP for the sync runner, on urllib3, with a total deadline and no thread."""
+"""Sends HTTP requests with urllib3, and enforces a total deadline without using a thread."""
 
 import atexit
 import http.client
@@ -21,21 +21,22 @@ from ..._support.errors import ModelError
 from ..chatter import hushed
 from .http import STALE_AFTER, Head, Post, tls
 
-_IDLE_CONNECTIONS = 1024
+_MAX_IDLE_CONNECTIONS = 1024
 _was_idle = ContextVar("reflectfsm_was_idle", default=False)
 
 
 def post(request: Post, deadline: Deadline) -> Generator[Head | bytes, None, None]:
+    """Send the request, and yield the response's head and then its body in pieces."""
     pool, target = _route(request.proxy, request.url)
     try:
         with hushed(), deadline.enforced():
-            response = _opened(pool, target, request, deadline)
+            response = _send(pool, target, request, deadline)
         try:
             yield Head(response.status, response.headers)
             while data := response.read1(65536, decode_content=True):
                 yield data
         finally:
-            response.close()  # a connection that was read to the end is back in the pool by now
+            response.close()  # A connection that was read to the end is already back in the pool.
             response.release_conn()
     except urllib3.exceptions.HTTPError as error:
         refused = isinstance(error, urllib3.exceptions.NewConnectionError)
@@ -44,7 +45,8 @@ def post(request: Post, deadline: Deadline) -> Generator[Head | bytes, None, Non
         raise ModelError(str(error), kind="network") from None
 
 
-def _opened(pool: Any, target: str, request: Post, deadline: Deadline) -> Any:
+def _send(pool: Any, target: str, request: Post, deadline: Deadline) -> Any:
+    """Send the request, and send it again whenever a stale connection breaks."""
     while True:
         _was_idle.set(False)
         try:
@@ -64,10 +66,11 @@ def _opened(pool: Any, target: str, request: Post, deadline: Deadline) -> Any:
 
 
 class _Reader(io.RawIOBase):
-    """A socket's timeout starts again with each byte. This makes it cover the whole response."""
+    """Applies the deadline to a whole response. A socket's own timeout restarts at each read."""
 
     def __init__(self, raw: Any, sock: socket.socket) -> None:
-        self._raw, self._socket = raw, sock
+        self._raw = raw
+        self._socket = sock
         self._deadline = current_deadline.get() or Deadline(0)
 
     def readable(self) -> bool:
@@ -97,15 +100,16 @@ class _SecureConnection(HTTPSConnection):
     response_class = _Response
 
 
-class _Idle:
-    """Connections that are not in use. urllib3's queue has a lock that Ctrl-C can leave held."""
+class _IdleConnections:
+    """Holds idle connections. It replaces urllib3's queue, whose lock Ctrl-C can leave held."""
 
     def __init__(self, maxsize: int) -> None:
         self.maxsize = maxsize
         self._connections: list[Any] = []
 
     def put(self, connection: Any, block: bool = False) -> None:
-        if connection is not None:  # a free place, which a pool that never blocks has no use for
+        # urllib3 puts `None` for a free slot, which a pool that never blocks does not need.
+        if connection is not None:
             if len(self._connections) >= self.maxsize:
                 raise queue.Full
             connection.idle_since = time.monotonic()
@@ -126,16 +130,19 @@ class _Idle:
 
 class _Pool(urllib3.HTTPConnectionPool):
     ConnectionCls = _Connection
-    QueueCls = _Idle  # type: ignore[assignment]
+    QueueCls = _IdleConnections  # type: ignore[assignment]
 
 
 class _SecurePool(urllib3.HTTPSConnectionPool):
     ConnectionCls = _SecureConnection
-    QueueCls = _Idle  # type: ignore[assignment]
+    QueueCls = _IdleConnections  # type: ignore[assignment]
 
 
 def _route(proxy: str | None, url: str) -> tuple[Any, str]:
-    """What to ask, and for what. A manager would parse the URL and find its pool for each call."""
+    """Return the pool or proxy manager to send through, and the target to request from it.
+
+    A host's pool is cached, because a manager would parse the URL and look it up on every call.
+    """
     manager = _pool(proxy, url.startswith("https"))
     return (manager, url) if proxy else _hosts_pool(manager, url)
 
@@ -147,7 +154,7 @@ def _hosts_pool(manager: urllib3.PoolManager, url: str) -> tuple[Any, str]:
 
 @cache
 def _pool(proxy: str | None, secure: bool) -> urllib3.PoolManager:
-    options: dict[str, Any] = {"maxsize": _IDLE_CONNECTIONS}
+    options: dict[str, Any] = {"maxsize": _MAX_IDLE_CONNECTIONS}
     if secure:
         options["ssl_context"] = tls()
     if proxy is None:
@@ -162,5 +169,5 @@ def _pool(proxy: str | None, secure: bool) -> urllib3.PoolManager:
     return manager
 
 
-if hasattr(os, "register_at_fork"):  # a child must not read from its parent's connections
+if hasattr(os, "register_at_fork"):  # A forked child must not use its parent's connections.
     os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -1,1 +1,1 @@
-"""The litellm route, for every other provider."""
+"""The litellm route, which reaches every provider that the direct route does not."""

@@ -1,4 +1,4 @@
-"""Every other provider, through litellm, which is imported on first use."""
+"""Calls a model through litellm, which is imported on first use."""
 
 import json
 import os
@@ -27,18 +27,23 @@ from ..endpoint import (
     environment_url,
     own_price,
 )
-from ..failures import Refusal, from_response
+from ..failures import ProviderError, from_response
 from ..providers import WELL_KNOWN, prefix
 from . import prices
-from .patches import called_stop, close_async_clients, litellm
+from .patches import close_async_clients, litellm, replaced_finish_reasons
 
+# The arguments that litellm changes in place.
 _EDITED = ("messages", "tools", "response_format", "stream_options", "extra_body")
-_NO_KEY = "none"  # given any key, litellm looks for no other
+_NO_KEY = "none"  # When it is given any key, litellm does not look in the environment.
 _CREDENTIALS = ("api_key", "aws_access_key_id", "aws_profile_name", "azure_ad_token", "vertex_cred")
 
 
-class _Raw:
-    """The provider's own reply, for when litellm fails to read a sound one (content in parts)."""
+class _RawReply:
+    """Recovers the provider's own reply when litellm fails to parse a valid one.
+
+    That happens when the content comes in parts. As a context manager, this suppresses litellm's
+    error if the reply can be read, and leaves the reply in `salvaged`.
+    """
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -46,7 +51,9 @@ class _Raw:
         self.salvaged: Reply | None = None
 
     def note(self, details: Json) -> None:
-        self._body = self._body or details.get("original_response")  # later it is the traceback
+        """Keep the first response that litellm logs. Later, that field holds a traceback."""
+        if not self._body:
+            self._body = details.get("original_response")
 
     def __enter__(self) -> None:
         pass
@@ -60,10 +67,18 @@ class _Raw:
 
 
 class LiteLLM(Adapter):
-    """The model `name` of any provider that litellm knows, such as `anthropic/claude-haiku-4-5`.
+    """A model of any provider that litellm supports.
 
-    Without an `api_key`, the provider's variable is sent, though not to another's `base_url`.
-    `options` go to `litellm.completion`.
+    Args:
+        name: The model's name in litellm's form, such as `anthropic/claude-haiku-4-5`.
+        base_url: The address of the API. By default, it is the provider's own.
+        api_key: The key to send. By default, the key in the provider's environment variable is
+            sent, but never to a `base_url` that is not the provider's or set in its variables.
+        options: Keyword arguments for `litellm.completion`, such as `temperature`.
+
+    Raises:
+        ValueError: If the name, the URL, the key or a header is malformed, or `options` sets
+            something that the library controls, such as `stream`.
     """
 
     def __init__(
@@ -81,32 +96,40 @@ class LiteLLM(Adapter):
             "api_key": api_key and checked_key(api_key),
             "extra_headers": checked_headers(endpoint.options.get("extra_headers", {})),
         }
-        self.name, self.loaded = name, False
-        self._maker = prefix(name)
+        self.name = name
+        self.loaded = False
+        self._vendor = prefix(name)
         self.route = "through litellm"
         self._options = {**endpoint.options, **{k: v for k, v in given.items() if v}}
         self.secrets = tuple(secrets_in(self._options.items()))
-        self._lender = name
+        self._credentials_owner = name  # The model that the credentials were given for.
         self._sends_no_key = api_key == ""
 
     def sibling(self, name: str, options: Mapping[str, Any] | None = None) -> "LiteLLM | str":
         if prefix(name) != prefix(self.name):
             return name
-        url, key = self._options.get("api_base"), self._options.get("api_key")
-        lent = {k: v for k, v in connecting(self._options).items() if k != "api_key"}
-        other = LiteLLM(name, base_url=url, api_key=key, options={**lent, **(options or {})})
-        other._lender = name if url or prefix(name) else self.name
+        url = self._options.get("api_base")
+        key = self._options.get("api_key")
+        shared = {k: v for k, v in connecting(self._options).items() if k != "api_key"}
+        other = LiteLLM(name, base_url=url, api_key=key, options={**shared, **(options or {})})
+        other._credentials_owner = name if url or prefix(name) else self.name
         return other
 
     def load(self) -> None:
         litellm()
-        # Whose a name without a prefix is, only litellm can tell.
-        if self._lender != self.name and _provider_of(self._lender) != _provider_of(self.name):
-            lent = connecting(self._options)
-            self._options = {k: v for k, v in self._options.items() if k not in lent}
-        self._maker = self._maker or _provider_of(self.name)
-        self._sends_no_key = self._sends_no_key or self._would_misdirect_a_key()
-        if self._sends_no_key and self._maker.startswith("vertex"):  # which takes no key
+        # Only litellm knows the provider of a name without a prefix. If it turns out to differ from
+        # the provider that the credentials were given for, drop them.
+        if self._credentials_owner != self.name and _provider_of(
+            self._credentials_owner
+        ) != _provider_of(self.name):
+            shared = connecting(self._options)
+            self._options = {k: v for k, v in self._options.items() if k not in shared}
+        if not self._vendor:
+            self._vendor = _provider_of(self.name)
+        if not self._sends_no_key:
+            self._sends_no_key = self._would_misdirect_a_key()
+        # Vertex AI uses no API key, so a placeholder would not keep its credentials back.
+        if self._sends_no_key and self._vendor.startswith("vertex"):
             raise ModelError(
                 f"Google's credentials are not sent to the base_url of {self.name!r} unasked. Set "
                 "VERTEXAI_API_BASE to it, or give vertex_credentials in llm_options.",
@@ -115,34 +138,41 @@ class LiteLLM(Adapter):
         self.loaded = True
 
     def _would_misdirect_a_key(self) -> bool:
-        """litellm sends a provider's key to any address, and OpenAI's where another has none."""
+        """Return whether litellm would send a key from the environment to the wrong host.
+
+        It sends a provider's key to any address, and sends OpenAI's key to providers that have
+        none.
+        """
         if any(option.startswith(_CREDENTIALS) for option in self._options):
             return False
-        maker, own_key, listed_url = self._maker, None, None
+        vendor = self._vendor
+        own_key = None
+        listed_url = None
         with suppress(Exception), hushed():
-            if maker in (*litellm().openai_compatible_providers, "mistral"):
+            if vendor in (*litellm().openai_compatible_providers, "mistral"):
                 *_, own_key, listed_url = litellm().get_llm_provider(self.name)
-        if maker.removeprefix("text-completion-") == "openai":
-            maker = "openai"
-        if (url := self._options.get("api_base")) and not keys.is_home_of(maker, url, listed_url):
+        if vendor.removeprefix("text-completion-") == "openai":
+            vendor = "openai"
+        url = self._options.get("api_base")
+        if url and not keys.is_home_of(vendor, url, listed_url):
             return True
-        like_openai = maker in litellm().openai_compatible_providers or maker.endswith("_openai")
-        if maker in ("openai", "azure_ai") or not like_openai or not os.getenv("OPENAI_API_KEY"):
+        like_openai = vendor in litellm().openai_compatible_providers or vendor.endswith("_openai")
+        if vendor in ("openai", "azure_ai") or not like_openai or not os.getenv("OPENAI_API_KEY"):
             return False
-        return not (own_key or any(os.getenv(f"{maker}_{n}".upper()) for n in ("api_key", "key")))
+        return not (own_key or any(os.getenv(f"{vendor}_{n}".upper()) for n in ("api_key", "key")))
 
     @property
     def provider(self) -> str:  # type: ignore[override]
-        return WELL_KNOWN.get(self._maker, self._maker or "litellm")
+        return WELL_KNOWN.get(self._vendor, self._vendor or "litellm")
 
     @property
     def address(self) -> str | None:
-        for_openai = environment_url() if self._maker == "openai" else None
+        for_openai = environment_url() if self._vendor == "openai" else None
         return self._options.get("api_base") or for_openai
 
     def body(self, request: Request, stream: bool) -> Json:
         body = self.options_with(request.options) | wire.body(request, stream)
-        return adapted(body, self.adaptations, self._maker)
+        return adapted(body, self.adaptations, self._vendor)
 
     def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         exchange = _Exchange(self, request, timeout, stream)
@@ -157,7 +187,8 @@ class LiteLLM(Adapter):
         yield exchange.reply()
 
     async def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
-        from ..direct.http_async import session  # litellm's own is capped, and never closed
+        # litellm's own session limits the number of connections, and is never closed.
+        from ..direct.http_async import session
 
         require_http(proxy_for(self._options.get("api_base") or "https://provider.invalid"))
         exchange = _Exchange(self, request, timeout, stream)
@@ -182,66 +213,79 @@ def _provider_of(name: str) -> str:
 
 
 class _Exchange:
-    """All of one attempt but the waiting, which alone differs between sync and async."""
+    """The state and logic of one attempt, which `send` and `asend` share."""
 
     def __init__(self, model: LiteLLM, request: Request, timeout: Deadline, stream: bool) -> None:
-        self._model, self._chunks, self._open = model, wire.Chunks() if stream else None, stream
-        self._request, self.raw = request, _Raw(request)
+        self._model = model
+        self._request = request
+        self._chunks = wire.Chunks() if stream else None
+        self._open = stream
+        self.raw = _RawReply(request)
         self.response: Any = None
         self.reasons: list[str] = []
         # litellm edits what it is given, and this copy costs a fraction of a deepcopy.
         body = model.body(request, stream)
         body |= json.loads(json.dumps({name: body[name] for name in _EDITED if name in body}))
-        ours = {"model": model.name, "timeout": timeout.seconds, "max_retries": 0}
-        ours |= {"api_key": _NO_KEY} if model._sends_no_key else {}
+        fixed_arguments = {"model": model.name, "timeout": timeout.seconds, "max_retries": 0}
+        if model._sends_no_key:
+            fixed_arguments["api_key"] = _NO_KEY
         self.sends_no_key = model._sends_no_key
-        self.arguments = {**body, **ours, "logger_fn": self.raw.note}
+        self.arguments = {**body, **fixed_arguments, "logger_fn": self.raw.note}
 
     @property
     def streams(self) -> bool:
+        """Return whether there are more chunks to read."""
         return self._open and not self.raw.salvaged
 
     def text_in(self, chunk: Any) -> str:
-        """`None` is the end of the stream."""
+        """Add a chunk, and return its text. `None` marks the end of the stream."""
         self._open = chunk is not None
         return self._chunks.add(chunk.model_dump()) if self._chunks and self._open else ""
 
     def reply(self) -> Reply:
+        """Return the finished reply, with the best available figure for its cost."""
         if self.raw.salvaged:
             return self.raw.salvaged
         if self._chunks:
             self._chunks.native_reason = next(iter(self.reasons), None)
-            reply, usage, worked_out = self._chunks.reply(self._request), self._chunks.usage, None
+            reply = self._chunks.reply(self._request)
+            usage = self._chunks.usage
+            litellm_cost = None
         else:
             data = self.response.model_dump(warnings=False)
-            reply, usage = wire.reply(data, self._request), data.get("usage")
-            worked_out = self.response._hidden_params.get("response_cost")
-        if (own := own_price(self._model._options, reply)) is not None:
-            return replace(reply, cost=own)
-        if reply.cost is not None and not worked_out:  # the provider's own figure
+            reply = wire.reply(data, self._request)
+            usage = data.get("usage")
+            litellm_cost = self.response._hidden_params.get("response_cost")
+        users_cost = own_price(self._model._options, reply)
+        if users_cost is not None:
+            return replace(reply, cost=users_cost)
+        if reply.cost is not None and not litellm_cost:  # The provider reported the cost.
             return reply
-        if (usage or {}).get("is_byok"):  # where litellm's figure is the gateway's fee alone
+        if (usage or {}).get("is_byok"):  # litellm's figure would be only the gateway's fee.
             return reply
-        cost = prices.cost(self._model.name, usage or {}, worked_out)
+        cost = prices.cost(self._model.name, usage or {}, litellm_cost)
         return replace(reply, cost=cost)
 
 
 @contextmanager
 def _calling(exchange: _Exchange) -> Iterator[None]:
-    listening = called_stop.set(exchange.reasons)
+    """Wrap a call into litellm: silence its logs, record finish reasons and translate errors."""
+    token = replaced_finish_reasons.set(exchange.reasons)
     try:
         with hushed():
             yield
     except Exception as error:
         fault = _translated(error)
-        if isinstance(fault, Refusal) and fault.kind == "bad_key" and exchange.sends_no_key:
-            fault.kind, fault.fix = "missing_key", keys.WITHHELD
+        if isinstance(fault, ProviderError) and fault.kind == "bad_key" and exchange.sends_no_key:
+            fault.kind = "missing_key"
+            fault.fix = keys.WITHHELD
         raise fault from None
     finally:
-        called_stop.reset(listening)
+        replaced_finish_reasons.reset(token)
 
 
 def _translated(error: Exception) -> Exception:
+    """Return our error for one of litellm's, based on the provider's response if it is kept."""
     chain: list[BaseException] = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
@@ -251,16 +295,17 @@ def _translated(error: Exception) -> Exception:
     if any(isinstance(link, OSError) for link in chain) or "ProtocolError" in names:
         return ModelError(str(chain[-1]), kind="network")
     status = getattr(error, "status_code", None)
-    if not isinstance(status, int):  # it tripped over the provider's error, and may quote it
+    if not isinstance(status, int):  # litellm failed on the provider's error, and may quote it.
         known = from_response(400, str(error))
         return ModelError(str(error)) if known.kind == "bad_request" else known
     codes = [link.code for link in chain if isinstance(getattr(link, "code", None), str)]  # type: ignore[attr-defined]
-    said = " ".join([str(error).partition("\nTraceback")[0], *dict.fromkeys(codes)])
+    message = " ".join([str(error).partition("\nTraceback")[0], *dict.fromkeys(codes)])
     headers = getattr(error, "litellm_response_headers", None)
     for response in (getattr(link, "response", None) for link in reversed(chain)):
-        with suppress(Exception):  # litellm drops the codes and the causes in the provider's body
+        # Prefer the provider's own body, because litellm drops the codes and causes in it.
+        with suppress(Exception):
             if response is not None and response.status_code >= 400 and response.text:
                 return from_response(
                     response.status_code, response.text, headers or response.headers
                 )
-    return from_response(status, said, headers)
+    return from_response(status, message, headers)

@@ -1,7 +1,7 @@
-"""Imports litellm, and mends what stands between it and our promises.
+"""Imports litellm, and patches the behaviour that would break our guarantees.
 
-Each mend reaches into litellm or httpcore, does nothing if its place has moved, and is held by a
-test. Those that wrap a method act only during our own calls.
+Each patch reaches into the internals of litellm or httpcore, does nothing if its target has moved,
+and is covered by a test. The patches that wrap a method act only during our own calls.
 """
 
 import asyncio
@@ -18,11 +18,15 @@ from typing import Any
 from ..._support.deadline import current_deadline
 from ..chatter import hushed
 
-called_stop: ContextVar[list[str] | None] = ContextVar("reflectfsm_called_stop", default=None)
+# During one of our calls, this collects the finish reasons that litellm replaces with "stop".
+replaced_finish_reasons: ContextVar[list[str] | None] = ContextVar(
+    "reflectfsm_replaced_finish_reasons", default=None
+)
 
 
 @cache
 def litellm() -> Any:
+    """Return the litellm module, which the first call imports and patches."""
     # Without these it downloads price lists and tokenizers, and reads any .env file it finds.
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
@@ -36,69 +40,83 @@ def litellm() -> Any:
             _honour_deadline(import_module(f"{core}._backends.sync").SyncStream)
     with suppress(ImportError, AttributeError):
         _start_no_loop(module, import_module("litellm._service_logger").ServiceLogging)
-    with suppress(ImportError, AttributeError):  # it trusts certifi alone, and not the system
+    with suppress(ImportError, AttributeError):  # litellm trusts only certifi, not the system.
         if not os.getenv("SSL_VERIFY"):
             handler = import_module("litellm.llms.custom_httpx.http_handler")
             handler.get_ssl_configuration().load_default_certs()
     with suppress(ImportError, AttributeError):
         helpers: Any = import_module("litellm.litellm_core_utils.core_helpers")
-        helpers._FINISH_REASON_MAP = _Overheard(helpers._FINISH_REASON_MAP)
+        helpers._FINISH_REASON_MAP = _RecordingFinishReasons(helpers._FINISH_REASON_MAP)
     with suppress(ImportError, AttributeError):
         groq = import_module("litellm.llms.groq.chat.transformation")
         _keep_groq_usage(groq.GroqChatCompletionStreamingHandler)
     with suppress(AttributeError):
-        _keep_twins(module.in_memory_llm_clients_cache)
+        _keep_duplicate_clients(module.in_memory_llm_clients_cache)
     atexit.register(_close_sync_clients)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_forget_clients)
     return module
 
 
-class _Overheard(dict[str, str]):
-    """In a stream, litellm turns a finish reason such as "error" into "stop", and keeps no note."""
+class _RecordingFinishReasons(dict[str, str]):
+    """litellm's table of finish reasons, which also records those that it turns into "stop".
+
+    In a stream, litellm does that to a reason such as "error", and keeps no trace of it.
+    """
 
     def get(self, reason: str, default: Any = None) -> Any:
-        if (heard := called_stop.get()) is not None and super().get(reason, "stop") == "stop":
-            heard += [reason] * (reason != "stop")
+        replaced = replaced_finish_reasons.get()
+        if replaced is not None and reason != "stop" and super().get(reason, "stop") == "stop":
+            replaced.append(reason)
         return super().get(reason, default)
 
 
 def _keep_groq_usage(handler_class: Any) -> None:
-    """It drops the counts at the end of Groq's streams, and guesses, without the reasoning."""
+    """Keep the token counts that end Groq's streams.
+
+    litellm drops them, and its own estimate leaves out the reasoning.
+    """
     parse = handler_class.chunk_parser
 
     def with_usage(self: Any, chunk: dict[str, Any]) -> Any:
-        usage = called_stop.get() is not None and (chunk.get("x_groq") or {}).get("usage")
+        usage = replaced_finish_reasons.get() is not None and (chunk.get("x_groq") or {}).get(
+            "usage"
+        )
         return parse(self, chunk | {"usage": usage} if usage else chunk)
 
     handler_class.chunk_parser = with_usage
 
 
-def _keep_twins(clients: Any) -> None:
-    """Threads that begin at once each make a client. One that lost its place is never closed."""
-    store, lock = clients.set_cache, threading.Lock()
+def _keep_duplicate_clients(clients: Any) -> None:
+    """Keep every client in litellm's cache, so that all of them are closed at exit.
 
-    def beside(key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+    Threads that start at the same time each make a client, and one that is overwritten would leak.
+    """
+    store = clients.set_cache
+    lock = threading.Lock()
+
+    def store_without_overwriting(key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
         if current_deadline.get() is None:
             return store(key, value, *args, **kwargs)
         with lock:
             is_taken = clients.get_cache(key) is not None
             return store(f"{id(value)} {key}" if is_taken else key, value, *args, **kwargs)
 
-    clients.set_cache = beside
+    clients.set_cache = store_without_overwriting
 
 
 def _honour_deadline(stream_class: Any) -> None:
-    """Cap each socket read at what is left of our deadline.
+    """Limit each socket read to the time left before our deadline.
 
-    litellm's timeout starts again with every byte, and it takes no one client for all providers.
-    A watchdog thread could give up waiting, but could not close the connection.
+    litellm's timeout restarts with every byte, and it accepts no single client for all providers. A
+    watchdog thread could stop waiting, but could not close the connection.
     """
     read = stream_class.read
 
     @wraps(read)
     def capped(self: Any, max_bytes: int, timeout: float | None = None) -> Any:
-        if not (deadline := current_deadline.get()):
+        deadline = current_deadline.get()
+        if deadline is None:
             return read(self, max_bytes, timeout)
         with deadline.reading(self.get_extra_info("socket")) as seconds:
             return read(self, max_bytes, seconds)
@@ -107,18 +125,24 @@ def _honour_deadline(stream_class: Any) -> None:
 
 
 def _start_no_loop(module: Any, logging_class: Any) -> None:
-    """A sync call opens an event loop, never closed, to tell its timing to nobody."""
+    """Stop sync calls from opening an event loop to report timings that nobody listens to.
+
+    litellm never closes that loop.
+    """
     dispatch = logging_class._dispatch_from_sync
 
-    def if_heard(hook: Any) -> None:
+    def dispatch_if_needed(hook: Any) -> None:
         if current_deadline.get() is None or module.service_callback:
             dispatch(hook)
 
-    logging_class._dispatch_from_sync = staticmethod(if_heard)
+    logging_class._dispatch_from_sync = staticmethod(dispatch_if_needed)
 
 
 async def close_async_clients() -> None:
-    """As a loop ends. Some providers ignore `shared_session`, and keep a client for each loop."""
+    """Close litellm's clients for the running loop, which is shutting down.
+
+    Some providers ignore `shared_session`, and keep their own client for each loop.
+    """
     with suppress(AttributeError):
         clients = litellm().in_memory_llm_clients_cache
         of_this_loop = clients.update_cache_key_with_event_loop("")
@@ -126,14 +150,14 @@ async def close_async_clients() -> None:
             close = getattr(clients.cache_dict.pop(key), "close", None)
             if close and asyncio.iscoroutine(closing := close()):
                 await closing
-    with suppress(AttributeError, KeyError):  # and one for streams, which opens a new session
+    with suppress(AttributeError, KeyError):  # The client for streams has its own session.
         session = vars(litellm())["module_level_aclient"].client._transport.client
         if session._loop is asyncio.get_running_loop():
             await session.close()
 
 
 def _forget_clients() -> None:
-    """A forked child must not read from its parent's connections."""
+    """Drop the clients in a forked child, which must not use its parent's connections."""
     with suppress(AttributeError):
         litellm().in_memory_llm_clients_cache.cache_dict.clear()
 
