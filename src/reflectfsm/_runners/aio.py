@@ -1,4 +1,7 @@
-"""The asyncio runner. No timeout stays open across a `yield`, where it would hit the caller."""
+"""The asyncio runner, which carries out a plan's operations by awaiting them.
+
+No timeout stays open across a `yield`, because there it would cancel the caller's code.
+"""
 
 import asyncio
 import math
@@ -14,18 +17,19 @@ T = TypeVar("T")
 
 
 async def drive(plan: Plan[T]) -> AsyncGenerator[Notice | T, None]:
-    """Carry out a plan's ops, and yield its notices, and last what it returns."""
-    given: Attempts = None
-    others = _Others()
-    async with AsyncExitStack() as ending:
-        ending.callback(plan.close)
-        ending.push_async_callback(others.cancel)
+    """Carry out a plan. Yield its notices, and then the value that it returns."""
+    attempts: Attempts = None
+    background = _BackgroundPlans()
+    async with AsyncExitStack() as cleanup:
+        cleanup.callback(plan.close)
+        cleanup.push_async_callback(background.cancel)
         while True:
             try:
-                op, given = plan.send(given), None
+                op = plan.send(attempts)
             except StopIteration as end:
-                last = end.value
+                result = end.value
                 break
+            attempts = None
             match op:
                 case Send():
                     async with aclosing(_send(op)) as items:
@@ -33,48 +37,51 @@ async def drive(plan: Plan[T]) -> AsyncGenerator[Notice | T, None]:
                             if isinstance(item, Delta):
                                 yield item
                             else:
-                                given = [item]
+                                attempts = [item]
                 case Apply():
-                    given = await _by(op.until, _apply(op.functions))
+                    attempts = await _with_deadline(op.until, _apply(op.functions))
                 case Load():
-                    given = await _by(op.until, _apply([op.function]))
+                    attempts = await _with_deadline(op.until, _apply([op.function]))
                 case Sleep():
                     await asyncio.sleep(op.seconds)
                 case Begin():
-                    others.begin(op.plan)
+                    background.start(op.plan)
                 case Await():
-                    await others.one_ended()
+                    await background.wait_for_one()
                 case _:
                     yield op
-    yield last
+    yield result
 
 
 async def finish(plan: Plan[T]) -> T:
-    """What a plan returns."""
+    """Carry out a plan, and return its value."""
     return cast(T, [item async for item in drive(plan)][-1])
 
 
-class _Others:
-    """The plans that a plan has begun."""
+class _BackgroundPlans:
+    """The tasks of the plans that one plan has started with `Begin`."""
 
     def __init__(self) -> None:
         self._tasks: list[asyncio.Task[None]] = []
 
-    def begin(self, plan: Plan[None]) -> None:
+    def start(self, plan: Plan[None]) -> None:
         self._tasks.append(asyncio.create_task(finish(plan)))
 
-    async def one_ended(self) -> None:
+    async def wait_for_one(self) -> None:
         await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in [task for task in self._tasks if task.done()]:
+        ended = [task for task in self._tasks if task.done()]
+        for task in ended:
             self._tasks.remove(task)
-            task.result()
+            task.result()  # This raises the background plan's exception, if any.
 
     async def cancel(self) -> None:
-        if running := [task for task in self._tasks if task.cancel()]:
-            await asyncio.wait(running)
+        cancelled = [task for task in self._tasks if task.cancel()]
+        if cancelled:
+            await asyncio.wait(cancelled)
 
 
 async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:
+    """Yield a request's deltas, and then the attempt that holds the complete reply."""
     piece = None
     try:
         async with aclosing(op.adapter.asend(op.request, op.deadline, bool(op.deltas))) as pieces:
@@ -82,12 +89,13 @@ async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:
                 async with asyncio.timeout(op.deadline.left()):
                     async for piece in pieces:
                         if isinstance(piece, str):
-                            break  # text is yielded outside the timeout
+                            break  # Leave the timeout before yielding the text.
                     else:
-                        break  # the last piece was the whole reply
-                for delta in op.deltas(piece) if op.deltas else ():
-                    with op.deadline.paused():
-                        yield delta
+                        break  # The stream has ended, and its last piece was the complete reply.
+                if op.deltas:
+                    for delta in op.deltas(piece):
+                        with op.deadline.paused():
+                            yield delta
     except Exception as error:
         yield Attempt(error=error)
     else:
@@ -95,6 +103,7 @@ async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:
 
 
 async def _apply(functions: Sequence[Callable[[], Any]]) -> list[Attempt]:
+    """Call the functions concurrently, and return their attempts in the same order."""
     if len(functions) == 1:
         return [await _attempt(functions[0])]
     async with asyncio.TaskGroup() as group:
@@ -109,9 +118,11 @@ async def _attempt(function: Callable[[], Any]) -> Attempt:
         return Attempt(error=error)
 
 
-async def _by(until: float, work: Awaitable[T]) -> T | None:
+async def _with_deadline(until: float, work: Awaitable[T]) -> T | None:
+    """Return the result of `work`, or `None` if the deadline passes first."""
+    seconds = None if until == math.inf else until - time.monotonic()
     try:
-        async with asyncio.timeout(None if until == math.inf else until - time.monotonic()):
+        async with asyncio.timeout(seconds):
             return await work
     except TimeoutError:
         return None

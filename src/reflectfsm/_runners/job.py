@@ -19,7 +19,7 @@ from .flights import Flights, Perform
 from .loop import Clock, advance, deadline, run_to_end
 from .model_call import RetryPolicy
 from .observe import otel
-from .observe.watchers import Filed, Hooked, Logged, Verbose, Watcher
+from .observe.watchers import FileWatcher, HookWatcher, LogWatcher, VerboseWatcher, Watcher
 from .ops import Plan
 from .perform import Performer
 from .recorder import Performed, Recorder
@@ -88,12 +88,12 @@ class Job:
         return result
 
     def _watchers(self) -> list[Watcher]:
-        watchers: list[Watcher] = [Filed(self.path)] if self.path else []
-        watchers.append(Logged())
+        watchers: list[Watcher] = [FileWatcher(self.path)] if self.path else []
+        watchers.append(LogWatcher())
         if self.verbose:
-            watchers.append(Verbose())
+            watchers.append(VerboseWatcher())
         if self.on_event:
-            watchers.append(Hooked(self.on_event))
+            watchers.append(HookWatcher(self.on_event))
         if otel.is_set_up():
-            watchers.append(otel.Spans(self.performer.models.all))
+            watchers.append(otel.SpanWatcher(self.performer.models.all))
         return watchers

@@ -1,4 +1,4 @@
-"""The one run loop: perform the effect, step the machine, record that, and tell the watchers."""
+"""The run loop: perform an effect, step the machine, record the step, and notify the watchers."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -15,15 +15,16 @@ from .recorder import Performed, Recorder
 
 
 class Clock(NamedTuple):
-    """`seconds` is what deadlines are measured on, and `now` is for the record."""
+    """A runner's sources of time: `seconds` for deadlines, and `now` for the trace's timestamps."""
 
     seconds: Callable[[], float]
     now: Callable[[], datetime]
 
 
 def deadline(recorder: Recorder, clock: Clock, until: float = math.inf) -> float:
-    """When a run that begins, or is resumed, now has to end."""
-    return min(until, clock.seconds() + (recorder.run.spec.budget.seconds or math.inf))
+    """Return when a run must end if it starts or resumes now. That is never later than `until`."""
+    budget = recorder.run.spec.budget.seconds or math.inf
+    return min(until, clock.seconds() + budget)
 
 
 def run_to_end(
@@ -34,7 +35,17 @@ def run_to_end(
     announce: Callable[[Step], Sequence[Notice]] = lambda step: (),
     unrecorded: Iterable[Performed] = (),
 ) -> Plan[None]:
-    """`unrecorded` is read only if the run is cancelled."""
+    """Perform effects until the machine asks for no more.
+
+    Args:
+        recorder: The run and its trace. Both are advanced by each step.
+        perform: Turns an effect into the event that answers it.
+        clock: Gives each step its timestamp.
+        watchers: Are notified of each step.
+        announce: Returns the notices to yield after a step.
+        unrecorded: Replies that have arrived but are not in the trace yet. They were paid for,
+            so they are recorded if the run is cancelled. Otherwise this is never read.
+    """
 
     def record(performed: Performed) -> Step:
         recorded = advance(recorder, performed, clock.now())
@@ -42,20 +53,25 @@ def run_to_end(
             watcher.step(recorded, recorder.run)
         return recorded
 
-    with ExitStack() as stack:
+    with ExitStack() as cleanup:
         for watcher in watchers:
-            stack.callback(watcher.close)
+            cleanup.callback(watcher.close)
             watcher.begin(recorder.trace, recorder.run)
         try:
             while effect := recorder.run.effect:
-                for notice in announce(record((yield from perform(effect)))):  # noqa: UP028
-                    yield notice  # a list cannot be sent to
+                performed = yield from perform(effect)
+                recorded = record(performed)
+                # `yield from` would pass a runner's `send` on to the list, which has none.
+                for notice in announce(recorded):  # noqa: UP028
+                    yield notice
         finally:
-            for performed in unrecorded if recorder.run.effect else ():
-                record(performed)
+            if recorder.run.effect:
+                for performed in unrecorded:
+                    record(performed)
 
 
 def advance(recorder: Recorder, performed: Performed, now: datetime) -> Step:
+    """Step the machine with an event, and return the step as it was recorded."""
     run, _ = step(recorder.run, performed.event)
     ended = now if performed.time is None else datetime.fromtimestamp(performed.time, UTC)
     return recorder.record(performed, run, ended)

@@ -1,8 +1,8 @@
-"""One model call, from its request to an event: loading, attempts, fallbacks and waits."""
+"""One model call, from its request to its event: loading, adapting, fallbacks and retries."""
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -13,34 +13,40 @@ from .._models.base import Adapter
 from .._strategies.replies import lacks_answer
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
-from .ops import Delta, Load, Plan, Send, Sleep
+from .ops import Load, Plan, Send, Sleep, ToDeltas
 
-CLOCK_SLACK = 0.005  # a timer may fire this much early
+CLOCK_SLACK = 0.005  # A timer may fire this many seconds early.
 
 
 class RetryPolicy(Protocol):
+    """Decides whether a failed model call is retried, and how long it waits first."""
+
     def succeeded(self) -> None:
-        """An attempt was answered."""
+        """Note that an attempt was answered."""
 
     def free_wait(self, error: ModelError, refusals: int) -> float | None:
-        """Seconds to wait after a failure that costs the call no retry, if this is one."""
+        """Return the seconds to wait if this failure uses up no retry, and otherwise `None`."""
 
     def wait(self, error: ModelError, failures: int) -> float | None:
-        """Seconds to wait after the call's latest failure, or `None` to give up."""
+        """Return the seconds to wait after the call's latest failure, or `None` to give up."""
 
 
 @dataclass(repr=False)
 class ModelCall:
+    """The state of one model call across all of its attempts."""
+
     models: Sequence[Adapter]
-    """Each try goes through them in turn, until one answers."""
+    """The model and its fallbacks. Each try asks them in order, until one answers."""
     retries: RetryPolicy
     timeout: float
+    """The time limit of one attempt, in seconds."""
     until: float
-    deltas: Callable[[], Callable[[str], list[Delta]]] | None
-    """Makes, for each attempt, what turns its pieces into deltas."""
+    """The run's deadline, on the monotonic clock."""
+    deltas: Callable[[], ToDeltas] | None
+    """Makes a new converter for each attempt. It is `None` if the call is not streamed."""
     context: Any = None
     model: str = field(default="", init=False)
-    """The name of the one that was asked last."""
+    """The name of the model that answered, or else of the one that was asked last."""
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's own model, if that failed the call."""
     adapted: tuple[str, ...] = field(default=(), init=False)
@@ -48,62 +54,92 @@ class ModelCall:
     _senders: dict[Adapter, Adapter] = field(default_factory=dict, init=False)
     _attempts: Counter[Adapter] = field(default_factory=Counter, init=False)
     _errors: dict[Adapter, ModelError] = field(default_factory=dict, init=False)
-    _useless: dict[Adapter, Reply] = field(default_factory=dict, init=False)
+    _non_answers: dict[Adapter, Reply] = field(default_factory=dict, init=False)
+    """The replies that were empty or refusals. Their models are not asked again."""
+    _failures: int = field(default=0, init=False)
+    _free_failures: int = field(default=0, init=False)
 
     @property
     def attempts(self) -> int:
+        """The number of requests that were sent, to all models together."""
         return self._attempts.total()
 
     def event(self, request: Request) -> Plan[Event]:
-        self.model, failures, free = self.models[0].name, 0, 0
+        """Make the call, with its fallbacks and retries, and return the event that answers it."""
+        self.model = self.models[0].name
         while True:
             errors = {}
-            for model in [model for model in self.models if model not in self._useless]:
+            candidates = [model for model in self.models if model not in self._non_answers]
+            for model in candidates:
                 try:
                     reply = yield from self._ask(model, request)
                 except ModelError as error:
-                    errors[model] = self._errors[model] = error
+                    errors[model] = error
+                    self._errors[model] = error
                     continue
                 self.cause = None
                 if reply is None:
-                    return self._given_up(Expired(begun=self.attempts > 0), request)
+                    return self._give_up(Expired(begun=self.attempts > 0), request)
                 self.retries.succeeded()
                 if len(self.models) == 1 or not lacks_answer(reply, request):
                     return self._replied(model, reply, request)
-                self._useless[model] = reply
-            wait, kind, asked = None, "", None
-            if errors:
-                hope = faults.most_retryable(errors.values())
-                kind, asked = hope.kind, hope.retry_after
-                wait = self.retries.free_wait(hope, free + 1)
-                failures, free = failures + (wait is None), free + (wait is not None)
-                wait = self.retries.wait(hope, failures) if wait is None else wait
+                self._non_answers[model] = reply
+            if not errors:  # Every model replied, but none of them with an answer.
+                return self._replied(*self._non_answers.popitem(), request)
+            best_error = faults.most_retryable(errors.values())
+            wait = self._count_failure(best_error)
             if wait is None:
-                fault = Fault("model", " ".join(map(self._explained, errors)), kind, asked)
-                return self._given_up(Failed(fault, begun=self.attempts > 0), request)
-            yield Sleep(max(min(wait, self.until - time.monotonic()), 0))
+                return self._give_up(self._failed(errors, best_error), request)
+            time_left = self.until - time.monotonic()
+            yield Sleep(max(min(wait, time_left), 0))
 
-    def _given_up(self, event: Event, request: Request) -> Event:
-        """An empty or refused reply has been paid for, and tells more than a spare's fault."""
-        return self._replied(*self._useless.popitem(), request) if self._useless else event
+    def _count_failure(self, error: ModelError) -> float | None:
+        """Count a failed try. Return the seconds to wait before the next, or `None` to give up."""
+        wait = self.retries.free_wait(error, self._free_failures + 1)
+        if wait is not None:
+            self._free_failures += 1
+            return wait
+        self._failures += 1
+        return self.retries.wait(error, self._failures)
+
+    def _failed(self, models: Iterable[Adapter], error: ModelError) -> Failed:
+        message = " ".join(map(self._explain_error, models))
+        fault = Fault("model", message, error.kind, error.retry_after)
+        return Failed(fault, begun=self.attempts > 0)
+
+    def _give_up(self, event: Event, request: Request) -> Event:
+        """Return an earlier empty or refused reply if there was one, and otherwise `event`.
+
+        Such a reply has been paid for, and it explains more than a fallback model's error does.
+        """
+        if self._non_answers:
+            return self._replied(*self._non_answers.popitem(), request)
+        return event
 
     def _replied(self, model: Adapter, reply: Reply, request: Request) -> Replied:
-        self.model, passed_over = model.name, []
-        for other in (other for other in self.models if other is not model):
-            if useless := self._useless.get(other):
-                usage = replace(Usage.of(useless), calls=0)
-                said = f"The model {other.name!r} gave no answer."
-                kind = lacks_answer(useless, request) or ""
-                passed_over.append(PassedOver(other.name, kind, said, usage))
+        """Return the event for a reply. It also says why each other model was passed over."""
+        self.model = model.name
+        passed_over = []
+        for other in self.models:
+            if other is model:
+                continue
+            if non_answer := self._non_answers.get(other):
+                usage = replace(Usage.of(non_answer), calls=0)
+                message = f"The model {other.name!r} gave no answer."
+                kind = lacks_answer(non_answer, request) or ""
+                passed_over.append(PassedOver(other.name, kind, message, usage))
             elif error := self._errors.get(other):
-                passed_over.append(PassedOver(other.name, error.kind, self._explained(other)))
+                passed_over.append(PassedOver(other.name, error.kind, self._explain_error(other)))
         return Replied(reply, passed_over=tuple(passed_over))
 
-    def _is_late(self) -> bool:
+    def _is_out_of_time(self) -> bool:
         return self.until - time.monotonic() < CLOCK_SLACK
 
     def _ask(self, model: Adapter, request: Request) -> Plan[Reply | None]:
-        """One model's reply, or `None` if the run's time is up."""
+        """Return one model's reply, or `None` if the run's time is up.
+
+        If the provider rejects the form of the request, it is adapted and sent again.
+        """
         self.model = model.name
         if not model.loaded:
             loading = yield Load(model.load, self.until)
@@ -112,43 +148,52 @@ class ModelCall:
             if failure := loading[0].error:
                 raise faults.as_model_error(failure, self.timeout)
         sender = self._senders.get(model) or model.for_one_call(self.context)
-        self._senders[model], sender.adaptations = sender, (known := model.needs(request))
+        self._senders[model] = sender
+        known = model.needs(request)
+        sender.adaptations = known
         while True:
-            in_words = adaptations.SCHEMA in sender.adaptations
-            sent = replace(request, schema=None) if in_words else request
+            drops_schema = adaptations.SCHEMA in sender.adaptations
+            sent = replace(request, schema=None) if drops_schema else request
             try:
                 reply = yield from self._send(model, sender, sent)
                 break
             except ModelError as error:
                 body = sender.body(sent, bool(self.deltas))
-                if not (name := adaptations.find_adaptation(error, body, sender.adaptations)):
+                adaptation = adaptations.find_adaptation(error, body, sender.adaptations)
+                if not adaptation:
                     raise
-                sender.adaptations |= {name}
-        if reply is not None and (new := sender.adaptations - known):
-            model.learn(new, request)  # only now is it sure that they were what it took
+                sender.adaptations |= {adaptation}
+        new = sender.adaptations - known
+        if reply is not None and new:
+            model.learn(new, request)  # Only a reply proves that these adaptations were right.
             self.adapted = tuple(sorted(new))
         return reply
 
     def _send(self, model: Adapter, sender: Adapter, request: Request) -> Plan[Reply | None]:
-        if self._is_late():
+        """Make one attempt. Return its reply, or `None` if the run's time is up."""
+        if self._is_out_of_time():
             return None
         self._attempts[model] += 1
         deadline = Deadline(self.timeout, self.until)
-        attempts = yield Send(sender, request, deadline, self.deltas and self.deltas())
+        to_deltas = self.deltas() if self.deltas else None
+        attempts = yield Send(sender, request, deadline, to_deltas)
         assert attempts is not None
         reply, raised = attempts[0]
-        if not (error := self._fault_in(reply, raised)):
+        error = self._error_in(reply, raised)
+        if not error:
             assert isinstance(reply, Reply)
             return reply
-        if error.kind == "timeout" and self._is_late():
+        if error.kind == "timeout" and self._is_out_of_time():
             return None
         raise error
 
-    def _explained(self, model: Adapter) -> str:
+    def _explain_error(self, model: Adapter) -> str:
+        """Describe a model's latest error, without the API key of any of the call's models."""
         secrets = [secret for any_model in self.models for secret in any_model.secrets]
         return faults.explain_error(self._errors[model], model.name, secrets, self._attempts[model])
 
-    def _fault_in(self, reply: object, raised: Exception | None) -> ModelError | None:
+    def _error_in(self, reply: object, raised: Exception | None) -> ModelError | None:
+        """Return what is wrong with an attempt, or `None` if it produced a valid reply."""
         if raised is not None:
             self.cause = None if isinstance(raised, ModelError | TimeoutError) else raised
             return faults.as_model_error(raised, self.timeout)

@@ -1,4 +1,7 @@
-"""The things that a runner can do. `until` is a time on the monotonic clock."""
+"""The operations that a plan can ask a runner to carry out.
+
+Every `until` is a deadline on the monotonic clock.
+"""
 
 import math
 from collections.abc import Callable, Generator, Sequence
@@ -15,9 +18,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Delta:
-    """A piece of draft number `draft`, counted from 1.
+    """A piece of a draft's text, as a stream yields it.
 
-    With `restart`, drop this draft's earlier pieces: they turned out to be no part of it.
+    Attributes:
+        text: The new text. Append it to the earlier pieces of the same draft.
+        draft: The number of the draft that the text belongs to, counted from 1.
+        restart: Whether to discard this draft's earlier pieces first. This happens when they turn
+            out not to be part of the draft, for example after a retry or a fix.
     """
 
     text: str
@@ -25,20 +32,24 @@ class Delta:
     restart: bool = False
 
 
+ToDeltas = Callable[[str], list[Delta]]
+"""A function that turns each piece of a streamed reply into the deltas to show."""
+
+
 class Attempt(NamedTuple):
-    """What a function returned, or else raised."""
+    """The value that a function returned, or the exception that it raised."""
 
     value: Any = None
     error: Exception | None = None
 
 
 class Send(NamedTuple):
-    """Make one attempt at a request, and pass on what `deltas` makes of its text."""
+    """Send a request once. If `deltas` is given, stream the reply through it."""
 
     adapter: Adapter
     request: Request
     deadline: Deadline
-    deltas: Callable[[str], list[Delta]] | None
+    deltas: ToDeltas | None
 
 
 class Apply(NamedTuple):
@@ -49,42 +60,49 @@ class Apply(NamedTuple):
 
 
 class Load(NamedTuple):
-    """Do slow, blocking set-up."""
+    """Do slow, blocking setup, such as importing a library or loading a local model."""
 
     function: Callable[[], None]
     until: float
 
 
 class Sleep(NamedTuple):
+    """Wait for some time."""
+
     seconds: float
 
 
 class Begin(NamedTuple):
-    """Carry out another plan meanwhile. It is stopped when this one ends."""
+    """Start another plan in the background. It is stopped when the plan that started it ends."""
 
     plan: "Plan[None]"
 
 
 class Await(NamedTuple):
-    """Wait until one of the plans that were begun, and not yet awaited, has ended."""
+    """Wait until one more background plan has ended."""
 
 
 Op = Send | Apply | Load | Sleep | Begin | Await
+
 Attempts = list[Attempt] | None
-"""What an op gives: one for each thing that it tried, or `None` if the time ran out."""
+"""An operation's result: one attempt for each function or request, or `None` if time ran out."""
+
 Notice = Delta | Transition
-"""What a plan tells its caller. A runner passes it on."""
+"""A progress report from a plan. A runner passes it on to its caller."""
+
 Plan = Generator[Op | Notice, Attempts, T]
+"""A generator that yields operations and notices, and finally returns a `T`."""
 
 
 def call(function: Callable[[], Any]) -> Plan[Attempt]:
-    """One function, with no deadline."""
+    """Have the runner call one function, with no deadline."""
     attempts = yield Apply([function], math.inf)
     assert attempts is not None
     return attempts[0]
 
 
 def attempt(function: Callable[[], Any]) -> Attempt:
+    """Call a function now, and capture its value or its exception."""
     try:
         return Attempt(function())
     except Exception as error:

@@ -1,4 +1,4 @@
-"""From one effect to the event that answers it, as a plan that either runner can carry out."""
+"""Turns one effect into the event that answers it, as a plan that any runner can carry out."""
 
 import json
 import math
@@ -39,80 +39,87 @@ from .stream import Stream
 
 @dataclass(kw_only=True, repr=False)
 class Performer:
-    """The models and functions behind one run's effects."""
+    """Performs one run's effects with the user's models and functions."""
 
     models: Models
     judge: Parameters | None
+    """The critic, if it is a function."""
     otherwise: Parameters | None
+    """The function that supplies a reply when no draft may be shown."""
     keys: tuple[Parameters | None, ...] = ()
-    """For each way of an `Agreement`."""
+    """The key functions, which extract the answer from a draft. `RunKey.index` selects one."""
     fixes: tuple[fix.Fix, ...]
     checks: tuple[check.Check, ...]
     tools: Mapping[str, tool.Tool]
     output_type: OutputType | None
     context: Any
+    """The caller's `context=`, which is passed to each function that asks for it."""
     timeout: float
+    """The time limit of one attempt at a model call, in seconds."""
     retries: RetryPolicy
     stream: Stream | None = None
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's code that failed the run."""
     _causes: dict[Fault, Exception | None] = field(default_factory=dict, init=False)
-    """Of model calls, several of which may fail at once."""
+    """The exception behind each failed model call. Several calls may fail at the same time."""
 
     def cause_of(self, run: Run) -> Exception | None:
-        return self._causes.get(run.fault, self.cause) if run.fault else None
+        """Return the exception from the user's code that is behind the run's fault, if any."""
+        if not run.fault:
+            return None
+        return self._causes.get(run.fault, self.cause)
 
     def load(self) -> Plan[None]:
-        """The checks' models, before any deadline runs and before a draft is paid for."""
-        for loader in (one.load for one in self.checks if one.load):
-            loading = yield Load(loader, math.inf)
-            if loading and loading[0].error:
-                raise loading[0].error
+        """Load the models that checks need, before a deadline starts or a draft is paid for."""
+        for user_check in self.checks:
+            if user_check.load:
+                loading = yield Load(user_check.load, math.inf)
+                if loading and loading[0].error:
+                    raise loading[0].error
 
     def perform(self, effect: Effect, until: float, aside: bool = False) -> Plan[Performed]:
-        """A call that is made `aside`, while others are under way, is not streamed."""
-        began, model, attempts, adapted = time.monotonic(), "", 0, tuple[str, ...]()
-        event: Event = Expired(begun=False)
-        cause: Exception | None = None
-        if began < until:
-            match effect:
-                case CallModel(known=Replied() as known):
-                    event = known
-                case CallModel():
-                    call = self._model_call(effect, until, aside)
-                    event = yield from call.event(effect.request)
-                    model, attempts, adapted = call.model, call.attempts, call.adapted
-                    cause = call.cause
-                case Remove():
-                    event = Fixed(effect.text)
-                case RunFix():
-                    event = yield from self._fix(effect, until)
-                case RunCheck():
-                    event = yield from self._check(effect, until)
-                case AskCritic():
-                    event = yield from self._judge(effect, until)
-                case RunKey():
-                    event = yield from self._key(effect, until)
-                case RunTools():
-                    event = yield from self._use_tools(effect, until)
-                case _:
-                    assert_never(effect)
-        event = self._without_keys(event)
-        if isinstance(event, Failed) and cause:
-            self._causes[event.fault] = cause
-        return Performed(event, time.monotonic() - began, model, attempts, adapted)
+        """Perform an effect, and return its event with the time and the attempts that it took.
 
-    def _without_keys(self, event: Event) -> Event:
-        """The user's code may quote a model's key in an exception, a reason or a tool's result."""
-        if isinstance(event, Replied | Fixed):
-            return event
-        keys = {key for model in self.models.all for key in model.secrets}
-        said = dumps(event) if keys else ""
-        clean = without_secrets(said, (dumps(key)[1:-1] for key in keys))
-        return event if clean == said else restore(type(event), json.loads(clean))
+        Args:
+            effect: What the machine asks for.
+            until: The run's deadline, on the monotonic clock.
+            aside: Whether other model calls are in flight. The call is then not streamed.
+        """
+        began = time.monotonic()
+        if began >= until:
+            return Performed(Expired(begun=False), time.monotonic() - began)
+        event: Event
+        match effect:
+            case CallModel(known=Replied() as known):
+                event = known
+            case CallModel():
+                call = self._model_call(effect, until, aside)
+                event = self._without_secrets((yield from call.event(effect.request)))
+                if isinstance(event, Failed) and call.cause:
+                    self._causes[event.fault] = call.cause
+                seconds = time.monotonic() - began
+                return Performed(event, seconds, call.model, call.attempts, call.adapted)
+            case Remove():
+                event = Fixed(effect.text)
+            case RunFix():
+                event = yield from self._run_fix(effect, until)
+            case RunCheck():
+                event = yield from self._run_check(effect, until)
+            case AskCritic():
+                event = yield from self._ask_critic(effect, until)
+            case RunKey():
+                event = yield from self._run_key(effect, until)
+            case RunTools():
+                event = yield from self._run_tools(effect, until)
+            case _:
+                assert_never(effect)
+        return Performed(self._without_secrets(event), time.monotonic() - began)
 
     def announce(self, step: Step) -> list[Notice]:
-        """What a stream gets after a step. A draft may not be what was streamed of its reply."""
+        """Return the notices that follow a step.
+
+        They are its transitions, after a correction if its draft differs from what was streamed.
+        """
         effect = step.effect
         if (
             self.stream
@@ -125,43 +132,61 @@ class Performer:
         return [*step.transitions]
 
     def replacement(self, result: Result[Any]) -> Plan[Result[Any]]:
-        """The result, with the reply that the user's `otherwise` function gives for it."""
+        """Return the result with the reply that the user's `otherwise` function gives for it."""
         assert self.otherwise is not None
-        bound = self.otherwise.bind(result, context=self.context)
-        reply, error = yield from ops.call(bound)
+        reply, error = yield from ops.call(self.otherwise.bind(result, context=self.context))
         if isinstance(reply, str):
             return replace(result, reply=reply)
-        did = f"raised {describe_error(error)}" if error else f"returned {type(reply).__name__}"
-        failure = ReflectionError(f"The function for otherwise= {did}. It must return a text.")
+        problem = f"raised {describe_error(error)}" if error else f"returned {type(reply).__name__}"
+        failure = ReflectionError(
+            f"The function for otherwise= {problem}. It must return a string."
+        )
         failure.__cause__ = error
         return replace(result, error=result.error or failure)
 
-    def _model_call(self, effect: CallModel, until: float, aside: bool) -> ModelCall:
-        is_shown = effect.role == "drafter" and not (effect.splices or aside)
-        asked, stream = self.models.asked_by(effect), self.stream if is_shown else None
-        deltas = partial(stream.deltas, effect) if stream else None
-        return ModelCall(asked, self.retries, self.timeout, until, deltas, self.context)
+    def _without_secrets(self, event: Event) -> Event:
+        """Remove API keys, which user code may quote in an exception, a reason or a tool result."""
+        if isinstance(event, Replied | Fixed):
+            return event
+        secrets = {secret for model in self.models.all for secret in model.secrets}
+        if not secrets:
+            return event
+        serialized = dumps(event)
+        escaped_secrets = (dumps(secret)[1:-1] for secret in secrets)
+        clean = without_secrets(serialized, escaped_secrets)
+        return event if clean == serialized else restore(type(event), json.loads(clean))
 
-    def _fix(self, effect: RunFix, until: float) -> Plan[Event]:
-        mend = self.fixes[effect.index]
-        attempts = yield Apply([fix.bind(mend, effect.text, self.context)], until)
+    def _model_call(self, effect: CallModel, until: float, aside: bool) -> ModelCall:
+        deltas = None
+        if self.stream and effect.role == "drafter" and not (effect.splices or aside):
+            deltas = partial(self.stream.deltas, effect)
+        models = self.models.asked_by(effect)
+        return ModelCall(models, self.retries, self.timeout, until, deltas, self.context)
+
+    def _run_fix(self, effect: RunFix, until: float) -> Plan[Event]:
+        user_fix = self.fixes[effect.index]
+        attempts = yield Apply([fix.bind(user_fix, effect.text, self.context)], until)
         if attempts is None:
             return Expired()
         self.cause = attempts[0].error
-        return fix.read(mend, *attempts[0])
+        return fix.read(user_fix, *attempts[0])
 
-    def _check(self, effect: RunCheck, until: float) -> Plan[Event]:
-        asked, typed = self.checks[effect.index], self.output_type
+    def _run_check(self, effect: RunCheck, until: float) -> Plan[Event]:
+        user_check = self.checks[effect.index]
         try:
-            output = typed.parse(effect.text) if typed and check.takes_output(asked) else None
+            output = None
+            if self.output_type and check.takes_output(user_check):
+                output = self.output_type.parse(effect.text)
             offered = {"context": self.context, "output": output, **effect.given}
-            attempts = yield Apply([check.bind(asked, effect.text, **offered)], until)
-            return Expired() if attempts is None else check.read(asked, *attempts[0])
+            attempts = yield Apply([check.bind(user_check, effect.text, **offered)], until)
+            if attempts is None:
+                return Expired()
+            return check.read(user_check, *attempts[0])
         except Exception as error:
             self.cause = error
-            return Failed(check.fault(asked, error))
+            return Failed(check.fault(user_check, error))
 
-    def _judge(self, effect: AskCritic, until: float) -> Plan[Event]:
+    def _ask_critic(self, effect: AskCritic, until: float) -> Plan[Event]:
         assert self.judge is not None
         bound = self.judge.bind(effect.task, effect.text, context=self.context)
         attempts = yield Apply([bound], until)
@@ -170,35 +195,39 @@ class Performer:
         verdict, self.cause = attempts[0]
         if isinstance(verdict, Verdict):
             return Judged(verdict)
-        wrong = f"it returned {clipped(repr(verdict), 80)}, not Verdict(satisfactory=...)"
-        problem = describe_error(self.cause) if self.cause else wrong
+        if self.cause:
+            problem = describe_error(self.cause)
+        else:
+            problem = f"it returned {clipped(repr(verdict), 80)}, not Verdict(satisfactory=...)"
         return Failed(Fault("critic", f"The critic function failed: {problem}."))
 
-    def _key(self, effect: RunKey, until: float) -> Plan[Event]:
-        asked, typed = self.keys[effect.index], self.output_type
-        if asked is None:
+    def _run_key(self, effect: RunKey, until: float) -> Plan[Event]:
+        key_function = self.keys[effect.index]
+        if key_function is None:
             return Keyed("")
-        output = typed.parse(effect.text) if typed and "output" in asked.wanted else None
-        attempts = yield Apply(
-            [asked.bind(effect.text, context=self.context, output=output)], until
-        )
+        output = None
+        if self.output_type and "output" in key_function.wanted:
+            output = self.output_type.parse(effect.text)
+        bound = key_function.bind(effect.text, context=self.context, output=output)
+        attempts = yield Apply([bound], until)
         if attempts is None:
             return Expired()
         event = key.read(*attempts[0])
         self.cause = attempts[0].error if isinstance(event, Failed) else None
         return event
 
-    def _use_tools(self, effect: RunTools, until: float) -> Plan[Event]:
-        bound = [attempt(partial(self._bound, call)) for call in effect.calls]
-        attempts = yield Apply([call.value for call in bound if not call.error], until)
+    def _run_tools(self, effect: RunTools, until: float) -> Plan[Event]:
+        """Run a round of tool calls. A call with a bad name or bad arguments fails unexecuted."""
+        bindings = [attempt(partial(self._bind_tool, call)) for call in effect.calls]
+        attempts = yield Apply([binding.value for binding in bindings if not binding.error], until)
         if attempts is None:
             return Expired()
-        made = iter(attempts)
-        ended = [call if call.error else next(made) for call in bound]
-        failed = tuple(index for index, call in enumerate(ended) if call.error)
-        return ToolsRan(tuple(tool.as_text(*call) for call in ended), failed=failed)
+        executed = iter(attempts)
+        results = [binding if binding.error else next(executed) for binding in bindings]
+        failed = tuple(index for index, result in enumerate(results) if result.error)
+        return ToolsRan(tuple(tool.as_text(*result) for result in results), failed=failed)
 
-    def _bound(self, call: ToolCall) -> Callable[[], Any]:
+    def _bind_tool(self, call: ToolCall) -> Callable[[], Any]:
         if call.name not in self.tools:
             raise LookupError(f"there is no tool {call.name!r}, only {', '.join(self.tools)}")
         return self.tools[call.name].bind(call.arguments, self.context)

@@ -1,46 +1,52 @@
-"""The `Delta`s of one run: drafts as they are written, and whatever puts them right afterwards."""
-
-from collections.abc import Callable
+"""Turns a run's drafts into `Delta`s as they are written, and corrects them afterwards."""
 
 from .._machine.effects import CallModel
 from .._support.text import paired
 from .._text.reasoning import visible
-from .ops import Delta
+from .ops import Delta, ToDeltas
 
 
 class Stream:
+    """Remembers what the reader of one run's stream has received of the current draft."""
+
     def __init__(self) -> None:
         self._draft = 0
         self._sent: list[str] = []
 
-    def deltas(self, call: CallModel) -> Callable[[str], list[Delta]]:
-        """For one attempt at that call: what turns its pieces into deltas."""
-        held: str | None = ""
-        half, is_first = "", True
+    def deltas(self, call: CallModel) -> ToDeltas:
+        """Return the function that turns the pieces of one attempt at `call` into deltas."""
+        withheld: str | None = ""  # Text that may be reasoning. `None` once the answer has begun.
+        high_surrogate = ""
+        is_first = True
 
-        def deltas(piece: str) -> list[Delta]:
-            nonlocal held, half, is_first
-            piece, half = paired(half + piece), ""
-            if "\ud800" <= piece[-1:] <= "\udbff":  # the rest of this emoji is in the next piece
-                piece, half = piece[:-1], piece[-1]
-            if held is not None:
-                held, piece = visible(held, piece, call.request.messages)
+        def to_deltas(piece: str) -> list[Delta]:
+            nonlocal withheld, high_surrogate, is_first
+            piece = paired(high_surrogate + piece)
+            high_surrogate = ""
+            if "\ud800" <= piece[-1:] <= "\udbff":  # The rest of this emoji is in the next piece.
+                high_surrogate = piece[-1]
+                piece = piece[:-1]
+            if withheld is not None:
+                withheld, piece = visible(withheld, piece, call.request.messages)
             if not piece:
                 return []
             if is_first:
                 is_first = False
-                return [self._begin(call.draft, piece)]
+                return [self._start_draft(call.draft, piece)]
             self._sent.append(piece)
             return [Delta(piece, call.draft)]
 
-        return deltas
+        return to_deltas
 
     def settle(self, draft: int, text: str) -> list[Delta]:
-        """What it takes for just this text to stand in the stream as that draft."""
-        standing = "".join(self._sent) if draft == self._draft else ""
-        return [] if standing.strip() == text.strip() else [self._begin(draft, text)]
+        """Return the deltas, if any, that leave the reader with `text` as that draft."""
+        received = "".join(self._sent) if draft == self._draft else ""
+        if received.strip() == text.strip():
+            return []
+        return [self._start_draft(draft, text)]
 
-    def _begin(self, draft: int, text: str) -> Delta:
+    def _start_draft(self, draft: int, text: str) -> Delta:
         restart = draft == self._draft
-        self._draft, self._sent = draft, [text]
+        self._draft = draft
+        self._sent = [text]
         return Delta(text, draft, restart)

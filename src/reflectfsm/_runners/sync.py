@@ -1,4 +1,8 @@
-"""The sync runner. It starts no event loop, and no thread but for model calls at once."""
+"""The sync runner, which carries out a plan's operations by blocking.
+
+It starts no event loop. It uses threads only for parallel model calls, and for setup that has a
+deadline.
+"""
 
 import math
 import threading
@@ -28,11 +32,11 @@ from .ops import (
 
 T = TypeVar("T")
 
-_GLANCE = 0.1  # seconds
+_STOP_POLL_SECONDS = 0.1
 
 
-class _Stop(threading.Event):
-    """Ends a plan on another thread, and with it the request that it is waiting for."""
+class _AbortingStop(threading.Event):
+    """A stop signal for a background plan that also aborts the request the plan is waiting for."""
 
     request: Deadline | None = None
 
@@ -43,52 +47,59 @@ class _Stop(threading.Event):
 
 
 def drive(plan: Plan[T], stop: threading.Event | None = None) -> Generator[Notice | T, None, None]:
-    """Carry out a plan's ops, and yield its notices, and last what it returns.
+    """Carry out a plan. Yield its notices, and then the value that it returns.
 
-    Once `stop` is set it begins nothing more: that is how Ctrl-C reaches another thread.
+    Once `stop` is set, no further operation starts. This is how Ctrl-C reaches another thread.
     """
-    given: Attempts = None
-    others: set[Future[object]] = set()
-    with closing(plan), ExitStack() as stopping:
+    attempts: Attempts = None
+    background: set[Future[object]] = set()
+    with closing(plan), ExitStack() as cleanup:
         while True:
             try:
-                op, given = plan.send(given), None
+                op = plan.send(attempts)
             except StopIteration as end:
-                last = end.value
+                result = end.value
                 break
-            if isinstance(op, Send) and isinstance(stop, _Stop):
+            attempts = None
+            if isinstance(op, Send) and isinstance(stop, _AbortingStop):
                 stop.request = op.deadline
             if stop and stop.is_set():
                 return
             match op:
                 case Send():
-                    given = [(yield from _send(op))]
+                    attempts = [(yield from _send(op))]
                 case Apply():
-                    given = _apply(op, stop)
-                    if stop and stop.is_set() and given is None:
+                    attempts = _apply(op, stop)
+                    if stop and stop.is_set() and attempts is None:
                         return
                 case Load():
-                    given = _load(op)
+                    attempts = _load(op)
+                case Sleep() if stop:
+                    stop.wait(op.seconds)
                 case Sleep():
-                    (stop.wait if stop else time.sleep)(op.seconds)
+                    time.sleep(op.seconds)
                 case Begin():
-                    stopping.callback((own := _Stop()).set)
-                    others.add(spawn(partial(list, drive(op.plan, own))))
-                case Await():  # or, for a look at `stop`, a little less
-                    ended, others = wait(others, _GLANCE if stop else None, FIRST_COMPLETED)
-                    for other in ended:
-                        other.result()
+                    background_stop = _AbortingStop()
+                    cleanup.callback(background_stop.set)
+                    background.add(spawn(partial(list, drive(op.plan, background_stop))))
+                case Await():
+                    # With a stop signal, wake up early to check it. The plan then asks again.
+                    timeout = _STOP_POLL_SECONDS if stop else None
+                    ended, background = wait(background, timeout, FIRST_COMPLETED)
+                    for future in ended:
+                        future.result()  # This raises the background plan's exception, if any.
                 case _:
                     yield op
-    yield last
+    yield result
 
 
 def finish(plan: Plan[T]) -> T:
-    """What a plan returns."""
+    """Carry out a plan, and return its value."""
     return cast(T, list(drive(plan))[-1])
 
 
 def _send(op: Send) -> Generator[Delta, None, Attempt]:
+    """Yield a request's deltas, and return the adapter's last piece: the complete reply."""
     piece = None
     try:
         with closing(op.adapter.send(op.request, op.deadline, bool(op.deltas))) as pieces:
@@ -102,6 +113,7 @@ def _send(op: Send) -> Generator[Delta, None, Attempt]:
 
 
 def _apply(op: Apply, stop: threading.Event | None) -> Attempts:
+    """Call the functions in order. Return `None` if time runs out or `stop` is set first."""
     attempts = []
     for function in op.functions:
         if time.monotonic() >= op.until or (stop and stop.is_set()):
@@ -113,7 +125,8 @@ def _apply(op: Apply, stop: threading.Event | None) -> Attempts:
 def _load(op: Load) -> Attempts:
     if op.until == math.inf:
         return [attempt(op.function)]
+    future = spawn(partial(attempt, op.function))
     try:
-        return [spawn(partial(attempt, op.function)).result(op.until - time.monotonic())]
+        return [future.result(op.until - time.monotonic())]
     except TimeoutError:
         return None

@@ -194,7 +194,7 @@ class Trace:
 
     def dumps(self) -> str:
         """The text of the trace's file."""
-        return "".join(written(self, lines.Writer()))
+        return "".join(file_lines(self, lines.Writer()))
 
     def save(self, path: StrPath) -> None:
         """Write the trace to a file that only its owner can read. It replaces only a trace."""
@@ -261,5 +261,5 @@ def as_data(record: Trace | Step, without: str = "") -> Json:
     return data
 
 
-def written(trace: Trace, writer: lines.Writer) -> Iterator[str]:
+def file_lines(trace: Trace, writer: lines.Writer) -> Iterator[str]:
     return map(writer.line, (trace.header(), *map(as_data, trace.steps)))

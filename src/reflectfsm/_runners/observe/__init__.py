@@ -1,1 +1,1 @@
-"""Logs, hooks, spans and the trace's file: those who are told of a run as it goes."""
+"""Reports a run while it is in progress: to logs, hooks, spans and the trace file."""

@@ -1,4 +1,7 @@
-"""structlog events that read well however logging is set up. The library sets up nothing."""
+"""Emits log events through structlog if the application uses it, and otherwise through `logging`.
+
+The library itself configures neither.
+"""
 
 import json
 import logging
@@ -11,6 +14,8 @@ from typing import Any
 from ..._trace.trace import Trace
 
 _stdlib = logging.getLogger("reflectfsm")
+
+# The field names that `logging`, structlog or this library's events already use.
 _RESERVED = {
     *vars(logging.makeLogRecord({})),
     *("message", "asctime", "event", "level", "logger", "timestamp", "exception", "stack", "self"),
@@ -19,18 +24,22 @@ _RESERVED = {
 
 
 def wants_info() -> bool:
-    return _configured() or _stdlib.isEnabledFor(logging.INFO)
+    """Return whether an info event may be logged, so that a caller can skip building one."""
+    return _is_structlog_configured() or _stdlib.isEnabledFor(logging.INFO)
 
 
 def info(event: str, trace: Trace, /, **fields: Any) -> None:
-    _logger().info(event, **_with_run(trace, fields))
+    """Log an info event with the run's id and metadata."""
+    _logger().info(event, **_with_run_fields(trace, fields))
 
 
 def warning(event: str, trace: Trace, /, **fields: Any) -> None:
-    _logger().warning(event, **_with_run(trace, fields))
+    """Log a warning with the run's id and metadata."""
+    _logger().warning(event, **_with_run_fields(trace, fields))
 
 
-def _with_run(trace: Trace, fields: dict[str, Any]) -> dict[str, Any]:
+def _with_run_fields(trace: Trace, fields: dict[str, Any]) -> dict[str, Any]:
+    """Add the run's id and metadata. A metadata key whose name is taken gets a prefix."""
     metadata = {
         f"metadata_{key}" if key in _RESERVED or key in fields else key: value
         for key, value in trace.metadata.items()
@@ -38,30 +47,36 @@ def _with_run(trace: Trace, fields: dict[str, Any]) -> dict[str, Any]:
     return {"run_id": trace.run_id, **fields, **metadata}
 
 
-def _configured() -> bool:
-    """structlog is slow to import, and whoever has not imported it has not configured it."""
+def _is_structlog_configured() -> bool:
+    # structlog is slow to import, and an application that has not imported it cannot be using it.
     is_configured = getattr(sys.modules.get("structlog"), "is_configured", None)
     return bool(is_configured and is_configured())
 
 
 def _logger() -> Any:
-    return sys.modules["structlog"].get_logger("reflectfsm") if _configured() else _over_stdlib()
+    if _is_structlog_configured():
+        return sys.modules["structlog"].get_logger("reflectfsm")
+    return _stdlib_logger()
 
 
 @cache
-def _over_stdlib() -> Any:
+def _stdlib_logger() -> Any:
     import structlog
 
-    return structlog.stdlib.BoundLogger(_stdlib, [_for_stdlib], {})
+    return structlog.stdlib.BoundLogger(_stdlib, [_render_for_stdlib], {})
 
 
-def _for_stdlib(_logger: Any, _method: str, fields: MutableMapping[str, Any]) -> dict[str, Any]:
-    """The fields go into the line, for `basicConfig`, and onto the record, for JSON formatters."""
+def _render_for_stdlib(
+    _logger: Any, _method: str, fields: MutableMapping[str, Any]
+) -> dict[str, Any]:
+    """Put the fields in the message, for `basicConfig`, and on the record, for JSON formatters."""
     event = fields.pop("event")
-    pairs = (f"{_word(key)}={_word(value)}" for key, value in fields.items())
+    pairs = (f"{_quote(key)}={_quote(value)}" for key, value in fields.items())
     return {"msg": " ".join([event, *pairs]), "extra": dict(fields)}
 
 
-def _word(value: Any) -> str:
-    bare = isinstance(value, str) and re.fullmatch(r"[\w./:@-]+", value)
-    return value if bare else json.dumps(value, separators=(",", ":"))
+def _quote(value: Any) -> str:
+    """Return a simple word as it is, and any other value as compact JSON."""
+    if isinstance(value, str) and re.fullmatch(r"[\w./:@-]+", value):
+        return value
+    return json.dumps(value, separators=(",", ":"))

@@ -1,4 +1,4 @@
-"""Those who are told of a run as it goes. None can change it, and none may break it."""
+"""Watchers are notified of each step of a run. They cannot change the run and must not break it."""
 
 import os
 import sys
@@ -12,118 +12,151 @@ from ..._support.files import write_private
 from ..._support.plain import plain
 from ..._support.text import describe_error, printable
 from ..._trace.lines import Writer
-from ..._trace.trace import Call, Step, Trace, as_data, written
+from ..._trace.trace import Call, Step, Trace, as_data, file_lines
 from . import log
 
 
 class Watcher:
+    """The base class of watchers. Subclasses override the notifications that they need."""
+
     trace: Trace
+    """The trace as it was when the run started or resumed."""
 
     def begin(self, trace: Trace, run: Run) -> None:
-        """The run starts, or is resumed."""
+        """Handle the start of a run, or its resumption."""
         self.trace = trace
-        for move in () if trace.steps else trace.opening:
-            self.moved(move, run)
+        if not trace.steps:
+            for move in trace.opening:
+                self.transition(move, run)
 
     def step(self, step: Step, run: Run) -> None:
+        """Handle a step that has just been recorded."""
         for move in step.transitions:
-            self.moved(move, run)
+            self.transition(move, run)
 
-    def moved(self, move: Transition, run: Run) -> None:
-        pass
+    def transition(self, move: Transition, run: Run) -> None:
+        """Handle a change of state."""
 
     def close(self) -> None:
-        """The run is over, finished or not."""
+        """Clean up after the run, whether it finished or was interrupted."""
 
 
-class Logged(Watcher):
+class LogWatcher(Watcher):
+    """Logs each transition, and warns of adaptations, fallbacks and unreadable verdicts."""
+
     def step(self, step: Step, run: Run) -> None:
         for name in step.adapted:
             log.warning("reflection.adapted", self.trace, model=step.model, adaptation=name)
         for other in step.passed_over:
-            about = {"model": other.model, "kind": other.kind, "answered_by": step.model}
-            log.warning("reflection.fallback", self.trace, **about)
+            fields = {"model": other.model, "kind": other.kind, "answered_by": step.model}
+            log.warning("reflection.fallback", self.trace, **fields)
         if step.draft and step.draft.points is not None and not step.draft.repeat:
-            fields = {"score": step.draft.points, "outcome": "it only ranks; ask for 0 to 1"}
-            log.warning("reflection.score_out_of_range", self.trace, **fields)
+            log.warning(
+                "reflection.score_out_of_range",
+                self.trace,
+                score=step.draft.points,
+                outcome="the score is used only for ranking; ask for one from 0 to 1",
+            )
         super().step(step, run)
 
-    def moved(self, move: Transition, run: Run) -> None:
+    def transition(self, move: Transition, run: Run) -> None:
         if log.wants_info():
-            fields: dict[str, object] = {"source": move.source.value, "dest": move.dest.value}
-            fields |= {"trigger": move.trigger, "iteration": move.iteration}
-            if move.trigger == "judged" and (names := _objectors(run, move.iteration)):
-                fields["failed"] = names
-            if move.stop_reason:
-                fields |= {"stop_reason": move.stop_reason, "usage": plain(run.usage)}
-            log.info("reflection.transition", self.trace, **fields)
+            log.info("reflection.transition", self.trace, **_transition_fields(move, run))
         if move.stop_reason == "parse_error":
             outcome = "the draft is un-reflected"
             log.warning("reflection.parse_error", self.trace, outcome=outcome, why=run.unreadable)
 
 
-def _objectors(run: Run, iteration: int) -> list[str]:
-    """The checks and criteria that found a fault in that pass. Not why: that may be a quote."""
+def _transition_fields(move: Transition, run: Run) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "source": move.source.value,
+        "dest": move.dest.value,
+        "trigger": move.trigger,
+        "iteration": move.iteration,
+    }
+    if move.trigger == "judged":
+        failed = _failed_names(run, move.iteration)
+        if failed:
+            fields["failed"] = failed
+    if move.stop_reason:
+        fields["stop_reason"] = move.stop_reason
+        fields["usage"] = plain(run.usage)
+    return fields
+
+
+def _failed_names(run: Run, iteration: int) -> list[str]:
+    """Return the names of the checks and criteria that failed in a pass.
+
+    Their reasons are left out, because a reason may quote the draft.
+    """
     judged = (draft for draft in run.drafts if draft.iteration == iteration)
     return list(dict.fromkeys(finding.name for draft in judged for finding in draft.findings))
 
 
-class Verbose(Watcher):
-    def moved(self, move: Transition, run: Run) -> None:
-        with suppress(OSError, ValueError):  # stderr is closed
+class VerboseWatcher(Watcher):
+    """Prints each transition to stderr, for `verbose=True`."""
+
+    def transition(self, move: Transition, run: Run) -> None:
+        with suppress(OSError, ValueError):  # stderr may be closed.
             print(printable(f"[{self.trace.agent}] {move}"), file=sys.stderr)
 
 
-class Hooked(Watcher):
-    """`on_event`."""
+class HookWatcher(Watcher):
+    """Passes each model call and each transition to the user's `on_event` hook."""
 
     def __init__(self, hook: Callable[[Transition | Call], object]) -> None:
         self._hook = hook
 
     def step(self, step: Step, run: Run) -> None:
         if call := step.call(self.trace.run_id):
-            self._tell(deepcopy(call))  # its messages are dicts, which the run still uses
+            self._notify(deepcopy(call))  # Its messages are mutable, and the run still uses them.
         super().step(step, run)
 
-    def moved(self, move: Transition, run: Run) -> None:
-        self._tell(move)
+    def transition(self, move: Transition, run: Run) -> None:
+        self._notify(move)
 
-    def _tell(self, record: Transition | Call) -> None:
+    def _notify(self, record: Transition | Call) -> None:
         try:
             self._hook(record)
         except Exception as error:
             log.warning("reflection.hook_failed", self.trace, error=describe_error(error))
 
 
-class Filed(Watcher):
-    """Appends each step to the trace's file, which is open only for the write."""
+class FileWatcher(Watcher):
+    """Appends each step to the trace file, which is open only during a write."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._writer, self._failed = path, Writer(), False
+        self._path = path
+        self._writer = Writer()
+        self._has_failed = False
 
     def begin(self, trace: Trace, run: Run) -> None:
-        self.trace, text = trace, "".join(written(trace, self._writer))
-        with self._reporting():
+        self.trace = trace
+        text = "".join(file_lines(trace, self._writer))
+        with self._logging_errors():
             try:
                 self._write(text, os.O_CREAT | os.O_EXCL)
-            except (FileNotFoundError, FileExistsError):  # a new folder, or a resumed run
+            except (FileNotFoundError, FileExistsError):
+                # The folder is new, or the run is resumed. Replacing the whole file also drops
+                # a last line that was only partly written.
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                write_private(self._path, text)  # whole, which also drops a torn last line
+                write_private(self._path, text)
 
     def step(self, step: Step, run: Run) -> None:
-        if not self._failed:  # a trace with a gap would be worse than a short one
-            with self._reporting():
-                self._write(self._writer.line(as_data(step)), os.O_APPEND)
+        if self._has_failed:  # A trace with a gap would be worse than a short one.
+            return
+        with self._logging_errors():
+            self._write(self._writer.line(as_data(step)), os.O_APPEND)
 
     def _write(self, text: str, flags: int) -> None:
         with open(os.open(self._path, os.O_WRONLY | flags, 0o600), "wb") as file:
             file.write(text.encode())
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _logging_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            self._failed = True
+            self._has_failed = True
             fields = {"path": str(self._path), "error": error.strerror}
             log.warning("reflection.trace_not_saved", self.trace, **fields)

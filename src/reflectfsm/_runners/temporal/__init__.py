@@ -1,4 +1,8 @@
-"""The third driver of the core: a workflow steps the machine, and each effect is an activity."""
+"""The Temporal runner: a workflow steps the machine, and each effect is an activity.
+
+`client` starts a workflow for each run and records its steps. `workflow` is the run loop as
+Temporal executes it. `worker` hosts the workflows and performs their effects.
+"""
 
 import hashlib
 import json
@@ -16,19 +20,23 @@ except ImportError:
 
 
 async def connect(address: str) -> Client:
-    """The namespace, TLS and API key come from Temporal's own `TEMPORAL_*` variables."""
+    """Connect to a Temporal server.
+
+    The namespace, TLS settings and API key come from Temporal's own `TEMPORAL_*` variables.
+    """
     settings = ClientConfig.load_client_connect_config()
     settings["target_host"] = address
     try:
         return await Client.connect(**settings)
     except (RuntimeError, ValueError) as error:
         raise ValueError(
-            f"Temporal at {address} cannot be used ({describe_error(error)}). Check its host:port and "
-            "the TEMPORAL_* variables, or start one with `temporal server start-dev`."
+            f"Temporal at {address} cannot be used ({describe_error(error)}). "
+            "Check its host:port and the TEMPORAL_* variables, or start one with "
+            "`temporal server start-dev`."
         ) from None
 
 
 def task_queue(signature: Json) -> str:
-    """Named after the agent's settings, so that no worker with other settings can take a row."""
+    """Return a queue name made from the agent's settings, so only a matching worker takes a run."""
     digest = hashlib.sha256(json.dumps(signature, sort_keys=True).encode()).hexdigest()
     return f"reflectfsm-{digest[:12]}"

@@ -1,4 +1,4 @@
-"""The batch's side: start a row's workflow, or find it again, and take its steps into the trace."""
+"""The Temporal client. It starts a run's workflow, or finds it again, and fetches its steps."""
 
 import asyncio
 import math
@@ -31,18 +31,14 @@ from ..recorder import Performed
 from . import connect
 from .workflow import TOO_LARGE, Reflect, WorkflowInput, fits
 
-_SILENCE = 20  # seconds
+_MAX_WORKER_SILENCE = 20  # seconds
 
 
 @asynccontextmanager
 async def on_temporal(address: str, queue: str) -> AsyncIterator[Remote]:
+    """Connect to Temporal, and yield the `Remote` that sends jobs to the workers of `queue`."""
     client = await connect(address)
-    question = DescribeTaskQueueRequest(
-        namespace=client.namespace,
-        task_queue=TaskQueue(name=queue),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-    )
-    listening = asyncio.create_task(_listen(client, question))
+    monitor = asyncio.create_task(_warn_when_no_worker_polls(client, queue))
     try:
         yield partial(_remote, client, queue)
     except RPCError as error:
@@ -50,65 +46,92 @@ async def on_temporal(address: str, queue: str) -> AsyncIterator[Remote]:
             f"Temporal at {address} failed: {error}. When it is back, run the same command again."
         ) from None
     finally:
-        listening.cancel()
+        monitor.cancel()
 
 
-async def _listen(client: Client, question: DescribeTaskQueueRequest) -> None:
-    """Says so, once each time, when no worker has polled for a while.
+async def _warn_when_no_worker_polls(client: Client, queue: str) -> None:
+    """Print one warning each time that no worker has polled the queue for a while.
 
-    Temporal lists a worker for minutes after it has gone, so the list alone does not tell.
+    Temporal lists a worker for minutes after it has gone, so the time of the last poll counts too.
     """
-    said, began = False, time.time()
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    began = time.time()
+    was_silent = False
     while True:
-        with suppress(RPCError):  # the rows will meet it too, and tell
-            pollers = (await client.workflow_service.describe_task_queue(question)).pollers
-            polled = max((poller.last_access_time.seconds for poller in pollers), default=0)
-            is_silent = not pollers or time.time() - max(polled, began) > _SILENCE
-            if is_silent and not said:
+        with suppress(RPCError):  # The runs will meet the same error, and report it.
+            pollers = (await client.workflow_service.describe_task_queue(request)).pollers
+            last_poll = max((poller.last_access_time.seconds for poller in pollers), default=0)
+            is_silent = not pollers or time.time() - max(last_poll, began) > _MAX_WORKER_SILENCE
+            if is_silent and not was_silent:
                 print(
-                    f"No worker is heard on {question.task_queue.name}. If none is running, start "
+                    f"No worker is polling {queue}. If none is running, start "
                     "`reflectfsm worker` with the same --agent and the same flags as this batch.",
                     file=sys.stderr,
                 )
-            said = is_silent
+            was_silent = is_silent
         await asyncio.sleep(2)
 
 
 def _remote(client: Client, queue: str, job: Job, until: float) -> Perform:
-    """The workflow performs all of a run's effects at the first, and the rest are read from it."""
-    run, trace = job.recorder.run, job.recorder.trace
-    known, left = len(trace.standing), until - time.monotonic()
-    deadline = time.time() + left if left < math.inf else None
-    context = pack_row(job.performer.context)
-    order = WorkflowInput(dumps(evolve(run, effect=None)), known, context, deadline)
-    # A row that is tried again after an error is a new workflow, which starts from its steps.
-    tries = len(trace.steps) - known
-    name = f"reflectfsm-{trace.run_id}" + (f"-retry-{tries}" if tries else "")
-    done: deque[Json] = deque()
+    """Return a function that answers a job's effects from its workflow.
+
+    The first effect runs the whole workflow. The later ones are answered from its result.
+    """
+    trace = job.recorder.trace
+    known = len(trace.standing)
+    time_left = until - time.monotonic()
+    start = WorkflowInput(
+        run=dumps(evolve(job.recorder.run, effect=None)),
+        known=known,
+        context=pack_row(job.performer.context),
+        deadline=time.time() + time_left if time_left < math.inf else None,
+    )
+    workflow_id = f"reflectfsm-{trace.run_id}"
+    # A run that is retried after an error is a new workflow, which starts from the run's steps.
+    retries = len(trace.steps) - known
+    if retries:
+        workflow_id += f"-retry-{retries}"
+    pending: deque[Json] = deque()
 
     def perform(_: Effect) -> Plan[Performed]:
-        if not done:
-            steps, error = yield from ops.call(partial(_steps, client, queue, name, order))
+        if not pending:
+            fetch = partial(_fetch_steps, client, queue, workflow_id, start)
+            steps, error = yield from ops.call(fetch)
             if error:
                 raise error
-            done.extend(steps[known:])
-        return restore(Performed, done.popleft())
+            pending.extend(steps[known:])
+        return restore(Performed, pending.popleft())
 
     return perform
 
 
-async def _steps(client: Client, queue: str, name: str, order: WorkflowInput) -> list[Json]:
-    fault = TOO_LARGE
-    if fits(order):
-        try:
-            policy = WorkflowIDReusePolicy.REJECT_DUPLICATE
-            handle = await client.start_workflow(
-                Reflect.run, order, id=name, task_queue=queue, id_reuse_policy=policy
-            )
-        except WorkflowAlreadyStartedError:
-            handle = client.get_workflow_handle_for(Reflect.run, name)
-        try:
-            return await handle.result()
-        except WorkflowFailureError as error:
-            fault = Fault("input", f"The workflow {name} was stopped: {error.cause}.")
-    return [{}] * order.known + [plain(Performed(Failed(fault, begun=False)))]
+async def _fetch_steps(
+    client: Client, queue: str, workflow_id: str, start: WorkflowInput
+) -> list[Json]:
+    """Start the workflow unless it exists already, and return its steps once it has ended."""
+    if not fits(start):
+        return _failed_steps(start, TOO_LARGE)
+    try:
+        handle = await client.start_workflow(
+            Reflect.run,
+            start,
+            id=workflow_id,
+            task_queue=queue,
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+        )
+    except WorkflowAlreadyStartedError:
+        handle = client.get_workflow_handle_for(Reflect.run, workflow_id)
+    try:
+        return await handle.result()
+    except WorkflowFailureError as error:
+        fault = Fault("input", f"The workflow {workflow_id} was stopped: {error.cause}.")
+        return _failed_steps(start, fault)
+
+
+def _failed_steps(start: WorkflowInput, fault: Fault) -> list[Json]:
+    """Return the result that a workflow would have if its first new step failed with `fault`."""
+    return [{}] * start.known + [plain(Performed(Failed(fault, begun=False)))]

@@ -1,17 +1,16 @@
-"""The worker: it runs workflows, and performs their effects with its own agent and keys."""
+"""The Temporal worker. It hosts workflows, and performs their effects with its own API keys."""
 
 import asyncio
 import json
 import math
 import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from ..._agent.engine import Engine
 from ..._machine.effects import Effect
 from ..._machine.events import Failed
 from ..._machine.run import Run
@@ -20,28 +19,44 @@ from ..._user.cells import unpack_row
 from .. import aio, sync
 from ..pacing.outages import OutagePolicy
 from ..pacing.pace import MAX_WAIT
+from ..perform import Performer
 from ..recorder import Performed
-from .workflow import HEARTBEAT_TIMEOUT, TOO_LARGE, ActivityInput, Reflect, fits
+from .workflow import ACTIVITY_NAME, HEARTBEAT_TIMEOUT, TOO_LARGE, ActivityInput, Reflect, fits
 
 
-def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Worker:
-    pace, effects = OutagePolicy(engine.max_retries, MAX_WAIT), type_adapter(Effect)
-    for kind in (Run, Performed):  # slow to build, and a workflow must never block
-        type_adapter(kind)
-    sync.finish(engine.performer(None, None).load())
+class PerformerFactory(Protocol):
+    """The part of an agent that a worker needs."""
 
-    @activity.defn(name="reflectfsm.perform")
-    async def perform(given: ActivityInput) -> Any:
-        performer = replace(engine.performer(unpack_row(given.context), None), retries=pace)
-        until = time.monotonic() + (given.deadline or math.inf) - time.time()
-        beating = asyncio.create_task(_beat())
+    @property
+    def max_retries(self) -> int:
+        """How many times a failed model call is retried."""
+
+    def performer(self, context: Any, output_type: Any, /) -> Performer:
+        """Return a performer for one run. An `output_type` of `None` means the agent's own."""
+
+
+def worker(client: Client, factory: PerformerFactory, queue: str, concurrency: int) -> Worker:
+    """Return a worker that serves `queue`, and performs up to `concurrency` effects at a time."""
+    retries = OutagePolicy(factory.max_retries, MAX_WAIT)
+    effect_adapter = type_adapter(Effect)
+    # Build these now, because they are slow to build and a workflow must never block.
+    type_adapter(Run)
+    type_adapter(Performed)
+    sync.finish(factory.performer(None, None).load())
+
+    @activity.defn(name=ACTIVITY_NAME)
+    async def perform(task: ActivityInput) -> Any:
+        performer = replace(factory.performer(unpack_row(task.context), None), retries=retries)
+        until = time.monotonic() + (task.deadline or math.inf) - time.time()
+        heartbeats = asyncio.create_task(_send_heartbeats())
         try:
-            done = await aio.finish(
-                performer.perform(effects.validate_python(json.loads(given.effect)), until)
-            )
+            effect = effect_adapter.validate_python(json.loads(task.effect))
+            performed = await aio.finish(performer.perform(effect, until))
         finally:
-            beating.cancel()
-        return plain(done if fits(done) else Performed(Failed(TOO_LARGE)))
+            heartbeats.cancel()
+        if not fits(performed):
+            performed = Performed(Failed(TOO_LARGE))
+        return plain(performed)
 
     return Worker(
         client,
@@ -53,7 +68,7 @@ def worker(client: Client, engine: Engine, queue: str, concurrency: int) -> Work
     )
 
 
-async def _beat() -> None:
+async def _send_heartbeats() -> None:
     while True:
         activity.heartbeat()
         await asyncio.sleep(1)

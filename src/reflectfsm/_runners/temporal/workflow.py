@@ -1,4 +1,8 @@
-"""One run as a workflow: the run loop, with Temporal as its driver, its clock and its limits."""
+"""One run as a Temporal workflow: the usual run loop, with Temporal's clock and size limits.
+
+Temporal stores the workflow's name, the activity's name and the fields of their inputs. Changing
+any of them breaks the workflows that are in progress.
+"""
 
 import json
 import math
@@ -26,24 +30,30 @@ from ..loop import Clock, advance, deadline, run_to_end
 from ..ops import Plan
 from ..recorder import Performed, Recorder
 
+ACTIVITY_NAME = "reflectfsm.perform"
 HEARTBEAT_TIMEOUT = timedelta(seconds=6)
-MAX_PAYLOAD_BYTES = 1_800_000  # Temporal refuses a payload of 2 MiB
+MAX_PAYLOAD_BYTES = 1_800_000  # Temporal refuses a payload of 2 MiB.
 TOO_LARGE = Fault(
     "input",
     f"The run has grown past {MAX_PAYLOAD_BYTES:,} bytes, which is too much for Temporal. "
     "Shorten the row or the answers, or run it without --temporal.",
 )
-# Provider faults come back as events, after our own retries. Temporal repeats an activity only
-# when its worker was lost.
-_LOST_WORKERS = RetryPolicy(maximum_attempts=10, maximum_interval=timedelta(seconds=5))
+# A provider's errors come back as events, after this library's own retries. Temporal repeats an
+# activity only when its worker was lost.
+_RETRY_LOST_WORKERS = RetryPolicy(maximum_attempts=10, maximum_interval=timedelta(seconds=5))
 _CLOCK = Clock(workflow.time, workflow.now)
 
 
 @dataclass
 class WorkflowInput:
-    """What a workflow starts from: a `Run` without its effect, `known` steps into its trace.
+    """The state that a workflow starts from.
 
-    `steps` are the `Performed`s since.
+    Attributes:
+        run: The `Run` without its pending effect, as JSON text.
+        known: How many steps the client's trace already has.
+        context: The run's packed row.
+        deadline: When the run must end, as a Unix time.
+        steps: Each `Performed` since `run`. They carry over when a workflow continues as new.
     """
 
     run: str
@@ -55,8 +65,11 @@ class WorkflowInput:
 
 @dataclass
 class ActivityInput:
-    """What an activity is asked to do. The effect is JSON text, since Temporal sorts keys, and
-    the order of a schema's keys is the order in which a model writes them."""
+    """The effect that an activity performs, with the run's context and deadline.
+
+    The effect is JSON text because Temporal sorts the keys of a dict, and the order of a schema's
+    keys is the order in which a model writes them.
+    """
 
     effect: str
     context: Json
@@ -64,68 +77,74 @@ class ActivityInput:
 
 
 def fits(*payloads: Any) -> bool:
+    """Return whether the payloads together are small enough for Temporal."""
     return len(dumps(payloads)) <= MAX_PAYLOAD_BYTES
 
 
-@workflow.defn(name="reflectfsm.run", sandboxed=False)  # the core is pure: nothing to guard
+@workflow.defn(name="reflectfsm.run", sandboxed=False)  # The core is pure, so it needs no sandbox.
 class Reflect:
+    """The workflow that takes one run to its end."""
+
     @workflow.run
-    async def run(self, order: WorkflowInput) -> list[Json]:
-        """One entry for each step of the trace, which is empty for those that were known."""
-        run = restore(Run, json.loads(order.run))
-        recorder = Recorder(
-            evolve(run, effect=next_effect(run)), Trace(run.spec, "", workflow.now())
-        )
-        until = deadline(recorder, _CLOCK, order.deadline or math.inf)
-        order.deadline = None if until == math.inf else until
-        for done in order.steps:  # before this workflow was continued as new
-            advance(recorder, restore(Performed, done), workflow.now())
-        known = len(order.steps)
-        flights = Flights(recorder, *[partial(_as_activity, order)] * 2)
+    async def run(self, state: WorkflowInput) -> list[Json]:
+        """Return one entry for each step of the trace. Those that the client has are empty."""
+        run = restore(Run, json.loads(state.run))
+        run = evolve(run, effect=next_effect(run))
+        recorder = Recorder(run, Trace(run.spec, "", workflow.now()))
+        until = deadline(recorder, _CLOCK, state.deadline or math.inf)
+        state.deadline = None if until == math.inf else until
+        for earlier in state.steps:  # These were performed before the workflow continued as new.
+            advance(recorder, restore(Performed, earlier), workflow.now())
+        carried_over = len(state.steps)
+        as_activity = partial(_as_activity, state)
+        flights = Flights(recorder, as_activity, as_activity)
 
         def perform(effect: Effect) -> Plan[Performed]:
-            is_long = len(order.steps) > known and workflow.info().is_continue_as_new_suggested()
-            if is_long and flights.is_idle:
-                workflow.continue_as_new(order)
+            has_progressed = len(state.steps) > carried_over
+            is_history_long = workflow.info().is_continue_as_new_suggested()
+            if has_progressed and is_history_long and flights.is_idle:
+                workflow.continue_as_new(state)
             performed = yield from flights.perform(effect)
-            if not fits(order, performed):
+            if not fits(state, performed):
                 performed = Performed(Failed(TOO_LARGE))
-            order.steps.append(plain(evolve(performed, time=workflow.time())))
+            state.steps.append(plain(evolve(performed, time=workflow.time())))
             return performed
 
         await aio.finish(run_to_end(recorder, perform, _CLOCK))
-        return [{}] * order.known + order.steps
+        return [{}] * state.known + state.steps
 
 
-def _as_activity(order: WorkflowInput, effect: Effect) -> Plan[Performed]:
-    performed, error = yield from ops.call(partial(_perform, effect, order))
+def _as_activity(state: WorkflowInput, effect: Effect) -> Plan[Performed]:
+    performed, error = yield from ops.call(partial(_execute_activity, effect, state))
     if error:
         raise error
     return cast(Performed, performed)
 
 
-async def _perform(effect: Effect, order: WorkflowInput) -> Performed:
-    given = ActivityInput(dumps(effect), order.context, order.deadline)
-    if not fits(given):
+async def _execute_activity(effect: Effect, state: WorkflowInput) -> Performed:
+    task = ActivityInput(dumps(effect), state.context, state.deadline)
+    if not fits(task):
         return Performed(Failed(TOO_LARGE, begun=False))
-    left = order.deadline and timedelta(seconds=max(order.deadline - workflow.time(), 0) + 1)
+    time_left = None
+    if state.deadline:
+        time_left = timedelta(seconds=max(state.deadline - workflow.time(), 0) + 1)
     try:
-        done = await workflow.execute_activity(
-            "reflectfsm.perform",
-            given,
-            start_to_close_timeout=timedelta(days=1),  # `timeout` and the heartbeat bound it
-            schedule_to_close_timeout=left or None,
+        performed = await workflow.execute_activity(
+            ACTIVITY_NAME,
+            task,
+            # The agent's `timeout` and the heartbeat are the real limits of one attempt.
+            start_to_close_timeout=timedelta(days=1),
+            schedule_to_close_timeout=time_left,
             heartbeat_timeout=HEARTBEAT_TIMEOUT,
-            retry_policy=_LOST_WORKERS,
+            retry_policy=_RETRY_LOST_WORKERS,
         )
     except ActivityError as error:
         if is_cancelled_exception(error):
             raise
-        late = order.deadline is not None and workflow.time() >= order.deadline
-        if late or getattr(error.cause, "type", None) is TimeoutType.SCHEDULE_TO_CLOSE:
+        is_late = state.deadline is not None and workflow.time() >= state.deadline
+        if is_late or getattr(error.cause, "type", None) is TimeoutType.SCHEDULE_TO_CLOSE:
             return Performed(Expired())
         why = "its workers kept dying" if isinstance(error.cause, ActivityTimeout) else error.cause
-        return Performed(
-            Failed(Fault("input", f"No worker finished a step: {why}. See their logs."))
-        )
-    return restore(Performed, done)
+        fault = Fault("input", f"No worker finished a step: {why}. See their logs.")
+        return Performed(Failed(fault))
+    return restore(Performed, performed)
