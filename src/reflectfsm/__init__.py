@@ -1,26 +1,23 @@
 """Makes a language model draft, evaluate and improve its answer, as an explicit state machine.
 
-A prompt goes from `_agent/calls.py` to `_agent/engine.py`, which makes a `Spec` and a `Job`. The
-job's plan is `_runners/loop.py`: for each effect, `perform.py` gives an event, and `_core/step.py`
-takes it. `sync.py` or `aio.py` does the waiting.
+Start with `Agent` and `ReflectionConfig`:
 
-Imports run down this list, never up, and import-linter holds them to it.
+    agent = Agent(reflection=ReflectionConfig(checks=[checks.max_words(50)]))
+    result = agent.invoke("Explain what a state machine is.")
+    print(result.reply, result.approved)
 
-- `_cli`, `_serve`, `_temporal`, `_views`, `evals`, `_batch`, `_prose`, `testing`: ways in, and
-  ways to look at runs
-- `_agent`, `config`, `checks`, `fixes`: the public surface
-- `_scheduling`: retries, rate limits, outages, and many runs at once
-- `_runners`, `_observe`: performing effects, and telling of them
-- `_models`, `_trace`, `_tables`: one request to one reply; traces and the `Result`; rows in files
-- `_user`, `_grounding`: calling the user's functions; holding facts and claims against evidence
-- `_support`: errors, text, files, threads and the sandbox
-- `_core`: every decision, with `asking/` for requests and `reading/` for replies
+The other public modules are `checks` and `fixes` (built-in ones), `evals` (measuring an agent),
+`testing` (scripted models and `verify`) and `machine` (the pure core, to drive it yourself).
+
+To read the source, start with `_machine/table.py`. A prompt goes from `_agent/calls.py` to
+`_agent/engine.py`, which makes a `Spec` and a `Job`. `_runners/loop.py` then performs each effect
+that the machine asks for, and steps the machine with the event that answers it.
 """
 
 from ._agent.agent import Agent
-from ._agent.agreement import Agreement, Way
 from ._agent.calls import Conversation
 from ._agent.task import Task
+from ._agreement import Agreement, Way
 from ._machine.run import Transition
 from ._machine.values import Budget, Finding, Reply, Request, ToolCall, Usage, Verdict
 from ._models.base import Model

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from reflectfsm import Agent, Budget, Delta, ModelError, ReflectionConfig
 from reflectfsm._agent.agent import engine_of
-from reflectfsm._agent.doctor import examined
+from reflectfsm._agent.doctor import diagnose
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "What is the capital of France? Answer in one sentence."
@@ -105,6 +105,6 @@ def test_ollama_counts_tokens_and_cuts_no_prompt_in_silence(route):
             Agent(**settings).chat("Count these: " + "one, two. " * 400)
         assert caught.value.kind == "context"
         engine = engine_of(Agent(**settings))
-        probes, _ = asyncio.run(examined(engine, engine.models().drafter[0]))
+        probes, _ = asyncio.run(diagnose(engine, engine.models().drafter[0]))
     states = {probe.name: probe for probe in probes}
     assert states["tokens"].state == "ok"

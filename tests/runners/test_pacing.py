@@ -131,7 +131,7 @@ def test_an_outage_is_seen_when_every_row_is_in_flight():
 
 @pytest.fixture
 def hurried(monkeypatch):
-    monkeypatch.setattr(Pace, "run_wait", lambda self, now: 0.001 * (self.silent_since is not None))
+    monkeypatch.setattr(Pace, "run_wait", lambda self, now: 0.001 * (self.outage_since is not None))
 
 
 @pytest.mark.parametrize("blip", [[failure(404)], [failure(503)] * 60])

@@ -2,13 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
-from dataclasses import is_dataclass, replace
+from dataclasses import is_dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from .._machine.run import Transition
 from .._machine.values import Budget
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, require_model
@@ -25,6 +23,7 @@ from .._trace.trace import Call, Trace
 from .._user.criteria import Criteria
 from .._user.tool import Tool
 from ..config import ReflectionConfig
+from ..machine import Transition
 from .batch import Batch, Item
 from .calls import Calls, Conversation
 from .engine import Engine
@@ -36,10 +35,42 @@ Earlier = Result[Any] | Trace | StrPath
 
 
 class Agent(Calls):
-    """Answers prompts. With `reflection=` it judges each answer, and improves it.
+    """Answers prompts. With `reflection=`, it judges each answer and improves it.
 
     It keeps nothing from one call for the next, so threads, tasks and event loops may share it.
-    docs/configuration.md lists the settings.
+    See docs/configuration.md.
+
+    Args:
+        name: The name in outputs, traces and spans. By default it is the role, or "Agent".
+        instructions: The system prompt.
+        role: The agent's role, which is put before the instructions.
+        goal: The agent's goal, which is put before the instructions.
+        backstory: Background, which is put before the instructions.
+        llm: The model: a name such as "openai/gpt-4o-mini", a function, a `Model` object or a
+            `Fallback`. By default the environment chooses it. See docs/models.md.
+        model: Another name for `llm`.
+        base_url: The address of the model's server.
+        api_key: The key for that server. By default it is read from the environment.
+        llm_options: Options for the model's requests, such as `{"temperature": 0.2}`.
+        reflection: Whether and how answers are judged: `True`, a `ReflectionConfig`, a dict of
+            its fields, "minimal" (1 pass), "standard" (1 to 3) or "thorough" (2 to 5). It is
+            off by default.
+        self_reflect: Another name for `reflection`.
+        min_reflect: Sets the config's `min_iterations`, the least number of passes.
+        max_reflect: Sets the config's `max_iterations`, the largest number of passes.
+        criteria: Sets the config's criteria: a text, or a list or a dict of named criteria.
+        reflect_llm: Sets the config's `llm`, the critic's model.
+        reflect_prompt: Another name for `criteria`.
+        tools: Functions that the model may call while it writes a draft.
+        max_tool_rounds: How many rounds of tool calls one draft may take.
+        timeout: The seconds that one attempt at a model call may take.
+        max_retries: How often a model call is tried again after a temporary failure.
+        trace_dir: A folder in which each run's trace is written as it happens.
+        on_event: A sync function that is called with each `Transition` and each `Call`.
+        verbose: Whether to print the progress of each run.
+
+    Raises:
+        TypeError, ValueError: A setting is unknown or wrong, or would have no effect.
     """
 
     def __init__(
@@ -77,20 +108,21 @@ class Agent(Calls):
             name=name, instructions=instructions, role=role, goal=goal, backstory=backstory
         )
         require("timeout", timeout, is_number(timeout) and 0 < timeout < 1e8, "seconds above 0")
-        require("max_retries", max_retries, _whole(max_retries, 0), "a whole number from 0")
-        require("max_tool_rounds", max_tool_rounds, _whole(max_tool_rounds, 1), "1 or more")
+        require("max_retries", max_retries, _is_int_from(max_retries, 0), "a whole number from 0")
+        require("max_tool_rounds", max_tool_rounds, _is_int_from(max_tool_rounds, 1), "1 or more")
         if not isinstance(llm_options, Mapping | None):
             raise TypeError('llm_options must be a dict, such as {"temperature": 0.2}.')
-        plain_hook = on_event is None or (callable(on_event) and not is_async(on_event))
-        require("on_event", on_event, plain_hook, "a sync function of one record")
+        is_sync_hook = on_event is None or (callable(on_event) and not is_async(on_event))
+        require("on_event", on_event, is_sync_hook, "a sync function of one record")
         llm = resolve_aliases({"llm": llm, "model": model})
         require_model(llm, "llm")
-        self._given = {"instructions": instructions, "role": role, "goal": goal}
-        self._given["backstory"] = backstory
-        persona = [role and f"Your role: {role}", goal and f"Your goal: {goal}", backstory]
+        self._instructions = instructions
+        self._role = role
+        self._goal = goal
+        self._backstory = backstory
         self._engine = Engine(
             name=name or role or "Agent",
-            instructions="\n".join(filter(None, [*persona, instructions])),
+            instructions=self._system_prompt(),
             llm=llm,
             endpoint=Endpoint(base_url, api_key, dict(llm_options or {})),
             reflection=reflection_config(
@@ -102,7 +134,7 @@ class Agent(Calls):
                 reflect_llm=reflect_llm,
                 reflect_prompt=reflect_prompt,
             ),
-            tools=_tools(tools or []),
+            tools=_tools_by_name(tools or []),
             max_tool_rounds=max_tool_rounds,
             timeout=timeout,
             max_retries=max_retries,
@@ -111,8 +143,17 @@ class Agent(Calls):
             on_event=on_event,
         )
 
+    def _system_prompt(self) -> str:
+        lines = []
+        if self._role:
+            lines.append(f"Your role: {self._role}")
+        if self._goal:
+            lines.append(f"Your goal: {self._goal}")
+        lines += [text for text in (self._backstory, self._instructions) if text]
+        return "\n".join(lines)
+
     def conversation(self) -> Conversation:
-        """A multi-turn object with this agent's calls."""
+        """Return a new `Conversation`, which has this agent's calls and remembers its turns."""
         return Conversation(self._engine)
 
     def batch(
@@ -123,12 +164,21 @@ class Agent(Calls):
         budget: Budget | None = None,
         max_wait: float = MAX_WAIT,
     ) -> list[Result[Any]]:
-        """One `Result` for each prompt, or dict of `invoke`'s arguments, in order, failures too."""
+        """Answer many prompts at once.
+
+        Args:
+            items: Prompts, or dicts of the arguments of `invoke` with the prompt under "prompt".
+            concurrency: How many runs are under way at a time, up to 1,000.
+            budget: The total for all runs. Once it is spent, no further run starts.
+            max_wait: How many seconds to wait for the end of an outage or a rate limit.
+
+        Returns:
+            One result for each item, in order. A failure is a result too, and is not raised.
+        """
         self._engine.refuse_async()
         scheduler = Scheduler(concurrency, self._engine.max_retries, budget, max_wait)
         batch = Batch(self._engine, scheduler, items)
-        for due in batch.rounds():
-            scheduler.work_through(batch.plan, due)
+        scheduler.work_through(batch.answer, batch.indexes)
         return batch.results
 
     async def abatch(
@@ -139,11 +189,17 @@ class Agent(Calls):
         budget: Budget | None = None,
         max_wait: float = MAX_WAIT,
     ) -> list[Result[Any]]:
-        """`batch` on asyncio."""
+        """Answer many prompts on asyncio, as `batch` does.
+
+        Args:
+            items: Prompts, or dicts of the arguments of `invoke` with the prompt under "prompt".
+            concurrency: How many runs are under way at a time, up to 1,000.
+            budget: The total for all runs. Once it is spent, no further run starts.
+            max_wait: How many seconds to wait for the end of an outage or a rate limit.
+        """
         scheduler = Scheduler(concurrency, self._engine.max_retries, budget, max_wait)
         batch = Batch(self._engine, scheduler, items)
-        for due in batch.rounds():
-            await scheduler.awork_through(batch.plan, due)
+        await scheduler.awork_through(batch.answer, batch.indexes)
         return batch.results
 
     @overload
@@ -151,10 +207,19 @@ class Agent(Calls):
     @overload
     def resume(self, path: StrPath, *, context: Any = None) -> Result[Any]: ...
     def resume(self, path: StrPath, *, context: Any = None, output_type: Any = None) -> Result[Any]:
-        """Go on from the last event in a trace's file, and append to it."""
+        """Continue a run from the last step in its trace file, and append to that file.
+
+        Args:
+            path: The trace file, which this agent or one with the same settings wrote.
+            context: The value for your functions that take `context`. A trace does not store it.
+            output_type: The type of the earlier run's answer, if it had one.
+
+        Raises:
+            TraceError: The file cannot be read, or its run had other settings.
+        """
         self._engine.refuse_async()
         job = self._engine.reopen(path, context, output_type)
-        return self._result(sync.finish(job.plan()))
+        return self._finish(sync.finish(job.plan()))
 
     @overload
     async def aresume(
@@ -165,9 +230,15 @@ class Agent(Calls):
     async def aresume(
         self, path: StrPath, *, context: Any = None, output_type: Any = None
     ) -> Result[Any]:
-        """`resume` on asyncio."""
+        """Continue a run on asyncio, as `resume` does.
+
+        Args:
+            path: The trace file, which this agent or one with the same settings wrote.
+            context: The value for your functions that take `context`. A trace does not store it.
+            output_type: The type of the earlier run's answer, if it had one.
+        """
         job = self._engine.reopen(path, context, output_type)
-        return self._result(await aio.finish(job.plan()))
+        return self._finish(await aio.finish(job.plan()))
 
     @overload
     def revise(
@@ -178,10 +249,17 @@ class Agent(Calls):
     def revise(
         self, run: Earlier, feedback: str, *, context: Any = None, output_type: Any = None
     ) -> Result[Any]:
-        """Rewrite an earlier run's answer after a person's feedback, in a new run linked to it."""
+        """Rewrite an earlier run's answer according to feedback, in a new run linked to it.
+
+        Args:
+            run: The earlier run: its `Result`, its `Trace` or the path of its trace file.
+            feedback: What is to change in the answer.
+            context: The value for your functions that take `context`. A trace does not store it.
+            output_type: The type of the earlier run's answer, if it had one.
+        """
         self._engine.refuse_async()
-        job = Sequel(self._engine, trace_of(run), context, output_type).revision(feedback)
-        return self._result(sync.finish(job.plan()))
+        job = Sequel(self._engine, _trace_of(run), context, output_type).revision(feedback)
+        return self._finish(sync.finish(job.plan()))
 
     @overload
     async def arevise(
@@ -192,9 +270,16 @@ class Agent(Calls):
     async def arevise(
         self, run: Earlier, feedback: str, *, context: Any = None, output_type: Any = None
     ) -> Result[Any]:
-        """`revise` on asyncio."""
-        job = Sequel(self._engine, trace_of(run), context, output_type).revision(feedback)
-        return self._result(await aio.finish(job.plan()))
+        """Rewrite an earlier run's answer on asyncio, as `revise` does.
+
+        Args:
+            run: The earlier run: its `Result`, its `Trace` or the path of its trace file.
+            feedback: What is to change in the answer.
+            context: The value for your functions that take `context`. A trace does not store it.
+            output_type: The type of the earlier run's answer, if it had one.
+        """
+        job = Sequel(self._engine, _trace_of(run), context, output_type).revision(feedback)
+        return self._finish(await aio.finish(job.plan()))
 
     def review(
         self,
@@ -207,10 +292,21 @@ class Agent(Calls):
         context: Any = None,
         output_type: Any = None,
     ) -> Result[Any]:
-        """Record a person's decision, or their own `text`, as a linked run. No model is asked."""
+        """Record a person's decision about an answer as a linked run. No model is asked.
+
+        Args:
+            run: The earlier run: its `Result`, its `Trace` or the path of its trace file.
+            accept: Whether the person accepts the answer.
+            text: The person's own text, to accept in place of the answer. The checks report on it,
+                and cannot reject it.
+            note: The reason for the decision.
+            by: The person's name.
+            context: The value for your functions that take `context`. A trace does not store it.
+            output_type: The type of the answer. By default it is that of the `Result`'s output.
+        """
         if text:
             self._engine.refuse_async()
-        sequel = Sequel(self._engine, trace_of(run), context, output_type or _type_in(run))
+        sequel = Sequel(self._engine, _trace_of(run), context, output_type or _output_type_of(run))
         return sync.finish(sequel.review(Decision(accept, text, note, by)).plan())
 
     async def areview(
@@ -224,9 +320,22 @@ class Agent(Calls):
         context: Any = None,
         output_type: Any = None,
     ) -> Result[Any]:
-        """`review` on asyncio."""
-        sequel = Sequel(self._engine, trace_of(run), context, output_type or _type_in(run))
+        """Record a person's decision on asyncio, as `review` does.
+
+        Args:
+            run: The earlier run: its `Result`, its `Trace` or the path of its trace file.
+            accept: Whether the person accepts the answer.
+            text: The person's own text, to accept in place of the answer. The checks report on it,
+                and cannot reject it.
+            note: The reason for the decision.
+            by: The person's name.
+            context: The value for your functions that take `context`. A trace does not store it.
+            output_type: The type of the answer. By default it is that of the `Result`'s output.
+        """
+        sequel = Sequel(self._engine, _trace_of(run), context, output_type or _output_type_of(run))
         return await aio.finish(sequel.review(Decision(accept, text, note, by)).plan())
+
+    # The settings are properties, so that assigning to one raises and is not silently ignored.
 
     @property
     def reflection_history(self) -> list[ReflectionOutput]:
@@ -240,56 +349,88 @@ class Agent(Calls):
 
     @property
     def name(self) -> str:
+        """The name in outputs, traces and spans."""
         return self._engine.name
 
-    # The rest of the settings, to read only: assigning one raises, and is not silently ignored.
-    instructions = property(lambda self: self._given["instructions"])
-    role = property(lambda self: self._given["role"])
-    goal = property(lambda self: self._given["goal"])
-    backstory = property(lambda self: self._given["backstory"])
-    llm = property(lambda self: self._engine.llm)
-    verbose = property(lambda self: self._engine.verbose)
-    self_reflect = property(lambda self: self.reflection is not None)
-    min_reflect = property(lambda self: self.reflection and self.reflection.min_iterations)
-    max_reflect = property(lambda self: self.reflection and self.reflection.max_iterations)
+    @property
+    def instructions(self) -> str | None:
+        """The instructions as they were given, without the role, the goal and the backstory."""
+        return self._instructions
+
+    @property
+    def role(self) -> str | None:
+        """The role, if one was given."""
+        return self._role
+
+    @property
+    def goal(self) -> str | None:
+        """The goal, if one was given."""
+        return self._goal
+
+    @property
+    def backstory(self) -> str | None:
+        """The backstory, if one was given."""
+        return self._backstory
+
+    @property
+    def llm(self) -> ModelLike | None:
+        """The model as it was given, or `None` if the environment chooses it."""
+        return self._engine.llm
+
+    @property
+    def verbose(self) -> bool:
+        """Whether the progress of each run is printed."""
+        return self._engine.verbose
+
+    @property
+    def self_reflect(self) -> bool:
+        """Whether reflection is on."""
+        return self.reflection is not None
+
+    @property
+    def min_reflect(self) -> int | None:
+        """The least number of passes, or `None` when reflection is off."""
+        return self.reflection.min_iterations if self.reflection else None
+
+    @property
+    def max_reflect(self) -> int | None:
+        """The largest number of passes, or `None` when reflection is off."""
+        return self.reflection.max_iterations if self.reflection else None
 
     def __repr__(self) -> str:
         model = self._engine.models().drafter[0].name
         return f"Agent({self.name!r}, llm={model!r}, reflection={self.reflection is not None})"
 
 
-def trace_of(run: Earlier) -> Trace:
-    if isinstance(run, Result | Trace):
-        return run if isinstance(run, Trace) else run.trace
+def _trace_of(run: Earlier) -> Trace:
+    if isinstance(run, Trace):
+        return run
+    if isinstance(run, Result):
+        return run.trace
     require("run", run, isinstance(run, str | PathLike), "a Result, a Trace or a trace's path")
     return Trace.load(run)
 
 
-def _type_in(run: Earlier) -> Any:
+def _output_type_of(run: Earlier) -> Any:
+    """Return the class of a result's output, if that is a pydantic model or a dataclass."""
     output = run.output if isinstance(run, Result) else None
     return type(output) if hasattr(output, "model_dump") or is_dataclass(output) else None
 
 
-def _whole(number: object, least: int) -> bool:
+def _is_int_from(number: object, least: int) -> bool:
     return type(number) is int and number >= least
 
 
-def _tools(functions: Sequence[Callable[..., Any]]) -> dict[str, Tool]:
+def _tools_by_name(functions: Sequence[Callable[..., Any]]) -> dict[str, Tool]:
     require("tools", functions, isinstance(functions, list | tuple), "a list of functions")
     tools: dict[str, Tool] = {}
     for tool in map(Tool, functions):
-        if tools.setdefault(tool.name, tool) is not tool:
+        if tool.name in tools:
             raise ValueError(f"Two tools are called {tool.name}. Rename one.")
+        tools[tool.name] = tool
     return tools
 
 
 def engine_of(agent: Agent) -> Engine:
-    """For the ways in that sit above `Agent`: the command line, file batches and Temporal."""
+    """Return an agent's engine, for `Task`, the kit and `testing`."""
     return agent._engine
-
-
-def altered(agent: Agent, **changes: Any) -> Agent:
-    """A copy of the agent, with other values for some of its `Engine`'s settings."""
-    other = copy(agent)
-    other._engine = replace(agent._engine, **changes)
-    return other

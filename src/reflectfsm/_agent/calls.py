@@ -6,7 +6,6 @@ from typing import Any, TypeVar, Unpack, overload
 
 from .._machine.feedback import withheld
 from .._machine.outcome import may_show_at_once
-from .._machine.run import Transition
 from .._runners import aio, sync
 from .._runners.job import Job
 from .._runners.observe import log
@@ -16,6 +15,7 @@ from .._support.errors import ReflectionError
 from .._support.types import Message
 from .._trace.recall import recall
 from .._trace.result import Result
+from ..machine import Transition
 from .engine import Engine
 from .options import Options, Prompt, TypedOptions, messages_of
 
@@ -24,6 +24,8 @@ StreamItem = Transition | Delta | Result[Any]
 
 
 class Calls:
+    """The methods that ask for one answer. Subclasses may override `_begin` and `_finish`."""
+
     _engine: Engine
 
     @overload
@@ -33,9 +35,34 @@ class Calls:
     @overload
     def invoke(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> Result[Any]: ...
     def invoke(self, prompt: Prompt, **options: Any) -> Result[Any]:
-        """Draft, judge and improve. Raises only when there is no draft; else see `.error`."""
+        """Draft an answer and, if reflection is on, judge and improve it.
+
+        Args:
+            prompt: A text, or a list of messages in the OpenAI format.
+            output_type: The type of the answer, such as a pydantic model, a dataclass or a JSON
+                schema. `Result.output` holds the object. `output_pydantic` and `output_json` are
+                other names for it.
+            context: Any value for your own checks, fixes, critic and tools. It reaches no provider
+                and no trace.
+            criteria: Criteria that are added to the config's.
+            budget: A `Budget`. Each limit that it sets replaces the config's.
+            sources: What the answer must be based on: a text, a list of texts, or a dict from name
+                to text.
+            draft: A text to judge and improve, in place of a first draft.
+            feedback: What is to change in `draft`. The run starts with that rewrite.
+            metadata: A dict for logs and traces.
+            llm_options: Sampling options for this call's drafts, which replace the model's own.
+
+        Returns:
+            The result, whether or not it is approved. If the run failed after a draft was
+            written, `Result.error` says why.
+
+        Raises:
+            ReflectionError: The run failed before there was any draft.
+            TypeError, ValueError: The prompt or an option is wrong.
+        """
         self._engine.refuse_async()
-        return self._result(sync.finish(self._begin(prompt, options).plan()))
+        return self._finish(sync.finish(self._begin(prompt, options).plan()))
 
     @overload
     async def ainvoke(
@@ -44,15 +71,35 @@ class Calls:
     @overload
     async def ainvoke(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> Result[Any]: ...
     async def ainvoke(self, prompt: Prompt, **options: Any) -> Result[Any]:
-        """`invoke` on asyncio."""
-        return self._result(await aio.finish(self._begin(prompt, options).plan()))
+        """Return the result on asyncio, as `invoke` does.
+
+        Args:
+            prompt: A text, or a list of messages in the OpenAI format.
+            **options: The options of `invoke`.
+        """
+        return self._finish(await aio.finish(self._begin(prompt, options).plan()))
 
     def chat(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> str:
-        """The result's `reply`. Where there is none, it raises an error that holds the result."""
+        """Return only the text that may be shown, which is the `reply` of the result of `invoke`.
+
+        `run` and `start` are other names for this method.
+
+        Args:
+            prompt: A text, or a list of messages in the OpenAI format.
+            **options: The options of `invoke`.
+
+        Raises:
+            ReflectionError: There is no reply that may be shown. Its `result` holds the drafts.
+        """
         return _reply(self.invoke(prompt, **options))
 
     async def achat(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> str:
-        """`chat` on asyncio."""
+        """Return the reply on asyncio, as `chat` does. Its other names are `arun` and `astart`.
+
+        Args:
+            prompt: A text, or a list of messages in the OpenAI format.
+            **options: The options of `invoke`.
+        """
         return _reply(await self.ainvoke(prompt, **options))
 
     run = start = chat
@@ -61,9 +108,15 @@ class Calls:
     def stream(
         self, prompt: Prompt, *, provisional: bool = False, **options: Unpack[TypedOptions]
     ) -> Generator[StreamItem, None, None]:
-        """Each `Transition`, the reply as `Delta`s, and the `Result`. Leaving cancels the run.
+        """Yield each `Transition`, the reply as `Delta`s, and last the `Result`.
 
-        With `provisional`, the deltas are of every draft as it is written, before any check.
+        Closing the generator cancels the run.
+
+        Args:
+            prompt: A text, or a list of messages in the OpenAI format.
+            provisional: Whether to stream every draft as it is written, before any check. By
+                default the deltas hold only the text that may be shown.
+            **options: The options of `invoke`.
         """
         self._engine.refuse_async()
         with closing(sync.drive(self._streamed(prompt, options, provisional))) as items:
@@ -72,7 +125,14 @@ class Calls:
     async def astream(
         self, prompt: Prompt, *, provisional: bool = False, **options: Unpack[TypedOptions]
     ) -> AsyncGenerator[StreamItem, None]:
-        """`stream` on asyncio."""
+        """Yield the same items as `stream`, on asyncio.
+
+        Args:
+            prompt: A text, or a list of messages in the OpenAI format.
+            provisional: Whether to stream every draft as it is written, before any check. By
+                default the deltas hold only the text that may be shown.
+            **options: The options of `invoke`.
+        """
         async with aclosing(aio.drive(self._streamed(prompt, options, provisional))) as items:
             async for item in items:
                 yield item
@@ -80,27 +140,31 @@ class Calls:
     def _streamed(
         self, prompt: Prompt, options: Mapping[str, Any], provisional: bool
     ) -> Plan[Result[Any]]:
-        job, stream = self._begin(prompt, options), Stream()
+        job = self._begin(prompt, options)
+        stream = Stream()
         is_live = provisional or may_show_at_once(job.recorder.run.spec)
-        result = self._result((yield from job.plan(stream=stream if is_live else None)))
+        result = yield from job.plan(stream=stream if is_live else None)
+        result = self._finish(result)
         if not provisional:
             _warn_unless_approved(result)
-            yield from stream.settle(_kept(result) + 1, result.reply or "")
+            yield from stream.settle(_kept_index(result) + 1, result.reply or "")
         return result
 
     def _begin(self, prompt: Prompt, options: Mapping[str, Any]) -> Job:
         return self._engine.begin(prompt, options)
 
-    def _result(self, result: Result[Any]) -> Result[Any]:
+    def _finish(self, result: Result[Any]) -> Result[Any]:
+        """Return the result of a run that has ended, or raise if it has no draft."""
         if result.status == "failed":
             result.raise_for_status()
         return result
 
 
 def _reply(result: Result[Any]) -> str:
+    """Return the text that may be shown, or raise an error that holds the result."""
     if result.reply is None:
-        why = withheld(result.trace.spec, result.drafts[_kept(result)])
-        error = result.error or ReflectionError(why)
+        reason = withheld(result.trace.spec, result.drafts[_kept_index(result)])
+        error = result.error or ReflectionError(reason)
         error.result = result
         raise error
     _warn_unless_approved(result)
@@ -108,21 +172,28 @@ def _reply(result: Result[Any]) -> str:
 
 
 def _warn_unless_approved(result: Result[Any]) -> None:
-    """For callers that get a text, and may never look at the result."""
-    ended = result.trace.outcome
-    if ended and ended.status != "completed":
-        fields = {"shown": ended.shown, "stop_reason": ended.stop_reason}
+    """Log a warning for callers who get only a text, and may never look at the result."""
+    outcome = result.trace.outcome
+    if outcome and outcome.status != "completed":
+        fields = {"shown": outcome.shown, "stop_reason": outcome.stop_reason}
         log.warning("reflection.not_approved", result.trace, **fields)
 
 
-def _kept(result: Result[Any]) -> int:
-    ended = result.trace.outcome
-    assert ended is not None and ended.kept is not None
-    return ended.kept
+def _kept_index(result: Result[Any]) -> int:
+    outcome = result.trace.outcome
+    assert outcome is not None and outcome.kept is not None
+    return outcome.kept
 
 
 class Conversation(Calls):
-    """Several turns with one agent, one at a time. It keeps the turns that got a reply."""
+    """Several turns with one agent. `Agent.conversation()` makes one.
+
+    It has the agent's `invoke`, `chat` and `stream`, and sends the earlier turns with each prompt.
+    Make one call at a time.
+
+    Attributes:
+        messages: The turns that got a reply, in the OpenAI format. You may edit or replace them.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -131,13 +202,15 @@ class Conversation(Calls):
 
     def _begin(self, prompt: Prompt, options: Mapping[str, Any]) -> Job:
         turn = messages_of(prompt)
-        known = self._tool_results if self.messages else ()  # they stay evidence in later turns
-        whole = [*self.messages, *turn] if turn else prompt
-        return self._engine.begin(whole, options, tool_results=known)
+        # What tools returned stays evidence in later turns, unless the user has cleared the turns.
+        tool_results = self._tool_results if self.messages else ()
+        # An empty prompt is passed on alone, so that it is refused.
+        messages = [*self.messages, *turn] if turn else prompt
+        return self._engine.begin(messages, options, tool_results=tool_results)
 
-    def _result(self, result: Result[Any]) -> Result[Any]:
+    def _finish(self, result: Result[Any]) -> Result[Any]:
         if result.reply is not None:
             answer = {"role": "assistant", "content": result.reply}
             self.messages = list(messages_of([*result.trace.spec.prompt, answer]))
             self._tool_results = recall(result.trace).tool_results
-        return super()._result(result)
+        return super()._finish(result)

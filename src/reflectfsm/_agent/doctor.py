@@ -1,6 +1,6 @@
-"""Tries a model with a few small calls, through the same path as any run."""
+"""Tries a model with a few small calls, which take the same path as any run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -21,11 +21,19 @@ _PRICES = 'llm_options={"input_cost_per_token": ..., "output_cost_per_token": ..
 
 
 class Probe(NamedTuple):
+    """Whether one feature, such as streaming or tools, works with a model."""
+
     name: str
     state: Literal["ok", "fails", "unknown"]
     detail: str = ""
 
 
+class _Trial(NamedTuple):
+    result: Result[Any]
+    has_deltas: bool
+
+
+# The model is shown these two. A docstring on `Capital` would become part of its schema.
 class Capital(BaseModel, extra="forbid"):
     city: str
 
@@ -35,66 +43,83 @@ def stock(item: str) -> int:
     return 37
 
 
-async def examined(engine: Engine, model: Adapter) -> tuple[list[Probe], list[str]]:
-    """What works, and what had to be adapted for that. Nothing in either holds a key."""
-    bare = replace(
-        engine, llm=model, endpoint=Endpoint(), reflection=None, tools={}, output_type=None
+async def diagnose(engine: Engine, model: Adapter) -> tuple[list[Probe], list[str]]:
+    """Return what works with a model, and how requests had to be adapted. API keys are removed."""
+    engine = replace(
+        engine,
+        llm=model,
+        endpoint=Endpoint(),
+        instructions="Be brief.",
+        reflection=None,
+        tools={},
+        max_tool_rounds=1,
+        output_type=None,
+        on_event=None,
     )
-    bare = replace(bare, instructions="Be brief.", max_tool_rounds=1, on_event=None)
-    adapted: dict[str, None] = {}
+    adaptations: list[str] = []
 
-    async def tried(
-        name: str, plan: Plan[Result[Any]], judge: Callable[[Result[Any], list[Any]], str]
-    ) -> tuple[Probe, Result[Any]]:
-        *items, result = [item async for item in aio.drive(plan)]
+    async def attempt(plan: Plan[Result[Any]]) -> _Trial:
+        *notices, result = [item async for item in aio.drive(plan)]
         assert isinstance(result, Result)
-        adapted.update(
-            dict.fromkeys(DESCRIPTIONS[n] for step in result.trace.steps for n in step.adapted)
-        )
-        wrong = str(result.error or "") or judge(result, items) or result.feedback
-        took = f"{sum(step.seconds for step in result.trace.steps):.1f} s"
-        return Probe(name, "fails" if wrong else "ok", wrong or took), result
+        for step in result.trace.steps:
+            adaptations.extend(DESCRIPTIONS[name] for name in step.adapted)
+        return _Trial(result, any(isinstance(notice, Delta) for notice in notices))
 
-    job = bare.begin("Say hello.", {})
-    first, plain = await tried("plain", job.plan(), lambda *_: "")
-    probes = [first]
-    if plain.drafts:
-        job = bare.begin("Count from one to five.", {})
-        probe, streamed = await tried("stream", job.plan(stream=Stream()), _in_pieces)
-        job = bare.begin("Name the capital of France.", {"output_type": Capital})
-        probes += [probe, (await tried("schema", job.plan(), _typed))[0]]
+    plain = await attempt(engine.begin("Say hello.", {}).plan())
+    probes = [_probe("plain", plain, lambda trial: "")]
+    if plain.result.drafts:
+        streamed = await attempt(engine.begin("Count from one to five.", {}).plan(stream=Stream()))
+        probes.append(_probe("stream", streamed, _stream_problem))
+        job = engine.begin("Name the capital of France.", {"output_type": Capital})
+        probes.append(_probe("schema", await attempt(job.plan()), _schema_problem))
         if model.calls_tools:
-            able = replace(bare, tools={"stock": Tool(stock)})
-            job = able.begin("Use the stock tool: how many lamps are in stock?", {})
-            probes.append((await tried("tool", job.plan(), _called))[0])
+            with_tool = replace(engine, tools={"stock": Tool(stock)})
+            job = with_tool.begin("Use the stock tool: how many lamps are in stock?", {})
+            probes.append(_probe("tool", await attempt(job.plan()), _tool_problem))
         else:
             probes.append(Probe("tool", "unknown", "This kind of model calls no tools."))
-        probes += _accounts(plain, streamed)
-    return [p._replace(detail=redacted(p.detail, model.secrets)) for p in probes], list(adapted)
+        probes += [_tokens_probe(plain.result, streamed.result), _price_probe(plain.result)]
+    probes = [probe._replace(detail=redacted(probe.detail, model.secrets)) for probe in probes]
+    return probes, list(dict.fromkeys(adaptations))
 
 
-def _in_pieces(_: Result[Any], items: list[Any]) -> str:
-    return "" if any(isinstance(item, Delta) for item in items) else "The answer came whole."
+def _probe(name: str, trial: _Trial, find_problem: Callable[[_Trial], str]) -> Probe:
+    result = trial.result
+    problem = str(result.error or "") or find_problem(trial) or result.feedback
+    if problem:
+        return Probe(name, "fails", problem)
+    seconds = sum(step.seconds for step in result.trace.steps)
+    return Probe(name, "ok", f"{seconds:.1f} s")
 
 
-def _typed(result: Result[Any], _: list[Any]) -> str:
-    said = f"It answered {clipped(result.text, 80)!r}, which is not of the schema."
-    return "" if result.output else f"{said} As a critic it may be unreadable: prefer checks."
+def _stream_problem(trial: _Trial) -> str:
+    return "" if trial.has_deltas else "The answer was not streamed."
 
 
-def _called(result: Result[Any], _: list[Any]) -> str:
-    advice = "It did not call the tool. Use another model for tools, or check its chat template."
-    return "" if any(step.round for step in result.trace.steps) else advice
+def _schema_problem(trial: _Trial) -> str:
+    if trial.result.output:
+        return ""
+    return (
+        f"It answered {clipped(trial.result.text, 80)!r}, which does not match the schema. "
+        "As a critic it may be unreadable: prefer checks."
+    )
 
 
-def _accounts(plain: Result[Any], streamed: Result[Any]) -> Iterator[Probe]:
+def _tool_problem(trial: _Trial) -> str:
+    if any(step.round for step in trial.result.trace.steps):
+        return ""
+    return "It did not call the tool. Use another model for tools, or check its chat template."
+
+
+def _tokens_probe(plain: Result[Any], streamed: Result[Any]) -> Probe:
     usage = plain.usage
     if usage.tokens and (streamed.usage.tokens or not streamed.drafts):
-        yield Probe("tokens", "ok", f"{usage.input_tokens} in, {usage.output_tokens} out")
-    else:
-        where = " in a stream" if usage.tokens else ""
-        yield Probe("tokens", "unknown", f"None are reported{where}, so budgets estimate them.")
-    if usage.cost is None:
-        yield Probe("price", "unknown", f"For a cost budget, set {_PRICES}.")
-    else:
-        yield Probe("price", "ok", f"${usage.cost:.6f} for the plain call")
+        return Probe("tokens", "ok", f"{usage.input_tokens} in, {usage.output_tokens} out")
+    where = " in a stream" if usage.tokens else ""
+    return Probe("tokens", "unknown", f"None are reported{where}, so budgets estimate them.")
+
+
+def _price_probe(plain: Result[Any]) -> Probe:
+    if plain.usage.cost is None:
+        return Probe("price", "unknown", f"For a cost budget, set {_PRICES}.")
+    return Probe("price", "ok", f"${plain.usage.cost:.6f} for the plain call")

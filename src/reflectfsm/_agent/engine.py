@@ -1,4 +1,8 @@
-"""An agent's settings, and how they and a call's options become a run."""
+"""`Engine`: an agent's settings, and how they and a call's options become a job.
+
+A job has two halves. Its `Spec` is plain data, from which the machine decides everything. Its
+`Performer` holds the models and the user's functions, which answer the machine's effects.
+"""
 
 import os
 from collections import deque
@@ -8,8 +12,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._machine.run import Transition
-from .._machine.spec import Spec, require_critic_for
+from .. import _agreement
+from .._agreement import Agreement, keys_of, ways_of
+from .._machine.spec import require_critic_for
 from .._machine.values import Budget
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, members
@@ -18,6 +23,7 @@ from .._runners.job import Job
 from .._runners.pacing.retries import Retries
 from .._runners.perform import Performer
 from .._runners.recorder import Recorder
+from .._strategies.tallies import drafts_before_escalation
 from .._support.errors import Misuse, TraceError
 from .._support.files import StrPath
 from .._support.plain import plain
@@ -28,21 +34,22 @@ from .._trace.outputs import ReflectionOutput, now
 from .._trace.trace import Call, Trace
 from .._user.cells import Terms, fill_placeholders, rule_for
 from .._user.check import needs_output, spec_of
-from .._user.criteria import combine_criteria
+from .._user.criteria import Criteria, combine_criteria
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters, name_of, names_context
 from .._user.sources import named_sources
 from .._user.tool import Tool
-from ..config import ReflectionConfig
-from . import agreement
-from .agreement import Agreement, keys_of, ways_of
+from ..config import ReflectionConfig, critic_function, otherwise_function
+from ..machine import Spec, Transition
 from .options import ClientTools, Prompt, checked, messages_of
 
-_HISTORY = 100
+_MAX_HISTORY = 100
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Engine:
+    """The validated settings of an agent. `Agent` documents those that it takes."""
+
     name: str
     instructions: str
     llm: ModelLike | None
@@ -56,76 +63,72 @@ class Engine:
     verbose: bool
     on_event: Callable[[Transition | Call], object] | None
     budget: Budget | None = None
-    """Over the config's, also with reflection off."""
+    """Its limits replace those of the config. It also applies when reflection is off."""
     output_type: Any = None
-    """For calls that name none."""
-    history: deque[ReflectionOutput] = field(default_factory=lambda: deque(maxlen=_HISTORY))
+    """The type for calls that name none."""
+    history: deque[ReflectionOutput] = field(default_factory=lambda: deque(maxlen=_MAX_HISTORY))
+    """The latest verdicts of all runs."""
 
     def __post_init__(self) -> None:
-        self.models()
+        self.models()  # so that a wrong model is refused when the agent is made
 
     def __getstate__(self) -> dict[str, Any]:
-        """Adapters may hold a loaded runtime, and are made again on first use."""
+        """Leave out the adapters, which may hold a loaded model and can be made again."""
         return {name: value for name, value in vars(self).items() if name != "_models"}
 
     @cached_property
-    def _config(self) -> ReflectionConfig:
+    def config(self) -> ReflectionConfig:
+        """The reflection settings, or the defaults when reflection is off."""
         return self.reflection or ReflectionConfig()
 
     @property
     def agreement(self) -> Agreement | None:
-        return critic if isinstance(critic := self._config.critic, Agreement) else None
+        """The critic, if it is an `Agreement`."""
+        critic = self.config.critic
+        return critic if isinstance(critic, Agreement) else None
 
-    @cached_property
-    def _keys(self) -> tuple[Parameters | None, ...]:
-        return keys_of(self.agreement)
-
-    @cached_property
-    def _judge(self) -> Parameters | None:
-        critic, takes = self._config.critic, (("task", "draft"), ("context",))
-        return Parameters(critic, "The critic", *takes) if callable(critic) else None
-
-    @cached_property
-    def _otherwise(self) -> Parameters | None:
-        otherwise, takes = self._config.otherwise, (("result",), ("context",))
-        return Parameters(otherwise, "otherwise", *takes) if callable(otherwise) else None
+    # Models
 
     def models(self) -> Models:
-        """While nothing names a model, each call looks again."""
+        """Return the adapters. While no model is set, each call looks at the environment again."""
         if isinstance(self._models.drafter[0], NoModel):
             vars(self).pop("_models", None)
         return self._models
 
     @cached_property
     def _models(self) -> Models:
-        found = resolve(self.llm, self._other_llms(), self.endpoint)
-        self._require_fit(found, {})
-        for writer in found.writers:
+        models = resolve(self.llm, self.other_llms(), self.endpoint)
+        self._validate_sampling(models, {})
+        for writer in models.writers:
             if self.tools and not writer.calls_tools:
                 raise ValueError(
                     f"The model {writer.name!r} cannot call tools. "
                     "Use a provider's model or a Model object, or remove tools=."
                 )
-        return found
+        return models
 
-    def _require_fit(self, models: Models, llm_options: Json) -> None:
-        for writer in (w for w in models.writers if llm_options and not w.takes_options):
-            raise Misuse(
-                f"The model {writer.name!r} is a function, and takes no options. "
-                f"Leave out {', '.join(llm_options)}."
-            )
+    def other_llms(self) -> list[ModelLike | None]:
+        """Return the critic's model, `improve_llm` and each way's model, as the user gave them."""
+        ways = ways_of(self.agreement)
+        return [self.config.llm, self.config.improve_llm, *(way.llm for way in ways)]
+
+    def _validate_sampling(self, models: Models, llm_options: Json) -> None:
+        """Refuse sampling options that a model would ignore, or that would make a vote useless."""
+        for writer in models.writers:
+            if llm_options and not writer.takes_options:
+                raise Misuse(
+                    f"The model {writer.name!r} is a function, and takes no options. "
+                    f"Leave out {', '.join(llm_options)}."
+                )
         if self.agreement:
-            config = self._config
-            own = max(config.escalate_after, self.agreement.lead)
-            strong = 0 if config.improve_llm is None else config.max_iterations - own
-            agreement.require_variety(self.agreement, models, strong, llm_options)
+            config = self.config
+            escalated_drafts = 0
+            if config.improve_llm is not None:
+                own_drafts = drafts_before_escalation(config.escalate_after, self.agreement.lead)
+                escalated_drafts = config.max_iterations - own_drafts
+            _agreement.require_variety(self.agreement, models, escalated_drafts, llm_options)
 
-    def _other_llms(self) -> list[ModelLike | None]:
-        return [
-            self._config.llm,
-            self._config.improve_llm,
-            *(w.llm for w in ways_of(self.agreement)),
-        ]
+    # Jobs
 
     def begin(
         self,
@@ -143,7 +146,7 @@ class Engine:
             prompt: A text, or a list of messages.
             options: The options of the call.
             run_id: The id of the run. By default it is random.
-            made_from: The user's own text that a given draft was made from.
+            made_from: If a model wrote the option `draft`, the user's text that it was made from.
             tool_results: What tools returned in earlier turns of a conversation.
             client_tools: Tools whose calls are returned to the caller, and not executed.
         """
@@ -163,64 +166,45 @@ class Engine:
     def new_job(
         self, spec: Spec, performer: Performer, metadata: Json, parent: str | None = None
     ) -> Job:
+        """Return a job that starts a run. `parent` is the id of the run that it follows up."""
         recorder = Recorder.begin(spec, self.name, now(), metadata, parent)
-        path = self.trace_dir and self.trace_dir / f"{spec.run_id}.jsonl"
+        path = self.trace_dir / f"{spec.run_id}.jsonl" if self.trace_dir else None
         return self.job(recorder, performer, path)
 
     def job(self, recorder: Recorder, performer: Performer, path: Path | None) -> Job:
+        """Return a job that continues the recorder's run, and writes its trace to `path`."""
         return Job(recorder, performer, path, self.verbose, self.on_event, self.history)
 
     def reopen(self, path: StrPath, context: Any, output_type: Any) -> Job:
-        trace, performer = Trace.load(path), self.performer(context, output_type)
-        self.require_match(trace.spec, performer)
+        """Return a job that resumes the run in a trace file, and appends to that file."""
+        trace = Trace.load(path)
+        performer = self.performer(context, output_type)
+        settings = self._spec_settings(performer)
+        _require_same_settings(trace.spec, settings)
         if trace.outcome is None or trace.was_cut_short:
-            ours = self._settings(performer)  # today's functions judge it, and may replace it
-            pairs = zip(trace.spec.checks, ours["checks"], strict=True)
-            checks = tuple(
-                evolve(new, name=old.name, rule=old.rule, digest=old.digest) for old, new in pairs
-            )
-            replacing = {name: ours[name] for name in ("has_otherwise", "otherwise")}
-            spec = evolve(trace.spec, checks=checks, **replacing)
-            trace = evolve(trace, spec=spec)
+            trace = evolve(trace, spec=_with_current_functions(trace.spec, settings))
         return self.job(Recorder.reopen(trace), performer, Path(path))
 
-    def require_match(self, spec: Spec, performer: Performer) -> None:
-        """Refuse to go on with a run whose limits, checks or schema are not this agent's."""
-        ours, theirs = identity(plain(self._settings(performer))), identity(plain(spec))
-        if differing := differences(theirs, ours):
-            name = differing[0]
-            raise TraceError(
-                f"This agent cannot go on with that run, because they differ in {name}: "
-                f"{ours[name]!r:.120} here, {theirs[name]!r:.120} there. "
-                "Use the agent and the output_type that began it."
-            )
-
-    def signature(self) -> Json:
-        """A run's identity, and the user's own words and models: all rows of a batch share them."""
-        models = [model_name(self.llm), model_name(self._config.llm)]
-        models += filter(None, [model_name(self._config.improve_llm)])
-        rest = {
-            "instructions": self.instructions,
-            "improve_prompt": self._config.improve_prompt or "",
-            "criteria": self._config.prompt,
-            "budget": _merged(self._config.budget, self.budget),
-            "models": models,
-            "llm_options": self.endpoint.sampling(),
-        }
-        if ways := ways_of(self.agreement):
-            rest["ways"] = [(way.prompt, model_name(way.llm)) for way in ways]
-        return identity(plain(self._settings(self.performer(None, None)))) | dict(plain(rest))
+    # Performers
 
     def performer(self, context: Any, output_type: Any) -> Performer:
-        output_type = self.output_type if output_type is None else output_type
-        typed = None if output_type is None else OutputType(output_type, context)
+        """Return the models and functions for one run. An output type adds fixes and checks."""
+        if output_type is None:
+            output_type = self.output_type
+        typed = None
+        fixes = self.config.fixes
+        checks = self.config.checks
+        if output_type is not None:
+            typed = OutputType(output_type, context)
+            fixes = (*fixes, *typed.fixes)
+            checks = typed.before(checks)
         return Performer(
             models=self.models(),
-            judge=self._judge,
-            otherwise=self._otherwise,
-            keys=self._keys,
-            fixes=(*self._config.fixes, *(typed.fixes if typed else ())),
-            checks=typed.before(self._config.checks) if typed else self._config.checks,
+            judge=self._critic_function,
+            otherwise=self._otherwise_function,
+            keys=self._key_functions,
+            fixes=fixes,
+            checks=checks,
             tools=self.tools,
             output_type=typed,
             context=context,
@@ -228,24 +212,116 @@ class Engine:
             retries=Retries(self.max_retries),
         )
 
-    def _settings(self, performer: Performer) -> dict[str, Any]:
-        config = self._config
-        critic = "function" if self._judge else "model" if config.critic else "none"
+    @cached_property
+    def _critic_function(self) -> Parameters | None:
+        return critic_function(self.config)
+
+    @cached_property
+    def _otherwise_function(self) -> Parameters | None:
+        return otherwise_function(self.config)
+
+    @cached_property
+    def _key_functions(self) -> tuple[Parameters | None, ...]:
+        return keys_of(self.agreement)
+
+    def async_parts(self) -> list[str]:
+        """Return the names of the functions and models that only the asyncio runner can call."""
+        config = self.config
+        functions: list[Any] = [tool.fn for tool in self.tools.values()]
+        functions += [config.critic, config.otherwise]
+        functions += [way.key for way in ways_of(self.agreement)]
+        names = [fix.name for fix in config.fixes if is_async(fix.fn)]
+        names += [check.name for check in config.checks if is_async(check.fn)]
+        names += [name_of(function) for function in functions if is_async(function)]
+        return names + [model.name for model in self.models().all if model.async_only]
+
+    def refuse_async(self) -> None:
+        """Raise if a sync call could not finish a run, before any model call is paid for."""
+        if names := self.async_parts():
+            raise TypeError(
+                f"{names[0]} is async, and a sync call cannot run it. "
+                "Use the async call: ainvoke, achat, astream, abatch or aresume."
+            )
+
+    # Specs
+
+    def spec(
+        self, prompt: Prompt, options: Mapping[str, Any], performer: Performer, run_id: str
+    ) -> Spec:
+        """Return the spec for one call, or raise if its options do not suit the settings."""
+        self._validate_output_type(performer)
+        llm_options = options.get("llm_options") or {}
+        if llm_options:
+            self._validate_sampling(performer.models, llm_options)
+        criteria = self._criteria(options.get("criteria"), performer.context)
+        sources = named_sources(options.get("sources"))
+        feedback = options.get("feedback")
+        budget = _merge_budgets(self.config.budget, self.budget, options.get("budget"))
+        return Spec(
+            run_id=run_id,
+            prompt=messages_of(prompt, options.get("draft"), *sources.values()),
+            sources=sources,
+            llm_options=llm_options,
+            criteria=criteria if isinstance(criteria, str) else "",
+            named_criteria={} if isinstance(criteria, str) else criteria,
+            draft=options.get("draft"),
+            feedback=() if feedback is None else (feedback,),
+            budget=budget or Budget(),
+            **self._spec_settings(performer),
+        )
+
+    def _validate_output_type(self, performer: Performer) -> None:
+        typed = performer.output_type
+        for check in performer.checks:
+            if not typed and needs_output(check):
+                raise Misuse(f"The check {check.name} takes output. Pass output_type= to the call.")
+        if self.agreement:
+            _agreement.require_readable(self.agreement, typed.schema if typed else None)
+
+    def _criteria(self, of_call: Criteria | None, context: Any) -> str | dict[str, str]:
+        """Return the config's criteria, with a row's placeholders filled in, and the call's."""
+        own = combine_criteria(self.config.prompt)
+        if isinstance(own, str):
+            own = fill_placeholders(own, context)
+        else:
+            # An empty cell must not leave a named criterion without a text.
+            own = {
+                name: fill_placeholders(text, context).strip() or text for name, text in own.items()
+            }
+        criteria = combine_criteria(own, of_call)
+        if self.reflection and isinstance(criteria, dict):
+            require_critic_for(criteria, has_critic=self._critic_kind in ("model", "function"))
+        return criteria
+
+    @property
+    def _critic_kind(self) -> str:
+        if self.agreement:
+            return "agreement"
+        if self._critic_function:
+            return "function"
+        return "model" if self.config.critic else "none"
+
+    def _spec_settings(self, performer: Performer) -> dict[str, Any]:
+        """Return the fields of a `Spec` that do not depend on the prompt."""
+        config = self.config
+        typed = performer.output_type
+        checks = tuple(
+            evolve(spec_of(check), rule=rule_for(check, performer.context))
+            for check in performer.checks
+        )
         return {
             "instructions": self.instructions,
             "reflect": self.reflection is not None,
             "min_iterations": config.min_iterations,
             "max_iterations": config.max_iterations,
             "fixes": tuple(fix.name for fix in performer.fixes),
-            "checks": tuple(
-                evolve(spec_of(c), rule=rule_for(c, performer.context)) for c in performer.checks
-            ),
-            "critic": "agreement" if self.agreement else critic,
-            "agreement": self.agreement and agreement.spec_of(self.agreement),
+            "checks": checks,
+            "critic": self._critic_kind,
+            "agreement": _agreement.spec_of(self.agreement) if self.agreement else None,
             "threshold": config.threshold,
             "rewrite": config.rewrite,
             "improve_prompt": config.improve_prompt or "",
-            "output_schema": performer.output_type and performer.output_type.schema,
+            "output_schema": typed.schema if typed else None,
             "tools": tuple(tool.schema for tool in self.tools.values()),
             "max_tool_rounds": self.max_tool_rounds,
             "escalate_after": None if config.improve_llm is None else config.escalate_after,
@@ -253,86 +329,84 @@ class Engine:
             "otherwise": config.otherwise if isinstance(config.otherwise, str) else None,
         }
 
-    def spec(
-        self, prompt: Prompt, options: Mapping[str, Any], performer: Performer, run_id: str
-    ) -> Spec:
-        for check in () if performer.output_type else filter(needs_output, performer.checks):
-            raise Misuse(f"The check {check.name} takes output. Pass output_type= to the call.")
-        if self.agreement:
-            typed = performer.output_type
-            agreement.require_readable(self.agreement, typed.schema if typed else None)
-        if llm_options := options.get("llm_options"):
-            self._require_fit(performer.models, llm_options)
-        own, row = combine_criteria(self._config.prompt), performer.context
-        own = (
-            fill_placeholders(own, row)
-            if isinstance(own, str)
-            else {n: fill_placeholders(t, row).strip() or t for n, t in own.items()}
-        )
-        criteria = combine_criteria(own, options.get("criteria"))
-        if self.reflection and isinstance(criteria, dict):
-            require_critic_for(
-                criteria, has_critic=bool(self._judge or self._config.critic is True)
-            )
-        sources = named_sources(options.get("sources"))
-        return Spec(
-            run_id=run_id,
-            prompt=messages_of(prompt, options.get("draft"), *sources.values()),
-            sources=sources,
-            llm_options=llm_options or {},
-            criteria=criteria if isinstance(criteria, str) else "",
-            named_criteria={} if isinstance(criteria, str) else criteria,
-            draft=options.get("draft"),
-            feedback=() if options.get("feedback") is None else (options["feedback"],),
-            budget=_merged(self._config.budget, self.budget, options.get("budget")) or Budget(),
-            **self._settings(performer),
-        )
+    def signature(self) -> Json:
+        """Return what all rows of a batch share: a run's identity, the prompts and the models."""
+        config = self.config
+        models = [model_name(self.llm), model_name(config.llm)]
+        if improver := model_name(config.improve_llm):
+            models.append(improver)
+        rest = {
+            "instructions": self.instructions,
+            "improve_prompt": config.improve_prompt or "",
+            "criteria": config.prompt,
+            "budget": _merge_budgets(config.budget, self.budget),
+            "models": models,
+            "llm_options": self.endpoint.sampling(),
+        }
+        if ways := ways_of(self.agreement):
+            rest["ways"] = [(way.prompt, model_name(way.llm)) for way in ways]
+        settings = self._spec_settings(self.performer(None, None))
+        return identity(plain(settings)) | dict(plain(rest))
+
+    # For the apps
 
     def rules(self) -> list[str]:
-        """The texts in which a row of a file fills `{column}`."""
-        criteria, checks = combine_criteria(self._config.prompt), self._config.checks
-        terms = (text for c in checks if isinstance(c.fn, Terms) for text in c.fn.texts)
-        return [*([criteria] if isinstance(criteria, str) else criteria.values()), *terms]
+        """Return the criteria and the terms of checks, in which a row fills in `{column}`."""
+        criteria = combine_criteria(self.config.prompt)
+        templates = [criteria] if isinstance(criteria, str) else list(criteria.values())
+        for check in self.config.checks:
+            if isinstance(check.fn, Terms):
+                templates += check.fn.texts
+        return templates
 
     def checks_claims(self) -> bool:
-        return any(check.unsupported for check in self._config.checks)
-
-    def functions(self) -> list[Any]:
-        """Each setting that may be the user's own code."""
-        config = self._config
-        parts: list[Any] = [*config.checks, *config.fixes, *self.tools.values()]
-        functions = [part.fn for part in parts]
-        functions += [config.critic, *(way.key for way in ways_of(self.agreement))]
-        return functions + self.model_members()
+        """Return whether a check reports unsupported claims."""
+        return any(check.unsupported for check in self.config.checks)
 
     def model_members(self) -> list[Any]:
-        """Each model as the user gave it: a name, an object or a function."""
-        return [member for llm in (self.llm, *self._other_llms()) for member in members(llm)]
+        """Return each model as the user gave it: a name, an object or a function."""
+        return [member for llm in (self.llm, *self.other_llms()) for member in members(llm)]
 
     def takes_context(self) -> bool:
-        """Some function of the user's may look at any part of a call's `context`."""
-        return any(names_context(fn) and not isinstance(fn, Terms) for fn in self.functions())
-
-    def async_parts(self) -> list[str]:
-        """The names of the functions and models that only the asyncio runner can call."""
-        functions: list[Any] = [tool.fn for tool in self.tools.values()]
-        functions += [self._config.critic, self._config.otherwise]
-        functions += [way.key for way in ways_of(self.agreement)]
-        names = [fix.name for fix in self._config.fixes if is_async(fix.fn)]
-        names += [check.name for check in self._config.checks if is_async(check.fn)]
-        names += [name_of(function) for function in functions if is_async(function)]
-        return names + [model.name for model in self.models().all if model.async_only]
-
-    def refuse_async(self) -> None:
-        """For the sync calls, before any model call."""
-        if names := self.async_parts():
-            raise TypeError(
-                f"{names[0]} is async, and a sync call cannot run it. "
-                "Use the async call: ainvoke, achat, astream, abatch or aresume."
-            )
+        """Return whether one of the user's functions may read any part of a call's `context`."""
+        config = self.config
+        wrapped: list[Any] = [*config.checks, *config.fixes, *self.tools.values()]
+        functions = [wrapper.fn for wrapper in wrapped]
+        functions += [config.critic, *(way.key for way in ways_of(self.agreement))]
+        functions += self.model_members()
+        return any(names_context(fn) and not isinstance(fn, Terms) for fn in functions)
 
 
-def _merged(*budgets: Budget | None) -> Budget | None:
-    """Each limit from the last budget that sets it."""
-    limits = {k: v for budget in budgets if budget for k, v in vars(budget).items() if v}
+def _require_same_settings(stored: Spec, settings: Mapping[str, Any]) -> None:
+    """Refuse to resume a run whose limits, checks or schema differ from the agent's."""
+    current = identity(plain(settings))
+    recorded = identity(plain(stored))
+    if names := differences(recorded, current):
+        name = names[0]
+        raise TraceError(
+            f"This agent cannot go on with that run, because they differ in {name}: "
+            f"{current[name]!r:.120} here, {recorded[name]!r:.120} there. "
+            "Use the agent and the output_type that began it."
+        )
+
+
+def _with_current_functions(stored: Spec, settings: Mapping[str, Any]) -> Spec:
+    """Return the spec of an unfinished run, which the current checks and `otherwise` complete."""
+    checks = tuple(
+        evolve(current, name=old.name, rule=old.rule, digest=old.digest)
+        for old, current in zip(stored.checks, settings["checks"], strict=True)
+    )
+    return evolve(
+        stored,
+        checks=checks,
+        has_otherwise=settings["has_otherwise"],
+        otherwise=settings["otherwise"],
+    )
+
+
+def _merge_budgets(*budgets: Budget | None) -> Budget | None:
+    """Return a budget that takes each limit from the last of the budgets that sets it."""
+    limits: dict[str, Any] = {}
+    for budget in filter(None, budgets):
+        limits |= {name: limit for name, limit in vars(budget).items() if limit}
     return Budget(**limits) if limits else None

@@ -1,4 +1,4 @@
-"""What a call takes: the prompt and its options."""
+"""The prompt and the options that a call takes, and their validation."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
@@ -15,27 +15,23 @@ Prompt = str | Sequence[Mapping[str, Any]]
 
 
 class Options(TypedDict, total=False):
+    """The options of a call, apart from `output_type`. `Calls.invoke` documents each."""
+
     context: Any
-    """For your checks, critic and tools only. It reaches no model and no trace."""
     criteria: Criteria | None
-    """Added to the config's."""
     budget: Budget | None
-    """Each limit that it sets replaces the config's."""
     sources: Sources | None
-    """What the answer is to rest on: a text, a list of texts, or a dict from name to text."""
     draft: str | None
-    """A text to review and improve, in place of a first draft."""
     feedback: str | None
-    """What is to change in `draft`. The run begins with that rewrite."""
     metadata: Mapping[str, Any] | None
-    """For logs and traces."""
     llm_options: Mapping[str, Any] | None
-    """Sampling options for this call's drafts, over each model's own."""
     output_pydantic: Any
     output_json: Any
 
 
 class TypedOptions(Options, total=False):
+    """All the options of a call."""
+
     output_type: Any
 
 
@@ -49,25 +45,26 @@ class ClientTools(NamedTuple):
 
 
 def checked(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options, with one spelling of `output_type`."""
+    """Return the validated options of a call, with the aliases of `output_type` resolved."""
     refuse_unknown("A call", options, TypedOptions.__annotations__)
     require_text(draft=options.get("draft"), feedback=options.get("feedback"))
-    budget, metadata = options.get("budget"), options.get("metadata")
+    budget = options.get("budget")
     require("budget", budget, isinstance(budget, Budget | None), "a Budget(tokens=...)")
+    metadata = options.get("metadata")
     require("metadata", metadata, isinstance(metadata, Mapping | None), "a dict")
-    spellings = {n: options.get(n) for n in ("output_type", "output_pydantic", "output_json")}
-    sampling = options.get("llm_options")
-    require("llm_options", sampling, isinstance(sampling, Mapping | None), "a dict")
+    llm_options = options.get("llm_options")
+    require("llm_options", llm_options, isinstance(llm_options, Mapping | None), "a dict")
+    types = {name: options.get(name) for name in ("output_type", "output_pydantic", "output_json")}
     return {
         **options,
-        "output_type": resolve_aliases(spellings),
+        "output_type": resolve_aliases(types),
         "metadata": plain(dict(metadata or {})),
-        "llm_options": plain(checked_call_options(sampling)) if sampling else {},
+        "llm_options": plain(checked_call_options(llm_options)) if llm_options else {},
     }
 
 
-def messages_of(prompt: Prompt, *beside: str | None) -> tuple[Message, ...]:
-    """A copy of the prompt, as messages. The texts `beside` it count toward its size."""
+def messages_of(prompt: Prompt, *attachments: str | None) -> tuple[Message, ...]:
+    """Return a copy of the prompt as messages. The attachments count toward its size limit."""
     if isinstance(prompt, str):
         messages = [{"role": "user", "content": prompt}] if prompt.strip() else []
         size = len(prompt)
@@ -76,7 +73,7 @@ def messages_of(prompt: Prompt, *beside: str | None) -> tuple[Message, ...]:
         size = len(dumps(messages))
     else:
         raise TypeError(f"The prompt must be text or a list of messages, not {prompt!r:.80}.")
-    if size + sum(len(text or "") for text in beside) > MAX_PROMPT_CHARACTERS:
+    if size + sum(len(text or "") for text in attachments) > MAX_PROMPT_CHARACTERS:
         raise ValueError(
             f"The prompt is over the limit of {MAX_PROMPT_CHARACTERS:,} characters. "
             "Split it, and pass large images by URL."
@@ -86,10 +83,7 @@ def messages_of(prompt: Prompt, *beside: str | None) -> tuple[Message, ...]:
 
 def _message(number: int, given: object) -> Message:
     message: Message = plain(dict(given)) if isinstance(given, Mapping) else {}
-    role, content = message.get("role"), message.get("content")
-    parts = isinstance(content, list) and all(map(_is_part, content))
-    silent = content is None and role == "assistant"
-    if not (isinstance(role, str) and (isinstance(content, str) or parts or silent)):
+    if not _is_message(message):
         raise ValueError(
             f"Message {number} of the prompt is not in the OpenAI format. "
             'Write it like {"role": "user", "content": "..."}.'
@@ -97,7 +91,19 @@ def _message(number: int, given: object) -> Message:
     return message
 
 
-def _is_part(part: object) -> bool:
+def _is_message(message: Message) -> bool:
+    role = message.get("role")
+    content = message.get("content")
+    if not isinstance(role, str):
+        return False
+    if content is None:
+        return role == "assistant"  # whose turn may consist of tool calls alone
+    if isinstance(content, list):
+        return all(map(_is_content_part, content))
+    return isinstance(content, str)
+
+
+def _is_content_part(part: object) -> bool:
     if not isinstance(part, dict) or "type" not in part:
         return False
     return part["type"] != "text" or isinstance(part.get("text"), str)

@@ -1,4 +1,4 @@
-"""Runs today's code against a stored run, without asking a model.
+"""Runs the user's current code against a stored run, without asking a model.
 
 A trace holds the models' replies, which cost money, and the answers of the user's fixes, checks,
 critic function and keys, which may have changed since. No fingerprint of that code could cover its
@@ -23,6 +23,7 @@ from .._support.types import evolve
 from .._trace.outputs import now
 from .._trace.trace import Step, Trace
 
+# Decimals ("0.42"), durations ("12 ms", "3s") and memory addresses ("0x7f3a").
 _VARIES_BETWEEN_RUNS = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+")
 _SCORE_TOLERANCE = 1e-3
 
@@ -38,25 +39,30 @@ def perform_again(performer: Performer, effect: Effect, seconds: float | None) -
     return performer.perform(effect, time.monotonic() + (seconds or math.inf))
 
 
-def is_same_answer(stored: Event, today: Event) -> bool:
-    """Whether the code gave the same answer, apart from timings in its feedback and its cost."""
-    if stored == today:
+def is_same_answer(stored: Event, current: Event) -> bool:
+    """Return whether the code gave the same answer, apart from timings and cost."""
+    if stored == current:
         return True
-    if isinstance(stored, Checked) and isinstance(today, Checked):
+    if isinstance(stored, Checked) and isinstance(current, Checked):
         return (
-            bool(stored.reasons) == bool(today.reasons)
-            and _is_same_score(stored.score, today.score)
-            and is_same_feedback(" ".join(stored.reasons), " ".join(today.reasons))
-            and is_same_feedback(stored.evidence, today.evidence)
-            and _places(stored) == _places(today)
+            bool(stored.reasons) == bool(current.reasons)
+            and _is_same_score(stored.score, current.score)
+            and is_same_feedback(" ".join(stored.reasons), " ".join(current.reasons))
+            and is_same_feedback(stored.evidence, current.evidence)
+            and _locations(stored) == _locations(current)
         )
-    if isinstance(stored, Judged) and isinstance(today, Judged):
-        return dumps(evolve(stored.verdict, usage=None)) == dumps(evolve(today.verdict, usage=None))
+    if isinstance(stored, Judged) and isinstance(current, Judged):
+        return dumps(evolve(stored.verdict, usage=None)) == dumps(
+            evolve(current.verdict, usage=None)
+        )
     return False
 
 
 def is_same_feedback(one: str, other: str) -> bool:
-    """A test runner prints timings and addresses, and a set prints its items in any order."""
+    """Return whether two texts have the same words, apart from timings and memory addresses.
+
+    A test runner prints such values, and a set prints its items in any order.
+    """
 
     def words(text: str) -> list[str]:
         return sorted(re.findall(r"\w+", _VARIES_BETWEEN_RUNS.sub("", text)))
@@ -70,17 +76,17 @@ def _is_same_score(one: float | None, other: float | None) -> bool:
     return abs(one - other) <= _SCORE_TOLERANCE
 
 
-def _places(answer: Checked) -> set[str]:
+def _locations(answer: Checked) -> set[str]:
     return {dumps([found.quote, found.span, found.path]) for found in answer.findings}
 
 
 def still_holds(job: Job) -> Plan[bool]:
-    """Whether today's code gives every answer that the job's trace has recorded."""
+    """Return whether the current code gives every answer that the job's trace has recorded."""
     trace = job.recorder.trace
     yield from job.performer.load()
     for step in code_steps(trace):
-        today = yield from perform_again(job.performer, step.effect, trace.spec.budget.seconds)
-        if not is_same_answer(step.event, today.event):
+        current = yield from perform_again(job.performer, step.effect, trace.spec.budget.seconds)
+        if not is_same_answer(step.event, current.event):
             return False
     return True
 
@@ -95,15 +101,16 @@ def by_request(effect: Effect) -> str:
 def replay_onto(
     job: Job, traces: Iterable[Trace], identify: Callable[[Effect], str] = by_request
 ) -> Plan[None]:
-    """Advance the job with today's code and the stored replies and tool results.
+    """Advance the job with the current code and the stored replies and tool results.
 
     It stops when the run is done, or needs a call that none of the traces has made.
     """
     stored: defaultdict[str, list[Step]] = defaultdict(list)
     for trace in traces:
         for step in trace.standing:
-            is_handed_on = isinstance(step.effect, CallModel) and step.effect.known
-            if not is_handed_on:
+            # A call with a `known` reply only repeats what another step has recorded.
+            is_repeat = isinstance(step.effect, CallModel) and step.effect.known
+            if not is_repeat:
                 stored[identify(step.effect)].append(step)
     recorder = job.recorder
     yield from job.performer.load()
@@ -114,13 +121,15 @@ def replay_onto(
             if not usable:
                 return
             earlier.remove(usable[0])
-            done = _as_performed(usable[0])
+            performed = _as_performed(usable[0])
         else:
-            done = yield from perform_again(job.performer, effect, recorder.run.spec.budget.seconds)
+            performed = yield from perform_again(
+                job.performer, effect, recorder.run.spec.budget.seconds
+            )
             # The stored feedback leads to the stored request, and so to its reply.
-            same = (step for step in earlier if is_same_answer(step.event, done.event))
-            done = next(map(_as_performed, same), done)
-        advance(recorder, done, now())
+            same = (step for step in earlier if is_same_answer(step.event, performed.event))
+            performed = next(map(_as_performed, same), performed)
+        advance(recorder, performed, now())
 
 
 def _as_performed(step: Step) -> Performed:

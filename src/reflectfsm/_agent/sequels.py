@@ -1,148 +1,148 @@
-"""New runs on the task and the answer of an earlier one: a revision, a review, a recheck."""
+"""Makes the jobs for runs that follow up an earlier run.
+
+`_strategies/follow_ups.py` decides what each kind of follow-up inherits. This module adds the
+agent's side: its settings, its models and the user's functions.
+"""
 
 import os
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-from .._machine import tool_rounds
-from .._machine.outcome import final_drafts
-from .._machine.run import Draft
-from .._machine.spec import Review, Spec
 from .._machine.values import Verdict
 from .._runners.job import Job
 from .._runners.perform import Performer
-from .._strategies.opinions import opinions
+from .._strategies import follow_ups
+from .._strategies.follow_ups import Decision as Decision
+from .._strategies.follow_ups import EarlierRun, InheritedTask, Specify
 from .._support.errors import Misuse
 from .._support.keywords import require, require_text
-from .._support.types import Json, evolve
 from .._trace.recall import recall
 from .._trace.trace import Trace
 from .._user.check import needs_output
 from .._user.criteria import combine_criteria, extra_criteria
 from ..config import ReflectionConfig
-from ..machine import outcome
+from ..machine import Spec, outcome
 from .engine import Engine
-
-_NOT_JUDGED = "It passes the checks, and has not been judged under these rules."
-
-
-class Decision(NamedTuple):
-    accept: bool
-    text: str | None = None
-    note: str = ""
-    by: str = ""
 
 
 class Sequel:
+    """Makes a revision, a review, a recheck or a repair of one earlier run.
+
+    Args:
+        engine: The settings that the new run has.
+        trace: The trace of the earlier run.
+        context: The value for the user's functions that take `context`.
+        output_type: The type of the answer. By default it is the engine's.
+        run_id: The id of the new run. By default it is random.
+    """
+
     def __init__(
-        self, engine: Engine, old: Trace, context: Any, output_type: Any = None, run_id: str = ""
+        self, engine: Engine, trace: Trace, context: Any, output_type: Any = None, run_id: str = ""
     ) -> None:
-        self._engine, self._old, self._context = engine, old, context
+        self._engine = engine
+        self._trace = trace
+        self._context = context
         self._output_type = engine.output_type if output_type is None else output_type
-        self._run_id, self._run = run_id or os.urandom(16).hex(), recall(old)
-        ended = old.outcome or outcome(self._run)
-        self._kept = Draft("") if ended.kept is None else final_drafts(self._run, ended)[ended.kept]
+        self._run_id = run_id or os.urandom(16).hex()
+        run = recall(trace)
+        self._earlier = EarlierRun.of(run, trace.outcome or outcome(run))
 
     def revision(self, feedback: str) -> Job:
-        """With this agent's limits and judges."""
+        """Return a job that rewrites the answer, with this agent's limits and judges."""
         require("feedback", feedback, isinstance(feedback, str), "text that says what to change")
-        old, performer = self._old.spec, self._performer()
-        if old.output_schema and performer.output_type is None:
-            raise Misuse(f"Run {old.run_id} gave typed output. Pass its output_type= again.")
-        spec = replace(
-            self._spec(self._engine, performer, self._answer("revise"), is_revision=True),
-            feedback=(*old.feedback, feedback),
-            sent_back=(*old.sent_back, old.draft or "") if old.feedback else old.sent_back,
-        )
-        return self._job(spec, performer)
+        performer = self._engine.performer(self._context, self._output_type)
+        if self._trace.spec.output_schema and performer.output_type is None:
+            raise Misuse(
+                f"Run {self._trace.run_id} gave typed output. Pass its output_type= again."
+            )
+        specify = self._specifier(self._engine, performer)
+        return self._job(follow_ups.revision_spec(self._earlier, feedback, specify), performer)
 
     def review(self, decision: Decision) -> Job:
-        """Only a person's own wording is checked, since the answer has been."""
-        accept, text, note, by = decision
-        require("accept", accept, isinstance(accept, bool), "True or False")
-        require_text(text=text, note=note, by=by)
-        if text is not None and not (accept and text.strip()):
-            raise Misuse("text= is a wording to accept. To reject the answer, leave it out.")
-        old, kept = self._old.spec, self._kept
-        judges = {opinion.judge: opinion.passed for opinion in opinions(old, kept)}
-        judges |= {"agreement": kept.approved} if kept.vote else {}
-        about = old.review or Review(
-            by="", accepts=False, of=old.run_id, answer=kept.text, opinions=judges
+        """Return a job that records a person's decision.
+
+        The checks run only on a person's own text, because the answer has been checked before.
+        """
+        _validate(decision)
+        output_type = self._output_type or self._trace.spec.output_schema
+        checks = []
+        if decision.text:
+            checks = [c for c in self._engine.config.checks if output_type or not needs_output(c)]
+        engine = self._for_one_pass(
+            lambda task, draft: follow_ups.review_verdict(decision), checks=checks
         )
-        review = evolve(about, by=by.strip() or "a person", accepts=accept, note=note)
-        typed = self._output_type or old.output_schema
-        own = (self._engine.reflection or ReflectionConfig()).checks if text else ()
-        checks = [check for check in own if typed or not needs_output(check)]
-        engine = self._once(lambda _: Verdict(satisfactory=accept), checks=checks)
-        performer = replace(engine.performer(self._context, typed), fixes=())
-        spec = self._spec(engine, performer, text or self._answer("review"))
-        return self._job(evolve(spec, review=review), performer)
+        performer = replace(engine.performer(self._context, output_type), fixes=())
+        specify = self._specifier(engine, performer)
+        return self._job(follow_ups.review_spec(self._earlier, decision, specify), performer)
 
     def recheck(self, approved: Collection[str], *, asks_critic: bool) -> Job:
-        """Run today's fixes and checks on the answer as it came, and ask no model.
+        """Return a job that runs the current fixes and checks on the answer, and calls no model.
 
-        A critic that is a function is called if `asks_critic`. Otherwise the verdict is from the
-        record: `approved` holds the texts that the critic has approved under today's rules.
+        Args:
+            approved: The texts that the critic has approved under the current rules.
+            asks_critic: Whether a critic that is a function is called. If not, `approved` decides.
         """
-        config = self._engine.reflection or ReflectionConfig(critic=False)
-        kept = self._kept
-        doubt = "" if kept.approved or kept.reasons else kept.feedback
+        config = self._engine.config
+        has_critic = self._engine.reflection is not None and config.critic is not False
 
-        def verdict_on(draft: str) -> Verdict:
-            stands = draft in approved or config.critic is False
-            return Verdict(satisfactory=stands, reflection="" if stands else doubt or _NOT_JUDGED)
+        def recorded_verdict(task: str, draft: str) -> Verdict:
+            return follow_ups.recheck_verdict(self._earlier, draft, approved, has_critic=has_critic)
 
-        engine = self._once(verdict_on, checks=config.checks, fixes=config.fixes)
+        for_one_pass = partial(self._for_one_pass, checks=config.checks, fixes=config.fixes)
         if asks_critic and callable(config.critic):
-            assert engine.reflection is not None
-            judging = replace(engine.reflection, critic=config.critic, threshold=config.threshold)
-            engine = replace(engine, reflection=judging)
+            engine = for_one_pass(config.critic, threshold=config.threshold)
+        else:
+            engine = for_one_pass(recorded_verdict)
         performer = engine.performer(self._context, self._output_type)
-        spec = self._spec(engine, performer, self._kept.raw)
-        return self._job(evolve(spec, is_recheck=True), performer)
+        specify = self._specifier(engine, performer)
+        return self._job(follow_ups.recheck_spec(self._earlier, specify), performer)
 
-    def mending(self) -> Job:
-        """The answer is judged as a given draft, and is rewritten only if it fails."""
-        performer = self._performer()
+    def repair(self) -> Job:
+        """Return a job that judges the answer as a given draft, and rewrites it if it fails."""
+        performer = self._engine.performer(self._context, self._output_type)
         if self._engine.reflection is None:
             raise Misuse("An agent without reflection rewrites nothing. Write redo for this row.")
-        return self._job(self._spec(self._engine, performer, self._kept.raw), performer)
+        specify = self._specifier(self._engine, performer)
+        return self._job(follow_ups.repair_spec(self._earlier, specify), performer)
 
-    def _answer(self, verb: str) -> str:
-        if not self._kept.text:
-            raise Misuse(
-                f"Run {self._old.run_id} has no draft to {verb}. Use resume, or ask again."
-            )
-        return self._kept.text
-
-    def _performer(self) -> Performer:
-        return self._engine.performer(self._context, self._output_type)
-
-    def _once(self, verdict_on: Callable[[str], Verdict], **parts: Any) -> Engine:
-        """For one pass, whose verdict takes no call."""
-        own = self._engine.reflection or ReflectionConfig()
+    def _for_one_pass(self, critic: Callable[..., Any], **settings: Any) -> Engine:
+        """Return an engine that makes one pass, with a function as its critic and no budget."""
+        own = self._engine.config
         config = ReflectionConfig(
-            1,
-            1,
+            min_iterations=1,
+            max_iterations=1,
             prompt=own.prompt,
             otherwise=own.otherwise,
-            critic=lambda task, draft: verdict_on(draft),
-            **parts,
+            critic=critic,
+            **settings,
         )
         return replace(self._engine, reflection=config, budget=None)
 
-    def _spec(
-        self, engine: Engine, performer: Performer, draft: str, *, is_revision: bool = False
-    ) -> Spec:
-        old, own = self._old.spec, engine.reflection.prompt if engine.reflection else None
-        task: Json = {"draft": draft, "sources": old.sources or None}
-        task["criteria"] = extra_criteria(own, old.named_criteria or old.criteria)
-        task["llm_options"] = {k: v for k, v in old.llm_options.items() if "tool" not in k}
-        if not is_revision:  # what people have asked for holds for any later rewrite
-            task["criteria"] = combine_criteria(task["criteria"], *old.feedback)
-        spec = engine.spec(old.prompt, task, performer, self._run_id)
-        return evolve(spec, made_from=old.own_text, **tool_rounds.so_far(self._run))
+    def _specifier(self, engine: Engine, performer: Performer) -> Specify:
+        """Return the function that applies the engine's settings to an inherited task."""
+
+        def specify(task: InheritedTask) -> Spec:
+            # The engine adds its own criteria, so those must not be passed a second time.
+            criteria = extra_criteria(engine.config.prompt, task.criteria)
+            options = {
+                "draft": task.draft,
+                "sources": task.sources or None,
+                "criteria": combine_criteria(criteria, *task.requests),
+                "llm_options": task.llm_options,
+            }
+            return engine.spec(task.prompt, options, performer, self._run_id)
+
+        return specify
 
     def _job(self, spec: Spec, performer: Performer) -> Job:
-        return self._engine.new_job(spec, performer, dict(self._old.metadata), self._old.run_id)
+        metadata = dict(self._trace.metadata)
+        return self._engine.new_job(spec, performer, metadata, parent=self._trace.run_id)
+
+
+def _validate(decision: Decision) -> None:
+    require("accept", decision.accept, isinstance(decision.accept, bool), "True or False")
+    require_text(text=decision.text, note=decision.note, by=decision.by)
+    if decision.text is not None and not (decision.accept and decision.text.strip()):
+        raise Misuse("text= is your own answer to accept. To reject the answer, leave it out.")

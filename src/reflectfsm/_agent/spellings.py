@@ -1,5 +1,6 @@
-"""Every way to write the reflection settings, brought to one `ReflectionConfig`."""
+"""Turns every way to write the reflection settings of an `Agent` into one `ReflectionConfig`."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -10,8 +11,12 @@ Reflection = (
     bool | Literal["minimal", "standard", "thorough"] | ReflectionConfig | Mapping[str, Any] | None
 )
 
-PRESETS = {"minimal": (1, 1), "standard": (1, 3), "thorough": (2, 5)}
-_FIELDS = {
+_PRESETS = {
+    "minimal": {"min_iterations": 1, "max_iterations": 1},
+    "standard": {"min_iterations": 1, "max_iterations": 3},
+    "thorough": {"min_iterations": 2, "max_iterations": 5},
+}
+_FIELD_OF_SHORTCUT = {
     "min_reflect": "min_iterations",
     "max_reflect": "max_iterations",
     "criteria": "prompt",
@@ -21,42 +26,47 @@ _FIELDS = {
 
 
 def reflection_config(
-    reflection: Reflection, self_reflect: Reflection, **keywords: Any
+    reflection: Reflection, self_reflect: Reflection, **shortcuts: Any
 ) -> ReflectionConfig | None:
-    """`None` when reflection is off."""
-    switches = {"reflection": reflection, "self_reflect": self_reflect}
-    on = resolve_aliases(
-        {name: None if s is None else s is not False for name, s in switches.items()}
-    )
-    given = {name: value for name, value in keywords.items() if value is not None}
-    if on is None and given:
+    """Return the config that an agent's arguments describe, or `None` when reflection is off.
+
+    Two arguments may set the same field only if they give it the same value.
+    """
+    switches = _without_none({"reflection": reflection, "self_reflect": self_reflect})
+    shortcuts = _without_none(shortcuts)
+    is_on = resolve_aliases({name: switch is not False for name, switch in switches.items()})
+    if is_on is None and shortcuts:
         raise ValueError(
-            f"{', '.join(given)} would have no effect, because reflection is off by default. "
+            f"{', '.join(shortcuts)} would have no effect, because reflection is off by default. "
             "Add reflection=True."
         )
-    if not on:
+    if not is_on:
         return None
-    spellings: dict[str, dict[str, Any]] = {}
+    # For each field of the config, its value under each spelling that sets it.
+    spellings: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for name, switch in switches.items():
-        for field, value in _chosen(name, switch).items():
-            spellings.setdefault(field, {})[f"{name}'s {field}"] = value
-    for name, value in given.items():
-        spellings.setdefault(_FIELDS[name], {})[name] = value
-    return ReflectionConfig(
-        **{field: resolve_aliases(values) for field, values in spellings.items()}
-    )
+        for field, value in _fields_set_by(name, switch).items():
+            spellings[field][f"{name}'s {field}"] = value
+    for name, value in shortcuts.items():
+        spellings[_FIELD_OF_SHORTCUT[name]][name] = value
+    settings = {field: resolve_aliases(values) for field, values in spellings.items()}
+    return ReflectionConfig(**settings)
 
 
-def _chosen(name: str, switch: Reflection) -> dict[str, Any]:
-    if switch is None or switch is True:
+def _without_none(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _fields_set_by(name: str, switch: Reflection) -> Mapping[str, Any]:
+    if switch is True:
         return {}
     if isinstance(switch, ReflectionConfig):
         return vars(switch)
     if isinstance(switch, Mapping):
         return vars(ReflectionConfig(**switch))
-    if isinstance(switch, str) and switch in PRESETS:
-        return dict(zip(("min_iterations", "max_iterations"), PRESETS[switch], strict=True))
+    if isinstance(switch, str) and switch in _PRESETS:
+        return _PRESETS[switch]
     raise ValueError(
         f"{name}={switch!r} is not understood. Write True, False, a ReflectionConfig, a dict of "
-        f"its fields, or one of {', '.join(map(repr, PRESETS))}."
+        f"its fields, or one of {', '.join(map(repr, _PRESETS))}."
     )

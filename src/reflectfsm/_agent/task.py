@@ -9,13 +9,27 @@ from .._runners.ops import Plan
 from .._support.keywords import refuse_unknown, require_text, resolve_aliases
 from .._support.plain import plain
 from .._trace.outputs import TaskOutput
+from .._trace.result import Result
 from .._user.criteria import combine_criteria
 from .agent import Agent, engine_of
 from .options import TypedOptions, checked
 
 
 class Task:
-    """`expected_output` says in words what is wanted, and `output_type` as a pydantic type."""
+    """A piece of work for an agent. Executing it reports a failed run, and does not raise it.
+
+    Args:
+        description: What is to be done. It is the prompt.
+        agent: The agent that does it. It is required.
+        expected_output: What is wanted, in words. It is added to the criteria.
+        name: A name for your own use.
+        output_type: The type of the answer, such as a pydantic model. By default it is text.
+        output_pydantic: Another name for `output_type`.
+        output_json: Another name for `output_type`.
+
+    Raises:
+        TypeError, ValueError: An argument is unknown, missing or wrong.
+    """
 
     def __init__(
         self,
@@ -36,45 +50,66 @@ class Task:
             raise ValueError("A Task needs a description: say what is to be done.")
         if not isinstance(agent, Agent):
             raise TypeError("A Task needs an agent. Write Task(description, agent=Agent(...)).")
-        self.description, self.agent, self.expected_output = description, agent, expected_output
-        self.name, self.id = name, os.urandom(16).hex()
-        spellings = {"output_pydantic": output_pydantic, "output_json": output_json}
-        self.output_type = resolve_aliases({"output_type": output_type, **spellings})
-        engine_of(agent).performer(None, self.output_type)  # refuses a wrong type now
+        self.description = description
+        self.agent = agent
+        self.expected_output = expected_output
+        self.name = name
+        self.id = os.urandom(16).hex()
+        aliases = {"output_pydantic": output_pydantic, "output_json": output_json}
+        self.output_type = resolve_aliases({"output_type": output_type, **aliases})
+        engine_of(agent).performer(None, self.output_type)  # so that a wrong type is refused now
 
     def execute(self, **options: Unpack[TypedOptions]) -> TaskOutput:
-        """Do the task. It takes `invoke`'s options."""
+        """Do the task.
+
+        Args:
+            **options: The options of `Agent.invoke`.
+
+        Returns:
+            The answer and the status. If the run did not complete, `error` says why.
+        """
         engine_of(self.agent).refuse_async()
         return sync.finish(self._plan(options))
 
     async def aexecute(self, **options: Unpack[TypedOptions]) -> TaskOutput:
-        """`execute` on asyncio."""
+        """Do the task on asyncio, as `execute` does.
+
+        Args:
+            **options: The options of `Agent.invoke`.
+        """
         return await aio.finish(self._plan(options))
 
     def _plan(self, given: TypedOptions) -> Plan[TaskOutput]:
-        engine, began = engine_of(self.agent), time.monotonic()
+        started = time.monotonic()
         options = checked(given)
         types = {"the Task's output_type": self.output_type, "the call's": options["output_type"]}
         options["output_type"] = resolve_aliases(types)
-        expected = self.expected_output and f"Expected output: {self.expected_output}"
+        expected = f"Expected output: {self.expected_output}" if self.expected_output else None
         options["criteria"] = combine_criteria(expected, options.get("criteria"))
-        result = yield from engine.begin(self.description, options).plan()
-        is_draft = result.reply == result.text
-        answer = result.output if is_draft and result.output is not None else result.reply
-        why = str(result.error or f"Stopped on {result.stop_reason}: {result.feedback}")
+        result = yield from engine_of(self.agent).begin(self.description, options).plan()
+        return self._output(result, time.monotonic() - started)
+
+    def _output(self, result: Result[Any], seconds: float) -> TaskOutput:
+        shows_draft = result.reply == result.text
+        answer = result.output if shows_draft and result.output is not None else result.reply
+        metadata = {
+            "stop_reason": result.stop_reason,
+            "iterations": result.iterations,
+            "usage": plain(result.usage),
+            "run_id": result.run_id,
+        }
+        if result.drafts and not shows_draft:
+            metadata["draft"] = result.text
+        error = None
+        if result.status != "completed":
+            error = str(result.error or f"Stopped on {result.stop_reason}: {result.feedback}")
         return TaskOutput(
             self.description,
             answer,
-            engine.name,
+            self.agent.name,
             self.id,
             result.status,
-            {
-                "stop_reason": result.stop_reason,
-                "iterations": result.iterations,
-                "usage": plain(result.usage),
-                "run_id": result.run_id,
-                **({} if is_draft or not result.drafts else {"draft": result.text}),
-            },
-            time.monotonic() - began,
-            None if result.status == "completed" else why,
+            metadata,
+            seconds,
+            error,
         )

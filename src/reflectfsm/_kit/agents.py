@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from .._agent import agreement
+from .. import _agreement
 from .._agent.agent import Agent, engine_of
-from .._agent.agreement import Agreement, keys_of, ways_of
+from .._agreement import Agreement, keys_of, ways_of
 from .._machine.spec import AgreementSpec
 from .._machine.values import Budget
 from .._models.base import Adapter
@@ -118,7 +118,7 @@ class AgentSettings:
     @property
     def agreement_spec(self) -> AgreementSpec | None:
         """The `Agreement` in the form in which a `Spec` stores it."""
-        return agreement.spec_of(self.agreement) if self.agreement else None
+        return _agreement.spec_of(self.agreement) if self.agreement else None
 
     @property
     def key_functions(self) -> list[Parameters]:
@@ -178,6 +178,6 @@ async def diagnose_model(agent: Agent, model: Adapter) -> "tuple[list[Probe], li
     Returns:
         The result of each probe, and how requests had to be adapted. Neither contains an API key.
     """
-    from .._agent.doctor import examined  # imports pydantic
+    from .._agent.doctor import diagnose  # imports pydantic
 
-    return await examined(engine_of(agent), model)
+    return await diagnose(engine_of(agent), model)

@@ -268,7 +268,7 @@ def follow_up(
             case Recheck():
                 return sequel.recheck(request.approved, asks_critic=request.asks_critic)
             case Repair():
-                return sequel.mending()
+                return sequel.repair()
             case _:
                 assert_never(request)
 

@@ -4,8 +4,8 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from .._agent.agreement import keys_of
 from .._agent.engine import Engine
+from .._agreement import keys_of
 from .._runners.ops import Plan, call
 from .._support.types import Json
 from .._text.ballot import answer_in, answers_by_path, value_as_text

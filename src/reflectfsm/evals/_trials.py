@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._agent.agreement import ways_of
 from .._agent.engine import Engine
 from .._agent.replaying import replay_onto, still_holds
+from .._agreement import ways_of
 from .._machine.effects import CallModel
 from .._machine.events import Expired, Failed, Replied, as_taken
 from .._models.fallback import members

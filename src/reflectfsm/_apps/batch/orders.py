@@ -137,7 +137,7 @@ def job_for(engine: Engine, row: InputRow, order: Order | None, run_id: str, tra
             return sequel.review(Decision(order.accept, order.text, order.note, by))
         case "revise":
             return sequel.revision(order.note)
-    return sequel.mending()
+    return sequel.repair()
 
 
 def earlier_run(engine: Engine, row: InputRow, record: Json, traces: Path) -> Trace:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..._agent import agreement
+from ... import _agreement as agreement
 from ..._agent.engine import Engine
 from ..._agent.replaying import (
     by_request,

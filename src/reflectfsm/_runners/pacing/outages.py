@@ -1,4 +1,4 @@
-"""Applies a batch's `Pace`: with the clock, a lock, and a word to the user when it waits."""
+"""Applies a batch's `Pace`, with a clock, a lock, and a message to the user when it waits."""
 
 import logging
 import threading
@@ -6,98 +6,132 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..._machine.values import Fault
 from ..._models.faults import AFFECTS_EVERY_RUN, TRANSIENT
 from ..._support.errors import ModelError
-from .pace import LONGEST_SINGLE_WAIT, Pace, Trouble
+from ...machine import Fault
+from .pace import MAX_SINGLE_WAIT, Pace, Trouble
 from .retries import Retries, jittered
 
-_WORTH_A_WORD = 10  # seconds
+_MIN_REPORTED_WAIT = 10  # seconds
+
 TROUBLES: dict[str, Trouble] = {
-    **dict.fromkeys(AFFECTS_EVERY_RUN, "lasting"),
-    **dict.fromkeys(TRANSIENT, "passing"),
+    **dict.fromkeys(AFFECTS_EVERY_RUN, "permanent"),
+    **dict.fromkeys(TRANSIENT, "transient"),
     **dict.fromkeys(("unknown_model", "format"), "misrouted"),
     "forbidden": "refused",
 }
+"""The kinds of fault that may affect other runs too, and how."""
 
 
 class OutagePolicy(Retries):
+    """A `RetryPolicy` that many runs share. It waits out rate limits, and detects outages.
+
+    Args:
+        max_retries: How often a call is tried again, not counting rate limits.
+        max_wait: How many seconds to wait for the end of an outage or a rate limit.
+        clock: The source of the time, in seconds.
+    """
+
     def __init__(
         self, max_retries: int, max_wait: float, clock: Callable[[], float] = time.monotonic
     ) -> None:
         super().__init__(max_retries)
-        self.pace, self._clock, self._lock = Pace(max_wait), clock, threading.Lock()
+        self.pace = Pace(max_wait)
         self.tell: Callable[[str], object] = logging.getLogger("reflectfsm").warning
+        """Receives the messages about waiting."""
         self.fatal: Fault | None = None
-        self._quiet_until = 0.0
-        self._failed: dict[str, float | None] = {}  # by run: `answered_at` when it first failed
-        self._doubtful: set[str] = set()
-        self._suspects: set[str] = set()
-        self._again: set[str] = set()
+        """The fault that stopped the batch, once one has."""
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._quiet_until = 0.0  # so that many waiting calls make one message
+        self._answered_at_first_failure: dict[str, float | None] = {}  # by run id
+        self._failed_before: set[str] = set()
+        self._failed_since_answer: set[str] = set()
+        self._to_retry: set[str] = set()
 
     def succeeded(self) -> None:
+        """Record that an attempt was answered."""
         with self._lock:
             self.pace = self.pace.after_attempt(limited=False)
 
     def free_wait(self, error: ModelError, refusals: int) -> float | None:
-        asks_for_long = error.kind in TRANSIENT and (error.retry_after or 0) > LONGEST_SINGLE_WAIT
-        if error.kind != "rate_limit" and not asks_for_long:
+        """Return the wait after a rate limit or a long `Retry-After`, which uses up no retry."""
+        asks_for_long_wait = error.kind in TRANSIENT and (error.retry_after or 0) > MAX_SINGLE_WAIT
+        if error.kind != "rate_limit" and not asks_for_long_wait:
             return None
         with self._lock:
             self.pace = self.pace.after_attempt(limited=True)
-            wait, now = self.pace.rate_wait(refusals, error.retry_after), self._clock()
-            if wait and wait >= _WORTH_A_WORD and now >= self._quiet_until:
+            wait = self.pace.rate_wait(refusals, error.retry_after)
+            now = self._clock()
+            if wait and wait >= _MIN_REPORTED_WAIT and now >= self._quiet_until:
                 self._quiet_until = now + wait
                 self.tell(f"The model is busy. Waiting {wait:.0f} s, as it asks.")
-        return wait if wait is None or error.retry_after is not None else jittered(wait)
+        if wait is None or error.retry_after is not None:
+            return wait
+        return jittered(wait)
 
     def run_wait(self) -> float:
+        """Return the seconds to wait before a run starts."""
         return self.pace.run_wait(self._clock())
 
     def takes_probe(self) -> bool:
-        """Whether a probe is due. If so, it is the caller's to make."""
+        """Return whether a probe is due. If so, the caller must make it, since no other will."""
         with self._lock:
-            if is_due := self.pace.wants_probe(now := self._clock()):
+            now = self._clock()
+            is_due = self.pace.wants_probe(now)
+            if is_due:
                 self.pace = replace(self.pace, probed_at=now)
         return is_due
 
     def failed_before(self, run_id: str) -> None:
-        """In an earlier go. Such a row may fail for reasons of its own, and must stop no batch."""
-        self._doubtful.add(run_id)
+        """Record that a run failed the last time the command ran, so that it stops no batch."""
+        self._failed_before.add(run_id)
 
     def ended(self, run_id: str, fault: Fault | None, began: float) -> None:
+        """Record how a run ended, and report the start or the end of an outage."""
         trouble = TROUBLES.get(fault.kind) if fault else None
         with self._lock:
-            before, answered_at = self.pace, self.pace.answered_at
-            again = bool(trouble) and self._failed.setdefault(run_id, answered_at) != answered_at
-            if before.passes_over(trouble, amid_answers=again, doubtful=run_id in self._doubtful):
+            before = self.pace
+            amid_answers = False
+            if trouble:
+                first = self._answered_at_first_failure.setdefault(run_id, before.answered_at)
+                amid_answers = first != before.answered_at
+            failed_before = run_id in self._failed_before
+            if before.ignores(trouble, amid_answers=amid_answers, failed_before=failed_before):
                 return
-            self.pace = pace = before.after_run(trouble, began, self._clock())
-            self._suspects = self._suspects | {run_id} if trouble else set()
-            if pace.is_hopeless:
+            after = before.after_run(trouble, began, self._clock())
+            self.pace = after
+            if trouble:
+                self._failed_since_answer.add(run_id)
+            else:
+                self._failed_since_answer.clear()
+            if after.must_stop:
                 self.fatal = self.fatal or fault
-            elif pace.silent_since is not None or trouble == "misrouted":
-                self._again |= self._suspects
-                self._suspects = set()
-        if fault and before.silent_since is None and pace.silent_since is not None:
-            self.tell(f"{fault.message} Waiting for it, for up to {pace.max_wait:g} s.")
-        elif before.silent_since is not None and pace.silent_since is None:
+            elif after.outage_since is not None or trouble == "misrouted":
+                self._to_retry |= self._failed_since_answer
+                self._failed_since_answer.clear()
+        if fault and before.outage_since is None and after.outage_since is not None:
+            self.tell(f"{fault.message} Waiting for it, for up to {after.max_wait:g} s.")
+        elif before.outage_since is not None and after.outage_since is None:
             self.tell("The model answers again.")
 
     def again(self) -> set[str]:
-        """The runs that an outage cut short since this was last asked, and that get another go."""
+        """Return the ids of the runs that an outage has cut short since the last call."""
         with self._lock:
-            runs, self._again = self._again, set()
-        return runs
+            run_ids = self._to_retry
+            self._to_retry = set()
+        return run_ids
 
 
 class Impatient(OutagePolicy):
-    """For a caller who is waiting. A wait of over `max_wait` in all is passed on, not sat out."""
+    """A policy for a client that is waiting. If the waits add up to `max_wait`, the call fails."""
 
     def free_wait(self, error: ModelError, refusals: int) -> float | None:
+        """Return the wait after a rate limit, unless the call would wait too long in all."""
         wait = super().free_wait(error, refusals)
         return wait if wait is not None and wait * refusals < self.pace.max_wait else None
 
     def wait(self, error: ModelError, failures: int) -> float | None:
+        """Return the wait before an ordinary retry, which a rate limit does not get."""
         is_long = error.kind == "rate_limit" or (error.retry_after or 0) > self.pace.max_wait
         return None if is_long else super().wait(error, failures)
