@@ -1,8 +1,10 @@
 """The kit: preparing, resuming and following up runs, and the pool's retry after an outage."""
 
+import asyncio
+
 import pytest
 
-from reflectfsm import Agent, Budget, ModelError, ReflectionConfig
+from reflectfsm import Agent, Budget, Check, ModelError, ReflectionConfig
 from reflectfsm._kit import (
     AgentSettings,
     CannotResume,
@@ -13,6 +15,7 @@ from reflectfsm._kit import (
     fingerprint,
     follow_up,
     prepare,
+    run_check,
     with_settings,
     without_records,
 )
@@ -113,3 +116,11 @@ def test_the_pool_starts_no_run_once_its_budget_is_spent():
     pool.work_through(work, "ab")
     assert [pool.was_interrupted(result) for result in results] == [False, True]
     assert pool.stop_message == "The total budget is spent."
+
+
+def test_a_check_outside_a_run_gets_the_prompt_and_the_original():
+    def quotes_its_input(text, prompt, original):
+        return [f"{text} {prompt} {original}"]
+
+    checked = asyncio.run(run_check(Check(quotes_its_input), "a", prompt="b", original="c"))
+    assert checked.reasons == ("a b c",)
