@@ -1,1 +1,4 @@
-"""Ways to look at traces: in the terminal, as Mermaid, as a page, and summed up in a report."""
+"""Shows traces, measurements and faults to people: in a terminal, as Mermaid, or as an HTML page.
+
+The modules here only lay out what they are given. They decide nothing about a run.
+"""

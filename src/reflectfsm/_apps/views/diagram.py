@@ -1,31 +1,34 @@
-"""The state diagram, drawn from the table that runs. No text from a user or a model enters it."""
+"""Draws the state diagram from the machine's table. No text of a user or a model enters it."""
 
 from collections.abc import Sequence
 
-from ..._machine.run import Transition
-from ..._machine.states import State
-from ..._machine.table import TABLE
+from ...machine import TABLE, State, Transition
 
 
 def edges() -> dict[tuple[State, State], str]:
-    """Each pair of states that the table joins, and when that move is made."""
-    guards: dict[tuple[State, State], dict[str, list[str]]] = {}
+    """Return a label for each pair of states that the table joins: its triggers and guards."""
+    guards_by_edge: dict[tuple[State, State], dict[str, list[str]]] = {}
     for row in TABLE:
-        names = guards.setdefault((row.source, row.dest), {}).setdefault(row.trigger, [])
-        names += [row.guard.__name__.replace("_", " ")] if row.guard else []
-    return {
-        pair: " / ".join(f"{t} [{', '.join(names)}]" if names else t for t, names in ways.items())
-        for pair, ways in guards.items()
-    }
+        guards_by_trigger = guards_by_edge.setdefault((row.source, row.dest), {})
+        guards = guards_by_trigger.setdefault(row.trigger, [])
+        if row.guard:
+            guards.append(row.guard.__name__.replace("_", " "))
+    return {edge: _edge_label(guards) for edge, guards in guards_by_edge.items()}
+
+
+def _edge_label(guards_by_trigger: dict[str, list[str]]) -> str:
+    return " / ".join(
+        f"{trigger} [{', '.join(guards)}]" if guards else trigger
+        for trigger, guards in guards_by_trigger.items()
+    )
 
 
 def mermaid(path: Sequence[Transition] | None = None) -> str:
-    """The diagram in Mermaid. With a path, its moves are numbered and its states marked."""
+    """Return the diagram in Mermaid. Given a run's `path`, number its moves and mark its states."""
     lines = ["stateDiagram-v2", f"[*] --> {State.DRAFT}"]
     for (source, dest), label in edges().items():
         if path is not None:
-            taken = [str(n) for n, m in enumerate(path, 1) if (m.source, m.dest) == (source, dest)]
-            label = f"move {', '.join(taken)}" if taken else ""
+            label = _move_numbers(path, source, dest)
         lines.append(f"{source} --> {dest}" + (f": {label}" if label else ""))
     lines.append(f"{State.DONE} --> [*]")
     if path is not None:
@@ -33,3 +36,13 @@ def mermaid(path: Sequence[Transition] | None = None) -> str:
         lines.append("classDef visited fill:#2563eb,color:#fff,stroke:#1e40af")
         lines.append(f"class {','.join(visited)} visited")
     return "\n    ".join(lines) + "\n"
+
+
+def _move_numbers(path: Sequence[Transition], source: State, dest: State) -> str:
+    """Return a label such as "move 2, 4" for an edge that the path takes, and otherwise ""."""
+    numbers = [
+        str(number)
+        for number, move in enumerate(path, 1)
+        if (move.source, move.dest) == (source, dest)
+    ]
+    return f"move {', '.join(numbers)}" if numbers else ""

@@ -1,4 +1,4 @@
-"""Self-contained HTML pages. Every value is escaped, and the page may load nothing."""
+"""Renders self-contained HTML pages. Every value is escaped, and a page may load nothing."""
 
 import base64
 import hashlib
@@ -8,58 +8,68 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..._machine.states import State
+from ... import Trace
 from ..._text.messages import text_of
-from ..._trace.trace import Trace
+from ...machine import State
 from .diagram import edges
+from .entries import entries
 from .tables import FiguresView
-from .timeline import entries, summary, usage_per_model
+from .timeline import summary, usage_per_model
 
-_PLACES = {
+# The centre of each state's box in the SVG diagram.
+_CENTRES = {
     State.DRAFT: (62, 150),
     State.EVALUATE: (232, 150),
     State.IMPROVE: (312, 42),
     State.PARSE_ERROR: (312, 258),
     State.DONE: (412, 150),
 }
-_HALF_WIDTH, _HALF_HEIGHT = 50, 20
+_HALF_WIDTH = 50
+_HALF_HEIGHT = 20
 
 
 def trace_page(trace: Trace) -> str:
+    """Return a page on which a reader can step through a run."""
     script = (files(__package__) / "templates/trace.js").read_text(encoding="utf-8")
     taken = {(move.source, move.dest) for move in trace.transitions}
     arrows = [
-        {"id": "-".join(pair), "label": label, "path": _arrow(*pair), "taken": pair in taken}
-        for pair, label in edges().items()
+        {"id": "-".join(edge), "label": label, "path": _arrow_path(*edge), "taken": edge in taken}
+        for edge, label in edges().items()
     ]
     return _render(
         "trace.html",
         trace=trace,
         summary=summary(trace),
-        shares=usage_per_model(trace),
+        usage_per_model=usage_per_model(trace),
         entries=entries(trace),
-        places=_PLACES,
+        centres=_CENTRES,
         arrows=arrows,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def figures_page(sheet: FiguresView) -> str:
-    return _render("sheet.html", sheet=sheet, script_hash=None)
+def figures_page(view: FiguresView) -> str:
+    """Return a page with the tables, charts and examples of a measurement."""
+    return _render("figures.html", view=view, script_hash=None)
 
 
-def _arrow(source: State, dest: State) -> str:
-    """An SVG path between two boxes. Arrows that have a twin going back keep to one side."""
-    (x1, y1), (x2, y2) = _PLACES[source], _PLACES[dest]
-    if (source, dest) == (State.DRAFT, State.DONE):  # around everything between them
+def _arrow_path(source: State, dest: State) -> str:
+    """Return an SVG path from the edge of one box to the edge of another."""
+    x1, y1 = _CENTRES[source]
+    x2, y2 = _CENTRES[dest]
+    if (source, dest) == (State.DRAFT, State.DONE):  # It curves around the boxes between them.
         return f"M{x1},{y1 + _HALF_HEIGHT} C{x1},355 {x2 + 60},355 {x2 + 20},{y2 + _HALF_HEIGHT}"
-    dx, dy = x2 - x1, y2 - y1
+    dx = x2 - x1
+    dy = y2 - y1
+    # This is the fraction of the line between the centres that lies inside each box.
     inside = 1 / max(abs(dx) / _HALF_WIDTH, abs(dy) / _HALF_HEIGHT)
-    side = (10 if dy > 0 else -10) if (dest, source) in edges() else 0
+    shift = 0
+    if (dest, source) in edges():  # Two opposite arrows each keep to one side.
+        shift = 10 if dy > 0 else -10
     return (
-        f"M{x1 + dx * inside + side:.0f},{y1 + dy * inside:.0f} "
-        f"L{x2 - dx * inside + side:.0f},{y2 - dy * inside:.0f}"
+        f"M{x1 + dx * inside + shift:.0f},{y1 + dy * inside:.0f} "
+        f"L{x2 - dx * inside + shift:.0f},{y2 - dy * inside:.0f}"
     )
 
 

@@ -1,195 +1,237 @@
-"""The figures of a report, a comparison and a calibration, laid out as sheets."""
+"""Lays out the JSON figures of a report, a comparison or a calibration as tables."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from ..._machine.values import Usage
+from ... import Usage
 from ..._support.text import clipped
 from ..._support.types import Json
 from .tables import Example, FiguresTable, FiguresView, Interval
 
-_MOST_CHECKS = 10
-_MOST_EXAMPLES = 200
-_GRADES = {
+_MAX_ROWS = 10  # This limits the checks, the criteria and the fields that are listed.
+_MAX_EXAMPLES = 200
+_GRADE_LABELS = {
     "first_drafts_right": "first drafts right",
     "answers_right": "answers right",
     "fixed": "wrong first drafts fixed",
     "broken": "right first drafts broken",
     "wrong_approvals": "wrong approvals",
 }
-_MISTAKES = {"bad_approved": "bad drafts approved", "good_rejected": "good drafts rejected"}
+_MISTAKE_LABELS = {"bad_approved": "bad drafts approved", "good_rejected": "good drafts rejected"}
 
 
 def report(figures: Json) -> FiguresView:
-    shares, errors = figures["shares"], figures["parse_errors"]
+    """Return the view of a report on many traces."""
+    shares = figures["shares"]
+    checks = _first_rows(shares["checks"])
+    criteria = _first_rows(shares["criteria"])
+    tables = [
+        _share_table("Stop reasons", ("reason", "total", "runs"), shares["stop_reasons"]),
+        _share_table("Approval by pass", ("pass", "runs", "approved"), shares["passes"]),
+        _share_table("Checks that fail most", ("check", "ran", "failed"), checks),
+        _share_table("Criteria that fail most", ("criterion", "judged", "failed"), criteria),
+        _reasons_table(figures),
+        _overruled_table(figures["overruled"]),
+        _usage_table("Drafter and critic", "role", figures["usage"], shares["tokens"]),
+        _usage_table("Models", "model", figures["models"], shares["models"]),
+    ]
+    if figures["escalation"]:
+        tables.append(_escalation_table(figures["escalation"]))
+    if figures["agreement"]:
+        tables.append(_agreement_table(figures["agreement"]))
+    tables.append(_smaller_caps_table(figures))
+    graded = {_GRADE_LABELS[name]: share for name, share in shares["graded"].items()}
+    tables.append(_share_table(_grader_title(figures["graded"]), ("", "total", "runs"), graded))
+    if figures["lead"]:
+        tables.append(_lead_table("The answers' lead", {"first drafts": figures["lead"]}))
+    return FiguresView("Reflection report", _report_headline(figures), tables)
+
+
+def _report_headline(figures: Json) -> str:
     headline = f"{figures['runs']:,} runs, {len(figures['skipped']):,} files skipped."
+    errors = figures["parse_errors"]
     if errors["rate"] is not None:
         headline += (
-            " Parse errors: {unreadable:,} of {critic_replies:,} critic replies ({rate:.1%})."
-        ).format_map(errors)
-    checks, criteria = (
-        dict(islice(shares[k].items(), _MOST_CHECKS)) for k in ("checks", "criteria")
-    )
-    reasons = [
+            f" Parse errors: {errors['unreadable']:,} of {errors['critic_replies']:,} "
+            f"critic replies ({errors['rate']:.1%})."
+        )
+    return headline
+
+
+def _reasons_table(figures: Json) -> FiguresTable:
+    judges = [*figures["checks"][:_MAX_ROWS], *figures["criteria"][:_MAX_ROWS]]
+    rows = [
         (f"{judge['name']}: {clipped(reason, 80)}", f"{count:,}")
-        for judge in (*figures["checks"][:_MOST_CHECKS], *figures["criteria"][:_MOST_CHECKS])
+        for judge in judges
         for reason, count in judge["reasons"].items()
     ]
-    overruled = {
-        f"{judge} {how}": found
-        for judge, ways in figures["overruled"].items()
-        for how, found in ways.items()
+    return FiguresTable("Their commonest reasons", ("reason", "drafts"), rows)
+
+
+def _overruled_table(overruled: Json) -> FiguresTable:
+    shares = {
+        f"{judge} {verdict}": share
+        for judge, by_verdict in overruled.items()
+        for verdict, share in by_verdict.items()
     }
-    usage = [(role, *_spent(spent)) for role, spent in figures["usage"].items()]
-    models = [(model, *_spent(spent)) for model, spent in figures["models"].items()]
-    spending = ("role", "calls", "tokens", "cost")
-    graded = {_GRADES[name]: found for name, found in shares["graded"].items()}
-    tables = [
-        _shares("Stop reasons", ("reason", "total", "runs"), shares["stop_reasons"]),
-        _shares("Approval by pass", ("pass", "runs", "approved"), shares["passes"]),
-        _shares("Checks that fail most", ("check", "ran", "failed"), checks),
-        _shares("Criteria that fail most", ("criterion", "judged", "failed"), criteria),
-        FiguresTable("Their commonest reasons", ("reason", "drafts"), reasons),
-        _shares("People's decisions", ("answers that the", "reviewed", "overruled"), overruled),
-        FiguresTable("Drafter and critic", spending, usage, "share of tokens", shares["tokens"]),
-        FiguresTable(
-            "Models", ("model", *spending[1:]), models, "share of tokens", shares["models"]
-        ),
-        *([_escalation(figures["escalation"])] if figures["escalation"] else []),
-        *([_agreement(figures["agreement"])] if figures["agreement"] else []),
-        _smaller_caps(figures),
-        _shares(f"By the grader{_price(figures['graded'])}", ("", "total", "runs"), graded),
-        _leads("The answers' lead", {"first drafts": figures["lead"]} if figures["lead"] else {}),
+    return _share_table("People's decisions", ("answers that the", "reviewed", "overruled"), shares)
+
+
+def _usage_table(title: str, spender: str, usages: Json, shares: Sequence[float]) -> FiguresTable:
+    rows = [(name, *_usage_cells(usage)) for name, usage in usages.items()]
+    columns = spender, "calls", "tokens", "cost"
+    return FiguresTable(title, columns, rows, "share of tokens", shares)
+
+
+def _escalation_table(escalation: Json) -> FiguresTable:
+    title = f"Escalation spared the stronger model about {escalation['tokens_spared']:,} tokens"
+    saved = escalation["cost_saved"]
+    if saved is not None and saved >= 0:
+        title += f", and saved about ${saved:.4f} against using it throughout"
+    elif saved is not None:
+        title += f", and cost about ${-saved:.4f} more than using it throughout"
+    return _share_table(title, ("", "total", "runs"), {"needed it": escalation["share"]})
+
+
+def _agreement_table(agreement: Json) -> FiguresTable:
+    shares = {"drafts split": agreement["split"], "left in doubt": agreement["in_doubt"]}
+    for field, share in _first_rows(agreement["fields"]).items():
+        shares[f"split on {field}"] = share
+    for kind, share in agreement["right"].items():
+        shares[f"{kind} answers right"] = share
+    return _share_table("Agreement", ("", "total", "runs"), shares)
+
+
+def _smaller_caps_table(figures: Json) -> FiguresTable:
+    losses = ["approvals_lost"]
+    if figures["graded"]:
+        losses.append("right_answers_lost")
+    columns = ["max_iterations", "calls saved", "tokens saved", "cost saved"]
+    columns += [loss.replace("_", " ") for loss in losses]
+    rows = [
+        [cap["max_iterations"], *_usage_cells(cap["saved"]), *(cap[loss] for loss in losses)]
+        for cap in figures["smaller_caps"]
     ]
-    return FiguresView("Reflection report", headline, tables)
-
-
-def _escalation(found: Json) -> FiguresTable:
-    title = f"Escalation spared the stronger model about {found['tokens_spared']:,} tokens"
-    if (saved := found["cost_saved"]) is not None:
-        verb = "saved about ${:.4f} against" if saved >= 0 else "cost about ${:.4f} more than"
-        title += f", and {verb.format(abs(saved))} using it throughout"
-    return _shares(title, ("", "total", "runs"), {"needed it": found["share"]})
-
-
-def _agreement(found: Json) -> FiguresTable:
-    rows = {"drafts split": found["split"], "left in doubt": found["in_doubt"]}
-    rows |= {f"split on {n}": one for n, one in islice(found["fields"].items(), _MOST_CHECKS)}
-    rows |= {f"{kind} answers right": one for kind, one in found["right"].items()}
-    return _shares("Agreement", ("", "total", "runs"), rows)
-
-
-def _smaller_caps(figures: Json) -> FiguresTable:
-    losses = ["approvals_lost", *(["right_answers_lost"] if figures["graded"] else [])]
-    saved = ["calls saved", "tokens saved", "cost saved"]
+    bars = figures["shares"]["calls_saved"]
     return FiguresTable(
-        "With a smaller max_iterations",
-        ["max_iterations", *saved, *(loss.replace("_", " ") for loss in losses)],
-        [
-            [cap["max_iterations"], *_spent(cap["saved"]), *(cap[name] for name in losses)]
-            for cap in figures["smaller_caps"]
-        ],
-        "share of calls saved",
-        figures["shares"]["calls_saved"],
+        "With a smaller max_iterations", columns, rows, "share of calls saved", bars
     )
 
 
-def _price(graded: Json | None) -> str:
-    if not (graded and (fix := graded["per_fix"])):
-        return ": reflection broke more than it fixed" if graded and graded["broken"] else ""
-    cost = f", ${fix['cost']:.4f}" if fix["cost"] else ""
-    return f": each fix took {fix['calls']:.1f} calls, {fix['tokens']:,.0f} tokens{cost}"
+def _grader_title(graded: Json | None) -> str:
+    title = "By the grader"
+    if graded and graded["per_fix"]:
+        fix = graded["per_fix"]
+        cost = f", ${fix['cost']:.4f}" if fix["cost"] else ""
+        return f"{title}: each fix took {fix['calls']:.1f} calls, {fix['tokens']:,.0f} tokens{cost}"
+    if graded and graded["broken"]:
+        return f"{title}: reflection broke more than it fixed"
+    return title
 
 
 def comparison(figures: Json) -> FiguresView:
-    arms = figures["arms"]
+    """Return the view of what `evals.compare` found."""
     good, bad = ("right", "wrong") if figures["graded"] else ("approved", "not approved")
-    counted = {
-        name: arm | {"of": arm["cases"], "count": arm["right"]} for name, arm in arms.items()
+    shares = {
+        name: variant | {"of": variant["cases"], "count": variant["right"]}
+        for name, variant in figures["arms"].items()
     }
-    counts = "repaired", "broken", "errors", "calls", "tokens"
-    work = [
-        (name, *(f"{arm[n]:,}" for n in counts), _dollars(arm["cost"]), f"{arm['seconds']:,.1f}")
-        for name, arm in arms.items()
-    ]
-    in_code = (
-        f" (fixes in code repaired {n:,} before that)" if (n := figures["fixed_in_code"]) else ""
-    )
     tables = [
-        _shares(f"Answers {good}", ("arm", "cases", good), counted),
-        _leads("The agent's lead", figures["leads"]),
-        FiguresTable(
-            f"From the first draft to the answer{in_code}",
-            ("arm", *counts, "cost", "seconds"),
-            work,
-        ),
+        _share_table(f"Answers {good}", ("variant", "cases", good), shares),
+        _lead_table("The agent's lead", figures["leads"]),
+        _effort_table(figures),
     ]
-    examples = [
-        Example(
-            f"{case['case']}: {good} in "
-            + ", ".join(name for name, answer in case["answers"].items() if answer["right"]),
-            [("prompt", case["prompt"])]
-            + [
-                (f"{n}: {good if a['right'] else 'withheld' if a['withheld'] else bad}", a["text"])
-                for n, a in case["answers"].items()
-            ],
-        )
-        for case in figures["differences"][:_MOST_EXAMPLES]
-    ]
-    title = _listed("Cases where the arms differ", figures["differences"])
+    differences = figures["differences"]
+    title = _examples_title("Cases where the variants differ", differences)
+    examples = [_difference_example(case, good, bad) for case in differences[:_MAX_EXAMPLES]]
     return FiguresView("Does reflection pay?", figures["conclusion"], tables, title, examples)
 
 
-def calibration(figures: Json) -> FiguresView:
-    overall = {words: figures["rates"][name] for name, words in _MISTAKES.items()}
-    tables = [_shares("Mistakes", ("", "judged", "wrongly"), overall)]
-    for name, words in _MISTAKES.items():
-        parts = {
-            part["kind"] if part["kind"] == "critic" else "{kind} {name}".format_map(part): part[
-                "rates"
-            ][name]
-            for part in figures["breakdown"]
-        }
-        several = parts if len(parts) > 1 else {}
-        tables.append(
-            _shares(f"{words.capitalize()}, by judge", ("", "judged", "wrongly"), several)
+def _effort_table(figures: Json) -> FiguresTable:
+    title = "From the first draft to the answer"
+    if figures["fixed_in_code"]:
+        title += f" (fixes in code repaired {figures['fixed_in_code']:,} before that)"
+    counts = "repaired", "broken", "errors", "calls", "tokens"
+    rows = [
+        (
+            name,
+            *(f"{variant[count]:,}" for count in counts),
+            _dollars(variant["cost"]),
+            f"{variant['seconds']:,.1f}",
         )
+        for name, variant in figures["arms"].items()
+    ]
+    return FiguresTable(title, ("variant", *counts, "cost", "seconds"), rows)
+
+
+def _difference_example(case: Json, good: str, bad: str) -> Example:
+    """Return each variant's answer to a case. `good` and `bad` are the words for its grade."""
+    texts = [("prompt", case["prompt"])]
+    winners = []
+    for name, answer in case["answers"].items():
+        if answer["right"]:
+            grade = good
+            winners.append(name)
+        else:
+            grade = "withheld" if answer["withheld"] else bad
+        texts.append((f"{name}: {grade}", answer["text"]))
+    return Example(f"{case['case']}: {good} in {', '.join(winners)}", texts)
+
+
+def calibration(figures: Json) -> FiguresView:
+    """Return the view of what `evals.calibrate` found."""
+    columns = "", "judged", "wrongly"
+    overall = {label: figures["rates"][mistake] for mistake, label in _MISTAKE_LABELS.items()}
+    tables = [_share_table("Mistakes", columns, overall)]
+    for mistake, label in _MISTAKE_LABELS.items():
+        by_judge = {_judge_name(judge): judge["rates"][mistake] for judge in figures["breakdown"]}
+        if len(by_judge) > 1:
+            tables.append(_share_table(f"{label.capitalize()}, by judge", columns, by_judge))
     examples = [
         Example(
             f"{case['case']}: {'good, and rejected' if case['good'] else 'bad, and approved'}",
             [("draft", case["draft"]), ("feedback", case["feedback"])],
         )
-        for case in figures["mistakes"][:_MOST_EXAMPLES]
+        for case in figures["mistakes"][:_MAX_EXAMPLES]
     ]
-    title = _listed("Cases that were judged wrongly", figures["mistakes"])
+    title = _examples_title("Cases that were judged wrongly", figures["mistakes"])
     return FiguresView("Are the judges right?", figures["conclusion"], tables, title, examples)
 
 
-def _listed(title: str, cases: Sequence[Json]) -> str:
-    more = f": the first {_MOST_EXAMPLES} of {len(cases):,}, which --json has all of"
-    return title + (more if len(cases) > _MOST_EXAMPLES else "")
+def _judge_name(judge: Json) -> str:
+    return "critic" if judge["kind"] == "critic" else f"{judge['kind']} {judge['name']}"
 
 
-def _shares(title: str, columns: Sequence[str], shares: Mapping[str, Json]) -> FiguresTable:
-    known = {name: found for name, found in shares.items() if found["of"]}
-    forms = "{of:,}", "{count:,}", "{share:.1%}", "{low:.0%} to {high:.0%}"
-    rows = [(name, *(form.format_map(found) for form in forms)) for name, found in known.items()]
-    intervals = [Interval(s["low"], s["share"], s["high"]) for s in known.values()]
-    return FiguresTable(
-        title, (*columns, "share", "95% interval"), rows, "0 to 100%", intervals=intervals
-    )
+def _examples_title(title: str, cases: Sequence[Json]) -> str:
+    if len(cases) <= _MAX_EXAMPLES:
+        return title
+    return f"{title}: the first {_MAX_EXAMPLES} of {len(cases):,}, which --json has all of"
 
 
-def _leads(title: str, leads: Mapping[str, Json]) -> FiguresTable:
-    forms = "{won:,}", "{lost:,}", "{difference:+.1%}", "{low:+.0%} to {high:+.0%}"
-    rows = [(name, *(form.format_map(found) for form in forms)) for name, found in leads.items()]
-    intervals = [Interval(s["low"], s["difference"], s["high"]) for s in leads.values()]
+def _first_rows(shares: Json) -> Json:
+    return dict(islice(shares.items(), _MAX_ROWS))
+
+
+def _share_table(title: str, columns: Sequence[str], shares: Mapping[str, Json]) -> FiguresTable:
+    """Return a table of shares. `columns` are the headings of the name, the total and the count."""
+    known = {name: share for name, share in shares.items() if share["of"]}
+    cells = "{of:,}", "{count:,}", "{share:.1%}", "{low:.0%} to {high:.0%}"
+    rows = [(name, *(cell.format_map(share) for cell in cells)) for name, share in known.items()]
+    intervals = [Interval(share["low"], share["share"], share["high"]) for share in known.values()]
+    columns = *columns, "share", "95% interval"
+    return FiguresTable(title, columns, rows, "0 to 100%", intervals=intervals)
+
+
+def _lead_table(title: str, leads: Mapping[str, Json]) -> FiguresTable:
+    cells = "{won:,}", "{lost:,}", "{difference:+.1%}", "{low:+.0%} to {high:+.0%}"
+    rows = [(name, *(cell.format_map(lead) for cell in cells)) for name, lead in leads.items()]
+    intervals = [Interval(lead["low"], lead["difference"], lead["high"]) for lead in leads.values()]
     columns = "over", "cases won", "cases lost", "lead", "95% interval"
     return FiguresTable(title, columns, rows, "-100% to +100%", intervals=intervals, signed=True)
 
 
-def _spent(spent: Json) -> tuple[str, str, str]:
-    usage = Usage(**spent)
+def _usage_cells(fields: Json) -> tuple[str, str, str]:
+    usage = Usage(**fields)
     return f"{usage.calls:,}", f"{usage.tokens:,}", _dollars(usage.cost)
 
 
