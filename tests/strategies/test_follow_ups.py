@@ -1,5 +1,7 @@
 """What a revision, a review, a recheck and a repair inherit from an earlier run."""
 
+from dataclasses import replace
+
 import pytest
 
 from reflectfsm import Agent, ReflectionConfig, Verdict
@@ -48,7 +50,9 @@ def test_a_repair_starts_from_the_unfixed_answer_with_earlier_feedback_as_criter
 
 
 def test_options_about_tools_are_not_inherited():
-    earlier = earlier_run("Tea.", llm_options={"temperature": 1, "tool_choice": "none"})
+    earlier = earlier_run("Tea.")
+    served = replace(earlier.run.spec, llm_options={"temperature": 1, "tool_choice": "none"})
+    earlier = earlier._replace(run=replace(earlier.run, spec=served))
     assert follow_ups.repair_spec(earlier, specify).llm_options == {"temperature": 1}
 
 

@@ -39,6 +39,7 @@ class Calls:
 
         Args:
             prompt: A text, or a list of messages in the OpenAI format.
+            **options: Any of the keywords below.
             output_type: The type of the answer, such as a pydantic model, a dataclass or a JSON
                 schema. `Result.output` holds the object. `output_pydantic` and `output_json` are
                 other names for it.
