@@ -68,11 +68,11 @@ def test_a_splice_changes_nothing_outside_its_passages(parts):
     def careless(messages):
         listed = re.findall(r'(?m)^(\d+)\. .*\n(".*")$', messages[-1]["content"])
         new = {number: json.loads(passage).replace("junk", "gold") for number, passage in listed}
-        return json.dumps({number: passage.replace("We", "Us") for number, passage in new.items()})
+        return json.dumps({number: passage.replace("We", "WE") for number, passage in new.items()})
 
     config = {"checks": [checks.forbids("junk")], "critic": False, "rewrite": "passages"}
     result = Agent(llm=careless, reflection=config).invoke("Go.", draft=text)
-    assert result.text == re.sub(r"We([^.!?]*gold)", r"Us\1", expected)
+    assert result.text == re.sub(r"We([^.!?]*gold)", r"WE\1", expected)
 
 
 @given(texts.filter(str.strip), st.data())

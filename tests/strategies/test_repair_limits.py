@@ -6,11 +6,12 @@ import pytest
 from helpers import scripted
 from pydantic import BaseModel
 
-from reflectfsm import Check, checks
+from reflectfsm import Check, Finding, checks
+from reflectfsm.testing import approval
 
 POLICY = (
     "You can return an item within 30 days. A return label costs $5. "
-    "Write to help@shop.example. Bulky items are collected for \u20ac40."
+    "Write to help@shop.example. Bulky items are collected for \u20ac40. Gift wrap is $30."
 )
 BEFORE, AFTER = "Returns are easy. ", " We refund to your card."
 
@@ -36,10 +37,9 @@ def repaired(sentence, replacement, check=None, **config):
         ("Bulky items are collected for $40.", "Bulky items are collected for \u20ac40."),
         ("Write to info@shop.example.", "Write to help@shop.example."),
         ("Within 90 days, a label is $12.", "Within 30 days, a label is $5."),
-        ("You also get a 10% voucher.", ""),
     ],
 )
-def test_a_wrong_value_is_replaced_or_its_sentence_is_deleted(old, new):
+def test_a_wrong_value_is_replaced(old, new):
     assert repaired(old, new) == new
 
 
@@ -73,6 +73,9 @@ def test_the_repair_of_a_value_cannot_become_a_new_claim(new, rewrite):
         ("Adults pay $18, kids $7.", "Adults pay $18 and kids $9.", "Adults pay $18, kids $9."),
         ("Withdraw $800 in cash daily.", "Withdraw $600 per day.", "Withdraw $600 in cash daily."),
         ("The fund has $2 million.", "The fund holds $900,000.", "The fund has $900,000."),
+        ("Delivery takes 7 days.", "Delivery takes 3-5 days.", "Delivery takes 3-5 days."),
+        ("Postage is $12.", "Postage costs five dollars.", "Postage is $5."),
+        ("Take at most 3000 mg a day.", "Take at most 4 g.", "Take at most 4 g a day."),
         ("Delivery takes 3 days.", "You can return it within 30 days.", None),
     ],
 )
@@ -85,8 +88,24 @@ def test_the_model_chooses_among_corrections_on_the_same_subject(draft, source, 
     )
 
 
-def test_a_sentence_that_the_next_one_depends_on_is_not_deleted():
-    assert repaired("You get a 10% voucher. It never expires.", "") is None
+@pytest.mark.parametrize(
+    ("sentence", "critic", "is_deleted"),
+    [
+        ("You get a 10% voucher.", True, True),
+        ("You get a 10% voucher.", False, False),
+        ("You get a 10% voucher. It never expires.", True, False),
+    ],
+)
+def test_a_sentence_is_deleted_only_if_a_critic_reads_what_is_left(sentence, critic, is_deleted):
+    agent, _ = scripted(
+        '{"1": ""}', approval(), checks=[checks.sourced()], critic=critic, max_iterations=2
+    )
+    result = agent.invoke("Returns?", draft=BEFORE + sentence + AFTER, sources=POLICY)
+    assert result.reply == (BEFORE + AFTER.strip() if is_deleted else None)
+
+
+def test_a_value_from_another_subject_is_no_repair():
+    assert repaired("A return label costs $12.", "A return label costs $30.") is None
 
 
 @pytest.mark.parametrize(
@@ -98,6 +117,8 @@ def test_a_sentence_that_the_next_one_depends_on_is_not_deleted():
         ("Our lamp is not dear and has 3 settings.", False),
         ("Our lamp has 3 settings and a lifetime warranty from the maker.", False),
         ("Delivery takes 3 days.", False),
+        ("Our affordable lamp lacks 3 settings.", False),
+        ("Our affordable torch has 3 settings.", False),
     ],
 )
 @pytest.mark.parametrize(
@@ -130,6 +151,7 @@ def repaired_field(old, new, check, path="description"):
     ("new", "is_taken"),
     [
         ("An affordable lamp that lights the whole desk.", True),
+        ("An affordable lamp that lights a whole room.", False),
         *[(new, False) for new in ("", " ", "TODO", "[description]", "I can't do that.", None)],
         ("Dabei kann ich leider nicht helfen.", False),
     ],
@@ -150,6 +172,17 @@ def test_a_text_field_is_not_replaced_by_a_refusal_or_a_placeholder(new, is_take
 )
 def test_a_wrong_value_within_a_field(old, new, is_taken):
     assert repaired_field(old, new, checks.sourced()) == is_taken
+
+
+@pytest.mark.parametrize(
+    "new", ["Sorry, that is not possible.", "No change needed.", "Description goes here", "string"]
+)
+def test_a_refusal_is_no_repair_where_the_whole_field_is_at_fault(new):
+    def is_short(text, output):
+        return [Finding("Shorten it.", path="description")] if "desk" in text else []
+
+    assert repaired_field("A lamp for a desk.", "A lamp.", is_short)
+    assert not repaired_field("A lamp for a desk.", new, is_short)
 
 
 def test_a_placeholder_within_a_new_list_is_no_repair():

@@ -50,7 +50,8 @@ PLANTED = {
     "an unreadable verdict approves": (
         judging.on_judged,
         "except Unreadable as problem:",
-        "except Unreadable: judged = evolve(run.drafts[-1], approved=True)\n    except KeyError as problem:",
+        "except Unreadable: judged = evolve(run.drafts[-1], approved=True)\n"
+        "    except KeyError as problem:",
     ),
     "a rejection approves": (critic._with_verdict, "verdict.satisfactory and", ""),
     "a cut-off approval counts": (verdicts.read_verdict, 'reply.finish != "stop"', "False"),
@@ -167,7 +168,7 @@ def test_a_fault_under_other_settings_is_found(monkeypatch, config, function, so
 
 def test_a_fields_rewrite_that_takes_the_whole_reply_is_found(monkeypatch):
     assert verify(True, output_type=dict).calls == 6
-    plant(monkeypatch, fields.read_fields, "Edits(edits).applied(source)", "reply")
+    plant(monkeypatch, fields.read_fields, "Edits(edits).applied(old.source)", "reply.source")
     with pytest.raises(AssertionError, match="a new value"):
         verify(True, output_type=dict)
 

@@ -13,9 +13,9 @@ from helpers import DATA, cli, said, scripted
 from stored_agents import GOOD, RUNS, agent_for
 
 from reflectfsm import Budget, Reply, Trace, TraceError, replay
-from reflectfsm._machine import drafting, feedback, judging, step
+from reflectfsm._machine import feedback, step
 from reflectfsm._machine.run import Draft
-from reflectfsm._strategies import planning, prompts
+from reflectfsm._strategies import critic, critic_prompts, planning, prompts, rewriting
 from reflectfsm.testing import approval, error, rejection, tool_call
 
 STORED = [
@@ -86,19 +86,20 @@ def test_a_stored_batch_goes_on_where_it_stopped(version, tmp_path, monkeypatch)
 @pytest.fixture
 def later_release(monkeypatch):
     """Every request is worded anew, rewrites start elsewhere, and replies are read otherwise."""
-    joined = prompts._joined
-    monkeypatch.setattr(prompts, "_joined", lambda *a: f"Kindly, and at length: {joined(*a)}" * 9)
-    monkeypatch.setattr(prompts, "_REVIEWER", "Judge.")
+    joined = prompts.joined
+    monkeypatch.setattr(prompts, "joined", lambda *a: f"Kindly, and at length: {joined(*a)}" * 9)
+    monkeypatch.setattr(critic_prompts, "_REVIEWER", "Judge.")
     monkeypatch.setattr(feedback, "on_draft", lambda draft: "Other words.")
-    monkeypatch.setattr(planning, "kept", lambda run: 0)
-    monkeypatch.setattr(drafting, "read_answer", lambda reply, *_: Draft(reply.text.upper()))
+    plan = planning.plan
+    monkeypatch.setattr(planning, "plan", lambda run, index, mode: plan(run, 0, mode))
+    monkeypatch.setattr(rewriting, "read_answer", lambda reply, *_: Draft(reply.text.upper()))
 
 
 @pytest.mark.parametrize(("version", "name"), STORED)
 def test_no_change_of_wording_or_policy_changes_a_stored_run(
     version, name, later_release, monkeypatch
 ):
-    monkeypatch.setattr(judging, "read_verdict", None)
+    monkeypatch.setattr(critic, "read_verdict", None)
     monkeypatch.setattr(step, "row_for", None)
     assert as_stored(version, name)
 

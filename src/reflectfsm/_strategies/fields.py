@@ -4,121 +4,155 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from .._machine.run import Draft
 from .._support.types import Json, Span
 from .._text.edits import Edit, Edits
 from .._text.paths import is_within, schemas_at, spans_by_path, strict_json
-from .repairs import is_field_within_limits, is_non_answer, wrong_values
+from .prompt_parts import object_schema
+from .repairs import is_non_answer, is_within_limits, wrong_values
+
+
+class _Document(NamedTuple):
+    """A text of strict JSON, and the location of each of its values."""
+
+    source: str
+    spans: dict[str, Span]
+
+    @classmethod
+    def of(cls, text: str) -> "_Document | None":
+        source = strict_json(text)
+        return None if source is None else cls(source, spans_by_path(source))
+
+    def text_at(self, path: str) -> str:
+        return self.source[slice(*self.spans[path])]
+
+    def value_at(self, path: str) -> Any:
+        return json.loads(self.text_at(path)) if path in self.spans else None
 
 
 def paths_at_fault(draft: Draft, schema: Json) -> tuple[str, ...]:
-    """None, unless each finding names a value of the draft, or a field that it lacks."""
+    """Return the outermost paths that the findings name.
+
+    The result is empty unless each finding names a value of the draft, or a field that it lacks.
+    """
     paths = dict.fromkeys(finding.path for finding in draft.findings)
-    if not paths or "" in paths or (source := strict_json(draft.text)) is None:
+    document = _Document.of(draft.text) if paths and "" not in paths else None
+    if document is None:
         return ()
-    spans = spans_by_path(source)
-    for path in paths.keys() - spans.keys():
-        parent = spans.get(path.rpartition(".")[0])
-        if parent is None or source[parent[0]] != "{" or not schemas_at(schema, path):
+    for path in paths.keys() - document.spans.keys():
+        parent = document.spans.get(path.rpartition(".")[0])
+        if parent is None or document.source[parent[0]] != "{" or not schemas_at(schema, path):
             return ()
     return tuple(path for path in paths if not any(is_within(path, other) for other in paths))
 
 
 def reply_schema(schema: Json, paths: Sequence[str]) -> Json | None:
-    """Of an object from each path to its value."""
+    """Return the schema of an object from each of these paths to its value, if all are known."""
     values: Json = {}
     for path in paths:
-        if not (found := schemas_at(schema, path)):
+        options = [
+            {key: value for key, value in option.items() if key != "default"}
+            for option in schemas_at(schema, path)
+        ]
+        if not options:
             return None
-        found = [{k: v for k, v in one.items() if k != "default"} for one in found]
-        values[path] = found[0] if len(found) == 1 else {"anyOf": found}
-    closed = {"required": list(paths), "additionalProperties": False}
-    definitions = (
-        {"$defs": schema["$defs"]} if "$ref" in json.dumps(values) and "$defs" in schema else {}
-    )
-    return {"type": "object", "properties": values, **closed, **definitions}
+        values[path] = options[0] if len(options) == 1 else {"anyOf": options}
+    if "$defs" in schema and "$ref" in json.dumps(values):
+        return object_schema(values) | {"$defs": schema["$defs"]}
+    return object_schema(values)
 
 
 def read_fields(answer: Draft, base: Draft, paths: Sequence[str]) -> Draft:
     """Return the draft that a model's answer about these paths of `base` makes."""
-    source, reply = strict_json(base.text), strict_json(answer.text)
-    if answer.flaw or source is None or reply is None:
+    old = _Document.of(base.text)
+    reply = _Document.of(answer.text)
+    if answer.flaw or old is None or reply is None:
         return Draft("", "no_values")
-    ours, theirs, edits = spans_by_path(source), spans_by_path(reply), []
-    added: defaultdict[str, list[str]] = defaultdict(list)
+    edits = []
+    missing: defaultdict[str, list[str]] = defaultdict(list)
     for path in paths:
-        if path not in theirs or _has_moved(path, (source, ours), (reply, theirs)):
+        if path not in reply.spans or _has_moved(path, old, reply):
             continue
-        value = reply[slice(*theirs[path])]
-        if not _is_usable(base, source, ours.get(path), value):
+        value = reply.text_at(path)
+        if not _is_usable(base, old, path, value):
             continue
-        if path in ours:
-            edits.append(Edit(*ours[path], value))
+        if path in old.spans:
+            edits.append(Edit(*old.spans[path], value))
         else:
             parent, _, name = path.rpartition(".")
-            added[parent].append(f"{json.dumps(name, ensure_ascii=False)}: {value}")
-    for parent, members in added.items():
-        start, end = ours[parent]
-        at = start + len(source[start : end - 1].rstrip())
-        edits.append(Edit(at, at, ("" if at == start + 1 else ", ") + ", ".join(members)))
-    return Draft(Edits(edits).applied(source)) if edits else Draft("", "no_values")
+            missing[parent].append(f"{json.dumps(name, ensure_ascii=False)}: {value}")
+    edits += [_appending(old, parent, members) for parent, members in missing.items()]
+    return Draft(Edits(edits).applied(old.source)) if edits else Draft("", "no_values")
 
 
-def _is_usable(base: Draft, source: str, span: Span | None, value: str) -> bool:
-    """Return whether a JSON value may replace the one at `span` in `source`, or fill a gap."""
-    old = json.loads(source[slice(*span)]) if span else None
+def _appending(document: _Document, parent: str, members: list[str]) -> Edit:
+    """Return the edit that adds these members at the end of an object."""
+    start, end = document.spans[parent]
+    position = start + len(document.source[start : end - 1].rstrip())
+    separator = "" if position == start + 1 else ", "
+    return Edit(position, position, separator + ", ".join(members))
+
+
+def _is_usable(base: Draft, document: _Document, path: str, value: str) -> bool:
+    """Return whether a JSON value may replace the one at this path, or fill a gap there."""
+    old = document.value_at(path)
     new = json.loads(value)
-    had = set(_strings_in(old))
-    for text in set(_strings_in(new)) - had:
+    for text in set(_strings_in(new)) - set(_strings_in(old)):
         if is_non_answer(old if isinstance(old, str) else "value", text.strip()):
             return False
-    offset = base.text.find(source)
-    if not (span and isinstance(old, str)) or offset < 0:
+    offset = base.text.find(document.source)
+    if not isinstance(old, str) or offset < 0:
         return True
-    content = offset + span[0] + 1, offset + span[1] - 1
-    if not isinstance(new, str):  # such as null, for a value that the sources do not have
-        return bool(wrong_values(base, content)) or is_field_within_limits(base, content, "")
-    return is_field_within_limits(base, content, value[1:-1])
+    start, end = document.spans[path]
+    between_quotes = offset + start + 1, offset + end - 1
+    if isinstance(new, str):
+        return is_within_limits(base, between_quotes, value[1:-1])
+    if new is None and wrong_values(base, between_quotes):  # the sources have no such value
+        return True
+    return is_within_limits(base, between_quotes, "")
 
 
 def _strings_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _strings_in(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from _strings_in(item)
 
 
-def _has_moved(path: str, *sides: tuple[str, dict[str, Span]]) -> bool:
-    """The reply is a whole object, in which a list on the way there has other rows, or order."""
+def _has_moved(path: str, old: _Document, reply: _Document) -> bool:
+    """Return whether the reply is a whole object, in which a list on this path has other rows."""
     for step in re.finditer(r"(?:^|\.)(\d+)(?=\.|$)", path):
-        parent, index = path[: step.start()], int(step[1])
-        ours, theirs = (
-            json.loads(text[slice(*spans[parent])]) if parent in spans else None
-            for text, spans in sides
-        )
-        if not isinstance(theirs, list):
+        parent = path[: step.start()]
+        new_rows = reply.value_at(parent)
+        if not isinstance(new_rows, list):
             continue
-        if not isinstance(ours, list) or len(ours) != len(theirs):
+        old_rows = old.value_at(parent)
+        if not isinstance(old_rows, list) or len(old_rows) != len(new_rows):
             return True
-        alike = [_likeness(row, theirs[index]) for row in ours]
-        if max(alike) > alike[index]:
+        index = int(step[1])
+        similarities = [_count_equal_fields(row, new_rows[index]) for row in old_rows]
+        if max(similarities) > similarities[index]:
             return True
     return False
 
 
-def _likeness(one: object, other: object) -> int:
+def _count_equal_fields(one: object, other: object) -> int:
     if isinstance(one, dict) and isinstance(other, dict):
         return sum(one[name] == other[name] for name in one.keys() & other.keys())
     return 0
 
 
 def rows_holding(text: str, paths: Sequence[str]) -> dict[str, str]:
-    """For a path through a list, that item as it stands. Models miscount from an index."""
-    source = strict_json(text) or ""
-    spans, rows = spans_by_path(source), {}
+    """Return, for each path through a list, that item as it stands. Models miscount indexes."""
+    document = _Document.of(text)
+    rows = {}
     for path in paths:
-        if (row := re.match(r"(?:.*\.)?\d+(?=\.|$)", path)) and row[0] in spans:
-            rows[path] = " ".join(source[slice(*spans[row[0]])].split())
+        row = re.match(r"(?:.*\.)?\d+(?=\.|$)", path)
+        if document and row and row[0] in document.spans:
+            rows[path] = " ".join(document.text_at(row[0]).split())
     return rows

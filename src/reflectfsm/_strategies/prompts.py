@@ -39,10 +39,11 @@ _CLAIMS = (
 )
 _VALUES = "Each of these sentences has a wrong value. Look up the right one in the sources."
 _VALUES_FORM = (
-    'If the sources have no such value, give "" to delete the sentence. Change no other word. '
-    "Reply with one JSON object from each number to the sentence with the right value"
+    'Change no other word. Give "" only if the sources have no such value. Reply with one JSON '
+    "object from each number to the sentence with the right value"
 )
 _FIELDS = "These values are wrong. Look each one up again in what you were given."
+_MINIMAL = "Where only some words of a text are at fault, copy all the others."
 _PASSAGES_FORM = 'Reply with one JSON object from each number to its new passage: {"1": "..."}'
 
 
@@ -191,7 +192,15 @@ def _fields(run: Run, rewrite: Rewrite) -> Sequence[Message]:
         items.append(f"{json.dumps(path, ensure_ascii=False)}{where}: {clipped(reasons, share)}")
     form = ", ".join(f"{json.dumps(path, ensure_ascii=False)}: ..." for path in rewrite.paths)
     closing = f"Reply with one JSON object of just their right values{_attempt(run)}: {{{form}}}"
-    lines = [_FIELDS, *items, rewrite.feedback, run.spec.improve_prompt, closing]
+    points_at_words = any(f.quote[:1].isalpha() for f in base.findings)
+    lines = [
+        _FIELDS,
+        *items,
+        _MINIMAL if points_at_words else "",
+        rewrite.feedback,
+        run.spec.improve_prompt,
+        closing,
+    ]
     return _after_draft(run, base, joined(lines, "\n"))
 
 

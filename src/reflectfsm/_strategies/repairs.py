@@ -18,38 +18,56 @@ from .._text import negations
 from .._text.edits import merged
 from .._text.refusal import REFUSAL
 
+# Such as "N/A", "<new value>", "No change needed." or "Your text goes here".
 _PLACEHOLDER = re.compile(
-    r"(?i)\W*(?:n/?a|none|null|todo|tbd|unchanged|no changes?|same|removed|deleted|redacted)?\W*"
+    r"(?i)\W*(?:n/?a|none|null|string|todo|tbd|unchanged|same|removed|deleted|redacted"
+    r"|no changes?(?: (?:is |are )?(?:needed|required|necessary))?|lorem ipsum.*|.* goes here)?\W*"
     r"|[<\[{(][^<>\[\]{}()]*[>\]})]\W*"
     r"|.*\b(?:new|revised|mended|your) (?:passage|wording|value)\b.*"
 )
-_SPEAKS_FOR_ITSELF = re.compile(r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry)")
+_APOLOGY = re.compile(r"(?i)\W*(?:sorry|unable to|unfortunately|cannot (?:comply|help|assist))\b")
+_SPEAKS_FOR_ITSELF = re.compile(r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry|unfortunately)")
 _SPOKEN_WITH_A_VOWEL = re.compile(r"\W?(?:8|1[18](?!\d))")
 _NUMBER = r"\d+(?:[.,:]\d+)*"
+_GRAMMAR_WORDS = frozenset(["a", "an", "the", "of", "that", "is", "are", "do", "does"])
+"""A repair may add or drop these. They cannot change what a sentence claims."""
 
-_MOST_CORRECTIONS = 12
-_FEWEST_WORDS_TO_COMPARE = 3
+_MAX_CORRECTIONS = 12
 _EXTRA_WORDS = 3
-"""How many more words than it replaces a repair may bring in for each fault, for the grammar."""
+"""How many more words than it replaces a repair may put in place of each fault."""
+_MAX_ARTICLE_LENGTH = 4
 
 
 def is_non_answer(old: str, new: str) -> bool:
     """Return whether `new` is empty, a placeholder or a refusal, where `old` was none."""
     if _PLACEHOLDER.fullmatch(new) and not (new and _PLACEHOLDER.fullmatch(old)):
         return True
-    return bool(REFUSAL.search(new)) and not _SPEAKS_FOR_ITSELF.search(old)
+    declines = REFUSAL.search(new) or (_APOLOGY.match(new) and not _APOLOGY.match(old))
+    return bool(declines) and not _SPEAKS_FOR_ITSELF.search(old)
+
+
+def is_within_limits(draft: Draft, passage: Span, new: str) -> bool:
+    """Return whether `new` may replace this part of the draft's text."""
+    if values := wrong_values(draft, passage):
+        return _changes_only_values(draft.text, passage, values, new)
+    faults = _words_at_fault(draft, passage)
+    if not faults:
+        return True
+    if negations.is_reversal(draft.text, passage, faults, new):
+        return False
+    return _changes_only_words(draft.text, passage, faults, new)
 
 
 def wrong_values(draft: Draft, passage: Span) -> dict[Span, tuple[str, ...]]:
-    """Return the location of each wrong value in a passage, with what may replace it.
+    """Return the location of each wrong value in a passage, with the candidates to replace it.
 
     The result is empty if the passage has any other kind of fault.
     """
-    allowed = {value: new for check in draft.checks for value, new in check.replacements.items()}
+    candidates = {value: new for check in draft.checks for value, new in check.replacements.items()}
     findings = _findings_in(draft, passage)
-    if not all(f.quote in allowed and f.reason in draft.reasons for f in findings):
+    if not all(f.quote in candidates and f.reason in draft.reasons for f in findings):
         return {}
-    return {finding.span: allowed[finding.quote] for finding in findings if finding.span}
+    return {finding.span: candidates[finding.quote] for finding in findings if finding.span}
 
 
 def corrections_of(draft: Draft, passage: Span) -> list[str]:
@@ -58,7 +76,7 @@ def corrections_of(draft: Draft, passage: Span) -> list[str]:
     The result is empty if a value has no candidate, or if there are too many to choose from.
     """
     values = dict(sorted(wrong_values(draft, passage).items()))
-    if not values or math.prod(map(len, values.values())) > _MOST_CORRECTIONS:
+    if not values or math.prod(map(len, values.values())) > _MAX_CORRECTIONS:
         return []
     first, *others = _between(draft.text, passage, list(values))
     corrections = []
@@ -70,51 +88,17 @@ def corrections_of(draft: Draft, passage: Span) -> list[str]:
     return corrections
 
 
+def words_in(text: str) -> list[str]:
+    """Return the words of a text. In scripts without spaces, each character is a word."""
+    return re.findall(r"[\u2e80-\ud7af]|[^\W_\u2e80-\ud7af]+", text)
+
+
 def _with_article_for(value: str, before: str) -> str:
     """Return the text before a number, with "a" or "an" as that number needs it."""
     if not re.match(r"\W?\d", value):
         return before
     ending = "n " if _SPOKEN_WITH_A_VOWEL.match(value) else " "
     return re.sub(r"\b([Aa])n? \Z", rf"\g<1>{ending}", before)
-
-
-def is_within_limits(draft: Draft, passage: Span, new: str) -> bool:
-    """Return whether `new` may replace a passage of the draft's text."""
-    if values := wrong_values(draft, passage):
-        return _changes_only_values(draft.text, passage, values, new)
-    faults = _words_at_fault(draft, passage)
-    if not faults:
-        return True
-    return (
-        _keeps_other_words(draft.text, passage, faults, new, share=1 / 2)
-        and _adds_little(draft.text, passage, faults, new)
-        and not negations.is_reversal(draft.text, passage, faults, new)
-    )
-
-
-def is_field_within_limits(draft: Draft, field: Span, new: str) -> bool:
-    """Return whether `new` may replace the content of a JSON string in the draft's text.
-
-    A field may hold several sentences, and the model is asked for all of it again. So it may be
-    reworded more freely than a passage, as long as it can be recognised as the same text.
-    """
-    faults = _words_at_fault(draft, field)
-    if not faults:
-        return True
-    if values := wrong_values(draft, field):
-        return _changes_only_values(draft.text, field, values, new)
-    if negations.is_reversal(draft.text, field, faults, new):
-        return False
-    return _keeps_other_words(draft.text, field, faults, new, share=1 / 3)
-
-
-def words_in(text: str) -> list[str]:
-    """Return the words of a text. In scripts without spaces, each character is a word."""
-    return re.findall(r"[\u2e80-\ud7af]|[^\W\u2e80-\ud7af]+", text)
-
-
-def _distinct_words(text: str) -> set[str]:
-    return set(words_in(re.sub("n['\u2019]t\\b", " not", text.casefold())))
 
 
 def _findings_in(draft: Draft, passage: Span) -> list[Finding]:
@@ -144,40 +128,63 @@ def _between(text: str, passage: Span, faults: Sequence[Span]) -> list[str]:
 def _changes_only_values(
     text: str, passage: Span, values: dict[Span, tuple[str, ...]], new: str
 ) -> bool:
-    """Return whether each value has other digits or is one of its replacements, and no more."""
+    """Return whether each value became one of its candidates, and nothing else changed.
+
+    A value without candidates may get other digits.
+    """
     spans = merged(values)
     first, *others = _between(text, passage, spans)
     pattern = _literally(first)
     for span, following in zip(spans, others, strict=True):
-        other_digits = _NUMBER.join(map(_literally, re.split(_NUMBER, text[slice(*span)])))
-        choices = [other_digits, *map(_literally, values.get(span, ()))]
-        pattern += f"(?i:{'|'.join(choices)}){_literally(following)}"
+        old = text[slice(*span)]
+        if candidates := values.get(span):
+            value = "|".join(map(_literally, [old, *candidates]))
+        else:
+            value = _NUMBER.join(map(_literally, re.split(_NUMBER, old)))
+        pattern += f"(?i:{value}){_literally(following)}"
     return re.fullmatch(pattern, new.strip()) is not None
 
 
 def _literally(text: str) -> str:
     """Return a pattern for this text, however its lines are wrapped, and with "a" or "an"."""
-    words = ("[Aa]n?" if w.lower() in ("a", "an") else re.escape(w) for w in re.split(r"\s+", text))
-    return r"\s+".join(words)
+    words = re.split(r"\s+", text)
+    return r"\s+".join("[Aa]n?" if w.lower() in ("a", "an") else re.escape(w) for w in words)
 
 
-def _keeps_other_words(
-    text: str, passage: Span, faults: Sequence[Span], new: str, *, share: float
-) -> bool:
-    """Return whether `new` has every number that was not at fault, and a share of the words."""
-    sound = " ".join(_between(text, passage, faults)).casefold()
-    if not set(re.findall(rf"\b{_NUMBER}", sound)) <= set(re.findall(_NUMBER, new)):
+def _changes_only_words(text: str, passage: Span, faults: Sequence[Span], new: str) -> bool:
+    """Return whether all other words stay in their order, with a few new ones at each fault."""
+    words = _content_words(new)
+    pieces = [_content_words(piece) for piece in _between(text, passage, faults)]
+    starts = {0}  # where in `words` the next piece could begin
+    for piece, fault in zip(pieces, faults, strict=False):
+        at_fault = words_in(text[slice(*fault)])
+        may_have_numbers = any(map(str.isdigit, at_fault))
+        ends = {start + len(piece) for start in starts if _fits(piece, words, start)}
+        starts = {
+            end + count
+            for end in ends
+            for count in range(len(at_fault) + _EXTRA_WORDS + 1)
+            if may_have_numbers or not any(map(str.isdigit, words[end : end + count]))
+        }
+    return any(start <= len(words) and words[start:] == pieces[-1] for start in starts)
+
+
+def _fits(piece: list[str], words: list[str], start: int) -> bool:
+    """Return whether the words before a fault stand at `start`.
+
+    The last one may be inflected if it is as short as an article: "ein" may become "eine".
+    """
+    found = words[start : start + len(piece)]
+    if len(found) < len(piece) or found[:-1] != piece[:-1]:
         return False
-    words = _distinct_words(sound)
-    if len(words) < _FEWEST_WORDS_TO_COMPARE:
+    if found == piece:
         return True
-    kept = words & _distinct_words(new)
-    return sum(map(len, kept)) >= share * sum(map(len, words))  # so that "a" counts for little
+    old = piece[-1]
+    new = found[-1]
+    is_short = max(len(old), len(new)) <= _MAX_ARTICLE_LENGTH
+    return is_short and old.isalpha() and old[0] == new[0]
 
 
-def _adds_little(text: str, passage: Span, faults: Sequence[Span], new: str) -> bool:
-    at_fault = [word for fault in faults for word in words_in(text[slice(*fault)])]
-    added = _distinct_words(new) - _distinct_words(text[slice(*passage)])
-    if any(word.isdigit() for word in added) and not any(word.isdigit() for word in at_fault):
-        return False
-    return len(added) <= len(at_fault) + _EXTRA_WORDS * len(faults)
+def _content_words(text: str) -> list[str]:
+    words = words_in(re.sub("n['\u2019]t\\b", " not", text.casefold()))
+    return [word for word in words if word not in _GRAMMAR_WORDS]

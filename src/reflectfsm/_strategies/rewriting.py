@@ -54,6 +54,8 @@ class Rewriting:
 
     def _with_passages(self, run: Run, base: Draft, rewrite: Rewrite, answer: Draft) -> Draft:
         edits = splicing.read_passages(answer, base, rewrite.passages)
+        if run.spec.critic == "none":  # nothing would notice that a condition or a limit is gone
+            edits = [edit for edit in edits if edit.replacement]
         text = splicing.spliced(base.text, edits)
         return Draft(text) if edits and text.strip() else Draft("", "fragment")
 

@@ -1,4 +1,4 @@
-"""Reads a model's new wording for passages, and fits it to the text around them."""
+"""Reads a model's replacements for passages, and fits them into the text around them."""
 
 import re
 from collections.abc import Sequence
@@ -14,9 +14,11 @@ from .._text.negations import count_negations
 from .._text.passages import prefix_of, sentences_in
 from .repairs import is_non_answer, is_within_limits, words_in, wrong_values
 
-_SHORTEST, _LONGEST = 0.3, 3  # times the words of its passage
-_LEEWAY = 12  # words, for a very short one
-_LONGEST_REWRAP = 400
+# A replacement has between 0.3 and 3 times the words of its passage, and a few more if it is short.
+_MIN_RATIO = 0.3
+_MAX_RATIO = 3
+_SPARE_WORDS = 12
+_MAX_WORDS_TO_REWRAP = 400
 _LINE_END = re.compile(r"\r\n?|\n")
 _THE_SOURCES = re.compile(
     r"(?i)(?:^|\bthe (?:given |provided |available )?)(source|passage|nearest word)s?\b"
@@ -26,25 +28,27 @@ _THE_SOURCES = re.compile(
 def read_passages(answer: Draft, base: Draft, passages: Sequence[Span]) -> list[Edit]:
     """Return the usable replacements in a model's answer about these passages of `base`.
 
-    An empty replacement asks for a sentence with a wrong value to be deleted.
+    An empty replacement says that the sources have no value for a sentence that has a wrong one.
     """
     if answer.flaw:
         return []
-    if (numbered := _wordings(answer.text, len(passages))) is None:
-        given = _in_whole_text(answer.text, base.text, passages)
+    numbered = _numbered_replacements(answer.text, len(passages))
+    if numbered is None:
+        offered = _in_whole_text(answer.text, base.text, passages)
     else:
-        given = [Edit(*passages[index], wording) for index, wording in sorted(numbered.items())]
-    return [
-        Edit(start, end, _fitted(wording, base.text, (start, end)))
-        for start, end, wording in given
-        if _is_usable(base, (start, end), _fitted(wording, base.text, (start, end)))
-    ]
+        offered = [Edit(*passages[index], text) for index, text in sorted(numbered.items())]
+    edits = []
+    for start, end, replacement in offered:
+        fitted = _fit(replacement, base.text, (start, end))
+        if _is_usable(base, (start, end), fitted):
+            edits.append(Edit(start, end, fitted))
+    return edits
 
 
 def spliced(text: str, replacements: Sequence[Edit]) -> str:
     """Return the text with these replacements made, and closed up where one is empty."""
     edits = Edits(edit for edit in replacements if edit.replacement)
-    deleted = [edits.moved((edit.start, edit.end)) for edit in replacements if not edit.replacement]
+    deleted = [edits.moved((e.start, e.end)) for e in replacements if not e.replacement]
     return without(edits.applied(text), deleted) if deleted else edits.applied(text)
 
 
@@ -54,8 +58,8 @@ def _is_usable(base: Draft, passage: Span, new: str) -> bool:
         return bool(wrong_values(base, passage)) and _can_be_deleted(base.text, passage)
     if is_non_answer(old, new) or _is_about_the_sources(old, new):
         return False
-    had = len(words_in(old))
-    if not _SHORTEST * had <= len(words_in(new)) <= _LONGEST * had + _LEEWAY:
+    length = len(words_in(old))
+    if not _MIN_RATIO * length <= len(words_in(new)) <= _MAX_RATIO * length + _SPARE_WORDS:
         return False
     return is_within_limits(base, passage, new)
 
@@ -63,19 +67,22 @@ def _is_usable(base: Draft, passage: Span, new: str) -> bool:
 def _can_be_deleted(text: str, passage: Span) -> bool:
     """Return whether the passage is a complete sentence, among others that do not depend on it."""
     sentences = list(sentences_in(text))
-    return (
-        passage in sentences and len(sentences) > 1 and not any(leaning(text, passage, sentences))
-    )
+    if passage not in sentences or len(sentences) == 1:
+        return False
+    return not any(leaning(text, passage, sentences))
 
 
 def _is_about_the_sources(old: str, new: str) -> bool:
-    """It repeats our feedback, as in "The sources do not discuss a fee", which states nothing."""
-    is_brought_in = any(word.lower() not in old.lower() for word in _THE_SOURCES.findall(new))
-    return is_brought_in and count_negations(new) > 0
+    """Return whether it only repeats our feedback, as in "The sources do not discuss a fee"."""
+    mentions_them = any(word.lower() not in old.lower() for word in _THE_SOURCES.findall(new))
+    return mentions_them and count_negations(new) > 0
 
 
-def _wordings(answer: str, count: int) -> dict[int, str] | None:
-    """By index. Empty if it is in the form asked for and cannot be used, `None` if it is not."""
+def _numbered_replacements(answer: str, count: int) -> dict[int, str] | None:
+    """Return the replacements by index, or `None` if the answer is not in the form asked for.
+
+    The result is empty if the answer has that form but cannot be used.
+    """
     if not re.search(r"""\{\s*["']?\d+["']?\s*:""", answer):
         return None
     try:
@@ -87,52 +94,63 @@ def _wordings(answer: str, count: int) -> dict[int, str] | None:
     indexes = {str(index + 1): index for index in range(count)}
     if not isinstance(value, dict) or not value.keys() <= indexes.keys():
         return {}
-    usable = all(isinstance(wording, str) for wording in value.values())
-    return {indexes[number]: wording for number, wording in value.items()} if usable else {}
+    if not all(isinstance(text, str) for text in value.values()):
+        return {}
+    return {indexes[number]: text for number, text in value.items()}
 
 
 def _in_whole_text(answer: str, text: str, passages: Sequence[Span]) -> list[Edit]:
-    """What stands for the passages, if the answer has all the rest of the text word for word."""
+    """Return what stands for each passage, if the answer has all the other text word for word."""
     spans: list[Span] = []
-    for start, end in passages:  # nothing tells where one of two neighbours ends
-        is_next = spans and not text[spans[-1][1] : start].strip()
-        spans.append((spans.pop()[0] if is_next else start, end))
+    for start, end in passages:
+        if spans and not text[spans[-1][1] : start].strip():
+            start = spans.pop()[0]  # nothing would tell where one of two neighbours ends
+        spans.append((start, end))
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     first, *between, last = (
-        re.compile(r"\s+".join(map(re.escape, text[a:b].lstrip("\ufeff").split())))
-        for a, b in zip(edges[::2], edges[1::2], strict=True)
+        re.compile(r"\s+".join(map(re.escape, text[start:end].lstrip("\ufeff").split())))
+        for start, end in zip(edges[::2], edges[1::2], strict=True)
     )
     answer = answer.strip()
-    found = [first.match(answer)]
-    for rest in (*between, re.compile(rf"{last.pattern}\Z")):
-        found.append(found[-1] and rest.search(answer, found[-1].end()))
-    if len(kept := [match for match in found if match]) < len(found):
+    match = first.match(answer)
+    unchanged = []
+    for pattern in (*between, re.compile(rf"{last.pattern}\Z")):
+        if match is None:
+            return []
+        unchanged.append(match)
+        match = pattern.search(answer, match.end())
+    if match is None:
         return []
     return [
-        Edit(*span, answer[a.end() : b.start()])
-        for span, (a, b) in zip(spans, pairwise(kept), strict=True)
+        Edit(*span, answer[before.end() : after.start()])
+        for span, (before, after) in zip(spans, pairwise([*unchanged, match]), strict=True)
     ]
 
 
-def _fitted(wording: str, text: str, passage: Span) -> str:
-    """In the text's own line ends and wrapping, and without a marker that stands there already."""
-    old, wording = text[slice(*passage)], wording.strip()
-    if (prefix := prefix_of(text, passage[0]).strip()) and not old.startswith(prefix):
-        wording = re.sub(rf"^{re.escape(prefix)}\s+", "", wording)
-    if _LINE_END.search(wording):
+def _fit(replacement: str, text: str, passage: Span) -> str:
+    """Return it with the text's line ends and wrapping, and without a marker that is there."""
+    old = text[slice(*passage)]
+    new = replacement.strip()
+    prefix = prefix_of(text, passage[0]).strip()
+    if prefix and not old.startswith(prefix):
+        new = re.sub(rf"^{re.escape(prefix)}\s+", "", new)
+    if _LINE_END.search(new):
         line_end = _LINE_END.search(text, passage[0]) or _LINE_END.search(text)
-        return _LINE_END.sub(line_end[0], wording) if line_end else wording
-    return _rewrapped(old, wording) if _LINE_END.search(old) else wording
+        return _LINE_END.sub(line_end[0], new) if line_end else new
+    return _rewrap(old, new) if _LINE_END.search(old) else new
 
 
-def _rewrapped(old: str, new: str) -> str:
-    """With a line break before the same words as in `old`, or before those that replace them."""
-    before, after = (re.split(r"(\s+)", text) for text in (old, new))
-    if max(len(before), len(after)) > 2 * _LONGEST_REWRAP:
+def _rewrap(old: str, new: str) -> str:
+    """Return `new` with line breaks before the same words as in `old`, or their replacements."""
+    before = re.split(r"(\s+)", old)  # words at even indexes, and spaces at odd ones
+    after = re.split(r"(\s+)", new)
+    if max(len(before), len(after)) > 2 * _MAX_WORDS_TO_REWRAP:
         return new
-    for _, a1, a2, b1, _ in SequenceMatcher(None, before[::2], after[::2], False).get_opcodes():
-        for offset, word in enumerate(range(a1, a2)):
-            gap, place = before[2 * word - 1] if word else "", 2 * (b1 + offset) - 1
-            if _LINE_END.search(gap) and 0 < place < len(after):
-                after[place] = gap
+    matcher = SequenceMatcher(None, before[::2], after[::2], autojunk=False)
+    for _, old_start, old_end, new_start, _ in matcher.get_opcodes():
+        for offset, word in enumerate(range(old_start, old_end)):
+            space = before[2 * word - 1] if word else ""
+            index = 2 * (new_start + offset) - 1
+            if _LINE_END.search(space) and 0 < index < len(after):
+                after[index] = space
     return "".join(after)

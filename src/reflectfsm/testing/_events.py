@@ -38,7 +38,7 @@ class Case(NamedTuple):
 def text(mark: object, *, typed: bool = False, length: int = LONG) -> str:
     """Long, with two sentences that findings point at."""
     sound = "Sound words. " * (length // 13)
-    mark = f"v{mark}"  # a repair may not change a number that is not at fault
+    mark = f"v{mark}"  # a repair may bring in a word, but no number
     if typed:
         return json.dumps({"sound": sound, "flaw": f"{_FAULT} {mark}."})
     return f"{sound}\r\n- {_FAULT} {mark}.  Between.  {_OTHER} {mark}.  The end."
@@ -197,8 +197,8 @@ def _passages(world: World) -> Iterator[Case]:
     )
     yield _said("a bare sentence for a passage", wordings["1"], useless)
     yield _said("a placeholder for a passage", json.dumps({"1": "..."}), useless)
-    if not (base.verdict or base.doubted):  # the checks point at one word of the sentence
-        invented = json.dumps({"1": "Every order ships free of charge."})
+    if not (base.verdict or base.doubted):  # the checks point at words, not at the sentence
+        invented = json.dumps({"1": "Every order ships free today, and with gifts."})
         yield _said("a new claim for a passage", invented, useless)
     yield _said("cut-off passages", json.dumps(wordings), useless, "length")
     yield from _useless()
@@ -245,8 +245,14 @@ def _claims(world: World) -> Iterator[Case]:
         )
 
 
+def _finding_at(world: World, word: str) -> Finding:
+    """Return a check's finding at this word and its mark, which a repair may then change."""
+    marked = re.search(rf"{word} \w+", world.sheets[-1].text)
+    return Finding("A reason.", marked[0] if marked else word)
+
+
 def _checks(world: World) -> Iterator[Case]:
-    placed = Checked(("A reason.",), findings=(Finding("A reason.", _FAULT),))
+    placed = Checked(("A reason.",), findings=(_finding_at(world, _FAULT),))
     yield Case("a check passes", Checked(), Meaning("check"))
     if world.spec.agreement:  # which mends nothing
         yield Case("a check fails", Checked(("A reason.",)), Meaning("check", reasons=1))
@@ -261,7 +267,7 @@ def _checks(world: World) -> Iterator[Case]:
         )
     if is_cautious(world.spec):
         both = Checked(
-            ("A reason.",), findings=tuple(Finding("A reason.", w) for w in (_FAULT, _OTHER))
+            ("A reason.",), findings=tuple(_finding_at(world, w) for w in (_FAULT, _OTHER))
         )
         twice = Meaning("check", reasons=1, places=1, at=frozenset([_FAULT, _OTHER]))
         yield Case("a check fails at two places", both, twice)

@@ -200,7 +200,8 @@ def mended(provider, wording, *flags):
 
 def test_sections_that_are_sound_alone_are_checked_together(provider):
     page = saved("a.md", "# A\n\nAcme has info.\n\n# B\n\nAcme has info.\n")
-    assert mended(provider, lambda _: "We have news.", "--require", "Acme").exit_code == 3
+    rules = "--require", "Acme", "--forbid", "Acme has info"
+    assert mended(provider, lambda _: "We have news.", *rules).exit_code == 3
     assert page.read_text() == "# A\n\nWe have news.\n\n# B\n\nAcme has info.\n"
 
 

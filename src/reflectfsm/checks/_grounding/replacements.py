@@ -9,13 +9,17 @@ from ..._text.passages import passages_at, sentences_in
 from .claims import Claim
 from .facts import Fact, facts_in, keys_in
 from .search import bears_on, index_of
-from .spelled import language_of
+from .spelled import in_digits, language_of
 from .words import stems
 
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
+_RANGE = re.compile(rf"{_DIGITS.pattern}(?: ?[-\u2013] ?| to )[^\w\s]?{_DIGITS.pattern}")
+_RATE = re.compile(r"(?: (?:per|an?|each) |/)[^\W\d]+\Z")
 
 
 class Correction(NamedTuple):
+    """What the evidence offers in place of a wrong value."""
+
     quote: str = ""
     """The sentences of the evidence that are likeliest to have the right value."""
     values: tuple[str, ...] = ()
@@ -69,26 +73,48 @@ def correction_for(
 
 
 def _alike(fact: Fact, text: str, sentence: str) -> Iterator[tuple[str, bool]]:
-    """Yield each unused value of the fact's kind in a sentence, and whether it has the fact's unit.
-
-    One that has is written as the text writes the fact, so "2 years" for "5-year" is "2-year".
-    """
+    """Yield a sentence's unused values of the fact's kind, and whether its unit is the same."""
     wrong = text[slice(*fact.span)]
     language = language_of(sentence)
     used = keys_in(text)
+    ranges = [match.span() for match in _RANGE.finditer(sentence)]
     for other in facts_in(sentence, language):
         is_alike = other.dimensions in (fact.dimensions, frozenset())
         if other.kind != fact.kind or not (is_alike or other.dimensions & fact.dimensions):
             continue
         if other.is_in(used):
             continue
-        written = sentence[slice(*other.span)]
-        old, new = _DIGITS.findall(wrong), _DIGITS.findall(written)
-        if fact.kind == "number" and len(old) == len(new) == 1:
-            swapped = wrong.replace(old[0], new[0])
-            if all(one.is_in(frozenset(other.gives)) for one in facts_in(swapped, language)):
-                changes_plural = "1" in (*old, *new) and "-" not in wrong and other.dimensions
-                yield written if changes_plural else swapped, True
-                continue
-        if other.dimensions or not fact.dimensions:
-            yield written, fact.kind != "number"
+        start, end = other.span
+        for first, last in ranges:  # one end of "3-5 days" would be a false promise
+            if fact.kind == "number" and first < end and start < last:
+                start = min(start, first)
+                end = max(end, last)
+        written = sentence[start:end]
+        if fact.kind != "number":
+            yield written, True
+        elif swapped := _with_other_digits(wrong, written, other, language):
+            yield swapped, True
+        elif other.dimensions or not fact.dimensions:
+            rate = _RATE.search(wrong)
+            yield written + (rate[0] if rate and not _RATE.search(written) else ""), False
+
+
+def _with_other_digits(wrong: str, written: str, source: Fact, language: str) -> str | None:
+    """Return the wrong value with the source's digits, if the two have the same unit.
+
+    That keeps the draft's grammar: for "5-year", the source's "2 years" gives "2-year".
+    """
+    written = in_digits(written, language).applied(written)
+    old = _DIGITS.findall(wrong)
+    new = _DIGITS.findall(written)
+    if len(old) != 1 or not new:
+        return None
+    if not any(
+        all(fact.is_in(frozenset(source.gives)) for fact in facts_in(candidate, language))
+        for candidate in (wrong.replace(old[0], digits) for digits in new)
+    ):
+        return None
+    if both_ends := _RANGE.search(written):
+        return wrong.replace(old[0], both_ends[0])
+    changes_plural = "1" in (*old, *new) and "-" not in wrong and bool(source.dimensions)
+    return written if changes_plural else wrong.replace(old[0], new[0])
