@@ -156,6 +156,16 @@ class AgentSettings:
         return [source_of(function) for function in functions + engine.model_members()]
 
     @property
+    def own_model_sources(self) -> list[str]:
+        """The source code of each model that is the user's own function or object."""
+        return [
+            source_of(model)
+            for model in self._engine.model_members()
+            if not isinstance(model, str)
+            and not getattr(model, "__module__", "").startswith("reflectfsm.")
+        ]
+
+    @property
     def first_writer(self) -> object:
         """A value that is equal for two agents if the same model writes their first drafts."""
         ways = ways_of(self.agreement)

@@ -403,11 +403,14 @@ def write_in_first_row(batch, output, **cells):
 
 
 @pytest.mark.parametrize("review", ["Warmer.", "redo"])
-def test_a_persons_text_outlives_later_rewrites_and_a_changed_input(batch, output, review):
+def test_a_persons_text_outlives_later_rewrites_and_a_changed_input(
+    batch, output, provider, review
+):
     batch(output)
     write_in_first_row(batch, output, text="My own words.")
     write_in_first_row(batch, output, review=review)
     (rewritten,) = by_id(output, "text")["007"]
+    provider.script = ["A third text."]
     write_in_first_row(batch, output, review=review)
     assert by_id(output, "previous_text")["007"] == (f"{rewritten}\n\n---\n\nMy own words.",)
     Path("in.csv").write_text(INPUT.replace("Lamp", "Torch"))

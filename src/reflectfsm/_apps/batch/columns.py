@@ -1,22 +1,33 @@
-"""The columns of a batch's output: ours, the input's, and those that people have added."""
+"""The columns of a batch's output: the result columns, and those that are copied from the input.
+
+A column is known in three ways:
+
+- Its *heading* is the text in the file.
+- Its *key* is the heading in normal form, with the number of equal headings before it, as in
+  `price 0`. Keys still match after a person has changed a heading's case or moved the column.
+- A result column also has a *name*, such as `status`, which stays the same when the heading needs a
+  prefix to differ from an input column. The name of a field of typed output starts with a dot,
+  because a field may be called `review`.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..._kit import column
 from ..._support.types import Json
-from ..._user.cells import column
 from ..tables.rows import InputRow
-from .progress import StoredRow
-from .records import COLUMNS, PREVIOUS, REVIEW
+from .records import COLUMNS, PREVIOUS_TEXT, REVIEW
+from .schema import StoredRow
 
-_FIRST = ("text", "status", "feedback", REVIEW)
+_FIRST_IN_WORKBOOK = ("text", "status", "feedback", REVIEW)
+_TEXT_COLUMNS = frozenset([*COLUMNS, REVIEW, PREVIOUS_TEXT])
 
 
-def keyed(headings: Iterable[str]) -> list[str]:
-    """Each as it is compared, with how many before it are the same."""
+def column_keys(headings: Iterable[str]) -> list[str]:
+    """Return the key of each heading."""
     seen: Counter[str] = Counter()
     keys = []
     for name in map(column, headings):
@@ -25,113 +36,163 @@ def keyed(headings: Iterable[str]) -> list[str]:
     return keys
 
 
+def cell_value(record: Mapping[str, Any], name: str) -> Any:
+    """Return a record's value for the result column of this name."""
+    if name.startswith("."):
+        return record.get("fields", {}).get(name[1:])
+    return record.get(name, "" if name in _TEXT_COLUMNS else None)
+
+
+class _Headings(NamedTuple):
+    of_input: list[str]
+    of_results: dict[str, str]
+
+
 @dataclass
 class OutputColumns:
+    """The columns of one output. Pass every row through `collect_headings` before using the rest.
+
+    Args:
+        is_workbook: Whether the output is a workbook, where the input's columns come first.
+        fields: The fields of typed output, which each get a column.
+        judge_columns: The columns that the agent's checks or vote add.
+        keeps_columns: Whether a text file gets the input's columns too.
+        makes_ids: Whether ids come from a template, and not from a column named `id`.
+        has_previous: Whether there is a column `previous_text`, which appears when it is needed.
+    """
+
     is_workbook: bool
     fields: Sequence[str]
-    """Of typed output."""
-    own: Sequence[str]
-    """The judges' columns."""
+    judge_columns: Sequence[str]
     keeps_columns: bool
     makes_ids: bool = False
     has_previous: bool = False
-    """The column of previous texts is there once a person has asked for another answer."""
-    _input: dict[str, str] = field(default_factory=dict, init=False)
-    """From key to heading."""
-    _latest: tuple[list[str], list[str]] = field(default=([], []), init=False)
+    _source_headings: dict[str, str] = field(default_factory=dict, init=False)
+    """The input's headings as the input has them, by key."""
+    _last_headings: list[str] = field(default_factory=list, init=False)
+    _last_keys: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
-        for name in (name for name in self.fields if column(name) in (*COLUMNS, *self.own)):
+        taken = [name for name in self.fields if column(name) in (*COLUMNS, *self.judge_columns)]
+        if taken:
             raise ValueError(
-                f"The output has a column {name} already. Name that --field otherwise."
+                f"The output has a column {taken[0]} already. Name that --field otherwise."
             )
 
-    def settings(self) -> list[Any]:
-        flags = self.keeps_columns, self.makes_ids, self.has_previous
-        return [self.is_workbook, self.fields, self.own, *flags]
+    def arguments(self) -> list[Any]:
+        """Return the arguments that make these columns again, for the progress file."""
+        return [
+            self.is_workbook,
+            self.fields,
+            self.judge_columns,
+            self.keeps_columns,
+            self.makes_ids,
+            self.has_previous,
+        ]
 
-    def noting(self, rows: Iterable[InputRow]) -> Iterator[InputRow]:
-        """The rows, once their headings are noted. JSON Lines may bring a new one in any row."""
+    def collect_headings(self, rows: Iterable[InputRow]) -> Iterator[InputRow]:
+        """Yield the rows, and remember their headings. In JSON Lines, any row may add one."""
         for row in rows:
             if self.keeps_columns or self.is_workbook:
-                self._input |= zip(self._keys(row), (name for name, _ in row.cells), strict=True)
+                headings = (heading for heading, _ in row.cells)
+                self._source_headings |= zip(self._keys_of(row), headings, strict=True)
             yield row
 
-    def _keys(self, row: InputRow) -> list[str]:
-        if (headings := [name for name, _ in row.cells]) != self._latest[0]:
-            self._latest = headings, keyed(headings)
-        return self._latest[1]
-
-    @cached_property
-    def _headings(self) -> tuple[list[str], dict[str, str]]:
-        """The input's, and ours. A field's name has a dot before it, since it may be `review`."""
-        theirs, fields = list(self._input.values()), [f".{name}" for name in self.fields]
-        previous = [PREVIOUS] if self.has_previous else []
-        if self.is_workbook:
-            has_id = "id" in map(column, theirs) and not self.makes_ids
-            rest = [name for name in COLUMNS[has_id:] if name not in _FIRST]
-            names = [*_FIRST, *fields, *self.own, *rest]
-            named = [*(name for name in names if name != REVIEW), REVIEW]
-            headings = _distinct(theirs, (name.removeprefix(".") for name in named), "result_")
-            headings += _distinct([*theirs, *headings], previous, "result_")
-            found = dict(zip([*named, *previous], headings, strict=True))
-            return theirs, {name: found[name] for name in (*names, *previous)}
-        ours = {name: name.removeprefix(".") for name in (*COLUMNS, *fields, *self.own)}
-        named = [name or f"column_{at}" for at, name in enumerate(theirs, 1)]
-        theirs = _distinct(list(ours.values()), named, "input_")
-        last = [REVIEW, *previous]
-        headings = _distinct([*ours.values(), *theirs], last, "result_")
-        return theirs, ours | dict(zip(last, headings, strict=True))
-
     @property
-    def ours(self) -> dict[str, str]:
-        """From name to heading."""
-        return self._headings[1]
+    def result_headings(self) -> dict[str, str]:
+        """The heading of each result column, by name."""
+        return self._headings.of_results
 
     @cached_property
-    def theirs(self) -> dict[str, str]:
-        """The input's, from key to heading."""
-        return dict(zip(keyed(self._headings[0]), self._headings[0], strict=True))
+    def result_keys(self) -> dict[str, str]:
+        """The key of each result column, by name."""
+        keys = column_keys(self.result_headings.values())
+        return dict(zip(self.result_headings, keys, strict=True))
 
     @cached_property
-    def keys(self) -> dict[str, str]:
-        """Of ours, by name."""
-        return dict(zip(self.ours, keyed(self.ours.values()), strict=True))
+    def input_headings(self) -> dict[str, str]:
+        """The heading of each column that is copied from the input, by key."""
+        headings = self._headings.of_input
+        return dict(zip(column_keys(headings), headings, strict=True))
 
     def headings(self) -> dict[str, str]:
-        """By key, in order. In a text file, `review` comes after all that programs may count."""
-        ours = {self.keys[name]: heading for name, heading in self.ours.items()}
+        """Return every heading by key, in the order of a new file.
+
+        In a text file, `review` and `previous_text` come last, so that a program which counts
+        columns is not disturbed by them.
+        """
+        keys = self.result_keys
+        results = {keys[name]: heading for name, heading in self.result_headings.items()}
         if self.is_workbook:
-            return self.theirs | ours
-        keys = [self.keys[name] for name in (REVIEW, PREVIOUS) if name in self.keys]
-        last = {key: ours.pop(key) for key in keys}
-        return ours | self.theirs | last
+            return self.input_headings | results
+        last_keys = [keys[name] for name in (REVIEW, PREVIOUS_TEXT) if name in keys]
+        last = {key: results.pop(key) for key in last_keys}
+        return results | self.input_headings | last
 
     def input_cells(self, row: InputRow) -> Json:
-        if not self.theirs:
+        """Return the row's values for the columns that are copied from the input, by key."""
+        if not self.input_headings:
             return {}
-        cells = dict(zip(self._keys(row), (value for _, value in row.cells), strict=True))
-        return dict(zip(self.theirs, map(cells.get, self._input), strict=True))
+        cells = dict(zip(self._keys_of(row), (value for _, value in row.cells), strict=True))
+        return dict(zip(self.input_headings, map(cells.get, self._source_headings), strict=True))
 
-    def our_cells(self, entry: StoredRow) -> Json:
-        record = entry.record | {
-            "id": entry.row.id,
-            REVIEW: entry.order.words if entry.order else "",
-        }
-        return {key: value_in(record, name) for name, key in self.keys.items()}
+    def result_cells(self, stored: StoredRow) -> Json:
+        """Return the row's values for the result columns, by key."""
+        review = stored.action.review_cell if stored.action else ""
+        record = {**stored.record, "id": stored.row.id, REVIEW: review}
+        return {key: cell_value(record, name) for name, key in self.result_keys.items()}
+
+    def _keys_of(self, row: InputRow) -> list[str]:
+        """Return the keys of the row's cells. They are usually those of the row before."""
+        headings = [heading for heading, _ in row.cells]
+        if headings != self._last_headings:
+            self._last_headings = headings
+            self._last_keys = column_keys(headings)
+        return self._last_keys
+
+    @cached_property
+    def _headings(self) -> _Headings:
+        inputs = list(self._source_headings.values())
+        fields = [f".{name}" for name in self.fields]
+        previous = [PREVIOUS_TEXT] if self.has_previous else []
+        if self.is_workbook:
+            return self._workbook_headings(inputs, fields, previous)
+        return self._text_file_headings(inputs, fields, previous)
+
+    def _workbook_headings(
+        self, inputs: list[str], fields: list[str], previous: list[str]
+    ) -> _Headings:
+        """Leave the input's headings as they are, and prefix a result column that clashes."""
+        rest = [name for name in COLUMNS if name not in _FIRST_IN_WORKBOOK]
+        if "id" in map(column, inputs) and not self.makes_ids:
+            rest.remove("id")
+        names = [*_FIRST_IN_WORKBOOK, *fields, *self.judge_columns, *rest]
+        # A field that is called `review` keeps its heading, so it is named before that column.
+        by_priority = [*(name for name in names if name != REVIEW), REVIEW, *previous]
+        wanted = [name.removeprefix(".") for name in by_priority]
+        headings = dict(zip(by_priority, _make_distinct(wanted, inputs, "result_"), strict=True))
+        return _Headings(inputs, {name: headings[name] for name in (*names, *previous)})
+
+    def _text_file_headings(
+        self, inputs: list[str], fields: list[str], previous: list[str]
+    ) -> _Headings:
+        """Leave the results' headings as they are, and prefix an input column that clashes."""
+        names = (*COLUMNS, *fields, *self.judge_columns)
+        results = {name: name.removeprefix(".") for name in names}
+        wanted = [heading or f"column_{number}" for number, heading in enumerate(inputs, 1)]
+        inputs = _make_distinct(wanted, results.values(), "input_")
+        last = [REVIEW, *previous]
+        last_headings = _make_distinct(last, [*results.values(), *inputs], "result_")
+        return _Headings(inputs, results | dict(zip(last, last_headings, strict=True)))
 
 
-def value_in(record: Json, name: str) -> Any:
-    if name.startswith("."):
-        return record.get("fields", {}).get(name[1:])
-    return record.get(name, "" if name in (*COLUMNS, REVIEW, PREVIOUS) else None)
-
-
-def _distinct(fixed: list[str], others: Iterable[str], prefix: str) -> list[str]:
-    names, taken = [], set(map(column, fixed))
-    for name in others:
-        while column(name) in taken:
-            name = prefix + name
-        names.append(name)
-        taken.add(column(name))
-    return names
+def _make_distinct(wanted: Iterable[str], existing: Iterable[str], prefix: str) -> list[str]:
+    """Prefix each wanted heading until it differs from the existing ones and those before it."""
+    taken = set(map(column, existing))
+    headings = []
+    for heading in wanted:
+        while column(heading) in taken:
+            heading = prefix + heading
+        headings.append(heading)
+        taken.add(column(heading))
+    return headings

@@ -15,8 +15,8 @@ _CAUSES = {
 }
 
 
-def lack_of_space(error: BaseException) -> str | None:
-    """Return the cause, if the error is a write that found no room."""
+def full_disk_cause(error: BaseException) -> str | None:
+    """Return the cause in words if the error is a write that found no room, and else `None`."""
     if isinstance(error, OSError):
         return _CAUSES.get(error.errno or 0)
     name = getattr(error, "sqlite_errorname", "")
@@ -29,15 +29,17 @@ def lack_of_space(error: BaseException) -> str | None:
 
 @contextmanager
 def explaining_full_disk(output: Path) -> Iterator[None]:
+    """Raise a `ValueError` with advice if the disk fills up while the block writes `output`."""
     try:
         yield
     except (OSError, sqlite3.Error) as error:
-        if not (cause := lack_of_space(error)):
+        cause = full_disk_cause(error)
+        if not cause:
             raise
         name = getattr(error, "filename", None) or f"{output} or its progress file"
         temporary = tempfile.tempdir or "the temporary folder"
         raise ValueError(
             f"{name} cannot be written: {cause}. Free some space in "
             f"{os.path.abspath(output.parent)} and in {temporary}, and run the same command again. "
-            "It goes on from the answers that were saved."
+            "It continues from the answers that were saved."
         ) from None

@@ -1,252 +1,303 @@
-"""All that comes before a batch's first call. Whatever would cost the user something stops here."""
+"""Everything before a batch's first model call. Whatever would lose the user's work stops here."""
 
 import json
 import os
 import shutil
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..._agent.engine import Engine
+from ... import Agent
+from ..._kit import AgentSettings, Context, pack_row
 from ..._support.files import has_content
 from ..._support.plain import dumps
 from ..._support.text import digest
 from ..._support.types import Json
-from ..._user.cells import Context, pack_row
-from ..._user.parameters import source_of
 from ..tables.rows import InputFile, InputRow
-from .adopting import adopt
+from .actions import action_for_changed_row, action_for_new_rules, needs_previous_text_column
 from .columns import OutputColumns
-from .orders import carried_over, earlier_texts, under_new_rules
-from .output import Form, Output
-from .people import Writing
-from .progress import Depends, ProgressFile
-from .reading_back import ReadingBack
-from .records import PREVIOUS
+from .human_text import HumanTextGuard
+from .importing import InputImport
+from .output import Output, SavedForm
+from .preparing import critic_rules
+from .progress import ProgressFile
+from .reading_back import ReadBack
+from .records import PREVIOUS_TEXT
+from .schema import RelevantCells
+from .terminal_reviews import import_terminal_reviews
 
 if TYPE_CHECKING:
-    from .merging import SavedWorkbook
+    from .saved_workbook import SavedWorkbook
 
-_MOSTLY = 0.8
+_MAX_SHARE_REMOVED = 0.8
+"""An input that lacks a larger share of the answered rows is taken for another input."""
 
 
 @dataclass
 class Opening:
-    engine: Engine
+    """Brings a progress file up to date with the output, the input and the settings.
+
+    It neither commits the progress file nor writes the output, so a dry run can use it too.
+    """
+
+    agent: Agent
     source: InputFile
     output: Output
-    ledger: ProgressFile
+    progress: ProgressFile
     traces: Path
     say: Callable[[str], None]
+    """Shows a message to the user."""
     backup: Path | None = None
     """Where the output is to be copied, since it holds something that the next one will not."""
 
     def run(self, settings: Json) -> None:
-        source, ledger, output = self.source, self.ledger, self.output
-        read = None if self.engine.takes_context() else source.read
-        depends = self._depending_on(read)
-        ledger.upgrade(depends)
-        output.read()
-        edited = self._read_back()
-        saved, writing = self._saved_workbook(edited), Writing(ledger, source)
-        settings = settings | {"template": source.template, "draft": source.draft}
-        old_settings = ledger.settings
-        rules = ledger.settle(settings | {"source": list(source.sources)})
+        """Do all the steps. `settings` is the agent's fingerprint.
+
+        Raises:
+            ValueError: The batch cannot continue safely. The message says what to do.
+        """
+        progress = self.progress
+        used_columns = None if AgentSettings(self.agent).takes_context else self.source.read
+        relevant = self._cell_selector(used_columns)
+        progress.upgrade(relevant)
+
+        self.output.update_digest()
+        read_back = self._read_back()
+        decided_lines = read_back.decided if read_back else {}
+        saved = self._saved_workbook(read_back)
+        guard = HumanTextGuard(progress, self.source)
+
+        old_settings = progress.settings
+        changed_rules = progress.update_settings(settings | self._input_settings())
         self._report_changed_model_code()
-        # New rules may read other columns, and the rows that they judge are the same rows.
-        matched_by = self._depending_on(self._read_before_too(read)) if rules else depends
-        if rules:
-            ledger.rekey(matched_by)
-        rows = self._telling(output.layout.noting(source.rows()))
-        ledger.take_in(rows, matched_by, writing.may_pass_to)
-        writing.follow_rows()
-        if has_content(output.path):
-            self._require_same_input()
-        adopt(ledger, self.traces, edited.decided if edited else {})
-        self._carry_over()
-        self._make_room_for_previous_texts()
-        writing.settle(output.layout)
-        if rules:
-            ledger.rekey(depends)
-            self._order_rechecks(rules, old_settings)
-        output.require_room(ledger.count())
-        self._prepare_output(saved, writing)
-        for remark in edited.remarks if edited else ():
-            self.say(remark)
-        self._announce_notes(edited.decided if edited else {})
-        traces = os.path.abspath(self.engine.trace_dir) if self.engine.trace_dir else ""
-        notes = {"input": self._input_name, "digest": output.digest, "state": "open"}
-        ledger.keep_notes(**notes, form=dumps(output.form), traces=traces)
-        ledger.keep_notes(read=dumps(None if read is None else sorted(read)))
+
+        matched_by = relevant
+        if changed_rules:  # New rules may read other columns, but they judge the same rows.
+            matched_by = self._cell_selector(self._also_used_before(used_columns))
+            progress.recompute_keys(matched_by)
+        imported = self._import_input(matched_by, guard)
+        import_terminal_reviews(progress, self.traces, decided_lines)
+        self._carry_over_to_changed_rows(imported)
+        self._add_previous_text_column()
+        guard.reconcile(self.output.columns)
+        if changed_rules:
+            progress.recompute_keys(relevant)
+            self._schedule_rechecks(changed_rules, old_settings)
+
+        self.output.require_room(progress.count())
+        self._prepare_output(saved, guard)
+        if read_back:
+            for remark in read_back.remarks:
+                self.say(remark)
+        self._announce_notes(decided_lines)
+        self._store_notes(used_columns)
+
+    def back_up(self) -> None:
+        """Copy the output, if `run` has found that something in it would be lost otherwise."""
+        if self.backup:
+            shutil.copy2(self.output.path, self.backup)
+            self.say(f"Your version is kept as {self.backup}.")
+
+    # The output as people have left it
+
+    def _read_back(self) -> ReadBack | None:
+        """Read the output back, unless there is none or nobody has changed it."""
+        output = self.output
+        progress = self.progress
+        if not has_content(output.path):
+            if not progress.is_new:
+                progress.clear_human_cells()
+            return None
+        if progress.is_new:
+            raise ValueError(
+                f"{output.path} exists, and no {output.path.name}.progress says that a batch wrote "
+                "it. Move it away, or choose another output."
+            )
+        output.form = SavedForm(**json.loads(progress.note("form") or "{}"))
+        # A workbook that a person once saved is always read, because it is edited in place.
+        is_saved_workbook = output.columns.is_workbook and output.form.order
+        if progress.note("digest") == output.digest and not is_saved_workbook:
+            return None
+        output_type = AgentSettings(self.agent).output_type
+        columns = self._columns_as_written()
+        read_back = ReadBack(output.path, columns, progress, output_type, self.source.in_task)
+        read_back.run()
+        output.form = read_back.reader.form
+        return read_back
+
+    def _columns_as_written(self) -> OutputColumns:
+        arguments = self.progress.note("layout")
+        if arguments:
+            columns = OutputColumns(*json.loads(arguments))
+        else:
+            columns = replace(self.output.columns, keeps_columns=True)
+        for _ in columns.collect_headings(stored.row for stored in self.progress.in_order()):
+            pass
+        return columns
+
+    def _saved_workbook(self, read_back: ReadBack | None) -> "SavedWorkbook | None":
+        if not (read_back and self.output.columns.is_workbook):
+            return None
+        from .saved_workbook import SavedWorkbook
+
+        return SavedWorkbook(self.output.path, read_back, self.progress)
+
+    # The settings
+
+    def _input_settings(self) -> Json:
+        source = self.source
+        return {"template": source.template, "draft": source.draft, "source": list(source.sources)}
 
     def _report_changed_model_code(self) -> None:
         """Say so, on every run, if the stored answers come from other code of the user's model."""
-        models = [model for model in self.engine.model_members() if not isinstance(model, str)]
-        own = [m for m in models if not getattr(m, "__module__", "").startswith("reflectfsm.")]
-        today = digest(dumps([source_of(model) for model in own]))
-        has_answers = any(self.ledger.entries("json_extract(result, '$.text') != ''"))
-        if has_answers and self.ledger.note("model_code") not in (None, today):
+        today = digest(dumps(AgentSettings(self.agent).own_model_sources))
+        if self.progress.note("model_code") not in (None, today) and self.progress.has_answers():
             self.say(
                 "The code of your model has changed since this batch began, and the finished rows "
                 "keep their answers. To have them answered anew, choose another output."
             )
         else:
-            self.ledger.keep_notes(model_code=today)
+            self.progress.set_notes(model_code=today)
 
-    def _announce_notes(self, lines: dict[int, int]) -> None:
-        """Show in full each note that is waiting for a rewrite, whenever it was written."""
-        for entry in self.ledger.entries("next NOT NULL AND position NOT NULL"):
-            if entry.order and entry.order.note and not entry.order.by:
-                line = lines.get(entry.number)
-                where = f"Line {line}" if line else f"Row {entry.row.id}"
-                self.say(
-                    f"{where}: {entry.order.note!r} is taken as a note, so the model rewrites "
-                    f"the answer. The present one is kept in the column {PREVIOUS}."
-                )
+    def _schedule_rechecks(self, rules: list[str], old_settings: Json) -> None:
+        self.say(f"The rules have changed ({', '.join(rules)}), so the answers are checked again.")
+        for stored in self.progress.rows("result NOT NULL"):
+            old_rules = critic_rules(stored.row, old_settings)
+            action = action_for_new_rules(stored.record, stored.action, old_rules)
+            if action:
+                self.progress.set_action(stored.number, action)
 
-    def _read_before_too(self, read: set[str] | None) -> set[str] | None:
-        """`None` is every column."""
-        if (noted := self.ledger.note("read")) is None:
-            return self.source.in_task
-        before = json.loads(noted)
-        return read if before is None else {n for n in before if read is None or n in read}
+    # The input
 
-    def _depending_on(self, names: set[str] | None) -> Depends:
-        def depends(row: Context) -> Json:
-            cells = pack_row(row)
-            shown = {
-                n: text for n, text in cells.pop("", {}).items() if n in (names or self.source.read)
+    def _cell_selector(self, names: set[str] | None) -> RelevantCells:
+        """Return a function that selects the cells of these columns. `None` means all columns."""
+
+        def select(row: Context) -> Json:
+            values = pack_row(row)
+            displayed = values.pop("", {})  # The texts that a sheet shows for formatted values.
+            cells = {
+                name: value for name, value in values.items() if names is None or name in names
             }
-            return {n: v for n, v in cells.items() if names is None or n in names} | {"": shown}
+            in_prompt = names or self.source.read
+            cells[""] = {name: text for name, text in displayed.items() if name in in_prompt}
+            return cells
 
-        return depends
+        return select
 
-    def _telling(self, rows: Iterable[InputRow]) -> Iterator[InputRow]:
+    def _also_used_before(self, names: set[str] | None) -> set[str] | None:
+        """Return those of the columns that the last run used too. `None` means all columns."""
+        note = self.progress.note("read")
+        if note is None:
+            return self.source.in_task
+        before = json.loads(note)
+        if before is None:
+            return names
+        return set(before) if names is None else names.intersection(before)
+
+    def _import_input(self, matched_by: RelevantCells, guard: HumanTextGuard) -> InputImport:
+        rows = self.output.columns.collect_headings(self.source.rows())
+        imported = InputImport(self.progress, matched_by)
+        imported.run(self._reporting_skipped(rows), guard.may_take_over)
+        guard.require_no_mix_up()
+        if has_content(self.output.path):
+            self._require_same_input(imported)
+        return imported
+
+    def _reporting_skipped(self, rows: Iterable[InputRow]) -> Iterator[InputRow]:
         for row in rows:
             if row.problem:
                 self.say(f"Skipped. {row.problem}")
             yield row
 
-    def _read_back(self) -> ReadingBack | None:
-        output, ledger = self.output, self.ledger
-        if not has_content(output.path):
-            if not ledger.is_new:
-                ledger.forget("theirs")
-            return None
-        if ledger.is_new:
-            raise ValueError(
-                f"{output.path} exists, and no {output.path.name}.progress says that a batch wrote "
-                "it. Move it away, or choose another output."
-            )
-        output.form = Form(**json.loads(ledger.note("form") or "{}"))
-        is_theirs = output.layout.is_workbook and output.form.order
-        if ledger.note("digest") == output.digest and not is_theirs:
-            return None
-        noted = ledger.note("layout")
-        old = (
-            OutputColumns(*json.loads(noted))
-            if noted
-            else replace(output.layout, keeps_columns=True)
-        )
-        deque(old.noting(entry.row for entry in ledger.in_order()), maxlen=0)
-        typed = self.engine.performer(None, None).output_type
-        reading = ReadingBack(output.path, old, ledger, typed, self.source.in_task)
-        reading.run()
-        output.form = reading.form
-        return reading
-
-    def _saved_workbook(self, edited: ReadingBack | None) -> "SavedWorkbook | None":
-        if not (edited and self.output.layout.is_workbook):
-            return None
-        from .merging import SavedWorkbook
-
-        return SavedWorkbook.of(self.output.path, edited, self.ledger)
-
-    @property
     def _input_name(self) -> str:
-        """It stays the same when both files are moved, or the input is saved in another format."""
+        """Return a name that outlasts moving both files, or saving the input in another format."""
         return os.path.relpath(self.source.path.with_suffix(""), self.output.path.parent)
 
-    def _require_same_input(self) -> None:
-        """Rows may be corrected and removed. Another input's would drive out the answers."""
-        lacking, answered = self.ledger.answers_left_out()
-        earlier, mostly = self.ledger.note("input"), lacking > _MOSTLY * answered
-        is_renamed = earlier not in (None, self._input_name)
-        is_one_correction = lacking == 1 and earlier == self._input_name
-        if lacking and (is_renamed or mostly) and not is_one_correction:
+    def _require_same_input(self, imported: InputImport) -> None:
+        """Allow corrected and removed rows, but not another input, which would lose answers."""
+        removed, answered = imported.count_removed_answers()
+        earlier_name = self.progress.note("input")
+        is_one_correction = removed == 1 and earlier_name == self._input_name()
+        if not removed or is_one_correction:
+            return
+        is_renamed = earlier_name not in (None, self._input_name())
+        if is_renamed or removed > _MAX_SHARE_REMOVED * answered:
             raise ValueError(
-                f"{self.output.path} holds {lacking:,} answers to rows that {self.source.path} "
+                f"{self.output.path} holds {removed:,} answers to rows that {self.source.path} "
                 "lacks or has changed, and would lose them. For another input, choose another "
-                "output. To go on, move the output away, and keep it for what you have added."
+                "output. To continue, move the output away, and keep it for what you have added."
             )
 
-    def _carry_over(self) -> None:
-        """A row that has changed in the input is answered anew, but not over a person's words."""
-        may_have_moved = not self.source.has_ids and self.ledger.has_newcomers()
-        for old, new in self.ledger.put_out():
-            order = carried_over(old.record, old.order)
-            if may_have_moved and (old.theirs or (order and order.kind != "redo")):
+    def _carry_over_to_changed_rows(self, imported: InputImport) -> None:
+        """Give each row that has changed in the input what people wrote for its earlier version."""
+        may_have_moved = not self.source.has_ids and imported.has_added_rows()
+        for old, new in imported.removed_rows():
+            action = action_for_changed_row(old.record, old.action)
+            if may_have_moved and (old.human_cells or (action and action.kind != "redo")):
                 raise ValueError(
                     f"Row {old.row.id} has a person's words, and has changed in the input or left "
                     'it. Undo that, run with --id "{column}" to find it by, and change it then.'
                 )
             if new is None:
-                if order:
+                if action:
                     self.say(f"Row {old.row.id} has left the input, and a person's words with it.")
                 continue
-            self.ledger.keep(new.number, theirs=old.theirs)
-            is_decided = old.order or old.record.get("stop_reason") in ("accepted", "rejected")
-            if is_decided and not order:
-                self.say(f"Row {new.row.id} has changed in the input, so it needs a new review.")
-            if order:
+            self.progress.set_human_cells(new.number, old.human_cells)
+            if action:
                 self.say(
                     f"Row {new.row.id} has changed in the input. A person's words for it stay."
                 )
-                self.ledger.give(new.number, order)
+                self.progress.set_action(new.number, action)
+            elif old.action or old.record.get("stop_reason") in ("accepted", "rejected"):
+                self.say(f"Row {new.row.id} has changed in the input, so it needs a new review.")
 
-    def _order_rechecks(self, rules: list[str], old_settings: Json) -> None:
-        self.say(f"The rules have changed ({', '.join(rules)}), so the answers are checked again.")
-        for entry in self.ledger.entries("result NOT NULL"):
-            waiting = entry.order  # a recheck that takes the approval away must not be undone
-            is_free = (
-                not waiting
-                or waiting.kind == "mend"
-                or (waiting.kind == "recheck" and waiting.accept)
+    # The next output
+
+    def _add_previous_text_column(self) -> None:
+        """Add the column if any row has a previous text, or is about to get one."""
+        columns = self.output.columns
+        with_previous = self.progress.rows(f"json_extract(result, '$.{PREVIOUS_TEXT}') NOT NULL")
+        actions = (stored.action for stored in self.progress.rows("next NOT NULL") if stored.action)
+        columns.has_previous = any(with_previous) or any(map(needs_previous_text_column, actions))
+        if columns.has_previous and columns.result_keys[PREVIOUS_TEXT] in self.output.form.added:
+            raise ValueError(
+                f"{self.output.path} has a column {PREVIOUS_TEXT} of yours. Rename it."
             )
-            if not (is_free and entry.record["text"]):
-                continue
-            if order := under_new_rules(entry.row, entry.record, old_settings):
-                self.ledger.give(entry.number, order)
 
-    def _make_room_for_previous_texts(self) -> None:
+    def _prepare_output(self, saved: "SavedWorkbook | None", guard: HumanTextGuard) -> None:
+        """Choose the workbook to write into, and decide whether the output needs a backup."""
         output = self.output
-        has_some = f"json_extract(result, '$.{PREVIOUS}') NOT NULL"
-        orders = (entry.order for entry in self.ledger.entries("next NOT NULL"))
-        output.layout.has_previous = any(self.ledger.entries(has_some)) or any(
-            order and (order.words or order.note or earlier_texts(order.kind, order.before, ""))
-            for order in orders
-        )
-        if output.layout.has_previous and output.layout.keys[PREVIOUS] in output.form.added:
-            raise ValueError(f"{output.path} has a column {PREVIOUS} of yours. Rename it.")
+        is_replaced = False
+        if output.columns.is_workbook:
+            from .workbook_choice import choose_workbook
 
-    def _prepare_output(self, saved: "SavedWorkbook | None", writing: Writing) -> None:
-        output, is_replaced = self.output, False
-        if output.layout.is_workbook:
-            from .choosing import choose_workbook
-
-            is_replaced = choose_workbook(self.source, output, self.ledger, saved, self.say)
+            is_replaced = choose_workbook(self.source, output, self.progress, saved, self.say)
         if is_replaced:
             output.form.order = []  # It is no longer as a person has saved it.
-        is_in_place = saved is not None and not is_replaced  # Rows that leave stay in it.
-        needs_copy = (
-            is_replaced or writing.is_overwritten or (writing.is_left_out and not is_in_place)
-        )
-        if needs_copy and has_content(output.path) and not output.existing_copy():
+        is_in_place = saved is not None and not is_replaced  # Rows that leave the input stay in it.
+        needs_copy = is_replaced or guard.is_overwritten or (guard.is_left_out and not is_in_place)
+        if needs_copy and has_content(output.path) and not output.has_copy():
             self.backup = output.next_copy()
 
-    def back_up(self) -> None:
-        if self.backup:
-            shutil.copy2(self.output.path, self.backup)
-            self.say(f"Your version is kept as {self.backup}.")
+    def _announce_notes(self, lines: dict[int, int]) -> None:
+        """Show in full each note that is waiting for a rewrite, whenever it was written."""
+        for stored in self.progress.rows("next NOT NULL AND position NOT NULL"):
+            if stored.action and stored.action.asks_for_revision:
+                line = lines.get(stored.number)
+                location = f"Line {line}" if line else f"Row {stored.row.id}"
+                self.say(
+                    f"{location}: {stored.action.note!r} is taken as a note, so the model rewrites "
+                    f"the answer. The present one is kept in the column {PREVIOUS_TEXT}."
+                )
+
+    def _store_notes(self, used_columns: set[str] | None) -> None:
+        trace_dir = AgentSettings(self.agent).trace_dir
+        self.progress.set_notes(
+            input=self._input_name(),
+            digest=self.output.digest,
+            state="open",
+            form=dumps(self.output.form),
+            traces=os.path.abspath(trace_dir) if trace_dir else "",
+            read=dumps(None if used_columns is None else sorted(used_columns)),
+        )

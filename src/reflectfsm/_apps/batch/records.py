@@ -1,74 +1,185 @@
-"""What a batch keeps of a row's run: the cells of its output."""
+"""The record that a batch stores about each row's answer, and the output columns that show it."""
 
-from typing import Any
+from typing import Any, Final, TypedDict
 
-from ..._machine.values import Usage
-from ..._strategies import tallies as voting
+from ... import Result, Usage
+from ..._kit import describe_votes
 from ..._support.plain import plain
-from ..._support.types import Json
-from ..._trace.result import Result
 from ..tables.rows import InputRow
 
-_USAGE = tuple(vars(Usage()))
-COLUMNS = (
+COLUMNS: Final = (
     "id",
     "text",
     "status",
     "stop_reason",
     "iterations",
-    *_USAGE,
+    "calls",
+    "input_tokens",
+    "output_tokens",
+    "cost",
     "error",
     "run_id",
     "feedback",
 )
-DOUBTFUL_CLAIMS, VOTES, DOUBT, REVIEW = "doubtful_claims", "votes", "doubt", "review"
-PREVIOUS = "previous_text"
-"""The answer that a note or `redo` has replaced."""
-GONE = "not in the input"
-"""The status of a row that stays in a person's workbook."""
+"""The result columns that every output has, in the order of a text file."""
+
+DOUBTFUL_CLAIMS: Final = "doubtful_claims"
+VOTES: Final = "votes"
+DOUBT: Final = "doubt"
+REVIEW: Final = "review"
+PREVIOUS_TEXT: Final = "previous_text"
+
+NOT_IN_INPUT: Final = "not in the input"
+"""The status of a row that has left the input but stays in a person's workbook."""
 
 
-def record_of(row: InputRow, result: Result[Any]) -> Json:
-    values = row.id, result.text, result.status, result.stop_reason, result.iterations
-    ending = result.error and str(result.error), result.run_id, result.feedback
-    record = dict(zip(COLUMNS, (*values, *vars(result.usage).values(), *ending), strict=True))
-    if result.trace.spec.checks_claims:
-        record[DOUBTFUL_CLAIMS] = _doubts(result)
-    if result.trace.spec.agreement:
-        record |= {VOTES: voting.in_words(result.votes), DOUBT: "\n".join(_in_doubt(result))}
-    if review := result.trace.spec.review:
-        record["is_worded"] = result.text != review.answer
-    if result.trace.spec.feedback:
-        has_no_vote = bool(result.trace.spec.agreement and not result.votes)
-        record["is_sent_back"] = has_no_vote or result.trace.spec.was_sent_back(result.text)
-    typed = result.output and fields_of(result.output)
-    return record | {"fields": typed} if typed else record
+class Approval(TypedDict):
+    """A text that the critic has approved, with a digest of the rules that it judged by."""
+
+    text: str
+    rules: str
+    run_id: str | None
 
 
-def fields_of(output: Any) -> Any:
+class RowRecord(TypedDict, total=False):
+    """A row's answer and what is known about it. It is empty until the row has had a run.
+
+    A record is stored as JSON exactly as it is, so its keys are part of the file format. Every
+    record that is not empty has the keys in `COLUMNS`, unless an earlier release stored it.
+    """
+
+    id: str
+    text: str
+    status: str
+    stop_reason: str | None
+    iterations: int
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    error: str | None
+    run_id: str | None
+    feedback: str
+
+    fields: Any
+    """The typed output, as JSON data."""
+    doubtful_claims: str
+    """The claims that the sources do not support, one to a line."""
+    votes: str
+    """The count of a vote, in words."""
+    doubt: str
+    """The fields that a vote did not agree on, one to a line."""
+
+    is_worded: bool
+    """Whether a person wrote this text."""
+    is_sent_back: bool
+    """Whether a revision returned a text that a person had already rejected."""
+    notes: list[str]
+    """The reviewers' notes, which every later rewrite must follow."""
+    previous_text: str
+    """The answer that a note or `redo` has replaced, followed by the `own_texts`."""
+    own_texts: list[str]
+    """The texts that people wrote and the model was then asked to replace, newest first."""
+    approvals: list[Approval]
+    """The critic's earlier approvals, which count again when their rules are back in force."""
+    review: str
+    """The review cell. Only a record that describes a line of the output has it."""
+
+
+def record_from_result(row: InputRow, result: Result[Any]) -> RowRecord:
+    """Return the record of one run, without anything from the row's earlier runs."""
+    spec = result.trace.spec
+    record: RowRecord = {
+        "id": row.id,
+        "text": result.text,
+        "status": result.status,
+        "stop_reason": result.stop_reason,
+        "iterations": result.iterations,
+        **usage_cells(result.usage),
+        "error": str(result.error) if result.error else None,
+        "run_id": result.run_id,
+        "feedback": result.feedback,
+    }
+    if spec.checks_claims:
+        record[DOUBTFUL_CLAIMS] = _describe_doubtful_claims(result)
+    if spec.agreement:
+        record[VOTES] = describe_votes(result.votes)
+        record[DOUBT] = "\n".join(_disputed_fields(result))
+    if spec.review:
+        record["is_worded"] = result.text != spec.review.answer
+    if spec.feedback:
+        has_no_vote = bool(spec.agreement and not result.votes)
+        record["is_sent_back"] = has_no_vote or spec.was_sent_back(result.text)
+    fields = output_as_json(result.output) if result.output else None
+    if fields:
+        record["fields"] = fields
+    return record
+
+
+def record_of_skipped_row(row: InputRow) -> RowRecord:
+    """Return the record of a row that cannot be run, with its problem as the error."""
+    return {
+        "id": row.id,
+        "text": "",
+        "status": "failed",
+        "stop_reason": "error",
+        "iterations": 0,
+        **usage_cells(Usage()),
+        "error": row.problem,
+        "run_id": None,
+        "feedback": "",
+    }
+
+
+def output_as_json(output: Any) -> Any:
+    """Return typed output as JSON data, with the field names that its schema uses."""
     return plain(output, lambda model: model.model_dump(mode="json", by_alias=True))
 
 
-def _doubts(result: Result[Any]) -> str:
-    """The kept draft's unsupported claims, and those that were removed from it."""
+def usage_of(record: RowRecord) -> Usage:
+    """Return what the row has cost so far."""
+    return Usage(
+        record.get("calls", 0),
+        record.get("input_tokens", 0),
+        record.get("output_tokens", 0),
+        record.get("cost", 0),
+    )
+
+
+def usage_cells(usage: Usage) -> RowRecord:
+    """Return the part of a record that holds its usage."""
+    return {
+        "calls": usage.calls,
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cost": usage.cost,
+    }
+
+
+def is_accepted(record: RowRecord) -> bool:
+    """Return whether a person has accepted the answer."""
+    return record.get("stop_reason") == "accepted"
+
+
+def is_rejected(record: RowRecord) -> bool:
+    """Return whether a person has rejected the answer, or has asked for a different one."""
+    return record["stop_reason"] == "rejected" or bool(record.get("is_sent_back"))
+
+
+def _describe_doubtful_claims(result: Result[Any]) -> str:
+    """List the kept draft's unsupported claims, and the claims that were removed from it."""
     kept = result.trace.outcome.kept if result.trace.outcome else None
     if kept is None:
         return ""
     draft = result.drafts[kept]
-    held = (f"{link.path}: {link.claim}" if link.path else link.claim for link in draft.doubts)
-    return "\n".join([*held, *(f"Removed: {claim}" for claim in draft.removed)])
+    lines = [f"{link.path}: {link.claim}" if link.path else link.claim for link in draft.doubts]
+    lines += [f"Removed: {claim}" for claim in draft.removed]
+    return "\n".join(lines)
 
 
-def _in_doubt(result: Result[Any]) -> list[str]:
-    """The paths that were not agreed. Where the whole answer was not, that is its column."""
+def _disputed_fields(result: Result[Any]) -> list[str]:
+    """Return the fields that were not agreed on. The whole answer is named `text`."""
     paths = [finding.path for finding in result.findings if finding.name == "agreement"]
-    return [path or "text" for path in paths or [""] * (result.status == "partial")]
-
-
-def record_of_bad_row(row: InputRow) -> Json:
-    values = row.id, "", "failed", "error", 0, *vars(Usage()).values(), row.problem, None, ""
-    return dict(zip(COLUMNS, values, strict=True))
-
-
-def usage_in(record: Json) -> Usage:
-    return Usage(*(record.get(name, 0) for name in _USAGE))
+    if not paths and result.status == "partial":
+        return ["text"]
+    return [path or "text" for path in paths]

@@ -1,50 +1,70 @@
-"""From a batch's trace back to its row."""
+"""Finds the input row that one of a batch's traces is about."""
 
 import os
 import sqlite3
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from ..._trace.trace import Trace
-from ..._user.cells import Context
-from .progress import RUN_ID, loaded
+from ... import Trace
+from ..._kit import Context
+from .schema import RUN_ID, decode_input_row
+
+_FIND_ROW = "SELECT row FROM rows, batch WHERE batch.id = ? AND rows.rowid = ? AND position"
 
 
 class RowFinder(ExitStack):
-    """Finds the row that a batch's trace is about, in the ledger of that batch."""
+    """Looks traces up in their batch's progress file. Leaving its block closes those files.
+
+    Args:
+        output: The batch's output. By default, it is the file that a trace's folder is named after.
+    """
 
     def __init__(self, output: Path | None = None) -> None:
         super().__init__()
         self._output = output
-        self._ledgers: dict[Path, sqlite3.Connection] = {}
+        self._connections: dict[Path, sqlite3.Connection] = {}
 
     def of(self, trace: Path) -> Context | None:
-        """A revision is about the row of the run that it revises, if that trace is beside it."""
-        seen = set()
-        while not RUN_ID.match(trace.name) and trace.is_file() and trace not in seen:
-            seen.add(trace)
-            if parent := Trace.load(trace).parent:
+        """Return the cells of the trace's row, or `None` if it is not about a row of today's input.
+
+        A revision is about the row of the run that it revises, if that trace is in the same folder.
+        """
+        visited = set()
+        while not RUN_ID.match(trace.name) and trace.is_file() and trace not in visited:
+            visited.add(trace)
+            parent = Trace.load(trace).parent
+            if parent:
                 trace = trace.parent / Path(f"{parent}.jsonl").name
-        found = self._row(trace, self._output)
-        return loaded(found[0]).context if found else None
+        progress = _progress_path(trace, self._output)
+        row = self._stored_text(progress, trace) if progress else None
+        return decode_input_row(row).context if row else None
 
     def is_superseded(self, trace: Path) -> bool:
-        """It is of an abandoned go at the batch beside it, or of a row that has since changed."""
-        with suppress(ValueError):  # a batch that is running cannot be asked
-            return trace.parent.suffix == ".traces" and self._row(trace, None) == ()
-        return False
-
-    def _row(self, trace: Path, output: Path | None) -> tuple[str] | tuple[()] | None:
-        beside = output or os.path.abspath(trace.parent).removesuffix(".traces")
-        path = Path(f"{beside}.progress")
-        if not ((named := RUN_ID.match(trace.name)) and path.is_file()):
-            return None
-        query = "SELECT row FROM rows, batch WHERE batch.id = ? AND rows.rowid = ? AND position"
+        """Return whether the trace's batch has started over, or its row has changed since."""
+        progress = _progress_path(trace, None) if trace.parent.suffix == ".traces" else None
         try:
-            if path not in self._ledgers:
-                self._ledgers[path] = self.enter_context(closing(sqlite3.connect(path, timeout=0)))
-            return self._ledgers[path].execute(query, (named[1], int(named[2]))).fetchone() or ()
+            return progress is not None and self._stored_text(progress, trace) is None
+        except ValueError:  # A batch that is running cannot be asked.
+            return False
+
+    def _stored_text(self, progress: Path, trace: Path) -> str | None:
+        run_id = RUN_ID.match(trace.name)
+        assert run_id is not None
+        try:
+            if progress not in self._connections:
+                connection = sqlite3.connect(progress, timeout=0)
+                self._connections[progress] = self.enter_context(closing(connection))
+            cursor = self._connections[progress].execute(_FIND_ROW, (run_id[1], int(run_id[2])))
+            found = cursor.fetchone()
         except sqlite3.DatabaseError as error:
             raise ValueError(
-                f"{path} cannot be read ({error}). If its batch is running, wait."
+                f"{progress} cannot be read ({error}). If its batch is running, wait."
             ) from None
+        return found[0] if found else None
+
+
+def _progress_path(trace: Path, output: Path | None) -> Path | None:
+    """Return the progress file to look in, if the trace is a batch's and that file exists."""
+    name = output or os.path.abspath(trace.parent).removesuffix(".traces")
+    path = Path(f"{name}.progress")
+    return path if RUN_ID.match(trace.name) and path.is_file() else None

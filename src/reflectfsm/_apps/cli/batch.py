@@ -12,9 +12,7 @@ import click
 from click import option
 
 from ... import Agent
-from ..._agent.agent import engine_of
-from ..._kit import AgentSettings, Remote, fingerprint
-from ..._runners.pacing.scheduler import Scheduler
+from ..._kit import AgentSettings, Pool, Remote, fingerprint
 from ..._support.text import printable
 from ..._support.types import Json
 from ..batch.columns import OutputColumns
@@ -104,7 +102,7 @@ def _file_batch(
 ) -> FileBatch:
     """Return the batch that the flags describe. `settings` is the agent's fingerprint."""
     agent_settings = AgentSettings(agent)
-    pool = Scheduler(
+    pool = Pool(
         flags["concurrency"], agent_settings.max_retries, total_budget(flags), flags["max_wait"]
     )
     rows = InputFile(
@@ -118,9 +116,7 @@ def _file_batch(
         encoding=flags["encoding"],
     )
     target = Output(output, _output_columns(agent_settings, output, flags))
-    return FileBatch(
-        engine_of(agent), pool, rows, target, settings, flags["limit"], flags["recheck"]
-    )
+    return FileBatch(agent, pool, rows, target, settings, flags["limit"], flags["recheck"])
 
 
 def _output_columns(settings: AgentSettings, output: Path, flags: Flags) -> OutputColumns:

@@ -3,10 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from ..._kit import most_calls
-from ..._machine.effects import CallModel
-from ..._runners.job import Job
-from ..._strategies.prompts import drafter_messages
+from ..._kit import PendingRun, most_calls
 from ..._support.text import printable
 from ..._text.messages import text_of
 from ..views.timeline import one_line, quoted
@@ -14,7 +11,7 @@ from ..views.timeline import one_line, quoted
 _PROMPTS_SHOWN = 3
 
 
-def describe_dry_run(rows: Iterable[tuple[str, list[Job]]], as_json: bool) -> str:
+def describe_dry_run(rows: Iterable[tuple[str, list[PendingRun]]], as_json: bool) -> str:
     """Return the first prompts, and the largest number of calls that the runs could make.
 
     Args:
@@ -26,11 +23,9 @@ def describe_dry_run(rows: Iterable[tuple[str, list[Job]]], as_json: bool) -> st
     prompts = {}
     for name, runs in rows:
         row_count += 1
-        max_calls += sum(most_calls(run.recorder.run.spec) for run in runs)
+        max_calls += sum(most_calls(run.spec) for run in runs)
         if row_count <= _PROMPTS_SHOWN:
-            state = runs[0].recorder.run
-            first = state.effect.request.messages if isinstance(state.effect, CallModel) else ()
-            prompts[name] = "\n\n".join(map(text_of, first or drafter_messages(state, None)))
+            prompts[name] = "\n\n".join(map(text_of, runs[0].next_messages))
     if as_json:
         return json.dumps({"rows": row_count, "calls": max_calls, "prompts": prompts}, indent=2)
     lines = [
