@@ -7,7 +7,7 @@ from helpers import said, says_good, scripted
 from samples import FILLER
 
 from reflectfsm import Agent, CheckResult, Finding, Reply, ToolCall, checks
-from reflectfsm._strategies.planning import LONG, MOST_FEEDBACK
+from reflectfsm._strategies.planning import LONG, MAX_FEEDBACK
 from reflectfsm.testing import approval, rejection, tool_call
 
 YES, NO = approval(), rejection("Name the price.")
@@ -188,7 +188,7 @@ def test_feedback_is_clipped_to_its_beginning_and_its_end(rewrite):
     agent, model = scripted(*"abcd", checks=[noisy], rewrite=rewrite, max_iterations=4)
     agent.invoke("Go.")
     for asked in map(said, model.requests[1:]):
-        assert (len(asked) < MOST_FEEDBACK + 500, "FIRST" in asked, "LAST" in asked) == (True,) * 3
+        assert (len(asked) < MAX_FEEDBACK + 500, "FIRST" in asked, "LAST" in asked) == (True,) * 3
 
 
 @pytest.mark.parametrize("rewrite", ["auto", "fresh"])

@@ -87,7 +87,8 @@ def test_a_stored_batch_goes_on_where_it_stopped(version, tmp_path, monkeypatch)
 def later_release(monkeypatch):
     """Every request is worded anew, rewrites start elsewhere, and replies are read otherwise."""
     joined = prompts.joined
-    monkeypatch.setattr(prompts, "joined", lambda *a: f"Kindly, and at length: {joined(*a)}" * 9)
+    for module in (prompts, critic_prompts):
+        monkeypatch.setattr(module, "joined", lambda *a: f"Kindly, and at length: {joined(*a)}" * 9)
     monkeypatch.setattr(critic_prompts, "_REVIEWER", "Judge.")
     monkeypatch.setattr(feedback, "on_draft", lambda draft: "Other words.")
     plan = planning.plan

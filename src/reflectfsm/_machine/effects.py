@@ -1,4 +1,7 @@
-"""Effects, which the machine asks for, and events, which tell it what came of them."""
+"""Effects: what the machine asks a runner to do. `events.py` has the answer to each.
+
+These classes are stored in traces, so their field names are part of the file format.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -12,22 +15,38 @@ Mode = Literal["fields", "passages", "edit", "fresh", "resample"]
 
 @dataclass(frozen=True)
 class Rewrite:
-    """The plan of one rewrite. `base` is the number of the draft that it starts from."""
+    """The plan of one rewrite.
+
+    Attributes:
+        base: The number of the draft that it starts from, counted from 1.
+        mode: What the model is shown and asked for.
+        passages: The parts of that draft's text that are to be replaced.
+        feedback: What the model is told to do better.
+        quoting: A fresh start shows the draft all the same, because the feedback refers to it.
+        paths: The values of that draft's typed output that are to be replaced.
+    """
 
     base: int
     mode: Mode
     passages: tuple[Span, ...] = ()
-    """The parts of that draft's text that are to be worded anew."""
     feedback: str = ""
     quoting: bool = False
-    """A fresh start that shows the draft all the same, since the feedback needs it."""
     paths: tuple[str, ...] = ()
-    """The values of that draft's typed output that are to be given anew."""
 
 
 @dataclass(frozen=True)
 class CallModel:
-    """Send a request to write, or to judge, draft number `draft`. Answered by `Replied`."""
+    """Send a request to a model. Answer with `Replied`.
+
+    Attributes:
+        role: Whether the model is to write a draft or to judge one.
+        draft: The number of that draft, counted from 1.
+        request: What to send.
+        rewrite: The plan, if the request is for a rewrite.
+        escalated: The request is for the stronger model.
+        way: In a vote, the index of the way whose own model it is for.
+        known: The reply, if it arrived early. Answer with this, and send nothing.
+    """
 
     role: Role
     draft: int
@@ -35,21 +54,23 @@ class CallModel:
     type: Literal["call_model"] = field(default="call_model", repr=False)
     rewrite: Rewrite | None = None
     escalated: bool = False
-    """It is for the stronger model."""
     way: int | None = None
-    """The index of the way whose own model it is for."""
-    known: "Replied | None" = None
-    """Its reply arrived early. Answer with this, and send nothing."""
+    known: Replied | None = None
 
     @property
     def splices(self) -> bool:
-        """The reply will be passages or values, and no text to show."""
+        """Whether the reply will hold passages or values, and no text that could be shown."""
         return self.rewrite is not None and self.rewrite.mode in ("passages", "fields")
 
 
 @dataclass(frozen=True)
 class RunFix:
-    """Run the fix at `index` of the spec's on the text. Answered by `Fixed`."""
+    """Run a fix on the draft. Answer with `Fixed`.
+
+    Attributes:
+        index: Its position in the spec's `fixes`.
+        text: The draft's text.
+    """
 
     index: int
     text: str
@@ -58,9 +79,13 @@ class RunFix:
 
 @dataclass(frozen=True)
 class Remove:
-    """Write draft number `draft` with no call: `text`, which is number `base` less these claims.
+    """Record a draft that code made by removing unsupported claims. Answer with `Fixed(text)`.
 
-    Answered by `Fixed(text)`.
+    Attributes:
+        draft: The number of the new draft.
+        base: The number of the draft that it was made from.
+        claims: The claims that were removed.
+        text: What is left.
     """
 
     draft: int
@@ -72,18 +97,28 @@ class Remove:
 
 @dataclass(frozen=True)
 class RunCheck:
-    """Run the check at `index` of the spec's on the text. Answered by `Checked`."""
+    """Run a check on the draft. Answer with `Checked`.
+
+    Attributes:
+        index: Its position in the spec's `checks`.
+        text: The draft's text.
+        given: The other arguments that the check takes, by name.
+    """
 
     index: int
     text: str
     type: Literal["run_check"] = field(default="run_check", repr=False)
     given: Json = field(default_factory=dict)
-    """What else the check takes, by name."""
 
 
 @dataclass(frozen=True)
 class AskCritic:
-    """Call the function that serves as the critic. Answered by `Judged`."""
+    """Call the function that serves as the critic. Answer with `Judged`.
+
+    Attributes:
+        task: The prompt and the criteria, as one text.
+        text: The draft's text.
+    """
 
     task: str
     text: str
@@ -92,10 +127,11 @@ class AskCritic:
 
 @dataclass(frozen=True)
 class RunKey:
-    """Call the `key` of the way at `index` on the text. Answered by `Keyed`.
+    """Call the function that reads a draft's vote, or none if there is none. Answer with `Keyed`.
 
-    A given draft has this effect even with no key, so that a step records its vote. The machine
-    then reads the answer itself.
+    Attributes:
+        index: The position of the way whose `key` it is.
+        text: The draft's text.
     """
 
     index: int
@@ -105,7 +141,11 @@ class RunKey:
 
 @dataclass(frozen=True)
 class RunTools:
-    """Run the calls, in any order. Answered by `ToolsRan`."""
+    """Run tools, in any order. Answer with `ToolsRan`.
+
+    Attributes:
+        calls: The calls that the model made.
+    """
 
     calls: tuple[ToolCall, ...]
     type: Literal["run_tools"] = field(default="run_tools", repr=False)

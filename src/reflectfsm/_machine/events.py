@@ -1,4 +1,7 @@
-"""Events."""
+"""Events: what a runner tells the machine about an effect that it has performed.
+
+These classes are stored in traces, so their field names are part of the file format.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,7 +11,7 @@ from .values import Fault, Finding, Link, Reply, Usage, Verdict
 
 @dataclass(frozen=True)
 class PassedOver:
-    """A model of a `Fallback` that gave no answer, so that a later one was asked."""
+    """A model of a `Fallback` that gave no answer, so that the next one was asked."""
 
     model: str
     kind: str
@@ -18,44 +21,75 @@ class PassedOver:
 
 @dataclass(frozen=True)
 class Replied:
+    """A model has replied.
+
+    Attributes:
+        reply: Its reply.
+        passed_over: The models that were tried before it.
+        early: If it answers a call of `at_once` for a later draft, that draft's number.
+    """
+
     reply: Reply
     type: Literal["replied"] = field(default="replied", repr=False)
     passed_over: tuple[PassedOver, ...] = ()
     early: int = 0
-    """Set if it answers another call of `at_once` than the run's effect: that draft's number."""
 
 
 @dataclass(frozen=True)
 class Fixed:
+    """A fix has run.
+
+    Attributes:
+        text: The text that it returned.
+    """
+
     text: str
     type: Literal["fixed"] = field(default="fixed", repr=False)
 
 
 @dataclass(frozen=True)
 class Checked:
-    """A check passed if it gave no reasons. `evidence` is for the critic."""
+    """A check has run. It passed if it gave no reasons.
+
+    Attributes:
+        reasons: Why the draft fails.
+        evidence: A text for the critic to see.
+        findings: The reasons again, with their locations. It is empty if none has one.
+        score: A number within 0 to 1, which ranks drafts.
+        usage: What the check spent.
+        support: For a check of claims, each claim with its nearest evidence.
+        replacements: For each wrong value, as the draft spells it, the candidates to replace it.
+    """
 
     reasons: tuple[str, ...] = ()
     evidence: str = ""
     type: Literal["checked"] = field(default="checked", repr=False)
     findings: tuple[Finding, ...] = ()
-    """The reasons again, with their places. It is empty if none has one."""
     score: float | None = None
     usage: Usage | None = None
     support: tuple[Link, ...] = ()
     replacements: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
-    """For each value that is wrong, as the draft spells it, the values that could replace it."""
 
 
 @dataclass(frozen=True)
 class Judged:
+    """The critic function has run.
+
+    Attributes:
+        verdict: What it returned.
+    """
+
     verdict: Verdict
     type: Literal["judged"] = field(default="judged", repr=False)
 
 
 @dataclass(frozen=True)
 class Keyed:
-    """`answer` is empty for no vote."""
+    """The function that reads a vote has run.
+
+    Attributes:
+        answer: The draft's answer, or "" for no vote.
+    """
 
     answer: str
     type: Literal["keyed"] = field(default="keyed", repr=False)
@@ -63,17 +97,27 @@ class Keyed:
 
 @dataclass(frozen=True)
 class ToolsRan:
-    """One result for each call, in the order of the calls."""
+    """The tools have run.
+
+    Attributes:
+        results: One result for each call, in the order of the calls.
+        failed: The indexes of the calls that failed. By default, those whose result begins with
+            "Error: ".
+    """
 
     results: tuple[str, ...]
     type: Literal["tools_ran"] = field(default="tools_ran", repr=False)
     failed: tuple[int, ...] | None = None
-    """The indexes of the calls that failed. By default, of results that begin with "Error: "."""
 
 
 @dataclass(frozen=True)
 class Failed:
-    """Any effect may fail. `begun` is false if it was never attempted."""
+    """An effect of any kind has failed.
+
+    Attributes:
+        fault: What went wrong.
+        begun: Whether the effect was attempted at all.
+    """
 
     fault: Fault
     begun: bool = True
@@ -82,7 +126,11 @@ class Failed:
 
 @dataclass(frozen=True)
 class Expired:
-    """A budget that the machine cannot see ran out: the run's seconds, or a batch's total."""
+    """A limit that the machine cannot see was reached: the run's seconds, or a batch's total.
+
+    Attributes:
+        begun: Whether the effect was attempted at all.
+    """
 
     begun: bool = True
     type: Literal["expired"] = field(default="expired", repr=False)
@@ -92,10 +140,11 @@ Event = Replied | Fixed | Checked | Judged | Keyed | ToolsRan | Failed | Expired
 
 
 def as_taken(event: Event) -> Event:
-    """A content filter means the same, whether it comes as an error or as a finish reason."""
-    if isinstance(event, Failed) and (event.fault.source, event.fault.kind) == (
-        "model",
-        "filtered",
+    """Return the event as the machine treats it: a content filter's error is a filtered reply."""
+    if (
+        isinstance(event, Failed)
+        and event.fault.source == "model"
+        and event.fault.kind == "filtered"
     ):
         return Replied(Reply(finish="filtered", cost=0.0))
     return event

@@ -1,4 +1,7 @@
-"""What the machine and a model say to each other, and what that costs."""
+"""The values that pass between the machine, the models and the user's functions.
+
+Users build these too, so each validates its arguments. They are stored in traces.
+"""
 
 import json
 import math
@@ -17,7 +20,7 @@ _FINISHES = get_args(Finish)
 
 
 def _amount(name: str, value: Any, kind: type[int] | type[float]) -> Any:
-    """A count or a cost as other libraries give it: a `Decimal`, say, or digits as text."""
+    """Convert a count or a cost as other libraries give it, such as a `Decimal` or a string."""
     try:
         amount = None if value is None else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -27,7 +30,16 @@ def _amount(name: str, value: Any, kind: type[int] | type[float]) -> Any:
 
 @dataclass(frozen=True)
 class Request:
-    """One call to a model. `messages` and `tools` are in the OpenAI chat format."""
+    """One call to a model.
+
+    Attributes:
+        messages: The conversation, in the OpenAI chat format.
+        schema: The JSON Schema that the reply should follow, if any.
+        tools: The tools' definitions, in the OpenAI format.
+        forbid_tools: The model may not call them in this reply.
+        role: Whether the model is to write a draft or to judge one.
+        options: The call's `llm_options`, which override the model's own.
+    """
 
     messages: tuple[Message, ...]
     schema: Json | None = None
@@ -35,12 +47,18 @@ class Request:
     forbid_tools: bool = False
     role: Role = "drafter"
     options: Json = field(default_factory=dict)
-    """The call's `llm_options`, which go over the model's own."""
 
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`arguments` is JSON text. `echo` holds fields that the provider wants sent back."""
+    """A model's request to run a tool.
+
+    Args:
+        name: The tool's name.
+        arguments: Its arguments as JSON text. Any other value is converted to JSON.
+        id: The id under which the model expects the result.
+        echo: Fields that the provider wants sent back with this call.
+    """
 
     name: str
     arguments: str = "{}"
@@ -56,7 +74,17 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Reply:
-    """A model's reply, the same for every provider. Counts and cost are `None` when unknown."""
+    """A model's reply, in the same form for every provider.
+
+    Args:
+        text: What it wrote.
+        finish: Why it ended: `"stop"`, `"length"`, `"refusal"` or `"filtered"`.
+        tool_calls: The tools that it wants run.
+        input_tokens: The tokens that it read, or `None` if unknown.
+        output_tokens: The tokens that it wrote, or `None` if unknown.
+        cost: The price in dollars, or `None` if unknown.
+        echo: Fields that the provider wants sent back with this turn.
+    """
 
     text: str = ""
     finish: Finish = "stop"
@@ -88,7 +116,14 @@ def _amounts(spent: "Reply | Usage") -> Json:
 
 @dataclass(frozen=True)
 class Usage:
-    """Model calls, their tokens, and their cost in dollars (`None` when a price is unknown)."""
+    """What was spent on model calls. Usages can be added and subtracted.
+
+    Args:
+        calls: The number of calls.
+        input_tokens: The tokens that the models read.
+        output_tokens: The tokens that the models wrote.
+        cost: The price in dollars, or `None` if that of any call is unknown.
+    """
 
     calls: int = 0
     input_tokens: int = 0
@@ -97,10 +132,12 @@ class Usage:
 
     @classmethod
     def of(cls, reply: Reply) -> "Usage":
+        """Return the usage of the one call that gave this reply."""
         return cls(1, reply.input_tokens or 0, reply.output_tokens or 0, reply.cost)
 
     @property
     def tokens(self) -> int:
+        """The tokens read and written."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -122,7 +159,13 @@ class Usage:
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """Limits on one run: tokens in and out, cost in dollars, and a hard deadline in seconds."""
+    """Limits on one run, or on a whole batch. `None` means no limit.
+
+    Args:
+        tokens: No further call is made once this many tokens have been read and written.
+        cost: No further call is made once this many dollars have been spent.
+        seconds: A deadline, which also interrupts a call that is under way.
+    """
 
     tokens: int | None = None
     cost: float | None = None
@@ -139,6 +182,7 @@ class Budget:
 
 
 def is_spent(budget: Budget, tokens: int, cost: float | None) -> bool:
+    """Return whether these tokens or this cost have reached the budget's limit."""
     if budget.tokens is not None and tokens >= budget.tokens:
         return True
     return budget.cost is not None and cost is not None and cost >= budget.cost
@@ -146,11 +190,15 @@ def is_spent(budget: Budget, tokens: int, cost: float | None) -> bool:
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault of one draft. `span` is `(start, end)` in its text.
+    """One fault of one draft.
 
-    A `quote` alone stands for each place where it occurs, and is dropped if there is none. The
-    library fills in `name`: the check's, the criterion's, or `"critic"`. `path` is a place in typed
-    output, such as `"lines.2.price"`.
+    Args:
+        reason: What is wrong, and what the model should change.
+        quote: The words at fault. Without a `span`, it stands for every place where they occur. It
+            is dropped if they occur nowhere.
+        span: The `(start, end)` of the fault in the draft's text.
+        name: The check's or the criterion's name, or `"critic"`. The library fills it in.
+        path: The value at fault in typed output, such as `"lines.2.price"`.
     """
 
     reason: str
@@ -182,15 +230,22 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class Link:
-    """One claim of a draft, and the words of the evidence that come nearest to supporting it."""
+    """One claim of a draft, and the words of the evidence that come nearest to supporting it.
+
+    Attributes:
+        claim: The claim's text.
+        span: Its location in the draft's text.
+        path: Its field, in typed output.
+        source: A source's name, or `"instructions"`, `"tool 1"`, `"prompt"` or `"feedback"`.
+        quote: The nearest words of that source.
+        score: How well they support the claim, from 0 to 1.
+        supported: Whether that is enough.
+    """
 
     claim: str
     span: Span
-    """Its place in the draft's text."""
     path: str = ""
-    """Its field, in typed output."""
     source: str = ""
-    """A source's name, or "instructions", "tool 1", "prompt" or "feedback"."""
     quote: str = ""
     score: float
     supported: bool
@@ -198,7 +253,18 @@ class Link:
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """A critic's judgement of one draft. `score` and `confidence` are within 0 to 1."""
+    """A critic's judgement of one draft.
+
+    Args:
+        reflection: The critic's reasoning, which the drafting model gets as feedback.
+        insights: Observations that ask for no change.
+        improvements: The changes that are needed.
+        score: How good the draft is, from 0 to 1.
+        confidence: How sure the critic is, from 0 to 1.
+        satisfactory: Whether it approves the draft.
+        findings: Faults with their locations, so that only those passages are rewritten.
+        usage: What a critic function spent. It counts toward the run's usage and budget.
+    """
 
     reflection: str = ""
     insights: tuple[str, ...] | list[str] = ()
@@ -208,7 +274,6 @@ class Verdict:
     satisfactory: bool
     findings: tuple[Finding, ...] | list[Finding] = ()
     usage: Usage | None = None
-    """What a function as the critic spent. It counts toward the run's usage and budget."""
 
     def __post_init__(self) -> None:
         fields = vars(self)
@@ -221,19 +286,21 @@ class Verdict:
         for name in ("score", "confidence"):
             require_fraction(name, fields[name])
         for name, kind in (("insights", str), ("improvements", str), ("findings", Finding)):
-            items, wanted = fields[name], "strings" if kind is str else "Findings"
+            items = fields[name]
+            wanted = "strings" if kind is str else "Findings"
             if not isinstance(items, list | tuple) or not all(isinstance(i, kind) for i in items):
                 raise TypeError(f"{name} must be a list of {wanted}, not {items!r}.")
             fields[name] = tuple(items)
 
 
 def require_fraction(name: str, number: object) -> None:
+    """Raise `Misuse` unless the number is `None` or within 0 to 1."""
     if number is not None and not is_fraction(number):
         raise Misuse(f"{name} must be a number within 0 to 1, not {number!r}.")
 
 
 def checked_usage(usage: object) -> Usage | None:
-    """What the user's code says it spent, with numbers that can be added up."""
+    """Return what the user's code says it spent, with numbers that can be added up."""
     if not isinstance(usage, Usage | None):
         raise TypeError(f"usage must be a Usage, such as a result's, not {usage!r:.80}.")
     if usage is None:
@@ -245,7 +312,14 @@ def checked_usage(usage: object) -> Usage | None:
 
 @dataclass(frozen=True)
 class Fault:
-    """Why a run failed. For a model, `kind` is the `ModelError.kind`."""
+    """Why a run failed.
+
+    Attributes:
+        source: The part that failed.
+        message: What happened, and how to fix it.
+        kind: For a model, the `ModelError.kind`.
+        retry_after: The seconds that the provider asked to wait, if it did.
+    """
 
     source: Literal["model", "check", "fix", "critic", "key", "budget", "input"]
     message: str

@@ -15,7 +15,7 @@ SHORT = 400
 """A text of up to this many characters is cheap to write, or to repeat."""
 LONG = 2000
 """A draft of more characters is worth keeping, even if the model wrote it from nothing."""
-MOST_FEEDBACK = 4000
+MAX_FEEDBACK = 4000
 """Feedback is clipped to this many characters."""
 
 _RECENT_DRAFTS = 4
@@ -57,7 +57,7 @@ def plan(run: Run, index: int, mode: Mode) -> Rewrite:
         return Rewrite(number, mode)
     setbacks = _setbacks(base, run.drafts[-1])
     if mode in ("passages", "fields"):
-        advice = clipped("\n".join(setbacks), MOST_FEEDBACK)
+        advice = clipped("\n".join(setbacks), MAX_FEEDBACK)
         if mode == "fields":
             return Rewrite(number, mode, feedback=advice, paths=_paths(run.spec, base))
         if passages := passages_at(base.text, (f.span for f in base.findings if f.span)):
@@ -67,7 +67,7 @@ def plan(run: Run, index: int, mode: Mode) -> Rewrite:
         lines = [*_earlier_faults(run, base), base.feedback, *setbacks]
     else:
         lines = [base.feedback, _quotes_at_fault(base), *setbacks]
-    feedback = clipped("\n".join(filter(None, lines)), MOST_FEEDBACK)
+    feedback = clipped("\n".join(filter(None, lines)), MAX_FEEDBACK)
     return Rewrite(number, mode, (), feedback, mode == "fresh" and _feedback_needs_draft(base))
 
 
@@ -111,7 +111,7 @@ def complaints(base: Draft, passages: Sequence[Span]) -> list[tuple[Span, str]]:
         start, end = finding.span
         index = max(bisect_right(starts, max(start, end - 1)) - 1, 0)
         reasons[index][finding.reason] = None
-    share = max(MOST_FEEDBACK // len(passages), _MIN_FEEDBACK_PER_PASSAGE)
+    share = max(MAX_FEEDBACK // len(passages), _MIN_FEEDBACK_PER_PASSAGE)
     return [(p, clipped(" ".join(its), share)) for p, its in zip(passages, reasons, strict=True)]
 
 

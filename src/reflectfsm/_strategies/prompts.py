@@ -16,7 +16,7 @@ from .._text.messages import extended, text_of
 from .._text.paths import is_within
 from .._text.tags import tagged
 from .fields import rows_holding
-from .planning import MOST_FEEDBACK, SHORT, clipped, complaints
+from .planning import MAX_FEEDBACK, SHORT, clipped, complaints
 from .prompt_parts import (
     STRING,
     criteria_text,
@@ -182,7 +182,7 @@ def _has_unsupported_claim(draft: Draft, passage: Span) -> bool:
 def _fields(run: Run, rewrite: Rewrite) -> Sequence[Message]:
     """Show the typed output, and ask for only the values at fault."""
     base = run.drafts[rewrite.base - 1]
-    share = MOST_FEEDBACK // len(rewrite.paths) + 100
+    share = MAX_FEEDBACK // len(rewrite.paths) + 100
     rows = rows_holding(base.text, rewrite.paths)
     items = []
     for path in rewrite.paths:

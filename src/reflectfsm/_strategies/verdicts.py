@@ -1,4 +1,4 @@
-"""Reads a critic's reply. It forgives the wrapping and never guesses the decision."""
+"""Reads a critic's reply. It accepts many kinds of wrapping, but never guesses the decision."""
 
 import json
 import re
@@ -12,9 +12,9 @@ from .._support.types import Json, is_fraction, is_number
 from .._text.loose_json import OBJECT, Malformed, respelled, spend, tokens_at
 from .._text.reasoning import CLOSER, OPENER, after_leading_blocks, ends_reasoning
 
-_MOST_TOKENS = 20_000
+_MAX_JSON_TOKENS = 20_000
 _PASS_MARK = 0.5
-_RUNAWAY = 1e9
+_MAX_SCORE = 1e9
 _NOT_A_VERDICT = {
     "length": "it was cut off by the token limit",
     "refusal": "it was a refusal",
@@ -41,21 +41,24 @@ _SCORE = re.compile(r"(-?\d{0,9}\.?\d{1,20}) ?(?:(%)|(?:/|out of) ?([1-9]\d{0,3}
 
 
 class Reading(NamedTuple):
+    """What a critic's reply says."""
+
     verdict: Verdict
     met: tuple[str, ...] = ()
+    """The named criteria that the draft meets."""
     points: float | None = None
     """A score that is not within 0 to 1."""
 
 
 def grade(score: float | None, points: float | None) -> float | None:
-    """Within 0 to 1. Points are out of 10 or 100, and any that fit no scale are worth nothing."""
+    """Return a score within 0 to 1. Points are out of 10 or 100, and worth 0 on any other scale."""
     if points is None:
         return score
     return next((points / most for most in (10, 100) if 0 <= points <= most), 0.0)
 
 
 def require_consistent(reading: Reading) -> None:
-    """An approval that the rest of its verdict takes back is no approval."""
+    """Raise `Unreadable` for an approval that the rest of its verdict takes back."""
     verdict = reading.verdict
     if not verdict.satisfactory or (worth := grade(verdict.score, reading.points)) is None:
         return
@@ -72,19 +75,25 @@ class _Found(NamedTuple):
 
 
 def read_verdict(reply: Reply, draft: str, criteria: Mapping[str, str] | None = None) -> Reading:
-    """The verdict in a critic's reply about `draft`. Takes time linear in their length."""
+    """Return the verdict in a critic's reply about `draft`, in time linear in their length.
+
+    Raises:
+        Unreadable: The reply holds no verdict that can be trusted.
+    """
     if reply.finish != "stop":
         raise Unreadable(_NOT_A_VERDICT[reply.finish])
     text = after_leading_blocks(reply.text.removeprefix("\ufeff"))
     if not text.strip():
         raise Unreadable("it was empty")
-    key, found = "criteria" if criteria else "satisfactory", []
+    key = "criteria" if criteria else "satisfactory"
+    found = []
     try:
         begins, objects = _scan(text, ("satisfactory", key))
     except Malformed as error:
         raise Unreadable(str(error)) from None
     for fields, start, end in objects:
-        if key in (fields := _unpacked(fields)) or "satisfactory" in fields:
+        fields = _without_envelope(fields)
+        if key in fields or "satisfactory" in fields:
             found.append(_Found(_reading(fields, criteria), start, end))
     if not found:
         raise Unreadable(f'it held no JSON object with the key "{key}"')
@@ -92,7 +101,7 @@ def read_verdict(reply: Reply, draft: str, criteria: Mapping[str, str] | None = 
         raise Unreadable("it held two verdicts that disagree")
     reading = min((item.reading for item in reversed(found)), key=_lowest_score_first)
     if reading.verdict.satisfactory:
-        _doubt_approval(text, begins, found, draft)
+        _require_sincere_approval(text, begins, found, draft)
     return reading
 
 
@@ -101,11 +110,15 @@ def _lowest_score_first(reading: Reading) -> float:
 
 
 def _scan(text: str, keys: tuple[str, ...]) -> tuple[int, list[tuple[Json, int, int]]]:
-    """Where any reasoning ends, and the outermost objects outside it that mention a key."""
-    if text.startswith("{") and len(text) < _MOST_TOKENS and text.count("{") + text.count("[") < 30:
+    """Return where any reasoning ends, and the outermost objects outside it that mention a key."""
+    if (
+        text.startswith("{")
+        and len(text) < _MAX_JSON_TOKENS
+        and text.count("{") + text.count("[") < 30
+    ):
         with suppress(Malformed):  # most replies are one object of strict JSON, and need no search
             return 0, [(_parsed(text), 0, len(text))]
-    allowance = iter(range(_MOST_TOKENS))
+    allowance = iter(range(_MAX_JSON_TOKENS))
     spans: list[tuple[list[str], int, int]] = []
     begins = at = 0
     thinking = hidden = False
@@ -115,20 +128,25 @@ def _scan(text: str, keys: tuple[str, ...]) -> tuple[int, list[tuple[Json, int, 
         if landmark["object"]:
             tokens, at = tokens_at(text, start, allowance)
             if any(key in text[start:at].lower() for key in keys):
-                spans += [] if thinking else [(tokens, start, at)]
+                if not thinking:
+                    spans.append((tokens, start, at))
                 hidden = thinking
         elif thinking or not landmark["close"]:
             thinking = not landmark["close"]
             hidden = hidden and thinking
         elif _opens_verdict(text[max(start - 200, 0) : start], text[at : at + 20]):
-            begins, spans = at, []
+            begins = at
+            spans = []
     if hidden:
         raise Malformed("its reasoning was never closed")
     return begins, [(_parsed(respelled(tokens)), start, end) for tokens, start, end in spans]
 
 
 def _opens_verdict(before: str, after: str) -> bool:
-    """A closing tag with no opener: the chat template opened the block, or the critic quotes it."""
+    """Return whether a lone closing tag ends reasoning that the chat template opened.
+
+    Otherwise the critic is only quoting the tag.
+    """
     return after.startswith("{") or ends_reasoning(before, after)
 
 
@@ -152,9 +170,10 @@ def _parsed(source: str) -> Json:
     return value
 
 
-def _doubt_approval(text: str, begins: int, found: list[_Found], draft: str) -> None:
-    """An approval may be an example, or a quotation from the draft, and must show it is not."""
-    starts, ends = [item.start for item in found], [item.end for item in found]
+def _require_sincere_approval(text: str, begins: int, found: list[_Found], draft: str) -> None:
+    """Raise `Unreadable` if the approval may be retracted, or copied from the draft."""
+    starts = [item.start for item in found]
+    ends = [item.end for item in found]
     gaps = [text[a:b] for a, b in zip([begins, *ends], [*starts, len(text)], strict=True)]
     *lead_ins, ending = (_words_in(gap) for gap in gaps)
     if any(words and not _LEAD_IN.fullmatch(words) for words in lead_ins) or (
@@ -180,7 +199,7 @@ def _letters(text: str) -> str:
     return re.sub(r"\\u\w{4}|\\.|[^A-Za-z0-9]", "", text).lower()
 
 
-def _unpacked(fields: Json) -> Json:
+def _without_envelope(fields: Json) -> Json:
     if len(fields) == 1 and fields.keys() <= _ENVELOPES:
         (inner,) = fields.values()
         return inner if isinstance(inner, dict) else {}
@@ -188,9 +207,11 @@ def _unpacked(fields: Json) -> Json:
 
 
 def _reading(fields: Json, criteria: Mapping[str, str] | None) -> Reading:
-    insights, met, unmet = _texts(fields.get("insights")), [], []
+    insights = _texts(fields.get("insights"))
+    met = []
+    unmet = []
     for name, wanted in (criteria or {}).items():
-        answer = _answer_on(name, fields.get("criteria"))
+        answer = _answer_for_criterion(name, fields.get("criteria"))
         reason = _text(answer.get("reason"))
         if _decision(answer, "met"):
             met.append(name)
@@ -198,7 +219,8 @@ def _reading(fields: Json, criteria: Mapping[str, str] | None) -> Reading:
         else:
             quotes = _texts(answer.get("quote")) or ("",)
             unmet += [Finding(reason or wanted, quote, name=name) for quote in quotes]
-    score, confidence = _number(fields.get("score")), _number(fields.get("confidence"))
+    score = _number(fields.get("score"))
+    confidence = _number(fields.get("confidence"))
     verdict = Verdict(
         reflection=_text(fields.get("reflection")),
         insights=insights,
@@ -211,7 +233,7 @@ def _reading(fields: Json, criteria: Mapping[str, str] | None) -> Reading:
     return Reading(verdict, tuple(met), None if is_fraction(score) else score)
 
 
-def _answer_on(name: str, answers: Any) -> Json:
+def _answer_for_criterion(name: str, answers: Any) -> Json:
     key = name.strip().lower()
     if isinstance(answers, list):
         named = [a for a in answers if isinstance(a, dict) and _text(a.get("name")).lower() == key]
@@ -242,9 +264,9 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 
 def _number(value: Any) -> float | None:
-    """Also from "0.8", "8/10" or "80%"."""
+    """Return a number, also from a text such as "0.8", "8/10" or "80%"."""
     if isinstance(value, str) and (written := _SCORE.fullmatch(value.strip())):
         return float(written[1]) / (100 if written[2] else int(written[3] or 1))
-    if type(value) in (int, float) and abs(value) >= _RUNAWAY:  # even too large for a float
-        return _RUNAWAY if value > 0 else -_RUNAWAY
+    if type(value) in (int, float) and abs(value) >= _MAX_SCORE:  # even too large for a float
+        return _MAX_SCORE if value > 0 else -_MAX_SCORE
     return float(value) if is_number(value) else None

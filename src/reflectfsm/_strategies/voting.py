@@ -93,7 +93,7 @@ def _call_for(run: Run, number: int) -> CallModel:
     index, way = tallies.way_of(spec, number)
     additions = [way.prompt]
     if failed := [draft for draft in tallies.judged_before(run, number) if draft.reasons]:
-        reasons = planning.clipped("\n".join(failed[-1].reasons), planning.MOST_FEEDBACK)
+        reasons = planning.clipped("\n".join(failed[-1].reasons), planning.MAX_FEEDBACK)
         additions.append(f"Make sure of this: {reasons}")
     if not (way.has_key or spec.output_schema):
         additions.append(_ANSWER_LINE)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._strategies.planning import MOST_FEEDBACK, clipped
+from .._strategies.planning import MAX_FEEDBACK, clipped
 from .._support import text as shown
 from .._support.errors import Misuse
 from .._support.files import StrPath
@@ -155,7 +155,7 @@ class _Command:
 
     def _result(self, passed: bool, output: str, ending: str, score: float) -> CheckResult:
         secrets = shown.secrets_in(self.sandbox.env.items())
-        feedback = clipped(shown.redacted(f"{output}\n{ending}".strip(), secrets), MOST_FEEDBACK)
+        feedback = clipped(shown.redacted(f"{output}\n{ending}".strip(), secrets), MAX_FEEDBACK)
         return CheckResult(passed, feedback=feedback, score=score)
 
     def _scored(self, output: str) -> float | None:
