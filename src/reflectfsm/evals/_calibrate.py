@@ -1,30 +1,36 @@
 """`calibrate`: how often an agent's judges agree with labels that you trust."""
 
 import os
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._agent.agent import Agent
-from .._machine.values import Usage
-from .._runners.ops import Plan
-from .._runners.pacing.scheduler import Scheduler
-from .._strategies.opinions import opinions
-from .._strategies.tallies import in_words
+from .. import Agent, Result, Usage
+from .._kit import (
+    AgentSettings,
+    Plan,
+    Pool,
+    as_text,
+    describe_votes,
+    opinions,
+    prepare,
+    with_settings,
+    without_records,
+)
 from .._support.types import Json, evolve, native
-from .._trace.result import Result
-from .._user.cells import as_text
-from ._cases import Case, Cases, progress_bar, read_cases, reflecting, require_fit, work_through
+from ..machine import Draft
+from ._cases import Case, Cases, progress_bar, read_cases, require_reflection, validate_cases
 from ._figures import Figures, error_note
-from ._labels import holds_decisions, labelled
-from ._statistics import LEVEL, by_chance, share
+from ._judgements import Judgement, error_figures, suggest_threshold
+from ._labels import holds_decisions, labelled_cases
 
-_LABELS = dict.fromkeys(("true", "yes", "y", "1", "1.0", "good"), True)
-_LABELS |= dict.fromkeys(("false", "no", "n", "0", "0.0", "bad"), False)
-_FAIR = 0.5  # the two rates of error together. By chance, they add up to 1.
+_LABELS = {
+    **dict.fromkeys(("true", "yes", "y", "1", "1.0", "good"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0", "bad"), False),
+}
+# This is the sum of the two error rates of a fair judge. By chance, they add up to 1.
+_FAIR_ERROR_SUM = 0.5
 _SUGGESTION = (
     "Try threshold={threshold:g}: on {cases:,} cases that it was not fitted to, it approves "
     "{with_it[bad_approved]:,} bad drafts in place of {now[bad_approved]:,}, and rejects "
@@ -33,14 +39,23 @@ _SUGGESTION = (
 
 
 class Calibration(Figures):
-    """What `calibrate` found. docs/measuring.md describes the figures."""
+    """What `calibrate` found.
 
+    Attributes:
+        conclusion: The result in a few plain sentences.
 
-class _Mark(NamedTuple):
-    good: bool
-    approved: bool
-    score: float | None = None
-    """The critic's, if a threshold alone decides."""
+    `to_dict()` returns the conclusion and these figures:
+        good, bad, unlabelled: How many cases have each label, or none.
+        bad_approved, good_rejected: How many drafts were judged wrongly in each way.
+        rates: The same two as shares, each with its 95% interval.
+        p_value, better_than_chance: Fisher's exact test, one-sided, and whether it is below 5%.
+        unreadable, errors: How many cases got an unreadable verdict, or ended in an error.
+        threshold: A threshold for the critic's score that would do better, or `None`.
+        threshold_trial: How the best threshold did on the cases that it was not fitted to.
+        breakdown: The mistakes and the test for each check and criterion, and for the critic.
+        usage: The calls, tokens and cost of the calibration.
+        mistakes: Each case that was judged wrongly, with its draft and the feedback.
+    """
 
 
 def calibrate(
@@ -51,143 +66,157 @@ def calibrate(
     concurrency: int = 8,
     progress: bool | None = None,
 ) -> Calibration:
-    """Judge each case's `draft` once, as it is, and hold that against its label `good`.
+    """Judge each case's `draft` once, unchanged, and compare the verdict with its label `good`.
 
-    `cases` are dicts with `prompt`, `draft`, `good` and any of `invoke`'s options, or the path of a
-    file with those columns. A draft that is an edit of a text has that text as `original`. Of a
-    batch's output or a folder of traces, people's decisions are the cases.
+    Args:
+        agent: The agent whose checks and critic are measured. It must have `reflection`.
+        cases: Dicts with `prompt`, `draft`, `good` and any of the options of `Agent.invoke`, or
+            the path of a file with those columns. If a draft is an edit of a text, give that text
+            as `original`. Cases without a label are skipped. Given a batch's output or a folder of
+            traces, the decisions that people made there are the cases.
+        template: For a file, how to make a prompt from a row, as in "Solve: {task}". The default
+            is the column `prompt`.
+        concurrency: How many cases are judged at a time.
+        progress: Whether to show a progress bar. By default it is shown only on a terminal.
+
+    Returns:
+        The conclusion and the figures.
+
+    Raises:
+        TypeError, ValueError: An argument or a case is wrong. No model has been called.
     """
-    engine = reflecting(agent, "calibrate")
+    require_reflection(agent, "calibrate")
     if isinstance(cases, str | os.PathLike) and holds_decisions(Path(cases)):
-        cases = labelled(Path(cases))
-    given = read_cases(cases, template, ("draft", "good"), optional=["original"])
-    listed = [case for case in given if as_text(native(case.options.get("good"))).strip()]
-    if not listed:
-        raise ValueError("There is no good in any case. Label some with yes or no.")
-    for case in (case for case in listed if not case.options.get("draft")):
-        raise ValueError(f"There is no draft in {case.name}. Each labelled case needs one.")
-    labels = [_label(case.options.pop("good"), case.name) for case in listed]
-    originals = [as_text(case.options.pop("original", None)) for case in listed]
-    assert engine.reflection is not None
-    once = replace(engine.reflection, min_iterations=1, fixes=())
-    if not engine.agreement:  # which needs its other passes for the other votes
-        once = replace(once, max_iterations=1, improve_llm=None, escalate_after=1)
-    engine = replace(engine, reflection=once, trace_dir=None, history=deque(maxlen=0))
-    require_fit(engine, listed)
-    scheduler, done = Scheduler(concurrency, engine.max_retries), dict[int, Result[Any]]()
+        cases = labelled_cases(Path(cases))
+    all_cases = read_cases(cases, template, ("draft", "good"), optional=["original"])
+    labelled = _with_labels(all_cases)
+    labels = [_parse_label(case.options.pop("good"), case.name) for case in labelled]
+    originals = [as_text(case.options.pop("original", None)) for case in labelled]
+    judge = _judging_once(agent)
+    validate_cases(judge, labelled)
 
-    def judge(index: int) -> Plan[None]:
-        job = engine.begin(listed[index].prompt, listed[index].options, made_from=originals[index])
-        done[index] = yield from scheduler.attempt(job)
+    settings = AgentSettings(judge)
+    pool = Pool(concurrency, settings.max_retries)
+    indexes = range(len(labelled))
+    finished: dict[int, Result[Any]] = {}
+
+    def judge_case(index: int) -> Plan[None]:
+        case = labelled[index]
+        run = prepare(judge, case.prompt, case.options, made_from=originals[index])
+        finished[index] = yield from pool.attempt(run)
         bar.update()
 
-    with progress_bar(len(listed), progress) as bar:
-        work_through(scheduler, judge, range(len(listed)), bool(engine.async_parts()))
-    results = [done[index] for index in range(len(listed))]
-    figures = _figures(listed, labels, results) | {"unlabelled": len(given) - len(listed)}
+    with progress_bar(len(labelled), progress) as bar:
+        pool.work_through(judge_case, indexes, on_asyncio=settings.needs_asyncio)
+    results = [finished[index] for index in indexes]
+    figures = _figures(labelled, labels, results) | {"unlabelled": len(all_cases) - len(labelled)}
     errors = [result.error for result in results if result.error]
     return Calibration(f"{_conclusion(figures)} {error_note(errors)}".strip(), figures)
 
 
-def _label(given: object, where: str) -> bool:
-    if (label := _LABELS.get(str(native(given)).strip().lower())) is None:
-        raise ValueError(f"In {where}, good is {given!r:.40}. Write true or false, or yes or no.")
+def _with_labels(cases: list[Case]) -> list[Case]:
+    """Return the cases that have a label. There must be one, and each must have a draft."""
+    labelled = [case for case in cases if as_text(native(case.options.get("good"))).strip()]
+    if not labelled:
+        raise ValueError("There is no good in any case. Label some with yes or no.")
+    for case in labelled:
+        if not case.options.get("draft"):
+            raise ValueError(f"There is no draft in {case.name}. Each labelled case needs one.")
+    return labelled
+
+
+def _parse_label(value: object, case_name: str) -> bool:
+    label = _LABELS.get(str(native(value)).strip().lower())
+    if label is None:
+        raise ValueError(
+            f"In {case_name}, good is {value!r:.40}. Write true or false, or yes or no."
+        )
     return label
 
 
+def _judging_once(agent: Agent) -> Agent:
+    """Return a copy of the agent that judges a given draft, and neither fixes nor rewrites it."""
+    assert agent.reflection is not None
+    config = replace(agent.reflection, min_iterations=1, fixes=())
+    if not AgentSettings(agent).agreement:  # An Agreement needs its passes for the other votes.
+        config = replace(config, max_iterations=1, improve_llm=None, escalate_after=1)
+    return with_settings(without_records(agent), reflection=config)
+
+
+def _judged_draft(result: Result[Any]) -> Draft | None:
+    """Return the given draft with its verdict, or `None` if the run did not reach one."""
+    draft = result.drafts[0]
+    if draft.iteration is None:
+        return None
+    if not result.trace.spec.agreement:
+        return draft
+    if result.error:
+        return None
+    # In a vote, the draft counts as approved if it gave the answer that was agreed.
+    is_agreed = any(other.approved and other.vote == draft.vote for other in result.drafts)
+    return evolve(draft, approved=is_agreed, feedback=describe_votes(result.votes))
+
+
 def _figures(cases: list[Case], labels: list[bool], results: list[Result[Any]]) -> Json:
-    marks, mistakes = [], []
-    parts: defaultdict[tuple[str, str], list[_Mark]] = defaultdict(list)
+    overall = []
+    by_judge: defaultdict[tuple[str, str], list[Judgement]] = defaultdict(list)
+    mistakes = []
     for case, good, result in zip(cases, labels, results, strict=True):
         for kind, name, passed in opinions(result.trace.spec, result.drafts[0]):
-            parts[kind, name].append(_Mark(good, passed))
-        draft = result.drafts[0]
-        if result.trace.spec.agreement:  # it is approved if it gave the answer that was agreed
-            is_shared = any(d.approved and d.vote == draft.vote for d in result.drafts)
-            draft = evolve(draft, approved=is_shared, feedback=in_words(result.votes))
-        if draft.iteration is None or (result.error and result.trace.spec.agreement):
+            by_judge[kind, name].append(Judgement(good, passed))
+        draft = _judged_draft(result)
+        if draft is None:
             continue
         score = draft.verdict.score if draft.verdict and draft.verdict.satisfactory else None
-        marks.append(_Mark(good, draft.approved, score))
+        overall.append(Judgement(good, draft.approved, score))
         if good != draft.approved:
-            said = {"draft": draft.text, "good": good, "feedback": draft.feedback}
-            mistakes.append({"case": case.name, **said})
+            mistakes.append(
+                {"case": case.name, "draft": draft.text, "good": good, "feedback": draft.feedback}
+            )
     unreadable = sum(result.stop_reason == "parse_error" for result in results)
-    usage = sum((result.usage for result in results), Usage())
-    threshold, trial = _threshold(marks)
+    threshold, threshold_trial = suggest_threshold(overall)
     return {
-        **_tally(marks),
+        **error_figures(overall),
         "good": sum(labels),
         "bad": len(labels) - sum(labels),
         "unreadable": unreadable,
-        "errors": len(results) - len(marks) - unreadable,
+        "errors": len(results) - len(overall) - unreadable,
         "threshold": threshold,
-        "threshold_trial": trial,
+        "threshold_trial": threshold_trial,
         "breakdown": [
-            {"kind": kind, "name": name, **_tally(m)} for (kind, name), m in parts.items()
+            {"kind": kind, "name": name, **error_figures(judgements)}
+            for (kind, name), judgements in by_judge.items()
         ],
-        "usage": vars(usage),
+        "usage": vars(sum((result.usage for result in results), Usage())),
         "mistakes": mistakes,
     }
 
 
-def _tally(marks: Sequence[_Mark]) -> Json:
-    good = [mark.approved for mark in marks if mark.good]
-    bad = [mark.approved for mark in marks if not mark.good]
-    rates = {
-        "bad_approved": share(sum(bad), len(bad)),
-        "good_rejected": share(len(good) - sum(good), len(good)),
-    }
-    p_value = by_chance(sum(good), len(good), sum(bad), len(bad))
-    counts = {name: rate["count"] for name, rate in rates.items()}
-    return {**counts, "rates": rates, "p_value": p_value, "better_than_chance": p_value < LEVEL}
-
-
-def _threshold(marks: list[_Mark]) -> tuple[float | None, Json | None]:
-    """It is fitted to every other case of each label, and suggested if it helps on the rest."""
-    ordered = sorted(marks, key=lambda mark: mark.good)
-    fitting, held_out = ordered[::2], ordered[1::2]
-    scores = sorted({mark.score for mark in fitting if mark.score is not None})
-    between = [round((low + high) / 2, 3) for low, high in pairwise(scores)]
-    if not scores or len({mark.good for mark in held_out}) < 2:
-        return None, None
-    best = min([0.0, *between], key=lambda threshold: _error(_under(threshold, fitting)))
-    changed = _under(best, held_out)
-    now, with_it = _tally(held_out), _tally(changed)
-    trial = {"threshold": best, "cases": len(held_out), "now": now, "with_it": with_it}
-    helps = _error(changed) < _error(held_out) and with_it["better_than_chance"]
-    return best if helps else None, trial
-
-
-def _under(threshold: float, marks: Sequence[_Mark]) -> list[_Mark]:
-    return [m._replace(approved=m.score is not None and m.score >= threshold) for m in marks]
-
-
-def _error(marks: Sequence[_Mark]) -> float:
-    """Both labels weigh the same, or rejecting everything would win where most drafts are bad."""
-    sides = ([m.approved != good for m in marks if m.good == good] for good in (True, False))
-    return sum(sum(wrong) / len(wrong) for wrong in sides if wrong)
-
-
 def _conclusion(figures: Json) -> str:
-    bad, good = (figures["rates"][name] for name in ("bad_approved", "good_rejected"))
-    verdict = (
-        "are better than chance" if figures["better_than_chance"] else "are no better than chance"
-    )
-    if not figures["better_than_chance"] and bad["of"] and good["of"]:
-        may_be_good = bad["share"] + good["share"] < 1 and bad["low"] + good["low"] < _FAIR
-        verdict = "may be good, but these are too few cases to tell" if may_be_good else verdict
-    said = [
-        f"The judges {verdict} (Fisher's exact test, p = {figures['p_value']:.2g})."
-        if bad["of"] and good["of"]
-        else "It takes judgements of both good and bad drafts to tell the judges from chance.",
+    bad = figures["rates"]["bad_approved"]
+    good = figures["rates"]["good_rejected"]
+    sentences = [
+        _versus_chance(figures, bad, good),
         f"They approved {bad['count']:,} of {bad['of']:,} bad drafts, and rejected "
         f"{good['count']:,} of {good['of']:,} good ones.",
     ]
     if figures["unreadable"]:
-        said.append(f"Unreadable verdicts, which count as neither: {figures['unreadable']:,}.")
+        sentences.append(f"Unreadable verdicts, which count as neither: {figures['unreadable']:,}.")
     if figures["unlabelled"]:
-        said.append(f"Cases without a label, which were skipped: {figures['unlabelled']:,}.")
+        sentences.append(f"Cases without a label, which were skipped: {figures['unlabelled']:,}.")
     if figures["threshold"] is not None:
-        said.append(_SUGGESTION.format_map(figures["threshold_trial"]))
-    return " ".join(said)
+        sentences.append(_SUGGESTION.format_map(figures["threshold_trial"]))
+    return " ".join(sentences)
+
+
+def _versus_chance(figures: Json, bad: Json, good: Json) -> str:
+    """Return whether the judges beat chance, given their error rates on bad and on good drafts."""
+    if not (bad["of"] and good["of"]):
+        return "It takes judgements of both good and bad drafts to tell the judges from chance."
+    if figures["better_than_chance"]:
+        verdict = "are better than chance"
+    elif bad["share"] + good["share"] < 1 and bad["low"] + good["low"] < _FAIR_ERROR_SUM:
+        verdict = "may be good, but these are too few cases to tell"
+    else:
+        verdict = "are no better than chance"
+    return f"The judges {verdict} (Fisher's exact test, p = {figures['p_value']:.2g})."

@@ -1,40 +1,38 @@
-"""Cases from a list or a file, and the work on each of them."""
+"""Reads the cases of a measurement from a list or a file, and validates them before any call."""
 
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from .._agent.agent import Agent, engine_of
-from .._agent.batch import Item
-from .._agent.engine import Engine
-from .._agent.options import Prompt
+from .. import Agent
 from .._apps.tables.rows import InputFile, InputRow
-from .._runners.ops import Plan
-from .._runners.pacing.scheduler import Scheduler
+from .._kit import Item, Prompt, displayed_value, prepare
 from .._support.files import StrPath
 from .._support.plain import dumps
 from .._support.text import digest
 from .._support.types import Json
-from .._user.cells import displayed_value
 
 Cases = Iterable[Any] | StrPath | InputFile
 
 
 class Case(NamedTuple):
+    """One task on which an agent is measured."""
+
     name: str
+    """What messages call it, such as "line 7"."""
     prompt: Prompt
     options: Json
-    """`invoke`'s, and any label."""
+    """The options for `Agent.invoke`, and any label or expected answer."""
     identity: str = ""
-    """The same in a later measurement, even with another template."""
-    twins: int = 0
-    """How many before it have the same prompt."""
+    """A key that is the same in a later measurement, even with another template."""
+    repeat: int = 0
+    """How many earlier cases have the same prompt."""
 
 
 def read_cases(
@@ -44,44 +42,65 @@ def read_cases(
     optional: Sequence[str] = (),
     limit: int | None = None,
 ) -> list[Case]:
-    """`columns` are what a file has beside its prompts."""
+    """Return the cases, of which there must be at least one.
+
+    Args:
+        given: A list of prompts or dicts, or a file.
+        template: For the path of a file, how to make a prompt from a row.
+        columns: The columns of a file that become options of each case.
+        optional: More such columns, which get no warning when they are empty.
+        limit: The largest number of cases to read.
+    """
     if isinstance(given, str | os.PathLike):
         given = InputFile(Path(given), template, own=columns)
     if isinstance(given, InputFile):
-        rows = islice(given.rows(), limit)
-        cases = [from_row(row, given.path, given.has_ids, [*columns, *optional]) for row in rows]
+        cases = [
+            case_from_row(row, given.path, given.has_ids, [*columns, *optional])
+            for row in islice(given.rows(), limit)
+        ]
     elif isinstance(given, Mapping) or not isinstance(given, Iterable) or template is not None:
         raise TypeError(
             "Give the cases as a list, or as the path of a file. template= is for a file."
         )
     else:
-        cases = [_from_item(number, item) for number, item in enumerate(islice(given, limit), 1)]
+        cases = [_case_from_item(n, item) for n, item in enumerate(islice(given, limit), 1)]
     if not cases:
         raise ValueError("There are no cases. Give at least one.")
-    seen: Counter[str] = Counter()
-    for index, case in enumerate(cases):
-        identity, prompt = f"{case.identity}-{seen[case.identity]}", dumps(case.prompt)
-        cases[index] = case._replace(identity=identity, twins=seen[prompt])
-        seen.update([case.identity, prompt])
-    return cases
+    return _number_repeats(cases)
 
 
-def from_row(
-    row: InputRow, path: Path, has_ids: bool, columns: Sequence[str] = (), **more: str
+def _number_repeats(cases: list[Case]) -> list[Case]:
+    """Return the cases with distinct identities, and with the repeats of each prompt counted."""
+    identities: Counter[str] = Counter()
+    prompts: Counter[str] = Counter()
+    numbered = []
+    for case in cases:
+        prompt = dumps(case.prompt)
+        identity = f"{case.identity}-{identities[case.identity]}"
+        numbered.append(case._replace(identity=identity, repeat=prompts[prompt]))
+        identities[case.identity] += 1
+        prompts[prompt] += 1
+    return numbered
+
+
+def case_from_row(
+    row: InputRow, path: Path, has_ids: bool, columns: Sequence[str] = (), **more_options: str
 ) -> Case:
+    """Return the case for a row of the file at `path`. A row with a problem is an error."""
     if row.problem:
-        raise ValueError(f"{path}: {row.problem} Mend or delete it: every case must count.")
-    options: Json = {
-        name: displayed_value(row.context, name) for name in columns if name in row.context
-    }
-    options |= {"context": row.context, "metadata": {"id": row.id}}
-    options |= {"sources": row.sources} if row.sources else {}
-    options |= {"draft": row.draft} if row.draft else {}
-    identity = digest(row.id if has_ids else dumps(sorted(row.context.items())))
-    return Case(f"line {row.line}", row.prompt, options | more, identity)
+        raise ValueError(f"{path}: {row.problem} Fix or delete it: every case must count.")
+    context = row.context
+    options: Json = {name: displayed_value(context, name) for name in columns if name in context}
+    options |= {"context": context, "metadata": {"id": row.id}}
+    if row.sources:
+        options["sources"] = row.sources
+    if row.draft:
+        options["draft"] = row.draft
+    identity = digest(row.id if has_ids else dumps(sorted(context.items())))
+    return Case(f"line {row.line}", row.prompt, options | more_options, identity)
 
 
-def _from_item(number: int, item: Item | Case) -> Case:
+def _case_from_item(number: int, item: Item | Case) -> Case:
     if isinstance(item, Case):
         return item
     options = dict(item) if isinstance(item, Mapping) else {"prompt": item}
@@ -89,33 +108,25 @@ def _from_item(number: int, item: Item | Case) -> Case:
     return Case(f"case {number}", prompt, options, digest(dumps([prompt, options.get("draft")])))
 
 
-def reflecting(agent: object, what: str) -> Engine:
+def require_reflection(agent: object, caller: str) -> None:
+    """Raise unless this is an agent that reflects. `caller` names the function in the message."""
     if not isinstance(agent, Agent):
-        raise TypeError(f"{what} takes an Agent, not {agent!r:.80}.")
+        raise TypeError(f"{caller} takes an Agent, not {agent!r:.80}.")
     if agent.reflection is None:
-        raise ValueError(f"{what} needs an agent that reflects. Give it reflection=.")
-    return engine_of(agent)
+        raise ValueError(f"{caller} needs an agent that reflects. Give it reflection=.")
 
 
-def require_fit(engine: Engine, cases: Iterable[Case]) -> None:
-    """Before any call, so that a mistake in the last case wastes nothing."""
+def validate_cases(agent: Agent, cases: Iterable[Case]) -> None:
+    """Raise if the agent cannot start some case, so that a mistake in the last wastes no calls."""
     for case in cases:
         try:
-            engine.begin(case.prompt, case.options)
+            prepare(agent, case.prompt, case.options)
         except (TypeError, ValueError) as error:
             raise type(error)(f"In {case.name}: {error}") from None
 
 
 def progress_bar(total: int, is_shown: bool | None) -> "tqdm[Any]":
-    """Without `is_shown`, on a terminal only."""
-    hidden, interval = (
-        None if is_shown is None else not is_shown,
-        0.2 if sys.stderr.isatty() else 30,
-    )
-    return tqdm(total=total, unit="case", mininterval=interval, disable=hidden)
-
-
-def work_through(
-    scheduler: Scheduler, plan: Callable[[int], Plan[None]], indexes: Iterable[int], is_async: bool
-) -> None:
-    (scheduler.work_through_on_a_loop if is_async else scheduler.work_through)(plan, indexes)
+    """Return a progress bar over cases. If `is_shown` is `None`, it appears only on a terminal."""
+    is_hidden = None if is_shown is None else not is_shown
+    seconds_between_updates = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(total=total, unit="case", mininterval=seconds_between_updates, disable=is_hidden)

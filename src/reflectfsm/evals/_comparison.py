@@ -1,34 +1,60 @@
-"""The figures of a comparison, and what follows from them."""
+"""Computes the figures of a comparison, and states what follows from them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._machine.values import Usage
+from .. import Usage
 from .._support.types import Json
 from ._figures import Figures, error_note
 from ._statistics import lead, share
 
-OWN_ARMS = ("one_shot", "resample", "agent")
+BUILT_IN_VARIANTS = ("one_shot", "resample", "agent")
 
-_IN_WORDS = {"resample": "asking again", "one_shot": "its first drafts", "baseline": "the baseline"}
+_RIVAL_IN_WORDS = {
+    "resample": "asking again",
+    "one_shot": "its first drafts",
+    "baseline": "the baseline",
+}
 
 
 class Comparison(Figures):
-    """What `compare` found. docs/measuring.md describes the figures."""
+    """What `compare` found.
+
+    Attributes:
+        conclusion: The result in a few plain sentences.
+
+    `to_dict()` returns the conclusion and these figures:
+        graded: Whether a grader or expected answers decided what is right. If not, "right" below
+            means approved.
+        arms: For each variant, the number of `cases` and how many were `right`, also as a `share`
+            with a 95% interval from `low` to `high`; how many answers were `approved`,
+            `approved_wrongly`, `withheld` or `errors`; how many first drafts it `repaired` or
+            left `broken`; and its `calls`, `tokens`, `output_tokens`, `cost` and `seconds`.
+        leads: For each other variant, the cases that the agent `won` and `lost` against it, and
+            the `difference` of their shares, with a 95% interval from `low` to `high`.
+        fixed_in_code: How many first drafts were right only after the agent's fixes.
+        differences: The cases that some variants got right and others did not, with the answers.
+        left_out: The cases that count for no variant, each with the reason.
+        stopped: Why the comparison stopped early, or "".
+        errors: A sentence about the runs that ended in an error, or "".
+        by_case: Whether the agent got each case right, for use as a baseline.
+    """
 
 
 class Answer(NamedTuple):
+    """One variant's answer to one case."""
+
     text: str
     approved: bool
     error: str
     usage: Usage
     seconds: float
     is_withheld: bool = False
-    """The user would not have been shown the text."""
+    """Whether the user would not have been shown the text."""
 
 
-class Trial(NamedTuple):
-    """One case in every arm."""
+class GradedCase(NamedTuple):
+    """A case that every variant has answered. The dicts are keyed by variant."""
 
     name: str
     identity: str
@@ -36,74 +62,87 @@ class Trial(NamedTuple):
     answers: dict[str, Answer]
     right: dict[str, bool]
     fixed_in_code: bool
+    """Whether the first draft was right only after the agent's fixes."""
 
 
 class LeftOut(NamedTuple):
+    """A case that counts for no variant. The names of its fields are keys in the figures."""
+
     case: str
     why: str
     answers: dict[str, str] | None = None
-    """Every arm's, if it was the grader that failed."""
+    """The answer of each variant, if it was the grader that failed."""
     is_refused: bool = False
-    """The provider refused this very request, as it may after a change of prompt."""
+    """Whether the provider refused this very request, as it may after a change of prompt."""
 
 
-def comparison(
-    names: Sequence[str], outcomes: Sequence[Trial | LeftOut], graded: bool, stopped: str
+def summarize(
+    variants: Sequence[str], outcomes: Sequence[GradedCase | LeftOut], graded: bool, stopped: str
 ) -> Comparison:
-    trials = [outcome for outcome in outcomes if isinstance(outcome, Trial)]
-
-    def wins(one: str, other: str) -> int:
-        return sum(trial.right[one] and not trial.right[other] for trial in trials)
-
-    arms = {
-        name: _arm(trials, name)
-        | {"repaired": wins(name, "one_shot"), "broken": wins("one_shot", name)}
-        for name in names
-    }
-    rivals = [name for name in names if graded and trials and name != "agent"]
-    answers = (a for trial in trials for name, a in trial.answers.items() if name != "one_shot")
+    """Return the comparison of the variants. `stopped` says why it ended early, if it did."""
+    cases = [outcome for outcome in outcomes if isinstance(outcome, GradedCase)]
+    rivals = [name for name in variants if name != "agent"] if graded and cases else []
+    errors = [
+        answer.error
+        for case in cases
+        for name, answer in case.answers.items()
+        if answer.error and name != "one_shot"  # That is the agent's own run again.
+    ]
     figures = {
         "graded": graded,
-        "arms": arms,
-        "leads": {n: lead(wins("agent", n), wins(n, "agent"), len(trials)) for n in rivals},
-        "fixed_in_code": sum(trial.fixed_in_code for trial in trials),
-        "differences": [_difference(t) for t in trials if len(set(t.right.values())) > 1],
+        "arms": {name: _variant_figures(cases, name) for name in variants},
+        "leads": {
+            name: lead(_wins(cases, "agent", name), _wins(cases, name, "agent"), len(cases))
+            for name in rivals
+        },
+        "fixed_in_code": sum(case.fixed_in_code for case in cases),
+        "differences": [_difference(case) for case in cases if len(set(case.right.values())) > 1],
         "left_out": [outcome._asdict() for outcome in outcomes if isinstance(outcome, LeftOut)],
         "stopped": stopped,
-        "errors": error_note([answer.error for answer in answers if answer.error]),
-        "by_case": {trial.identity: trial.right["agent"] for trial in trials},
+        "errors": error_note(errors),
+        "by_case": {case.identity: case.right["agent"] for case in cases},
     }
     return Comparison(_conclusion(figures), figures)
 
 
 def with_baseline(figures: Json, earlier: dict[str, bool]) -> Json:
-    """With the agent's lead over an earlier comparison's `by_case`, on the cases that both have."""
+    """Return the figures with the agent's lead over an earlier `by_case`, on the shared cases."""
     pairs = [
         (right, earlier[case]) for case, right in figures["by_case"].items() if case in earlier
     ]
     if pairs:
-        found = lead(pairs.count((True, False)), pairs.count((False, True)), len(pairs))
-        figures = figures | {
-            "leads": figures["leads"] | {"baseline": found | {"cases": len(pairs)}}
-        }
+        won = pairs.count((True, False))
+        lost = pairs.count((False, True))
+        over_baseline = lead(won, lost, len(pairs)) | {"cases": len(pairs)}
+        figures = figures | {"leads": figures["leads"] | {"baseline": over_baseline}}
     return figures | {"conclusion": _conclusion(figures)}
 
 
 def beaten_by(figures: Json) -> list[str]:
-    """The other agents, and the baseline, that are better beyond the noise."""
-    return [n for n, found in figures["leads"].items() if n not in OWN_ARMS and found["high"] < 0]
+    """Return the other agents, and the baseline, that are better than the agent beyond noise."""
+    return [
+        name
+        for name, interval in figures["leads"].items()
+        if name not in BUILT_IN_VARIANTS and interval["high"] < 0
+    ]
 
 
-def _arm(trials: list[Trial], name: str) -> Json:
-    answers = [trial.answers[name] for trial in trials]
+def _wins(cases: list[GradedCase], winner: str, loser: str) -> int:
+    return sum(case.right[winner] and not case.right[loser] for case in cases)
+
+
+def _variant_figures(cases: list[GradedCase], name: str) -> Json:
+    answers = [case.answers[name] for case in cases]
     usage = sum((answer.usage for answer in answers), Usage())
-    right = share(sum(trial.right[name] for trial in trials), len(trials))
+    right = share(sum(case.right[name] for case in cases), len(cases))
     return {
-        "cases": right.pop("of"),
-        "right": right.pop("count"),
-        **right,
+        "cases": right["of"],
+        "right": right["count"],
+        "share": right["share"],
+        "low": right["low"],
+        "high": right["high"],
         "approved": sum(answer.approved for answer in answers),
-        "approved_wrongly": sum(t.answers[name].approved and not t.right[name] for t in trials),
+        "approved_wrongly": sum(c.answers[name].approved and not c.right[name] for c in cases),
         "withheld": sum(answer.is_withheld for answer in answers),
         "errors": sum(bool(answer.error) for answer in answers),
         "calls": usage.calls,
@@ -111,55 +150,68 @@ def _arm(trials: list[Trial], name: str) -> Json:
         "output_tokens": usage.output_tokens,
         "cost": usage.cost,
         "seconds": round(sum(answer.seconds for answer in answers), 3),
+        "repaired": _wins(cases, name, "one_shot"),
+        "broken": _wins(cases, "one_shot", name),
     }
 
 
-def _difference(trial: Trial) -> Json:
+def _difference(case: GradedCase) -> Json:
     answers = {
-        name: {"text": answer.text, "right": trial.right[name], "withheld": answer.is_withheld}
-        for name, answer in trial.answers.items()
+        name: {"text": answer.text, "right": case.right[name], "withheld": answer.is_withheld}
+        for name, answer in case.answers.items()
     }
-    return {"case": trial.name, "prompt": trial.prompt, "answers": answers}
+    return {"case": case.name, "prompt": case.prompt, "answers": answers}
 
 
 def _conclusion(figures: Json) -> str:
-    said = [_on_the_agent(figures)]
-    if withheld := figures["arms"]["agent"]["withheld"]:
-        said.append(f"Answers that the agent withheld, none of which is counted: {withheld:,}.")
-    if left_out := figures["left_out"]:
-        said.append(
-            f"Cases left out of every arm, since one arm or the grader had no answer: "
+    sentences = [_verdict(figures)]
+    withheld = figures["arms"]["agent"]["withheld"]
+    if withheld:
+        sentences.append(
+            f"Answers that the agent withheld, none of which is counted: {withheld:,}."
+        )
+    left_out = figures["left_out"]
+    if left_out:
+        sentences.append(
+            "Cases left out of every variant, since one variant or the grader had no answer: "
             f"{len(left_out):,}. The first, {left_out[0]['case']}: {left_out[0]['why']}"
         )
     if figures["stopped"]:
-        said.append(f"It stopped early. {figures['stopped']}")
-    return " ".join(filter(None, [*said, figures["errors"]]))
+        sentences.append(f"It stopped early. {figures['stopped']}")
+    if figures["errors"]:
+        sentences.append(figures["errors"])
+    return " ".join(sentences)
 
 
-def _on_the_agent(figures: Json) -> str:
-    failed = [name for name, arm in figures["arms"].items() if arm["errors"] == arm["cases"]]
-    if not (ours := figures["arms"]["agent"])["cases"]:
+def _verdict(figures: Json) -> str:
+    """Return what the figures show about the agent."""
+    variants = figures["arms"]
+    agent = variants["agent"]
+    always_failed = [name for name, one in variants.items() if one["errors"] == one["cases"]]
+    if not agent["cases"]:
         return "Nothing is shown, since no case is left."
-    if "agent" in failed:
+    if "agent" in always_failed:
         return "Nothing is shown, since every run of the agent ended in an error."
     if not figures["graded"]:
         return (
-            f"The agent's judges approved {ours['right']:,} of {ours['cases']:,} answers. "
+            f"The agent's judges approved {agent['right']:,} of {agent['cases']:,} answers. "
             "Approved is not the same as right, so no lead is claimed: give a grader for that."
         )
     leads = figures["leads"]
-    verdicts = (
-        f"Nothing is shown against {name}, whose every run ended in an error."
-        if name in failed
-        else _against(_IN_WORDS.get(name, name), leads[name])
-        for name in dict.fromkeys(("resample", "one_shot", *leads))
-        if name in leads
-    )
-    return " ".join([*verdicts, f"It got {ours['right']:,} of {ours['cases']:,} right."])
+    sentences = []
+    for name in sorted(leads, key=lambda name: name != "resample"):
+        if name in always_failed:
+            sentences.append(f"Nothing is shown against {name}, whose every run ended in an error.")
+        else:
+            sentences.append(_describe_lead(_RIVAL_IN_WORDS.get(name, name), leads[name]))
+    sentences.append(f"It got {agent['right']:,} of {agent['cases']:,} right.")
+    return " ".join(sentences)
 
 
-def _against(rival: str, found: Json) -> str:
-    points = "{difference:+.0%}, between {low:+.0%} and {high:+.0%}".format_map(found)
-    if found["low"] > 0 or found["high"] < 0:
-        return f"The agent is {'better' if found['low'] > 0 else 'worse'} than {rival} ({points})."
+def _describe_lead(rival: str, interval: Json) -> str:
+    points = "{difference:+.0%}, between {low:+.0%} and {high:+.0%}".format_map(interval)
+    if interval["low"] > 0:
+        return f"The agent is better than {rival} ({points})."
+    if interval["high"] < 0:
+        return f"The agent is worse than {rival} ({points})."
     return f"The agent is no better than {rival}, as far as these cases show ({points})."

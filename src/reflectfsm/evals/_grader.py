@@ -1,39 +1,47 @@
-"""The user's ground truth: a function that says whether a text is right."""
+"""Calls the user's grader: the function that says whether an answer is really right."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._runners.ops import Plan, call
+from .. import Trace
+from .._kit import Parameters, Plan, call
 from .._support.text import describe_error
 from .._support.types import native
-from .._trace.trace import Trace
-from .._user.parameters import Parameters
 
 
 class GraderError(ValueError):
-    pass
+    """The grader raised an exception, or did not return a bool."""
 
 
 class Grader:
-    def __init__(self, fn: Callable[..., Any]) -> None:
-        if not callable(fn):
-            raise TypeError(f"The grader is a function of the answer's text, not {fn!r:.80}.")
-        self.fn = fn
-        self.takes = Parameters(fn, "The grader", ("text",), ("context", "prompt", "metadata"))
+    """The user's grader, with the parameters that it asks for."""
 
-    def grades(
-        self, texts: Iterable[str], trace: Trace, context: Any, where: str
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"The grader is a function of the answer's text, not {function!r:.80}.")
+        extras = "context", "prompt", "metadata"
+        self.parameters = Parameters(function, "The grader", ("text",), extras)
+
+    def grade(
+        self, texts: Iterable[str], trace: Trace, context: Any, case_name: str
     ) -> Plan[dict[str, bool]]:
-        """Each text is graded once, so equal answers get equal grades. No text is wrong."""
+        """Return whether each text is right. An empty one never is.
+
+        Each distinct text is graded once, so equal answers get equal grades.
+        """
         grades = {"": False}
-        offered = {"context": context, "prompt": trace.prompt, "metadata": trace.metadata}
-        for text in (text for text in texts if text not in grades):
-            value, error = yield from call(self.takes.bind(text, **offered))
+        extras = {"context": context, "prompt": trace.prompt, "metadata": trace.metadata}
+        for text in texts:
+            if text in grades:
+                continue
+            value, error = yield from call(self.parameters.bind(text, **extras))
             if error:
+                message = f"The grader raised {describe_error(error)} on {case_name}."
+                raise GraderError(message) from error
+            value = native(value)
+            if not isinstance(value, bool):
                 raise GraderError(
-                    f"The grader raised {describe_error(error)} on {where}."
-                ) from error
-            if not isinstance(value := native(value), bool):
-                raise GraderError(f"The grader returned {value!r:.80} on {where}. Return a bool.")
+                    f"The grader returned {value!r:.80} on {case_name}. Return a bool."
+                )
             grades[text] = value
         return grades

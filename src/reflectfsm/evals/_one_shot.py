@@ -1,24 +1,42 @@
-"""What a run would have given, and spent, without reflection."""
+"""Works out what a run would have answered, and spent, without reflection."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._machine.run import Draft
-from .._machine.values import Usage
-from .._trace.trace import Trace
+from .. import Trace, Usage
+from .._kit import Step
+from ..machine import Draft
 
 
 class OneShot(NamedTuple):
+    """A run's first answer, and what it took to get it."""
+
     draft: Draft
-    """With the fixes, which cost nothing. It is empty if the run has no draft."""
+    """The draft after the fixes, which cost nothing. It is empty if the run has no draft."""
     usage: Usage
     seconds: float
 
 
 def one_shot(trace: Trace, drafts: Sequence[Draft]) -> OneShot:
-    """A supplied draft is free. If a person sent it back, the one shot is its first rewrite."""
-    spec, steps = trace.spec, [step for step in trace.steps if not step.is_early]
-    written = (n for n, step in enumerate(steps, 1) if step.draft and not step.set_aside)
-    steps = steps[: next(written, None) if spec.draft is None or spec.feedback else 0]
-    *_, draft = Draft(""), *drafts[: 2 if spec.feedback else 1]
-    return OneShot(draft, sum((s.usage for s in steps), Usage()), sum(s.seconds for s in steps))
+    """Return the first answer of a run.
+
+    A supplied draft is free. If a person sent it back, the first answer is its first rewrite.
+    """
+    spec = trace.spec
+    first_drafts = drafts[:2] if spec.feedback else drafts[:1]
+    draft = first_drafts[-1] if first_drafts else Draft("")
+    is_free = spec.draft is not None and not spec.feedback
+    steps = [] if is_free else _steps_to_first_draft(trace)
+    usage = sum((step.usage for step in steps), Usage())
+    return OneShot(draft, usage, sum(step.seconds for step in steps))
+
+
+def _steps_to_first_draft(trace: Trace) -> list[Step]:
+    steps = []
+    for step in trace.steps:
+        if step.is_early:  # This reply is for a later draft.
+            continue
+        steps.append(step)
+        if step.draft and not step.set_aside:
+            break
+    return steps

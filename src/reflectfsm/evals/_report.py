@@ -1,63 +1,63 @@
-"""Sums up many traces, each in one pass over its record, to tell whether reflection pays."""
+"""Sums up many traces, one file at a time, to tell whether reflection pays."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from .. import Trace, TraceError, Usage
 from .._apps.batch.row_finder import RowFinder
-from .._machine.effects import CallModel, RunCheck
-from .._machine.events import Replied
-from .._machine.outcome import final_drafts
-from .._machine.run import Draft, Run, unbegun
-from .._machine.states import State
-from .._machine.values import Usage
-from .._runners import sync
-from .._strategies.choice import kept
-from .._support.errors import TraceError
+from .._kit import final_drafts, recall, run_plan
 from .._support.types import Json, evolve
-from .._trace.recall import recall
-from .._trace.trace import Trace
-from ._agreement import Splits
-from ._escalation import Escalation
+from ..machine import CallModel, Draft, Outcome, Replied, Run, RunCheck, State
+from ._agreement import AgreementStats
+from ._escalation import EscalationStats
 from ._grader import Grader
-from ._judges import Judges
+from ._judges import JudgeStats
 from ._one_shot import one_shot
+from ._smaller_caps import earlier_stops
 from ._statistics import lead, share
-from ._withheld import is_withheld, would_be_withheld
-
-_GOING_ON = (State.IMPROVE, State.EVALUATE)
-
-
-class _Stop(NamedTuple):
-    """What a run had to show, and had spent, at the end of a pass."""
-
-    kept: Draft
-    spent: Usage
+from ._withheld import is_withheld
 
 
 class Report:
+    """Running totals over traces. Call `add` for each file, and then `to_dict`.
+
+    Args:
+        grader: A function that says whether an answer is right, if there is one.
+        rows: Finds the batch's row for a trace, which is the grader's `context`.
+
+    Attributes:
+        skipped: A message for each file that could not be read.
+        superseded: How many runs were left out because their batch has replaced them.
+    """
+
     def __init__(
-        self, grader: Callable[..., Any] | None = None, cells: RowFinder | None = None
+        self, grader: Callable[..., Any] | None = None, rows: RowFinder | None = None
     ) -> None:
-        self._grader, self._cells = grader and Grader(grader), cells or RowFinder()
+        self._grader = None if grader is None else Grader(grader)
+        self._rows = rows or RowFinder()
         self.skipped: list[str] = []
         self.superseded = 0
-        self._reasons: Counter[str] = Counter()
+
+        self._stop_reasons: Counter[str] = Counter()
         self._passes: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        self._judges = Judges()
-        self._verdicts: Counter[str] = Counter()
-        self._roles = defaultdict(Usage, drafter=Usage(), critic=Usage())
-        self._saved: defaultdict[int, Usage] = defaultdict(Usage)
-        self._lost: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        self._graded: Counter[str] = Counter()
-        self._extra = Usage()
-        self._models: defaultdict[str, Usage] = defaultdict(Usage)
-        self._escalation, self._splits = Escalation(), Splits()
+        self._critic_replies = 0
+        self._unreadable_replies = 0
+        self._usage_by_role = defaultdict(Usage, drafter=Usage(), critic=Usage())
+        self._usage_by_model: defaultdict[str, Usage] = defaultdict(Usage)
+        self._saved_by_cap: defaultdict[int, Usage] = defaultdict(Usage)
+        self._approvals_lost_by_cap: Counter[int] = Counter()
+        self._right_answers_lost_by_cap: Counter[int] = Counter()
+        self._grades: Counter[str] = Counter()
+        self._usage_after_first_draft = Usage()
+        self._judges = JudgeStats()
+        self._escalation = EscalationStats()
+        self._agreement = AgreementStats()
 
     def add(self, path: Path) -> None:
-        """Take in one file. A bad one is noted in `skipped`; a failing grader raises."""
-        if self._cells.is_superseded(path):
+        """Count one trace file. A bad file is noted in `skipped`, and a failing grader raises."""
+        if self._rows.is_superseded(path):
             self.superseded += 1
             return
         try:
@@ -68,155 +68,156 @@ class Report:
             return
         if trace.spec.review:
             self._judges.add_decision(trace, trace.spec.review)
-        if trace.spec.review or trace.spec.is_recheck:  # neither is an answer of the model's
+        if trace.spec.review or trace.spec.is_recheck:  # Neither is an answer by the model.
             return
-        if ended := trace.outcome:
-            run = evolve(run, drafts=tuple(final_drafts(run, ended)))
-        self._reasons[(ended and ended.stop_reason) or "interrupted"] += 1
-        self._tally(trace, run)
-        self._escalation.add(trace)
-        for model, usage in trace.usage_by_model.items():
-            self._models[model] += usage
-        if not ended or ended.handed_over:
-            return
-        kept = Draft("") if ended.kept is None else run.drafts[ended.kept]
-        first, stops = one_shot(trace, run.drafts), list(_earlier_stops(trace))
-        texts = [first.draft.text, kept.text, *(stop.kept.text for stop in stops)]
-        right = self._grades(texts, trace, path)
-        is_right = right[kept.text] and not is_withheld(run, ended) if right else None
-        self._splits.add(run, is_approved=kept.approved, is_right=is_right)
-        least = run.spec.agreement.lead if run.spec.agreement else 1
-        for cap, stop in enumerate(stops[least - 1 :], least):
-            self._saved[cap] += run.usage - stop.spent
-            self._lost[cap]["approvals"] += kept.approved - stop.kept.approved
-            if is_right is not None:
-                was_right = right[stop.kept.text] and not would_be_withheld(run, stop.kept)
-                self._lost[cap]["right"] += is_right - was_right
-        if is_right is not None:
-            self._compare(right[first.draft.text], is_right, kept.approved)
-            self._extra += run.usage - first.usage
 
-    def _tally(self, trace: Trace, run: Run) -> None:
+        outcome = trace.outcome
+        if outcome:
+            run = evolve(run, drafts=tuple(final_drafts(run, outcome)))
+        stop_reason = outcome.stop_reason if outcome else None
+        self._stop_reasons[stop_reason or "interrupted"] += 1
         self._judges.add(run)
+        self._escalation.add(trace)
+        self._count_calls(trace)
+        self._count_passes(run)
+        if outcome and not outcome.handed_over:
+            self._count_answer(trace, run, outcome, path)
+
+    def _count_calls(self, trace: Trace) -> None:
         for step in trace.steps:
-            effect, event = step.effect, step.event
+            effect = step.effect
             if isinstance(effect, CallModel):
-                self._roles[effect.role] += step.usage
-                self._verdicts["replies"] += effect.role == "critic" and isinstance(event, Replied)
+                self._usage_by_role[effect.role] += step.usage
+                if effect.role == "critic" and isinstance(step.event, Replied):
+                    self._critic_replies += 1
             elif step.usage != Usage():
-                self._roles["checks" if isinstance(effect, RunCheck) else "critic"] += step.usage
-        self._verdicts["unreadable"] += trace.states.count(State.PARSE_ERROR)
-        approved_in = {draft.iteration for draft in run.drafts if draft.approved}
-        approved_in = {run.passes} if approved_in and run.spec.agreement else approved_in
+                role = "checks" if isinstance(effect, RunCheck) else "critic"
+                self._usage_by_role[role] += step.usage
+        self._unreadable_replies += trace.states.count(State.PARSE_ERROR)
+        for model, usage in trace.usage_by_model.items():
+            self._usage_by_model[model] += usage
+
+    def _count_passes(self, run: Run) -> None:
+        approving_passes = {draft.iteration for draft in run.drafts if draft.approved}
+        if approving_passes and run.spec.agreement:  # The last vote approves an earlier draft.
+            approving_passes = {run.passes}
         for number in range(1, run.passes + 1):
             self._passes[number]["runs"] += 1
-            self._passes[number]["approved"] += number in approved_in
+            self._passes[number]["approved"] += number in approving_passes
 
-    def _grades(self, texts: list[str], trace: Trace, path: Path) -> dict[str, bool]:
-        if not (grader := self._grader):
-            return {}
-        context = self._cells.of(path) if "context" in grader.takes.wanted else None
-        if context is None and "context" in grader.takes.required:
+    def _count_answer(self, trace: Trace, run: Run, outcome: Outcome, path: Path) -> None:
+        """Compare the run's answer with its first draft, and with what smaller caps would give."""
+        kept = Draft("") if outcome.kept is None else run.drafts[outcome.kept]
+        first = one_shot(trace, run.drafts)
+        stops = list(earlier_stops(trace))
+        for stop in stops:
+            self._saved_by_cap[stop.max_iterations] += run.usage - stop.spent
+            self._approvals_lost_by_cap[stop.max_iterations] += kept.approved - stop.kept.approved
+        if self._grader is None:
+            self._agreement.add(run, is_approved=kept.approved, is_right=None)
+            return
+
+        texts = [first.draft.text, kept.text, *(stop.kept.text for stop in stops)]
+        context = self._context_for(self._grader, path)
+        grades = run_plan(self._grader.grade(texts, trace, context, str(path)))
+        first_is_right = grades[first.draft.text]
+        is_right = grades[kept.text] and not is_withheld(run, outcome)
+        self._agreement.add(run, is_approved=kept.approved, is_right=is_right)
+        for stop in stops:
+            would_be_right = grades[stop.kept.text] and not stop.is_withheld
+            self._right_answers_lost_by_cap[stop.max_iterations] += is_right - would_be_right
+        self._usage_after_first_draft += run.usage - first.usage
+        self._grades.update(
+            runs=1,
+            first_drafts_right=int(first_is_right),
+            answers_right=int(is_right),
+            fixed=int(is_right and not first_is_right),
+            broken=int(first_is_right and not is_right),
+            approvals=int(kept.approved),
+            wrong_approvals=int(kept.approved and not is_right),
+        )
+
+    def _context_for(self, grader: Grader, path: Path) -> Any:
+        """Return the batch's row for a trace, if the grader takes `context`."""
+        context = self._rows.of(path) if "context" in grader.parameters.wanted else None
+        if context is None and "context" in grader.parameters.required:
             raise ValueError(
                 f"The grader takes context, but no batch has a row for {path}, and a trace holds "
                 "none. Name the batch's output with --batch, or grade by prompt or metadata."
             )
-        return sync.finish(grader.grades(texts, trace, context, str(path)))
-
-    def _compare(self, first: bool, final: bool, approved: bool) -> None:
-        self._graded.update(
-            runs=1,
-            first_drafts_right=first,
-            answers_right=final,
-            fixed=final and not first,
-            broken=first and not final,
-            approvals=approved,
-            wrong_approvals=approved and not final,
-        )
+        return context
 
     def to_dict(self) -> Json:
-        replies, unreadable = self._verdicts["replies"], self._verdicts["unreadable"]
-        checks, criteria = map(self._judges.failures, ("check", "criterion"))
-        runs, graded = self._reasons.total(), {name: int(n) for name, n in self._graded.items()}
+        """Return the figures of all the traces that were added."""
+        replies = self._critic_replies
+        checks = self._judges.failures("check")
+        criteria = self._judges.failures("criterion")
+        grades = self._grades
         return {
-            "runs": runs,
+            "runs": self._stop_reasons.total(),
             "skipped": self.skipped,
-            "stop_reasons": dict(self._reasons.most_common()),
+            "stop_reasons": dict(self._stop_reasons.most_common()),
             "passes": [{"pass": number, **counts} for number, counts in self._passes.items()],
             "parse_errors": {
                 "critic_replies": replies,
-                "unreadable": unreadable,
-                "rate": unreadable / replies if replies else None,
+                "unreadable": self._unreadable_replies,
+                "rate": self._unreadable_replies / replies if replies else None,
             },
             "checks": checks,
             "criteria": criteria,
             "reviewed": self._judges.reviewed,
             "overruled": self._judges.overruled(),
-            "usage": {role: vars(usage) for role, usage in self._roles.items()},
-            "models": {model: vars(usage) for model, usage in self._models.items()},
+            "usage": {role: vars(usage) for role, usage in self._usage_by_role.items()},
+            "models": {model: vars(usage) for model, usage in self._usage_by_model.items()},
             "escalation": self._escalation.to_dict(),
-            "agreement": self._splits.to_dict(),
-            "smaller_caps": [
-                {
-                    "max_iterations": cap,
-                    "saved": vars(saved),
-                    "approvals_lost": self._lost[cap]["approvals"],
-                    "right_answers_lost": self._lost[cap]["right"] if self._grader else None,
-                }
-                for cap, saved in self._saved.items()
-            ],
-            "graded": graded | {"per_fix": self._price()} if graded else None,
-            "lead": lead(graded["fixed"], graded["broken"], graded["runs"]) if graded else None,
+            "agreement": self._agreement.to_dict(),
+            "smaller_caps": [self._cap_figures(cap) for cap in self._saved_by_cap],
+            "graded": {**grades, "per_fix": self._price_per_fix()} if grades else None,
+            "lead": lead(grades["fixed"], grades["broken"], grades["runs"]) if grades else None,
             "shares": self._shares(checks, criteria),
         }
 
-    def _shares(self, checks: list[Json], criteria: list[Json]) -> Json:
-        graded, total = self._graded, sum(self._roles.values(), Usage())
-        runs, right = graded["runs"], graded["first_drafts_right"]
-        by_grader = {
-            "first_drafts_right": runs,
-            "answers_right": runs,
-            "fixed": runs - right,
-            "broken": right,
-            "wrong_approvals": graded["approvals"],
-        }
-        ended = self._reasons.total()
+    def _cap_figures(self, cap: int) -> Json:
         return {
-            "stop_reasons": {name: share(n, ended) for name, n in self._reasons.most_common()},
-            "passes": {str(n): share(c["approved"], c["runs"]) for n, c in self._passes.items()},
-            "checks": {c["name"]: share(c["failed"], c["ran"]) for c in checks},
-            "criteria": {c["name"]: share(c["failed"], c["ran"]) for c in criteria},
-            "graded": {
-                name: share(int(graded[name]), int(of)) for name, of in by_grader.items() if of
-            },
-            "tokens": [usage.tokens / (total.tokens or 1) for usage in self._roles.values()],
-            "models": [usage.tokens / (total.tokens or 1) for usage in self._models.values()],
-            "calls_saved": [saved.calls / (total.calls or 1) for saved in self._saved.values()],
+            "max_iterations": cap,
+            "saved": vars(self._saved_by_cap[cap]),
+            "approvals_lost": self._approvals_lost_by_cap[cap],
+            "right_answers_lost": self._right_answers_lost_by_cap[cap] if self._grader else None,
         }
 
-    def _price(self) -> Json | None:
-        """Of one fix. There is none if reflection broke more answers than it fixed."""
-        fixed, extra = self._graded["fixed"], self._extra
-        if not fixed or self._graded["broken"] > fixed:
+    def _shares(self, checks: list[Json], criteria: list[Json]) -> Json:
+        """Return the counts as proportions, for tables and charts."""
+        grades = self._grades
+        grade_totals = {
+            "first_drafts_right": grades["runs"],
+            "answers_right": grades["runs"],
+            "fixed": grades["runs"] - grades["first_drafts_right"],
+            "broken": grades["first_drafts_right"],
+            "wrong_approvals": grades["approvals"],
+        }
+        runs = self._stop_reasons.total()
+        usage = sum(self._usage_by_role.values(), Usage())
+        tokens = usage.tokens or 1
+        calls = usage.calls or 1
+        return {
+            "stop_reasons": {name: share(n, runs) for name, n in self._stop_reasons.most_common()},
+            "passes": {
+                str(number): share(counts["approved"], counts["runs"])
+                for number, counts in self._passes.items()
+            },
+            "checks": {judge["name"]: share(judge["failed"], judge["ran"]) for judge in checks},
+            "criteria": {judge["name"]: share(judge["failed"], judge["ran"]) for judge in criteria},
+            "graded": {name: share(grades[name], of) for name, of in grade_totals.items() if of},
+            "tokens": [spent.tokens / tokens for spent in self._usage_by_role.values()],
+            "models": [spent.tokens / tokens for spent in self._usage_by_model.values()],
+            "calls_saved": [saved.calls / calls for saved in self._saved_by_cap.values()],
+        }
+
+    def _price_per_fix(self) -> Json | None:
+        """Return what reflection spent per answer that it fixed, unless it broke more than that."""
+        fixed = self._grades["fixed"]
+        if not fixed or self._grades["broken"] > fixed:
             return None
-        cost = extra.cost and extra.cost / fixed
-        return {"calls": extra.calls / fixed, "tokens": extra.tokens / fixed, "cost": cost}
-
-
-def _earlier_stops(trace: Trace) -> Iterator[_Stop]:
-    """For each pass after which the run went on. With that cap, it would have stopped there."""
-    spent = Usage()
-    run = unbegun(trace.spec)
-    for step in trace.steps:
-        if isinstance(step.effect, CallModel) and (step.is_early or step.effect.known):
-            spent += Usage.of(step.effect.known.reply) if step.effect.known else Usage()
-        else:
-            spent += step.usage
-        if step.set_aside:
-            continue
-        if step.draft:
-            earlier = run.drafts if step.writes else run.drafts[:-1]
-            run = evolve(run, drafts=(*earlier, step.draft))
-        ends_pass = any(move.trigger in ("judged", "unreadable") for move in step.transitions)
-        if ends_pass and step.transitions[-1].dest in _GOING_ON:
-            yield _Stop(run.drafts[kept(run)], spent)
+        spent = self._usage_after_first_draft
+        cost = None if spent.cost is None else spent.cost / fixed
+        return {"calls": spent.calls / fixed, "tokens": spent.tokens / fixed, "cost": cost}

@@ -14,8 +14,7 @@ import click
 from click import option
 
 from ... import Agent
-from ..._kit import AgentSettings, column, placeholders_in
-from ..._runners.pacing.scheduler import Scheduler
+from ..._kit import AgentSettings, Pool, column, placeholders_in
 from ..._support.text import printable
 from ..._support.types import Json
 from ...evals._cases import Case, read_cases
@@ -152,7 +151,7 @@ def _prepare_comparison(
     if flags["trace_dir"]:
         click.echo("Note: trace-dir does not apply to eval. To keep its runs, give -o FOLDER.")
     grader = load_object(flags["grader"]) if flags["grader"] else None
-    pool = Scheduler(flags["concurrency"], 0, total_budget(flags), flags["max_wait"])
+    pool = Pool(flags["concurrency"], 0, total_budget(flags), flags["max_wait"])
     return Comparing(agent, cases, grader, others, flags["expected"], folder, pool)
 
 
