@@ -11,7 +11,7 @@ from helpers import cli
 from loopback import failure
 from pydantic import BaseModel
 
-from reflectfsm import Agent, Check, ModelError, evals
+from reflectfsm import Agent, Check, ModelError, Reply, ToolCall, evals
 from reflectfsm._runners.pacing import pace
 
 
@@ -174,3 +174,51 @@ def test_it_works_where_a_loop_is_running():
         return evals.compare(agent_of(model), [{"prompt": "2 + 2?", "expected": 4}])
 
     assert "1 of 1 right" in asyncio.run(notebook()).conclusion
+
+
+def test_it_says_when_a_model_function_was_not_called_again(tmp_path):
+    elsewhere = {"answer": "Answer: 4"}
+
+    def my_model(_):
+        return elsewhere["answer"]
+
+    def compare(folder):
+        cases = [{"prompt": prompt, "expected": "4"} for prompt in ("2+2", "1+3")]
+        return evals.compare(agent_of(my_model), cases, folder=tmp_path / folder).to_dict()
+
+    first = compare("runs")
+    elsewhere["answer"] = "Answer: 555"
+    again, fresh = compare("runs"), compare("fresh")
+    assert again["reused"] == {"cases": 2, "functions": ["my_model"]}
+    assert "stored answers of your code (my_model)" in again["conclusion"]
+    assert "give a new folder" in again["conclusion"]
+    assert [figures["arms"]["agent"]["right"] for figures in (first, fresh)] == [2, 0]
+    for figures in (first, fresh):
+        assert "reused" not in figures
+        assert "stored answers" not in figures["conclusion"]
+
+
+def test_it_names_a_reused_tool_and_not_a_providers_model(provider, tmp_path):
+    calls = []
+
+    def stock() -> str:
+        """Return how many are in stock."""
+        calls.append(1)
+        return "4"
+
+    class Clerk:
+        def complete(self, request, timeout):
+            if any(message["role"] == "tool" for message in request.messages):
+                return Reply("Answer: 4")
+            return Reply("", tool_calls=(ToolCall("1", "stock", "{}"),))
+
+    config = {"checks": [lambda text: True], "critic": False}
+    with_tool = Agent(llm=Clerk(), tools=[stock], reflection=config)
+    provider.respond = lambda body: "Answer: 4"
+    hosted = Agent(llm="m", base_url=provider.url, reflection=config)
+    for agent in (with_tool, hosted):
+        evals.compare(agent, ["How many?"], folder=tmp_path)
+    calls.clear()
+    reused = evals.compare(with_tool, ["How many?"], folder=tmp_path).to_dict()["reused"]
+    assert (reused["functions"], calls) == (["Clerk", "stock"], [])
+    assert "reused" not in evals.compare(hosted, ["How many?"], folder=tmp_path).to_dict()

@@ -15,7 +15,7 @@ from .._machine.values import Budget
 from .._models.base import Adapter
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, members
-from .._models.resolve import Models
+from .._models.resolve import Models, model_name
 from .._support.types import Json
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters, source_of
@@ -164,6 +164,12 @@ class AgentSettings:
             if not isinstance(model, str)
             and not getattr(model, "__module__", "").startswith("reflectfsm.")
         ]
+
+    @property
+    def custom_model_names(self) -> set[str | None]:
+        """The name, as in `Step.model`, of each model that is the user's own function or object."""
+        models = self._engine.model_members()
+        return {model_name(model) for model in models if not isinstance(model, str | Adapter)}
 
     @property
     def first_writer(self) -> object:

@@ -68,6 +68,7 @@ def compare(
             in "{answer}". It takes the place of a grader.
         folder: Where to keep the runs. Another call with the same folder resumes them, and reuses
             their replies and tool results. Fixes, checks and the grader always run again.
+            Tools, and a function that is the model, do not, and the conclusion says so.
         concurrency: How many cases are answered at a time.
         budget: The total for all runs. Once it is spent, the remaining cases are left out.
         max_wait: How many seconds to wait for the end of a provider's outage.
@@ -172,7 +173,9 @@ class Comparing:
         names = ["one_shot", *sorted(self._runner.agents, key=lambda name: name != "resample")]
         outcomes = [self._outcomes[index] for index in indexes]
         stop_message = self.pool.stop_message if self._unfinished else ""
-        return summarize(names, outcomes, self.is_graded, stop_message)
+        return summarize(
+            names, outcomes, self.is_graded, stop_message, self._runner.not_called_again
+        )
 
     def _answer_and_grade(self, index: int) -> Plan[Result[Any] | None]:
         """Record the outcome of a case. If one of its runs was interrupted, return that result."""

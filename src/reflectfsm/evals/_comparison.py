@@ -1,6 +1,6 @@
 """Computes the figures of a comparison, and states what follows from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .. import Usage
@@ -38,6 +38,8 @@ class Comparison(Figures):
         stopped: Why the comparison stopped early, or "".
         errors: A sentence about the runs that ended in an error, or "".
         by_case: Whether the agent got each case right, for use as a baseline.
+        reused: The names of your model `functions` and tools that were not called again because
+            the folder had their answers, and in how many `cases`. It is absent if there are none.
     """
 
 
@@ -77,9 +79,22 @@ class LeftOut(NamedTuple):
 
 
 def summarize(
-    variants: Sequence[str], outcomes: Sequence[GradedCase | LeftOut], graded: bool, stopped: str
+    variants: Sequence[str],
+    outcomes: Sequence[GradedCase | LeftOut],
+    graded: bool,
+    stopped: str,
+    not_called_again: Mapping[str, set[str]],
 ) -> Comparison:
-    """Return the comparison of the variants. `stopped` says why it ended early, if it did."""
+    """Return the comparison of the variants.
+
+    Args:
+        variants: The names of the variants, in the order in which they are reported.
+        outcomes: The outcome of each case.
+        graded: Whether a grader or expected answers decided what is right.
+        stopped: Why the comparison ended early, or "".
+        not_called_again: For each case that reused stored answers of the user's model functions
+            or tools, their names.
+    """
     cases = [outcome for outcome in outcomes if isinstance(outcome, GradedCase)]
     rivals = [name for name in variants if name != "agent"] if graded and cases else []
     errors = [
@@ -102,6 +117,9 @@ def summarize(
         "errors": error_note(errors),
         "by_case": {case.identity: case.right["agent"] for case in cases},
     }
+    if not_called_again:
+        functions = sorted({name for names in not_called_again.values() for name in names})
+        figures["reused"] = {"cases": len(not_called_again), "functions": functions}
     return Comparison(_conclusion(figures), figures)
 
 
@@ -165,6 +183,14 @@ def _difference(case: GradedCase) -> Json:
 
 def _conclusion(figures: Json) -> str:
     sentences = [_verdict(figures)]
+    if "reused" in figures:
+        reused = figures["reused"]
+        sentences.append(
+            f"Cases that reused stored answers of your code ({', '.join(reused['functions'])}) "
+            f"instead of calling it again: {reused['cases']:,}. If that code, its imports or its "
+            "data have changed since, this result is out of date. For fresh answers, give a new "
+            "folder (-o or folder=), or none."
+        )
     withheld = figures["arms"]["agent"]["withheld"]
     if withheld:
         sentences.append(

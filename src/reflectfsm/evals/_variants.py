@@ -20,7 +20,7 @@ from .._kit import (
 from .._support.plain import dumps
 from .._support.text import digest
 from .._support.types import evolve
-from ..machine import CallModel, Replied
+from ..machine import CallModel, Replied, RunTools, ToolsRan
 from ._cases import Case
 
 ResultsByVariant = dict[str, Result[Any]]
@@ -41,17 +41,23 @@ class VariantRunner:
         agents: The agent of each variant, by the variant's name.
         pool: The pool that holds the total budget.
         folder: Where the runs are kept, if anywhere.
+
+    Attributes:
+        not_called_again: By the identity of a case, the names of the user's model functions and
+            tools whose stored answers were reused. Their code or data may have changed since.
     """
 
     def __init__(self, agents: Mapping[str, Agent], pool: Pool, folder: Path | None) -> None:
         # These runs are not an agent's own, so they stay out of its history and its traces.
         self.agents = {name: without_records(agent) for name, agent in agents.items()}
+        self.not_called_again: dict[str, set[str]] = {}
         self._folder = folder
         self._settings = {name: AgentSettings(agent) for name, agent in agents.items()}
         self._fingerprints = {
             name: (fingerprint(agent), self._settings[name].tool_and_model_sources)
             for name, agent in agents.items()
         }
+        self._custom_models = {name: s.custom_model_names for name, s in self._settings.items()}
         self._pools: dict[str, Pool] = {}
         for name in agents:
             self._pools[name] = self._pool_for(name, pool)
@@ -107,6 +113,23 @@ class VariantRunner:
             run = prepare(self.agents[variant], case.prompt, case.options)
             path = _trace_path(self._folder, variant, earlier.run_id) if self._folder else None
             return run.continuing(earlier.trace).writing_to(path)
+        run = yield from self._reuse_stored(variant, case)
+        functions = self._functions_recorded_in(variant, run)
+        if functions:
+            self.not_called_again.setdefault(case.identity, set()).update(functions)
+        return run
+
+    def _functions_recorded_in(self, variant: str, run: PendingRun) -> set[str]:
+        """Return the names of the model functions and tools that have answered in the run."""
+        names = set()
+        for step in run.trace.standing:
+            if isinstance(step.effect, RunTools) and isinstance(step.event, ToolsRan):
+                names.update(call.name for call in step.effect.calls)
+            elif isinstance(step.event, Replied) and step.model in self._custom_models[variant]:
+                names.add(step.model)
+        return names
+
+    def _reuse_stored(self, variant: str, case: Case) -> Plan[PendingRun]:
         stored, new = self._stored_and_new_runs(variant, case)
         for run in reversed(stored):
             if (yield from run.matches_current_code()):
