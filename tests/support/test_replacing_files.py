@@ -14,6 +14,6 @@ def test_a_page_or_a_trace_replaces_only_its_like(tmp_path):
         assert cli("trace", "html", trace, "-o", page).exit_code == 0
     page.write_text(mine := page.read_text().replace("<h1>", "<h1>My notes. "))
     assert "choose another name" in cli("trace", "html", trace, "-o", page).stderr
-    with pytest.raises(TraceError, match="is no trace"):
+    with pytest.raises(TraceError, match="is not a trace"):
         scripted("a", approval())[0].invoke("Go.").trace.save(page)
     assert page.read_text() == mine

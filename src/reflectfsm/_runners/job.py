@@ -1,4 +1,4 @@
-"""One run that is ready to go, and its plan: from the first effect to the `Result`."""
+"""A run that is ready to start, and the plan that takes it to its `Result`."""
 
 import math
 import time
@@ -28,21 +28,23 @@ from .stream import Stream
 _CLOCK = Clock(time.monotonic, now)
 
 Remote = Callable[["Job", float], Perform]
-"""Has a job's effects performed on other machines, by a deadline."""
+"""Takes a job and its deadline, and returns a function that performs its effects remotely."""
 
 
 @dataclass(frozen=True, repr=False)
 class Job:
+    """A run, with everything that is needed to perform and report it."""
+
     recorder: Recorder
     performer: Performer
     path: Path | None
-    """The file for its trace."""
+    """The file that the trace is written to."""
     verbose: bool
     on_event: Callable[[Transition | Call], object] | None
     history: deque[ReflectionOutput]
-    """The agent's, which gets this run's verdicts."""
+    """The agent's reflection history, which this run's verdicts are added to."""
     seconds_spent: float = 0.0
-    """Of its budget, on a step that it took over from another run."""
+    """The part of the time budget that a step copied from another run has already used."""
     remote: Remote | None = None
 
     def plan(
@@ -52,8 +54,16 @@ class Job:
         retries: RetryPolicy | None = None,
         stream: Stream | None = None,
     ) -> Plan[Result[Any]]:
-        """For either runner. `stream` gets each draft as it is written."""
-        recorder, performer, passes = self.recorder, self.performer, self.recorder.run.passes
+        """Return the plan that finishes the run. Either runner can carry it out.
+
+        Args:
+            until: A deadline on the monotonic clock, in addition to the run's own budget.
+            retries: A retry policy to use in place of the performer's own.
+            stream: Receives each draft as it is written.
+        """
+        recorder = self.recorder
+        performer = self.performer
+        earlier_passes = recorder.run.passes
         if retries or stream:
             performer = replace(performer, retries=retries or performer.retries, stream=stream)
         if recorder.run.effect and not self.remote:
@@ -66,22 +76,28 @@ class Job:
             perform = self.remote(self, until)
         elif are_independent and not performer.models.one_by_one:
             flights = Flights(recorder, perform, partial(performer.perform, until=ends, aside=True))
-            perform, unrecorded = flights.perform, flights.unrecorded()
-        for move in () if recorder.trace.steps else recorder.trace.opening:  # noqa: UP028
-            yield move
+            perform = flights.perform
+            unrecorded = flights.unrecorded()
+        if not recorder.trace.steps:
+            # `yield from` would pass a runner's `send` on to the tuple, which has none.
+            for move in recorder.trace.opening:  # noqa: UP028
+                yield move
         watchers = self._watchers()
         yield from run_to_end(recorder, perform, _CLOCK, watchers, performer.announce, unrecorded)
         result = yield from self._result(performer.cause_of(recorder.run))
-        self.history.extend(r for r in result.reflections if r.metadata["iteration"] > passes)
+        for reflection in result.reflections:
+            if reflection.metadata["iteration"] > earlier_passes:
+                self.history.append(reflection)
         return result
 
     def refused(self, why: Event) -> Plan[Result[Any]]:
-        """Ends it where it stands, with no call, no log and no trace file."""
+        """End the run with the event `why`, without a model call, a log or a trace file."""
         advance(self.recorder, Performed(why), now())
         return self._result(None)
 
     def _result(self, cause: Exception | None) -> Plan[Result[Any]]:
-        trace, performer = self.recorder.trace, self.performer
+        trace = self.recorder.trace
+        performer = self.performer
         result = result_of(self.recorder.run, trace, performer.output_type, cause)
         if performer.otherwise and trace.outcome and trace.outcome.shown == "otherwise":
             return (yield from performer.replacement(result))

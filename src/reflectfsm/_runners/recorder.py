@@ -1,4 +1,4 @@
-"""A run, and the trace of how it got there."""
+"""Keeps a run's current state together with the trace of the steps that led to it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,7 +18,7 @@ from ..machine import outcome, start
 
 @dataclass(frozen=True)
 class Performed:
-    """The event that answers an effect, and what it took."""
+    """The event that answers an effect, with the time and the attempts that it took."""
 
     event: Event
     seconds: float = 0.0
@@ -26,24 +26,31 @@ class Performed:
     attempts: int = 0
     adapted: tuple[str, ...] = ()
     time: float | None = None
-    """When it ended, in seconds since 1970, if that was on another machine."""
+    """The Unix time at which the effect ended, if it was performed on another machine."""
 
 
 class Recorder:
+    """Holds the current `Run`, and appends a `Step` to its trace for each event."""
+
     def __init__(self, run: Run, trace: Trace) -> None:
         self.run = run
-        self._head, self._steps = trace, list(trace.steps)
+        self._head = trace
+        self._steps = list(trace.steps)
 
     @classmethod
     def begin(
         cls, spec: Spec, agent: str, started: datetime, metadata: Json, parent: str | None = None
     ) -> Self:
+        """Start a new run. `parent` is the id of the run that it revises, if any."""
         run, _ = start(spec)
         return cls(run, Trace(spec, agent, started, metadata, run.moves, parent=parent))
 
     @classmethod
     def reopen(cls, trace: Trace) -> Self:
-        """Go on from the recorded facts. Today's policy chooses only the next effect."""
+        """Resume a run from its trace. The current rules choose only the next effect.
+
+        A last step that ended the run with an error or at the deadline is set aside.
+        """
         if trace.was_cut_short:
             *steps, last = trace.steps
             trace = evolve(trace, steps=(*steps, evolve(last, set_aside=True)))
@@ -52,11 +59,13 @@ class Recorder:
 
     @property
     def trace(self) -> Trace:
+        """The trace up to the latest step."""
         return evolve(self._head, steps=tuple(self._steps))
 
     def record(self, done: Performed, after: Run, now: datetime) -> Step:
-        """`after` is what the machine made of that event."""
-        before, effect = self.run, self.run.effect
+        """Record a step and return it. `after` is the run once the machine has had the event."""
+        before = self.run
+        effect = before.effect
         if isinstance(done.event, Replied) and done.event.early:
             effect = strategy_for(before.spec).early_call(before, done.event.early)
         assert effect is not None

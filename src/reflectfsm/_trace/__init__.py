@@ -1,1 +1,4 @@
-"""A run as a record: saving, loading, replaying, and the `Result`. Views of it are in `_views`."""
+"""The record of a run: its `Trace`, how that is saved, loaded and replayed, and its `Result`.
+
+Code that reads what earlier releases stored is in `legacy`.
+"""

@@ -1,16 +1,17 @@
-"""What must be the same for a run or a batch to go on with another agent, or a later release.
+"""The settings that must match for another agent, or a later release, to resume a run or a batch.
 
-It holds what decides the path of a run, and no wording: no rule, prompt or description.
+This *identity* holds what decides the path of a run. It leaves out text that is only shown to a
+model, such as rules, prompts and descriptions.
 """
 
 from typing import Any
 
-from .._support.text import digest
 from .._support.types import Json
+from .legacy import check_name_and_digest
 
 FORBIDS = "forbids(...)"
 
-# With what a record means if it is older than the setting.
+# Each setting has the value to assume for a record that is older than the setting.
 _SETTINGS: Json = {
     "reflect": True,
     "min_iterations": 1,
@@ -28,48 +29,47 @@ _SETTINGS: Json = {
 
 
 def identity(spec: Json) -> Json:
-    """Of a `Spec` as plain data, today's or one that an earlier release stored."""
+    """Return the identity of a `Spec` given as plain data, from this release or an earlier one."""
     found: Json = {name: spec.get(name, default) for name, default in _SETTINGS.items()}
     found["checks"] = list(map(check_identity, found["checks"]))
     if agreement := spec.get("agreement"):
         found["agreement"] = agreement | {
             "ways": [way | {"prompt": ""} for way in agreement["ways"]]
         }
-    return found | {name: _unworded(found[name]) for name in ("output_schema", "tools")}
+    return found | {name: _without_descriptions(found[name]) for name in ("output_schema", "tools")}
 
 
-def differences(stored: Json, ours: Json) -> list[str]:
-    """The names of the settings in one identity that another, today's, does not share."""
+def differences(stored: Json, current: Json) -> list[str]:
+    """Return the names of the settings in which a stored identity differs from the current one."""
 
     def is_same(name: str) -> bool:
         if name != "checks":
-            return bool(stored[name] == ours.get(name))
-        return len(stored[name]) == len(ours[name]) and all(
-            map(is_same_check, stored[name], ours[name])
-        )
+            return bool(stored[name] == current.get(name))
+        if len(stored[name]) != len(current[name]):
+            return False
+        return all(map(is_same_check, stored[name], current[name]))
 
     return [name for name in stored if not is_same(name)]
 
 
-def is_same_check(stored: Json, ours: Json) -> bool:
-    """A record without a digest can be held only to the name."""
-    return stored.items() <= ours.items()
+def is_same_check(stored: Json, current: Json) -> bool:
+    """Return whether two checks match. A digest is compared only if the stored check has one."""
+    return stored.items() <= current.items()
 
 
 def check_identity(check: Json) -> Json:
-    name, hidden = check["name"], check.get("digest")
-    if name.startswith("forbids(") and name != FORBIDS and not hidden:  # stored with its terms
-        name, hidden = FORBIDS, digest(name)
-    return {"name": name, "gate": check["gate"]} | ({"digest": hidden} if hidden else {})
+    """Return a check's name, whether it is a gate, and its digest if it has one."""
+    name, digest = check_name_and_digest(check)
+    return {"name": name, "gate": check["gate"]} | ({"digest": digest} if digest else {})
 
 
-def _unworded(schema: Any) -> Any:
+def _without_descriptions(schema: Any) -> Any:
     if isinstance(schema, list):
-        return list(map(_unworded, schema))
+        return list(map(_without_descriptions, schema))
     if not isinstance(schema, dict):
         return schema
     return {
-        name: _unworded(value)
+        name: _without_descriptions(value)
         for name, value in schema.items()
         if not (name in ("title", "description") and isinstance(value, str))
     }

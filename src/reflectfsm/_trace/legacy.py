@@ -1,8 +1,8 @@
-"""Brings a trace of format version 1 up to version 2.
+"""Reads what earlier releases stored. Above all, it upgrades a version 1 trace to version 2.
 
 Version 1 holds requests and raw replies, but no drafts, verdicts or charges. Where it shows a fact,
-such as the text that a judge was given, that is taken. The rest is worked out as the release that
-wrote it did, by the copies of its rules in this file. They must never follow today's.
+such as the text that a judge was given, that fact is used. The rest is worked out with copies of
+the rules of the release that wrote it. These copies must never follow changes to the current rules.
 """
 
 import json
@@ -12,14 +12,27 @@ from typing import Any
 from .._support.text import digest
 from .._support.types import Json, is_fraction
 
+# The start of a JSON-like object: `{` and then a quote, a comment or a bare key, as in `{score:`.
 _OBJECT = r"""\{\s*+(?:["']|//|\w++\s*+:)"""
+# One token: a string in either kind of quotes, a `//` comment, a word or number, or a symbol.
 _TOKEN = re.compile(
     r"""\s*+("(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|//[^\n]*+|[\w.+-]++|[^"'\s])""", re.DOTALL
 )
 _THINK = "(?:think|thinking|thought)"
+# The `<think>...</think>` blocks at the start of a reply. The last one may be unclosed.
 _LEADING_THOUGHTS = re.compile(rf"(?:\s*<{_THINK}>(?:.*?</{_THINK}>|.*))*", re.I | re.DOTALL)
 _LANDMARK = re.compile(rf"(?P<object>{_OBJECT})|<(?P<close>/?){_THINK}>", re.IGNORECASE)
+# A draft inside the prompt's own tags, as in `<draft>...</draft>`. A tag may end in a hash.
 _WRAPPED = re.compile(r"<((?:draft|original)(?:-\w{16})?)>(.*)</\1>", re.DOTALL)
+_VERDICT_WRAPPERS = {"verdict", "review", "evaluation", "result", "response", "output"}
+
+
+def check_name_and_digest(check: Json) -> tuple[str, str | None]:
+    """Return a stored check's name and digest. `forbids` once had its terms in its name."""
+    name = check["name"]
+    if name.startswith("forbids(") and name != "forbids(...)" and not check.get("digest"):
+        return "forbids(...)", digest(name)
+    return name, check.get("digest")
 
 
 class Upgrade:
@@ -31,14 +44,17 @@ class Upgrade:
         self._steps = steps
 
     def step(self, index: int) -> Json:
+        """Return the step at `index` in the format of version 2."""
         step: Json = self._steps[index]
-        effect, event = step["effect"], step["event"]
+        effect = step["effect"]
+        event = step["event"]
         step |= _charge(effect, event)
         if effect["type"] == "call_model":
             effect["request"]["role"] = effect["role"]
             if effect["role"] == "drafter" and self._drafts:
                 effect["rewrite"] = self._plan(effect["request"])
-        if (judged := _judged_text(effect)) is not None:
+        judged = _judged_text(effect)
+        if judged is not None:
             step["about"] = digest(judged)
         if not step["set_aside"] and event["type"] not in ("failed", "expired"):
             step |= self._facts(step, index)
@@ -51,24 +67,29 @@ class Upgrade:
         return {"base": base, "mode": "edit" if edit else "fresh"}
 
     def _facts(self, step: Json, index: int) -> Json:
-        effect, event, moves = step["effect"], step["event"], step["transitions"]
+        """Return the draft or the tool round that a step produced."""
+        effect = step["effect"]
+        event = step["event"]
+        moves = step["transitions"]
         verdict = event.get("verdict")
         if event["type"] == "tools_ran":
             return {}
         if effect.get("role") == "drafter":
-            reply, following = event["reply"], self._next_effect(index)
+            reply = event["reply"]
+            following = self._next_effect(index)
             if (
                 reply["tool_calls"]
                 and effect["request"]["tools"]
                 and not effect["request"]["forbid_tools"]
             ):
                 return {} if moves else {"round": _round(reply, following, index)}
-            draft = self._written(reply, following)
+            draft = self._draft_from(reply, following)
             if not (self._drafts or draft["text"]):
                 return {}
             self._drafts.append(draft)
         elif event["type"] == "checked":
-            draft, name = self._drafts[-1], self._spec["checks"][effect["index"]]["name"]
+            draft = self._drafts[-1]
+            name = self._spec["checks"][effect["index"]]["name"]
             found = [
                 {"reason": reason, "name": name} for reason in event["reasons"] if reason.strip()
             ]
@@ -77,7 +98,7 @@ class Upgrade:
         if judged and effect.get("role") == "critic":
             verdict = _verdict(event["reply"]["text"])
         if judged:
-            self._conclude(judged, verdict, unheard=effect.get("role") == "drafter")
+            self._conclude(judged, verdict, without_judges=effect.get("role") == "drafter")
         elif not self._spec["reflect"] and moves and moves[0]["trigger"] == "drafted":
             self._amend(feedback=step["outcome"]["feedback"])
         return {"draft": self._drafts[-1]}
@@ -86,23 +107,24 @@ class Upgrade:
         following = next(iter(self._steps[index + 1 : index + 2]), None)
         return dict(following.get("effect") or {}) if isinstance(following, dict) else {}
 
-    def _written(self, reply: Json, following: Json) -> Json:
+    def _draft_from(self, reply: Json, following: Json) -> Json:
         text = _without_reasoning(reply["text"])
         if self._drafts and not _WRAPPED.fullmatch(self._drafts[0]["text"]):
-            text = wrapped[2].strip() if (wrapped := _WRAPPED.fullmatch(text)) else text
-        flaw = {"refusal": "refused", "filtered": "filtered"}.get(reply["finish"])
-        flaw = flaw or ("tool_call" if reply["tool_calls"] else None)
-        flaw = flaw or (None if text else "only_reasoning" if reply["text"].strip() else "empty")
+            wrapped = _WRAPPED.fullmatch(text)
+            if wrapped:
+                text = wrapped[2].strip()
+        flaw = _flaw(reply, text)
         if flaw:
             return _draft("", flaw)
         if reply["finish"] == "length":
             return _draft(text, "cut_off")
         return _draft(_judged_text(following) or text)
 
-    def _conclude(self, move: Json, verdict: Json | None, *, unheard: bool) -> None:
+    def _conclude(self, move: Json, verdict: Json | None, *, without_judges: bool) -> None:
+        """Record how the latest draft was judged. A repeat gets the judgement of its original."""
         *earlier, draft = self._drafts
         ending = {"iteration": move["iteration"], "feedback": move["note"]}
-        if unheard and not draft["flaw"]:
+        if without_judges and not draft["flaw"]:
             twins = [d for d in earlier if d["text"] == draft["text"] and not d["flaw"]]
             self._amend(**twins[0] | ending | {"repeat": True})
         elif verdict is None:
@@ -121,6 +143,18 @@ class Upgrade:
 
 def _draft(text: str, flaw: str | None = None) -> Json:
     return {"text": text, "flaw": flaw, "checks": [], "findings": []}
+
+
+def _flaw(reply: Json, text: str) -> str | None:
+    if reply["finish"] == "refusal":
+        return "refused"
+    if reply["finish"] == "filtered":
+        return "filtered"
+    if reply["tool_calls"]:
+        return "tool_call"
+    if text:
+        return None
+    return "only_reasoning" if reply["text"].strip() else "empty"
 
 
 def _charge(effect: Json, event: Json) -> Json:
@@ -148,7 +182,11 @@ def _round(reply: Json, following: Json, index: int) -> Json:
 
 
 def _judged_text(effect: Json) -> str | None:
-    """A text that holds a tag of ours was shown under a hash, so the last block is the draft."""
+    """Return the text that an effect showed to a judge.
+
+    A text that held one of the prompt's tags was wrapped in hashed tags, so the last block of a
+    critic's request is always the draft.
+    """
     if effect.get("role") != "critic":
         return effect.get("text")
     request = _text_of(effect["request"]["messages"][-1])
@@ -174,16 +212,21 @@ def _without_reasoning(text: str) -> str:
 
 
 def _verdict(reply: str) -> Json:
-    """The record says that it could be read, so there is nothing here to doubt."""
-    text, at, thinking = _after_thoughts(reply.removeprefix("\ufeff")), 0, False
+    """Return the lowest-scoring verdict in a reply that the trace records as readable."""
+    text = _after_thoughts(reply.removeprefix("\ufeff"))
+    at = 0
+    thinking = False
     found: list[list[str]] = []
     while landmark := _LANDMARK.search(text, at):
         if landmark["object"]:
             tokens, at = _tokens(text, landmark.start())
-            found += [tokens] * (not thinking and "satisfactory" in "".join(tokens).lower())
+            if not thinking and "satisfactory" in "".join(tokens).lower():
+                found.append(tokens)
         else:
-            found = [] if landmark["close"] and not thinking else found
-            at, thinking = landmark.end(), not landmark["close"]
+            if landmark["close"] and not thinking:  # Everything so far was reasoning.
+                found = []
+            at = landmark.end()
+            thinking = not landmark["close"]
     verdicts = filter(None, map(_fields, reversed(found)))
     return min(verdicts, key=lambda verdict: 2 if verdict["score"] is None else verdict["score"])
 
@@ -198,20 +241,29 @@ def _text_of(message: Json) -> str:
 
 
 def _tokens(text: str, at: int) -> tuple[list[str], int]:
-    """Those of the object that begins there, and where it ends."""
-    tokens, depth = list[str](), 0
+    """Return the tokens of the object that begins at `at`, and where it ends."""
+    tokens: list[str] = []
+    depth = 0
     while (match := _TOKEN.match(text, at)) and (depth or not tokens):
-        token, at = match[1], match.end()
-        depth += (token in ("{", "[")) - (token in ("}", "]"))
+        token = match[1]
+        at = match.end()
+        if token in ("{", "["):
+            depth += 1
+        elif token in ("}", "]"):
+            depth -= 1
         if not token.startswith("//"):
             tokens.append(token)
     return tokens, at
 
 
 def _as_json(token: str, following: str) -> str:
+    """Return a token of loose JSON as it is spelled in strict JSON."""
+
     def escaped(match: re.Match[str]) -> str:
         is_valid = re.fullmatch(r'\\(?:u....|["\\/bfnrt])', match[0])
-        return "'" if match[0] == "\\'" else match[0] if is_valid else json.dumps(match[0])[1:-1]
+        if match[0] == "\\'":
+            return "'"
+        return match[0] if is_valid else json.dumps(match[0])[1:-1]
 
     if token[0] in "\"'":
         inside = re.sub(r'(?s)\\u[0-9a-fA-F]{4}|\\.|["\x00-\x1f]', escaped, token[1:-1])
@@ -224,6 +276,8 @@ def _as_json(token: str, following: str) -> str:
 
 
 def _fields(tokens: list[str]) -> Json | None:
+    """Return the verdict that an object's tokens spell, or `None` if it is not a verdict."""
+
     def lowered(pairs: list[tuple[str, Any]]) -> Json:
         return {name.strip().lower(): value for name, value in pairs}
 
@@ -244,14 +298,7 @@ def _fields(tokens: list[str]) -> Json | None:
     fields = json.loads(
         " ".join(map(_as_json, tokens, [*tokens[1:], ""])), object_pairs_hook=lowered
     )
-    if len(fields) == 1 and fields.keys() <= {
-        "verdict",
-        "review",
-        "evaluation",
-        "result",
-        "response",
-        "output",
-    }:
+    if len(fields) == 1 and fields.keys() <= _VERDICT_WRAPPERS:
         (fields,) = fields.values()
     if not isinstance(fields, dict) or "satisfactory" not in fields:
         return None

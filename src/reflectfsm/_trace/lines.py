@@ -1,9 +1,10 @@
-"""A trace's file as lines of JSON, in which a long text says only what no earlier one has said.
+"""Writes and reads a trace file as JSON lines, without repeating long strings.
 
-Each request repeats most of the one before it, so written out they would grow with the square of
-the run. A line's `texts` lists its long strings as `[path, source, length]`, which numbers them
-through the file. The string at `path` is what follows the first `length` characters of text number
-`source`: of all of it if `length` is null, of nothing if `source` is.
+Each request repeats most of the one before it, so a file that held them in full would grow with
+the square of the run's length. Instead, long strings are numbered through the file, and a line's
+`texts` has an entry `[path, source, length]` for each of its own. The full string is the first
+`length` characters of string number `source`, followed by what is stored at `path`. A null `length`
+means all of the source, and a null `source` means that the string is stored in full.
 """
 
 import json
@@ -16,13 +17,15 @@ from typing import Any
 from .._support.plain import dumps
 from .._support.types import Json
 
-_LONG = 200
-_CANDIDATES = 8
+_LONG = 200  # A string of this many characters is numbered and may be shortened.
+_CANDIDATES = 8  # A string is compared with this many earlier ones that begin the same way.
 
 Path = tuple[str | int, ...]
 
 
 class Writer:
+    """Writes the lines of one file, and remembers their long strings."""
+
     def __init__(self) -> None:
         self._count = 0
         self._numbers: dict[str, int] = {}
@@ -31,7 +34,7 @@ class Writer:
         )
 
     def line(self, data: Json) -> str:
-        """`data` is plain, and is used up."""
+        """Return the next line of the file. This shortens the strings of `data` in place."""
         texts = []
         for holder, path in list(_long_strings(data, ())):
             holder[path[-1]], source, length = self._shortened(holder[path[-1]])
@@ -39,19 +42,23 @@ class Writer:
         return dumps(data | {"texts": texts} if texts else data) + "\n"
 
     def _shortened(self, text: str) -> tuple[str, int | None, int | None]:
-        number, self._count = self._count, self._count + 1
-        if (same := self._numbers.setdefault(text, number)) != number:
-            return "", same, None
-        alike = self._by_start[text[:_LONG]]
-        length, source = max(
-            ((_shared(text, t), self._numbers[t]) for t in alike), default=(0, None)
-        )
-        alike.append(text)
+        """Return what is new in a string, with the source and the length of the rest."""
+        number = self._count
+        self._count += 1
+        first_seen = self._numbers.setdefault(text, number)
+        if first_seen != number:
+            return "", first_seen, None
+        similar = self._by_start[text[:_LONG]]
+        matches = ((_common_prefix_length(text, other), self._numbers[other]) for other in similar)
+        length, source = max(matches, default=(0, None))
+        similar.append(text)
         return text[length:], source, length
 
 
 def _long_strings(holder: Any, path: Path) -> Iterator[tuple[Any, Path]]:
-    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+    """Yield the containing dict or list, and the path, of each long string."""
+    items = holder.items() if isinstance(holder, dict) else enumerate(holder)
+    for key, value in items:
         if isinstance(value, str):
             if len(value) >= _LONG:
                 yield holder, (*path, key)
@@ -59,20 +66,21 @@ def _long_strings(holder: Any, path: Path) -> Iterator[tuple[Any, Path]]:
             yield from _long_strings(value, (*path, key))
 
 
-def _shared(one: str, other: str) -> int:
-    """The length of their common beginning."""
+def _common_prefix_length(one: str, other: str) -> int:
     return bisect_left(range(1, len(one) + 1), True, key=lambda n: not other.startswith(one[:n]))
 
 
 class Reader:
+    """Reads the lines of one file in order, and remembers their long strings."""
+
     def __init__(self) -> None:
         self._texts: list[str] = []
 
-    def whole(self, data: Json) -> Json:
-        """A line's data with its texts in full. Raises `LookupError` or `TypeError` on damage."""
-        for (*way, key), source, length in data.pop("texts", ()):
+    def expand(self, data: Json) -> Json:
+        """Restore a line's strings in full. Damage raises `LookupError` or `TypeError`."""
+        for (*parents, key), source, length in data.pop("texts", ()):
             holder = data
-            for part in way:
+            for part in parents:
                 holder = holder[part]
             if source is not None:
                 holder[key] = self._texts[source][:length] + holder[key]
@@ -80,8 +88,8 @@ class Reader:
         return data
 
 
-def numbered(text: str | bytes) -> list[tuple[int, Any]]:
-    """Each line that is not blank, parsed, or `None` where it is no JSON."""
+def parse_lines(text: str | bytes) -> list[tuple[int, Any]]:
+    """Return the number and the value of each line that is not blank. Invalid JSON is `None`."""
     if isinstance(text, bytes):
         text = text.decode(json.detect_encoding(text), errors="replace")
     lines = re.split(r"\r\n?|\n", text) if "\r" in text else text.split("\n")
@@ -97,7 +105,7 @@ def _parsed(line: str) -> Any:
 
 
 def with_unknown(data: Any, stored: Any) -> Any:
-    """`data`, and the fields that only the stored line has, as a later release may add."""
+    """Return `data` plus the fields that only `stored` has, which a later release may add."""
     if isinstance(data, dict) and isinstance(stored, dict):
         unknown = {key: json.loads(dumps(stored[key])) for key in stored if key not in data}
         return {key: with_unknown(value, stored.get(key)) for key, value in data.items()} | unknown

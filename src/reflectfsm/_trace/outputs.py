@@ -1,4 +1,4 @@
-"""Plain records of a critique and of a task's result."""
+"""The public records of a critique and of a task's result."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,12 +10,25 @@ from .._support.types import Json, is_fraction
 
 
 def now() -> datetime:
+    """Return the current time in UTC."""
     return datetime.now(UTC)
 
 
 @dataclass(init=False)
 class ReflectionOutput:
-    """One readable verdict of the critic."""
+    """One readable verdict of the critic.
+
+    Each argument is also an attribute, and `timestamp` says when the verdict was given.
+
+    Args:
+        content: The critic's assessment of the draft.
+        agent: The name of the agent whose draft was judged.
+        confidence: How sure the critic is, from 0 to 1.
+        insights: What the critic observed.
+        improvements: The changes that the critic asks for.
+        metadata: Further details. A run sets `iteration`, `satisfactory`, `score` and
+            `confidence_stated`.
+    """
 
     content: str
     agent: str
@@ -38,17 +51,24 @@ class ReflectionOutput:
             raise ValueError(f"confidence must be a number within 0 to 1, not {confidence!r}.")
         if isinstance(insights, str) or isinstance(improvements, str):
             raise TypeError("insights and improvements are lists of strings: put yours in [ ].")
-        self.content, self.agent, self.confidence = content, agent, confidence
-        self.insights, self.improvements = list(insights or ()), list(improvements or ())
-        self.metadata, self.timestamp = dict(metadata or {}), now()
+        self.content = content
+        self.agent = agent
+        self.confidence = confidence
+        self.insights = list(insights or ())
+        self.improvements = list(improvements or ())
+        self.metadata = dict(metadata or {})
+        self.timestamp = now()
 
     def add_insight(self, insight: str) -> None:
+        """Append `insight` to `insights`."""
         self.insights.append(insight)
 
     def add_improvement(self, improvement: str) -> None:
+        """Append `improvement` to `improvements`."""
         self.improvements.append(improvement)
 
     def to_dict(self) -> Json:
+        """Return the verdict as data that can be written as JSON."""
         return dict(plain(self))
 
     def __str__(self) -> str:
@@ -60,7 +80,20 @@ class ReflectionOutput:
 
 @dataclass(init=False)
 class TaskOutput:
-    """What came of a `Task`. `error` says why a status is not `completed`."""
+    """The result of a `Task`.
+
+    Each argument is also an attribute, and `timestamp` says when the output was made.
+
+    Args:
+        description: The task's description.
+        result: The answer, or `None` if there is none.
+        agent: The name of the agent that performed the task.
+        task_id: The task's id.
+        status: How the run ended, as in `Result.status`.
+        metadata: Further details about the run.
+        execution_time: How long the task took, in seconds.
+        error: Why the status is not `completed`.
+    """
 
     description: str
     result: Any
@@ -85,11 +118,18 @@ class TaskOutput:
     ) -> None:
         if status not in get_args(Status):
             raise ValueError(f"status must be one of {get_args(Status)}, not {status!r}.")
-        self.description, self.result, self.agent = description, result, agent
-        self.task_id, self.status, self.metadata = task_id, status, dict(metadata or {})
-        self.execution_time, self.error, self.timestamp = execution_time, error, now()
+        self.description = description
+        self.result = result
+        self.agent = agent
+        self.task_id = task_id
+        self.status = status
+        self.metadata = dict(metadata or {})
+        self.execution_time = execution_time
+        self.error = error
+        self.timestamp = now()
 
     def to_dict(self) -> Json:
+        """Return the output as data that can be written as JSON."""
         return dict(plain(self))
 
     def __str__(self) -> str:
@@ -99,6 +139,8 @@ class TaskOutput:
             f"Agent: {self.agent}",
             f"Status: {self.status}{took}",
         ]
-        lines += [] if self.result is None else [f"Result: {self.result}"]
-        lines += [f"Error: {self.error}"] if self.error else []
+        if self.result is not None:
+            lines.append(f"Result: {self.result}")
+        if self.error:
+            lines.append(f"Error: {self.error}")
         return "\n".join(lines)

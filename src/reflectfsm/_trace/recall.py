@@ -1,4 +1,4 @@
-"""Where a run stood, from its record alone. No reply is read again, and no move is chosen again."""
+"""Rebuilds a run's state from its trace alone. No reply is parsed and no move is chosen again."""
 
 from .._machine.drafting import with_draft
 from .._machine.effects import AskCritic, CallModel, RunCheck, RunKey
@@ -15,19 +15,26 @@ from .trace import Step, Trace
 
 
 def recall(trace: Trace) -> Run:
-    """The run after its last step, without an effect. Raises if the record contradicts itself."""
-    run, moves = unbegun(trace.spec), trace.opening
+    """Return the run as it was after its last step, without a pending effect.
+
+    Raises:
+        TraceError: The trace contradicts itself.
+    """
+    run = unbegun(trace.spec)
+    moves = trace.opening
     for number, step in enumerate(trace.steps, 1):
         if not step.set_aside:
-            if doubt := _doubt(run, step):
+            if problem := _contradiction(run, step):
                 raise TraceError(
-                    f"Step {number} of the trace cannot be trusted: {doubt}. Restore the file. "
+                    f"Step {number} of the trace cannot be trusted: {problem}. Restore the file. "
                     "`reflectfsm trace show` still shows it as it is."
                 )
-            run, moves = _after(run, step), step.transitions
+            run = _after(run, step)
+            moves = step.transitions
         elif isinstance(step.effect, CallModel) and isinstance(step.event, Replied):
             run = evolve(run, early=tuple(r for r in run.early if r.early != step.effect.draft))
-    path, ended = trace.transitions, trace.outcome
+    path = trace.transitions
+    ended = trace.outcome
     passes = [move for move in path if move.trigger in ("judged", "unreadable")]
     return evolve(
         run,
@@ -36,7 +43,7 @@ def recall(trace: Trace) -> Run:
         passes=path[-1].iteration if path else 0,
         unreadable=passes[-1].note if passes and passes[-1].trigger == "unreadable" else "",
         fault=ended.fault if ended and ended.stop_reason == "error" else None,
-        # What was set aside was paid for all the same.
+        # The steps that were set aside count too, because they were paid for.
         usage=trace.usage,
         tokens_charged=sum(step.charged for step in trace.steps),
         cost_charged=sum(map(_cost_charged, trace.steps)),
@@ -44,11 +51,15 @@ def recall(trace: Trace) -> Run:
 
 
 def _cost_charged(step: Step) -> float:
-    is_held = step.is_early or (isinstance(step.effect, CallModel) and step.effect.known)
-    return (bill(step.effect, step.event).cost if is_held else step.usage.cost) or 0.0
+    """Return the cost that a step charged to the budget."""
+    is_known = isinstance(step.effect, CallModel) and step.effect.known
+    if step.is_early or is_known:
+        return bill(step.effect, step.event).cost or 0.0
+    return step.usage.cost or 0.0
 
 
 def _after(run: Run, step: Step) -> Run:
+    """Return the run with the draft, the tool round or the early reply that a step recorded."""
     if isinstance(step.event, Replied) and step.is_early:
         return evolve(run, early=(*run.early, step.event))
     if step.round:
@@ -60,43 +71,49 @@ def _after(run: Run, step: Step) -> Run:
     return evolve(run, drafts=(*run.drafts[:-1], step.draft)) if step.draft else run
 
 
-def _doubt(run: Run, step: Step) -> str | None:
-    effect, event, draft = step.effect, step.event, step.draft
-    held = run.drafts[-1].text if run.drafts else None
+def _contradiction(run: Run, step: Step) -> str | None:
+    """Return how a step contradicts the run before it, or `None` if it is consistent."""
+    effect = step.effect
+    event = step.event
+    draft = step.draft
+    latest = run.drafts[-1].text if run.drafts else None
     is_independent = strategy_for(run.spec).drafts_are_independent
     if isinstance(event, ToolsRan):
         fits = run.awaits_tools and len(event.results) == len(run.rounds[-1].to_run)
         return None if fits else "its results answer no tool calls"
     if step.judges:
-        shown = effect.text if isinstance(effect, RunCheck | AskCritic | RunKey) else held
+        shown = effect.text if isinstance(effect, RunCheck | AskCritic | RunKey) else latest
         if (
-            held is None
-            or (shown, step.about) != (held, digest(held))
-            or (draft and draft.text != held and not draft.declined)
+            latest is None
+            or (shown, step.about) != (latest, digest(latest))
+            or (draft and draft.text != latest and not draft.declined)
         ):
             return "its judgement is not about the draft that the trace holds"
-    elif draft and draft.iteration and not (draft.flaw or is_independent):  # it is a repeat
+    elif draft and draft.iteration and not (draft.flaw or is_independent):
+        # A draft that was judged without a judge must repeat an earlier one.
         earlier = run.drafts if step.writes else run.drafts[:-1]
         if not any((d.text, d.approved) == (draft.text, draft.approved) for d in earlier):
-            return "it takes over a judgement that no earlier draft has"
+            return "it reuses a judgement that no earlier draft has"
     if draft and isinstance(event, Fixed) and draft.text != event.text and not draft.declined:
         return "its draft is not what the fix gave"
-    if draft and draft.approved and not _earned(run, draft):
+    if draft and draft.approved and not _judges_approved(run, draft):
         return "it approves a draft that its judges did not"
-    return _doubt_ending(_after(run, step), step) if step.outcome else None
+    return _contradiction_in_outcome(_after(run, step), step) if step.outcome else None
 
 
-def _earned(run: Run, draft: Draft) -> bool:
+def _judges_approved(run: Run, draft: Draft) -> bool:
     if run.spec.review:
         return run.spec.review.accepts
     checked = len(draft.checks) == len(run.spec.checks) and not draft.reasons and not draft.flaw
     return checked and (draft.verdict.satisfactory if draft.verdict else run.spec.critic == "none")
 
 
-def _doubt_ending(run: Run, step: Step) -> str | None:
+def _contradiction_in_outcome(run: Run, step: Step) -> str | None:
     assert step.outcome is not None
-    kept, completed = step.outcome.kept, step.outcome.status == "completed"
-    if kept not in (range(len(run.drafts)) or [None]):
+    kept = step.outcome.kept
+    completed = step.outcome.status == "completed"
+    possible = range(len(run.drafts)) if run.drafts else [None]
+    if kept not in possible:
         return "it keeps a draft that the trace does not hold"
     strategy = strategy_for(run.spec)
     if strategy.drafts_are_independent:

@@ -1,4 +1,4 @@
-"""What a call returns, made from a finished run and its trace."""
+"""The `Result` that a call returns. It is made from a finished run and its trace."""
 
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -25,16 +25,41 @@ T_co = TypeVar("T_co", covariant=True)
 
 @dataclass(frozen=True, kw_only=True)
 class Result(Generic[T_co]):
-    """The kept draft, whether it was approved, and why the run stopped."""
+    """The draft that a run kept, whether it was approved, and why the run stopped.
+
+    Attributes:
+        text: The kept draft, approved or not. It is `""` when the status is `failed`.
+        output: The kept draft parsed as `output_type`, or `None` if there is no type or the
+            draft does not fit it.
+        approved: Whether the kept draft was approved.
+        status: `completed`, `partial` if there is a draft but no approval, `failed` if there is
+            no draft, or `tool_calls` if the caller has to run tools.
+        stop_reason: Why the run stopped, such as `approved`, `max_iterations` or `budget`.
+        feedback: Why the kept draft is not approved, or `""`.
+        iterations: The number of evaluation passes.
+        usage: The calls, tokens and cost of the whole run.
+        run_id: The id of the run, which its logs and its trace also carry.
+        error: The error that ended the run, if any. `raise_for_status` raises it.
+        drafts: Every draft, in order, with its checks and its verdict.
+        reflections: The critic's readable verdicts, in order.
+        trace: The full record of the run, which can be saved and replayed.
+        findings: The faults of the kept draft, with their locations. Only a person can approve
+            a draft that has any.
+        support: With `checks.supported()`, each claim of the kept draft and the source text
+            that supports it.
+        votes: With `Agreement`, the number of votes for each answer, most votes first. If the
+            vote is by field, each field has such a tally.
+        reply: What an end user may be shown: the kept draft, the config's `otherwise`, or
+            `None`. `str(result)` returns it.
+        reviewed_by: The person who accepted or rejected the draft, if a person did.
+    """
 
     text: str
-    """The kept draft, or `""` when the status is `failed`."""
     output: T_co | None
     approved: bool
     status: Status
     stop_reason: StopReason
     feedback: str
-    """Why the kept draft is not approved, or `""`."""
     iterations: int
     usage: Usage
     run_id: str
@@ -43,22 +68,17 @@ class Result(Generic[T_co]):
     reflections: list[ReflectionOutput] = field(repr=False)
     trace: Trace = field(repr=False)
     findings: list[Finding] = field(default_factory=list, repr=False)
-    """The faults of the kept draft, with their places. Only a person approves one with any."""
     support: list[Link] = field(default_factory=list, repr=False)
-    """With `checks.supported()`: each claim of the kept draft, and the words that support it."""
     votes: Json = field(default_factory=dict, repr=False)
-    """With `Agreement`: from answer to count, the leader first. Or from each field to that."""
     reply: str | None = field(default=None, repr=False)
-    """What a user may be shown: the kept draft, the config's `otherwise`, or nothing."""
     reviewed_by: str | None = field(default=None, repr=False)
-    """Who decided, if that was a person."""
 
     def __post_init__(self) -> None:
         if self.error:
             self.error.result = self
 
     def diff(self) -> str:
-        """A unified diff from the first draft, as it came, to the kept one."""
+        """Return a unified diff from the first draft, before any fixes, to the kept draft."""
         return unified_diff(self.drafts[0].raw, self.text) if self.drafts else ""
 
     def raise_for_status(self) -> None:
@@ -72,7 +92,8 @@ class Result(Generic[T_co]):
         raise error
 
     def to_dict(self) -> Json:
-        error = self.error and str(self.error)
+        """Return the result, including its trace, as data that can be written as JSON."""
+        error = str(self.error) if self.error else None
         return dict(plain({**vars(self), "error": error, "trace": self.trace.to_dict()}))
 
     def __str__(self) -> str:
@@ -82,17 +103,20 @@ class Result(Generic[T_co]):
 def result_of(
     run: Run, trace: Trace, output_type: OutputType | None, cause: Exception | None = None
 ) -> Result[Any]:
+    """Return the result of a finished run. `cause` is the user's exception behind its fault."""
     ended = trace.outcome
     assert ended is not None and ended.stop_reason is not None
     drafts = final_drafts(run, ended)
     draft = Draft("") if ended.kept is None else drafts[ended.kept]
-    output, error = None, _error(ended.fault, trace) if ended.fault else None
+    output = None
+    error = _error(ended.fault, trace) if ended.fault else None
     if output_type:
         try:
             output = output_type.output_of(draft)
-        except Exception as unfit:  # in a resumed or replayed run, it was validated long ago
+        except Exception as invalid:  # The type may have changed since a stored run validated it.
             message = "The kept draft no longer fits output_type, so output is None. See its text."
-            error, cause = ReflectionError(message), unfit
+            error = ReflectionError(message)
+            cause = invalid
     if error:
         error.__cause__ = cause
     replies: dict[Shown, str | None] = {"otherwise": run.spec.otherwise, "nothing": None}
@@ -121,17 +145,22 @@ def result_of(
 def _error(fault: Fault, trace: Trace) -> ReflectionError:
     if fault.source != "model":
         return ReflectionError(fault.message)
-    model = repr(trace.steps[-1].model)  # the core, which finds unusable replies, knows no names
+    # The core finds unusable replies but knows no model names, so the name is added here.
+    model = repr(trace.steps[-1].model)
     named = not trace.steps[-1].attempts or model in fault.message or fault.kind == "no_model"
     message = fault.message if named else f"Model {model}: {fault.message}"
     return ModelError(message, kind=fault.kind, retry_after=fault.retry_after)
 
 
 def _reflections(run: Run, trace: Trace) -> list[ReflectionOutput]:
-    times = {m.iteration: s.at for s in reversed(trace.standing) for m in s.transitions}
+    """Return each verdict, with the time of the first transition of its pass."""
+    times = {
+        move.iteration: step.at for step in reversed(trace.standing) for move in step.transitions
+    }
     reflections = []
     for draft in run.drafts:
-        if (verdict := draft.verdict) is None or draft.repeat:
+        verdict = draft.verdict
+        if verdict is None or draft.repeat:
             continue
         reflection = ReflectionOutput(
             verdict.reflection,
@@ -156,16 +185,24 @@ def replay(trace: Trace | StrPath, output_type: type[T], *, context: Any = None)
 @overload
 def replay(trace: Trace | StrPath, output_type: None = None) -> Result[None]: ...
 def replay(trace: Trace | StrPath, output_type: Any = None, *, context: Any = None) -> Result[Any]:
-    """The recorded run's result again, with no model and none of your checks or tools.
+    """Return a recorded run's result again, without calling a model, a check or a tool.
 
-    It is read from the record, and nothing is decided again. Raises `TraceError` if the judgements
-    there are not about the texts there. `context` is for the validators of `output_type`.
+    The result is read from the trace, and nothing is decided again.
+
+    Args:
+        trace: A `Trace`, or the path of a trace file.
+        output_type: The type to parse the kept draft as. Without it, `output` is `None`.
+        context: The context to pass to the validators of `output_type`.
+
+    Raises:
+        TraceError: The trace cannot be read, contradicts itself or is of an interrupted run, or
+            `output_type` is given for a run that had none.
     """
     trace = trace if isinstance(trace, Trace) else Trace.load(trace)
     run = recall(trace)
     if trace.outcome is None or trace.outcome.stop_reason is None:
         raise TraceError(
-            f"This run was interrupted in {run.state}, so it has no result. Go on with "
+            f"This run was interrupted in {run.state}, so it has no result. Continue it with "
             "agent.resume(path), or look at it with `reflectfsm trace show`."
         )
     if output_type is None:

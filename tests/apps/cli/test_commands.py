@@ -153,7 +153,7 @@ def test_trace_replay_and_mermaid():
 
 @pytest.mark.parametrize("command", ["show", "replay", "mermaid"])
 @pytest.mark.parametrize(
-    ("path", "said"), [(__file__, "no reflectfsm trace"), ("gone", "Cannot read")]
+    ("path", "said"), [(__file__, "not a reflectfsm trace"), ("gone", "Cannot read")]
 )
 def test_a_bad_file_is_one_message(command, path, said):
     done = cli("trace", command, path)
