@@ -1,1 +1,5 @@
-"""Calls the user's checks, fixes, tools and types, and reads what they give."""
+"""The boundary to what the user supplies.
+
+These modules call checks, fixes, tools and key functions and turn their results into events. They
+also validate typed output, and normalize criteria, sources and the rows of a table.
+"""

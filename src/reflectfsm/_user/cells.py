@@ -1,4 +1,4 @@
-"""A row of a file as a run's `context`, and the `{column}`s that it fills."""
+"""A table's row as a run's `context`, and the `{column}` placeholders that its cells fill."""
 
 import json
 import re
@@ -9,17 +9,21 @@ from typing import Any
 from .._support.types import Json
 from .check import Check
 
+# This matches `{{escaped}}`, a lone `{{` or `}}`, or `{name}`.
 _PLACEHOLDER = re.compile(r"\{\{(?P<escaped>[^{}]+)\}\}|\{\{|\}\}|\{(?P<name>[^{}]+)\}")
 
 
 def column(name: object) -> str:
-    """`Max Length`, `max-length` and `max_length` are one column."""
+    """Return a column's normalized name. `Max Length` and `max-length` both give `max_length`."""
     text = unicodedata.normalize("NFC", str(name)).lower()
     return "_".join(re.findall(r"[^\s_\ufeff\u200b-]+", text))
 
 
 class Context(dict[str, Any]):
-    """By key in any spelling, or by attribute. Its values are plain: 0.15 where 15% is shown."""
+    """A row's cells, by attribute or by a column's name in any spelling.
+
+    The values are unformatted: a cell that displays 15% holds 0.15.
+    """
 
     _shown: Mapping[str, str] = {}
 
@@ -41,30 +45,36 @@ class Context(dict[str, Any]):
 
 
 def pack_row(row: Context) -> Json:
-    """As JSON data. No column has the empty name, so that holds what is shown otherwise."""
+    """Return a row as JSON data. The key `""`, which no column has, holds the displayed values."""
     return {**row, "": row._shown} if row._shown else dict(row)
 
 
 def unpack_row(data: Mapping[str, Any]) -> Context:
+    """Return the row that `pack_row` made this data from."""
     row = Context({name: value for name, value in data.items() if name})
     row._shown = data.get("") or {}
     return row
 
 
 def displayed_value(row: Context, name: str) -> str:
+    """Return a cell's text as the spreadsheet displays it."""
     return as_text(row._shown.get(column(name), row[name]))
 
 
 def as_text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
+    """Return a cell's value as text: a string as it is, `None` as empty, and the rest as JSON."""
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
     return json.dumps(value, ensure_ascii=False)
 
 
 def fill_placeholders(text: str, row: object, *, is_template: bool = False) -> str:
-    """With the row's cells for its `{column}`s. In a template, `{{` and `}}` are single braces.
+    """Replace each `{column}` in a text with the row's cell.
 
-    A rule may well speak of JSON, so there braces stay unless they hold a column's name.
+    In a template, `{{` and `}}` stand for single braces. Any other text, such as a rule, may well
+    contain JSON, so its braces are kept unless they enclose a column's name.
     """
     if not isinstance(row, Context):
         return text
@@ -80,17 +90,20 @@ def fill_placeholders(text: str, row: object, *, is_template: bool = False) -> s
 
 
 def placeholders_in(text: str) -> list[str]:
+    """Return the name inside each `{placeholder}` of a text."""
     return [match["name"] for match in _PLACEHOLDER.finditer(text) if match["name"]]
 
 
 class Terms:
-    """`requires` or `forbids`, made anew for each row. An empty cell is no term."""
+    """A `requires` or `forbids` check that is rebuilt for each row. Empty cells are skipped."""
 
     def __init__(self, make: Callable[..., Check], terms: Sequence[Any]) -> None:
-        self._make, self._terms = make, terms
+        self._make = make
+        self._terms = terms
         self.texts = [term for term in terms if isinstance(term, str)]
 
     def check(self) -> Check:
+        """Return the check, which depends on the row only if a term has a placeholder."""
         as_written = self._make(*self._terms)
         if not any(map(placeholders_in, self.texts)):
             return as_written
@@ -99,10 +112,13 @@ class Terms:
         return by_row
 
     def for_row(self, row: object) -> Check:
-        terms = (
-            fill_placeholders(t, row).strip() if isinstance(t, str) else t for t in self._terms
-        )
-        return self._make(*left) if (left := list(filter(None, terms))) else Check(_passes)
+        """Return the check with the row's cells in its terms."""
+        terms = []
+        for term in self._terms:
+            filled = fill_placeholders(term, row).strip() if isinstance(term, str) else term
+            if filled:
+                terms.append(filled)
+        return self._make(*terms) if terms else Check(_passes)
 
     def __call__(self, text: str, context: Any = None, output: Any = None) -> Any:
         return self.for_row(context)(text, output)
@@ -113,4 +129,5 @@ def _passes(text: str, output: Any) -> bool:
 
 
 def rule_for(check: Check, row: object) -> str:
+    """Return the rule that a check adds to the prompt for this row."""
     return (check.fn.for_row(row) if isinstance(check.fn, Terms) else check).rule

@@ -1,4 +1,4 @@
-"""Checks: how one is called, and how its answer is read."""
+"""Calls a check, and turns what it returns or raises into an event."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -16,6 +16,7 @@ from .parameters import Parameters, name_of, unwrapped
 
 Catch = type[Exception] | tuple[type[Exception], ...]
 
+# The check parameters that the machine supplies, with the machine's name for each.
 _GIVEN: dict[str, Given] = {
     "prompt": "prompt",
     "original": "original",
@@ -26,10 +27,14 @@ _GIVEN: dict[str, Given] = {
 
 @dataclass(frozen=True)
 class CheckResult:
-    """A check's answer in full: `feedback` for the rewrite, and `evidence` for the critic.
+    """A check's detailed answer, for when `True` or `False` is not enough.
 
-    `score`, 0 to 1, ranks drafts that pass equally many checks. `usage` is what the check spent,
-    and counts toward the run's usage and budget.
+    Args:
+        passed: Whether the draft passes the check.
+        feedback: What is wrong with a draft that fails. The drafter gets it for the rewrite.
+        evidence: What the check observed, such as test output. The critic gets it.
+        score: A number from 0 to 1 that ranks drafts which pass equally many checks.
+        usage: What the check spent. It counts toward the run's usage and budget.
     """
 
     passed: bool
@@ -40,8 +45,9 @@ class CheckResult:
     usage: Usage | None = None
 
     def __post_init__(self) -> None:
-        passed, score = native(self.passed), native(self.score)
-        vars(self).update(passed=passed, score=score, usage=checked_usage(self.usage))
+        vars(self).update(
+            passed=native(self.passed), score=native(self.score), usage=checked_usage(self.usage)
+        )
         if not isinstance(self.passed, bool):
             raise TypeError(f"CheckResult.passed must be True or False, not {self.passed!r}.")
         if not (isinstance(self.feedback, str) and isinstance(self.evidence, str)):
@@ -50,11 +56,19 @@ class CheckResult:
 
 
 class Check:
-    """A check with options.
+    """A check function with options. Calling a `Check` calls its function.
 
-    When a `gate` fails, the later checks are skipped. Exceptions in `catch` are reasons, as
-    `ValueError` and `AssertionError` always are. `name` is what traces and reports call it.
-    `rule` is told to the drafter from the first request on.
+    Args:
+        fn: A function of the draft's text. It returns `True` or `False`, a list of reasons or
+            `Finding`s (empty for a pass), or a `CheckResult`. It may also take `context`,
+            `output`, `prompt`, `original` and `sources`. If it is a `Check`, its options are
+            the defaults.
+        gate: Whether to skip the later checks when this one fails.
+        catch: The exception classes that mean that the draft failed, with the message as the
+            reason. `ValueError` and `AssertionError` always do. Any other ends the run.
+        name: The check's name in traces and reports. The default is the function's name.
+        rule: A description of what the check requires. It is added to the drafter's prompt
+            from the first request on.
     """
 
     def __init__(
@@ -81,12 +95,19 @@ class Check:
         self.name: str = name or (inner.name if inner else name_of(fn))
         self.gate: bool = bool(gate or (inner and inner.gate))
         self.catch: tuple[type[Exception], ...] = (*always, *kinds)
-        self.rule: str = (inner.rule if inner else "") if rule is None else rule
+        if rule is None:
+            rule = inner.rule if inner else ""
+        self.rule: str = rule
         self.digest: str = inner.digest if inner else ""
         self.unsupported: Unsupported = inner.unsupported if inner else None
         self.load: Callable[[], Any] | None = inner.load if inner else None
-        extras = ("context", "output", "_evidence"), ("prompt", "original", "sources")
-        self._takes = Parameters(self.fn, f"The check {self.name}", ("text",), *extras)
+        self._parameters = Parameters(
+            self.fn,
+            f"The check {self.name}",
+            leading=("text",),
+            extras=("context", "output", "_evidence"),
+            if_required=("prompt", "original", "sources"),
+        )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.fn(*args, **kwargs)
@@ -96,36 +117,41 @@ class Check:
 
 
 def spec_of(check: Check) -> CheckSpec:
-    takes = tuple(_GIVEN[name] for name in check._takes.wanted if name in _GIVEN)
+    """Return what the machine needs to know about a check."""
+    takes = tuple(_GIVEN[name] for name in check._parameters.wanted if name in _GIVEN)
     return CheckSpec(check.name, check.gate, check.rule, takes, check.digest, check.unsupported)
 
 
 def bind(check: Check, text: str, **offered: Any) -> Callable[[], Any]:
-    return check._takes.bind(text, **offered, _evidence=offered.get("evidence"))
+    """Return the check's call, with those of the `offered` arguments that it takes."""
+    return check._parameters.bind(text, **offered, _evidence=offered.get("evidence"))
 
 
 def takes_output(check: Check) -> bool:
-    return "output" in check._takes.wanted
+    """Return whether the check has an `output` parameter."""
+    return "output" in check._parameters.wanted
 
 
 def needs_output(check: Check) -> bool:
-    return "output" in check._takes.required
+    """Return whether the check has an `output` parameter without a default."""
+    return "output" in check._parameters.required
 
 
 def read(check: Check, value: object, error: Exception | None) -> Checked:
-    """What the check returned or raised, as an event. Raises if its meaning is in doubt."""
+    """Turn what a check returned or raised into an event. Raise if it is not a pass or a fail."""
     if error is not None:
         if isinstance(error, Misuse) or not isinstance(error, check.catch):
             raise error
-        return _checked([redacted(str(error)).strip() or _purpose(check)])
-    if isinstance(value, Checked):  # from a check that reads another's answer
+        return _checked([redacted(str(error)).strip() or _default_reason(check)])
+    if isinstance(value, Checked):  # It comes from a check that wraps another one.
         return value
-    if isinstance(value := native(value), bool):
-        return _checked([] if value else [_purpose(check)])
+    value = native(value)
+    if isinstance(value, bool):
+        return _checked([] if value else [_default_reason(check)])
     if isinstance(value, CheckResult):
-        faults = (
-            [] if value.passed else [value.feedback if value.feedback.strip() else _purpose(check)]
-        )
+        faults = []
+        if not value.passed:
+            faults.append(value.feedback if value.feedback.strip() else _default_reason(check))
         return _checked(faults, evidence=value.evidence, score=value.score, usage=value.usage)
     items = [value] if isinstance(value, Finding) else value
     if isinstance(items, list) and all(map(_is_fault, items)):
@@ -144,26 +170,29 @@ def _is_fault(item: object) -> bool:
 def _checked(faults: Iterable[str | Finding], **more: Any) -> Checked:
     findings = [item if isinstance(item, Finding) else Finding(str(item)) for item in faults]
     reasons = tuple(dict.fromkeys(finding.reason for finding in findings))
-    any_placed = any(finding.quote or finding.span or finding.path for finding in findings)
-    return Checked(reasons, findings=tuple(findings) if any_placed else (), **more)
+    any_located = any(finding.quote or finding.span or finding.path for finding in findings)
+    return Checked(reasons, findings=tuple(findings) if any_located else (), **more)
 
 
 class _Ambiguous(TypeError):
-    pass
+    """A check returned something that could mean either a pass or a failure."""
 
 
 def fault(check: Check, error: Exception) -> Fault:
+    """Return the fault that ends a run whose check is broken."""
     if isinstance(error, _Ambiguous):
         return Fault("check", redacted(str(error)))
     if isinstance(error, Misuse):
         return Fault("check", f"The check {check.name} has a mistake: {redacted(str(error))}")
     return Fault(
         "check",
-        f"The check {check.name} raised {describe_error(error)}. Mend it, or make that a reason for a "
-        "rewrite with Check(fn, catch=...).",
+        f"The check {check.name} raised {describe_error(error)}. "
+        "Fix it, or make that a reason for a rewrite with Check(fn, catch=...).",
     )
 
 
-def _purpose(check: Check) -> str:
+def _default_reason(check: Check) -> str:
+    """Return the reason for a failure that gives none: the check's docstring, or its name."""
     fn = unwrapped(check.fn)
-    return (None if inspect.isbuiltin(fn) else inspect.getdoc(fn)) or f"Failed check: {check.name}"
+    doc = None if inspect.isbuiltin(fn) else inspect.getdoc(fn)
+    return doc or f"Failed check: {check.name}"

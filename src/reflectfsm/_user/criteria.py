@@ -1,4 +1,4 @@
-"""`criteria=` as one text, or as named criteria that the critic judges one by one."""
+"""Validates and merges `criteria=`: one text, or named criteria that are judged one by one."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,7 +8,7 @@ Criteria = str | Mapping[str, str] | Sequence[str]
 
 
 def validate_criteria(criteria: Criteria | None) -> str | dict[str, str] | list[str] | None:
-    """A copy that cannot change under the agent."""
+    """Validate criteria, and return a copy so that the caller's later edits have no effect."""
     if criteria is None or isinstance(criteria, str):
         return criteria
     if not isinstance(criteria, Mapping | list | tuple):
@@ -29,27 +29,30 @@ def validate_criteria(criteria: Criteria | None) -> str | dict[str, str] | list[
 
 
 def combine_criteria(*sources: Criteria | None) -> str | dict[str, str]:
-    """Beside named ones, a text is its own name. Two texts under one name must both be met."""
-    given = [
-        s for s in map(validate_criteria, sources) if s and (not isinstance(s, str) or s.strip())
-    ]
-    if len(texts := [source for source in given if isinstance(source, str)]) == len(given):
-        return "\n".join(texts)
+    """Merge criteria into one text, or into a dict if any of them are named or listed.
+
+    In a dict, a plain text serves as its own name. Texts under the same name must all be met.
+    """
+    given = [source for source in map(validate_criteria, sources) if source]
+    given = [source for source in given if not isinstance(source, str) or source.strip()]
+    plain_texts = [source for source in given if isinstance(source, str)]
+    if len(plain_texts) == len(given):
+        return "\n".join(plain_texts)
     named: dict[str, tuple[str, list[str]]] = {}
     for source in given:
-        listed = [source] if isinstance(source, str) else source
-        for name in listed:
-            text = source[name] if isinstance(source, dict) else name
-            as_read = name.strip().lower()  # in a critic's reply
-            named.setdefault(as_read, (name, []))[1].append(text)
+        names = [source] if isinstance(source, str) else source
+        for name in names:
+            # Names are matched as they are in a critic's reply. The first spelling is kept.
+            _, texts = named.setdefault(name.strip().lower(), (name, []))
+            texts.append(source[name] if isinstance(source, dict) else name)
     return {name: " ".join(dict.fromkeys(texts)) for name, texts in named.values()}
 
 
 def extra_criteria(own: Criteria | None, earlier: str | dict[str, str]) -> str | dict[str, str]:
-    """What an earlier run's criteria, which may have begun with these, add to `own`."""
-    ours = combine_criteria(own)
+    """Return what an earlier run's criteria, which may begin with `own`, add to `own`."""
+    base = combine_criteria(own)
     if isinstance(earlier, str):
-        return earlier.removeprefix(ours).strip() if isinstance(ours, str) else earlier
-    named = ours if isinstance(ours, dict) else {ours: ours}
+        return earlier.removeprefix(base).strip() if isinstance(base, str) else earlier
+    named = base if isinstance(base, dict) else {base: base}
     rest = {name: text.removeprefix(named.get(name, "")).strip() for name, text in earlier.items()}
     return {name: text for name, text in rest.items() if text} or earlier

@@ -1,4 +1,4 @@
-"""Fixes: functions from text to text, which mend a draft without a call."""
+"""Calls a fix: a function from text to text that repairs a draft without a model call."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,14 +10,17 @@ from .parameters import Parameters, name_of
 
 
 class Fix:
+    """A fix function, with the name that traces show for it."""
+
     def __init__(self, fn: Callable[..., Any], name: str | None = None) -> None:
         if not callable(fn):
             raise TypeError(
                 f"A fix is a function from text to text, not {fn!r:.80}. "
                 'For words to swap, use fixes.replace({"old": "new"}).'
             )
-        self.fn, self.name = fn, name or name_of(fn)
-        self._takes = Parameters(fn, f"The fix {self.name}", ("text",), ("context",))
+        self.fn = fn
+        self.name = name or name_of(fn)
+        self._parameters = Parameters(fn, f"The fix {self.name}", ("text",), ("context",))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.fn(*args, **kwargs)
@@ -33,15 +36,17 @@ class Fix:
 
 
 def bind(fix: Fix, text: str, context: Any) -> Callable[[], Any]:
-    return fix._takes.bind(text, context=context)
+    """Return the fix's call, ready to make."""
+    return fix._parameters.bind(text, context=context)
 
 
 def read(fix: Fix, value: object, error: Exception | None) -> Fixed | Failed:
+    """Turn what a fix returned or raised into an event."""
     if isinstance(value, str):
         return Fixed(str(value))
-    did = (
-        f"raised {describe_error(error)}"
-        if error
-        else f"returned {clipped(redacted(repr(value)), 80)}"
-    )
-    return Failed(Fault("fix", f"The fix {fix.name} {did}. It must return the draft's new text."))
+    if error:
+        problem = f"raised {describe_error(error)}"
+    else:
+        problem = f"returned {clipped(redacted(repr(value)), 80)}"
+    message = f"The fix {fix.name} {problem}. It must return the draft's new text."
+    return Failed(Fault("fix", message))

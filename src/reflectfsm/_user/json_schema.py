@@ -1,4 +1,7 @@
-"""A JSON Schema as `output_type`. It may be a stranger's: it fetches nothing, and cannot hang."""
+"""Validates output against a JSON Schema that was given as `output_type`.
+
+The schema may be untrusted, so nothing that it refers to is fetched, and validation cannot hang.
+"""
 
 import json
 from collections.abc import Iterator
@@ -20,18 +23,22 @@ from .._support.errors import Misuse
 from .._support.plain import type_adapter
 from .._support.text import clipped
 from .._support.types import Json, is_number
-from .typed import MOST_ERRORS, InvalidValue, as_meant, read
+from .._text.meaning import coerce_to_schema
+from .typed import MAX_ERRORS, InvalidValue, read
 
 _Errors = Iterator[jsonschema.ValidationError]
 
 _FORMATS = {"date": date, "time": time, "date-time": datetime, "duration": timedelta, "uri": AnyUrl}
 _PATTERN_SECONDS = 2
-_MOST_ALTERNATIVES = 1000
+_MAX_ALTERNATIVES = 1000
+# The keywords whose subschemas apply to the same value as the schema that holds them.
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
 _UNSUPPORTED = ("$dynamicRef", "$recursiveRef", "patternProperties")
 
 
 class JsonSchema:
+    """A checked, self-contained schema with its validator."""
+
     def __init__(self, given: Json) -> None:
         kind: Any = jsonschema.Draft202012Validator
         if "/draft-0" in str(given.get("$schema")) and "$defs" not in given:
@@ -39,25 +46,25 @@ class JsonSchema:
         try:
             kind.check_schema(given, format_checker=None)
         except jsonschema.SchemaError as error:
-            said = f"{error.json_path}: {clipped(error.message, 200)}"
-            raise Misuse(f"The JSON Schema is not valid. Mend it at {said}.") from None
+            problem = f"{error.json_path}: {clipped(error.message, 200)}"
+            raise Misuse(f"The JSON Schema is not valid. Fix it at {problem}.") from None
         self.schema = _self_contained(given, specification_with(kind.META_SCHEMA["$schema"]))
         keywords = {"pattern": _pattern, "multipleOf": _multiple_of, "format": _format}
-        ours = jsonschema.validators.extend(kind, keywords)  # type: ignore[no-untyped-call]
-        self._validator = ours(self.schema, registry=Registry())
+        extended = jsonschema.validators.extend(kind, keywords)  # type: ignore[no-untyped-call]
+        self._validator = extended(self.schema, registry=Registry())
 
     def validated(self, text: str) -> Any:
-        """The value that the text plainly means. Raises `Unfit`, with reasons for the model."""
+        """Return the value that the text clearly means, or raise `InvalidValue`."""
         _, data = read(text, self.schema)
         if self._validator.is_valid(data):
             return data
-        data = as_meant(data, self.schema, self.schema)
-        if errors := list(islice(self._validator.iter_errors(data), MOST_ERRORS)):
+        data = coerce_to_schema(data, self.schema)
+        if errors := list(islice(self._validator.iter_errors(data), MAX_ERRORS)):
             raise InvalidValue(list(map(_finding, errors)))
         return data
 
     def strict(self, text: str) -> str:
-        """A fix. Whoever gives a schema reads the text with a parser of their own."""
+        """Rewrite a valid draft as strict JSON, because the caller will parse the text itself."""
         try:
             value = self.validated(text)
         except InvalidValue:
@@ -71,21 +78,26 @@ class JsonSchema:
 
 @lru_cache(maxsize=64)
 def compiled(schema: str) -> JsonSchema:
+    """Return the `JsonSchema` for a schema's JSON text."""
     return JsonSchema(json.loads(schema))
 
 
 def _self_contained(root: Json, draft: Any) -> Json:
-    """With each reference as `#/$defs/name`, which is the form that providers and the core know."""
-    parts = list(_parts(root, draft))
+    """Rewrite each reference as `#/$defs/name`, the form that providers and the core support."""
+    parts = list(_subschemas(root, draft))
     for part in parts:
-        part.pop("$schema", None)  # either would make another validator, or another root
+        # `$schema` would select another validator, and `$id` would start another root.
+        part.pop("$schema", None)
         part.pop("$id", None)
         try:
             regex.compile(part.get("pattern", ""))
         except regex.error as error:
-            raise Misuse(f"A pattern in the JSON Schema is not valid: {error}. Mend it.") from None
-        for name in (name for name in _UNSUPPORTED if name in part):
-            raise Misuse(f"The JSON Schema has {name}, which is not supported. Leave it out.")
+            raise Misuse(f"A pattern in the JSON Schema is not valid: {error}. Fix it.") from None
+        unsupported = [name for name in _UNSUPPORTED if name in part]
+        if unsupported:
+            raise Misuse(
+                f"The JSON Schema has {unsupported[0]}, which is not supported. Leave it out."
+            )
     resolver = Registry().resolver_with_root(draft.create_resource(root))
     known = {id(part) for part in [*parts, *root.get("$defs", {}).values()]}
     targets: dict[str, Json] = {}
@@ -110,38 +122,40 @@ def _self_contained(root: Json, draft: Any) -> Json:
     return bare | {"$defs": named} if named else bare
 
 
-def _parts(schema: Any, draft: Any) -> Iterator[Json]:
+def _subschemas(schema: Any, draft: Any) -> Iterator[Json]:
     if isinstance(schema, dict):
         yield schema
         for inner in draft.subresources_of(schema):
-            yield from _parts(inner, draft)
+            yield from _subschemas(inner, draft)
 
 
 def _require_finite(schema: Json, targets: dict[str, Json]) -> None:
-    """Of the schemas that one value is held to."""
+    """Raise `Misuse` if too many schemas, or a cycle of them, apply to a single value."""
     waiting: list[Any] = [schema]
-    for _ in range(_MOST_ALTERNATIVES):
+    for _ in range(_MAX_ALTERNATIVES):
         if not waiting:
             return
-        if isinstance(part := waiting.pop(), dict):
+        part = waiting.pop()
+        if isinstance(part, dict):
             waiting += [part[name] for name in _IN_PLACE if name in part]
-            waiting += [targets[part["$ref"]]] if "$ref" in part else []
+            if "$ref" in part:
+                waiting.append(targets[part["$ref"]])
         elif isinstance(part, list):
             waiting += part
     raise Misuse(
-        f"The JSON Schema refers to itself in a circle, or has over {_MOST_ALTERNATIVES:,} "
+        f"The JSON Schema refers to itself in a circle, or has over {_MAX_ALTERNATIVES:,} "
         "alternatives for one value. Simplify it."
     )
 
 
 def _multiple_of(_: Any, step: float, value: Any, __: Json) -> _Errors:
-    """As it is written. In floats, 19.99 is no multiple of 0.01."""
+    """Check `multipleOf` in decimals, because as floats 19.99 is not a multiple of 0.01."""
     if is_number(value) and Fraction(str(value)) % Fraction(str(step)):
         yield jsonschema.ValidationError(f"{value} is not a multiple of {step}")
 
 
 def _format(_: Any, name: str, value: Any, __: Json) -> _Errors:
-    """jsonschema passes any text for most of these, unless further packages happen to be there."""
+    """Check `format`. jsonschema skips most formats unless optional packages are installed."""
     if isinstance(value, str):
         try:
             jsonschema.FormatChecker(["email", "ipv4", "ipv6", "uuid"]).check(value, name)
@@ -152,7 +166,7 @@ def _format(_: Any, name: str, value: Any, __: Json) -> _Errors:
 
 
 def _pattern(_: Any, pattern: str, value: Any, __: Json) -> _Errors:
-    """`re` would hold the interpreter's lock while it backtracks."""
+    """Check `pattern` with a time limit. `re` would hold the GIL while it backtracks."""
     limits: Json = {"concurrent": True, "timeout": _PATTERN_SECONDS}
     if isinstance(value, str) and not regex.search(pattern, value, **limits):
         yield jsonschema.ValidationError(f"{value!r} does not match {pattern!r}")
@@ -160,5 +174,6 @@ def _pattern(_: Any, pattern: str, value: Any, __: Json) -> _Errors:
 
 def _finding(error: jsonschema.ValidationError) -> Finding:
     nearest = jsonschema.exceptions.best_match([error])
-    path, said = ".".join(map(str, nearest.absolute_path)), clipped(nearest.message, 300)
-    return Finding(f"{path}: {said}" if path else said, path=path)
+    path = ".".join(map(str, nearest.absolute_path))
+    message = clipped(nearest.message, 300)
+    return Finding(f"{path}: {message}" if path else message, path=path)

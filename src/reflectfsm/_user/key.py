@@ -1,4 +1,4 @@
-"""What the `key` of an `Agreement` returned or raised, as an event."""
+"""Calls a key function, which extracts the answer from a draft so that drafts can be compared."""
 
 from collections.abc import Callable
 from dataclasses import is_dataclass
@@ -19,11 +19,15 @@ from .parameters import Parameters
 
 
 def key_parameters(key: Callable[..., Any]) -> Parameters:
+    """Return how to call a key function, or raise `TypeError` if its signature does not fit."""
     return Parameters(key, "The key", ("text",), ("context", "output"))
 
 
 def read(answer: object, error: Exception | None) -> Keyed | Failed:
-    """As with a check, a `ValueError` is about the draft, and any other error about the code."""
+    """Turn what a key function returned or raised into an event.
+
+    As with a check, a `ValueError` is the draft's fault, and any other error is the code's.
+    """
     if error is None:
         try:
             return Keyed("" if answer is None else value_as_text(plain(answer, _as_data)).strip())
@@ -37,9 +41,11 @@ def read(answer: object, error: Exception | None) -> Keyed | Failed:
 
 
 def _as_data(value: Any) -> Any:
-    """Any other object's text may leave out what sets it apart."""
-    if isinstance(value, Decimal | Fraction | time):
-        return value_as_text(value) if isinstance(value, Decimal) else str(value)
+    """Return a value as plain data. Unknown objects are refused, since `str()` may omit details."""
+    if isinstance(value, Decimal):
+        return value_as_text(value)
+    if isinstance(value, Fraction | time):
+        return str(value)
     if isinstance(value, Enum):
         return value.value
     is_record = is_dataclass(value) or hasattr(value, "model_dump")

@@ -1,4 +1,4 @@
-"""`output_type=`: a pydantic type or a JSON Schema, and a draft validated against it."""
+"""Validates drafts against `output_type=`, which is a pydantic type or a JSON Schema."""
 
 import json
 from collections.abc import Callable
@@ -21,17 +21,18 @@ def _schema(kind: Any) -> Json:
 
 
 class OutputType:
-    """Serves one run, and remembers what it parsed, so that validators run once for a draft."""
+    """One run's output type. It caches what it parses, so validators run once for each draft."""
 
     def __init__(self, kind: Any, context: Any = None) -> None:
         self._parsed: dict[str, Any] = {}
         self.fixes: tuple[Fix, ...] = ()
         self._validated: Callable[[str], Any]
         if isinstance(kind, dict):
-            from .json_schema import compiled  # slow to import
+            from .json_schema import compiled  # This is slow to import.
 
             given = compiled(json.dumps(kind))
-            self.schema, self._validated = deepcopy(given.schema), given.validated
+            self.schema = deepcopy(given.schema)
+            self._validated = given.validated
             self.fixes = (Fix(given.strict, "output_type"),)
             return
         try:
@@ -46,20 +47,21 @@ class OutputType:
         self._validated = partial(validated, type_adapter(kind), self.schema, context=context)
 
     def parse(self, text: str) -> Any:
+        """Return the typed value of a draft, or raise `InvalidValue`."""
         if text not in self._parsed:
             self._parsed[text] = self._validated(text)
         return self._parsed[text]
 
     def before(self, checks: tuple[Check, ...]) -> tuple[Check, ...]:
-        """Validation is the first check, and a gate, so that the later ones can take `output`."""
+        """Return the checks with validation first, as a gate, so the others can take `output`."""
         return Check(self._check, gate=True, name="output_type"), *checks
 
     def output_of(self, draft: Draft) -> Any:
-        """The typed object, if the draft passed that first check."""
+        """Return a draft's typed value, or `None` if it has not passed validation."""
         return self.parse(draft.text) if draft.checks and not draft.checks[0].reasons else None
 
     def _check(self, text: str) -> list[Finding]:
-        """The validators' messages, as a check's findings."""
+        """Return the validators' messages as a check's findings."""
         try:
             self.parse(text)
         except InvalidValue as error:

@@ -1,4 +1,4 @@
-"""Calls a user's function with its leading arguments, and with those extras that it names."""
+"""Inspects a user's function, to call it with exactly the optional arguments that it names."""
 
 import inspect
 from collections.abc import Callable
@@ -8,16 +8,18 @@ from typing import Any
 
 
 def unwrapped(fn: Any) -> Any:
+    """Return the function inside any number of `partial`s."""
     return unwrapped(fn.func) if isinstance(fn, partial) else fn
 
 
 def name_of(fn: Any) -> str:
+    """Return the name of a function, or of a callable object's class."""
     fn = unwrapped(fn)
     return str(getattr(fn, "__name__", type(fn).__name__))
 
 
 def source_of(fn: Any) -> str:
-    """The text of a function or a class, or of an object's class, where Python has it."""
+    """Return the source of a function, a class or an object's class, or `""` if there is none."""
     fn = unwrapped(fn)
     with suppress(TypeError, OSError):
         return inspect.getsource(fn if inspect.isroutine(fn) or inspect.isclass(fn) else type(fn))
@@ -25,14 +27,27 @@ def source_of(fn: Any) -> str:
 
 
 def names_context(fn: Any) -> bool:
-    with suppress(TypeError, ValueError):  # it is no function, or has no signature
+    """Return whether a function has a parameter named `context`."""
+    with suppress(TypeError, ValueError):  # It is not callable, or it has no signature.
         return "context" in inspect.signature(fn).parameters
     return False
 
 
 class Parameters:
-    """`extras` go to any parameter of that name. `if_required` go only to one after the leading
-    ones that has no default, since `def check(prompt)` and `prompt="..."` mean something else."""
+    """Knows which arguments a user's function takes, and binds them.
+
+    Args:
+        fn: The user's function.
+        what: How an error message refers to it, such as "The check short".
+        leading: The names of the arguments that are passed by position.
+        extras: The arguments that are passed if the function has a parameter of that name.
+        if_required: Like `extras`, but only for a parameter that follows the leading ones and
+            has no default. `def check(prompt)` and `prompt="..."` mean something else.
+
+    Attributes:
+        wanted: The names from `extras` and `if_required` that the function takes.
+        required: Those of them that have no default.
+    """
 
     def __init__(
         self,
@@ -48,7 +63,7 @@ class Parameters:
         self.required: list[str] = []
         try:
             signature = inspect.signature(fn)
-        except ValueError:  # some builtins have none
+        except ValueError:  # Some builtins have no signature.
             return
         named = signature.parameters
         bare = [name for name, parameter in named.items() if parameter.default is parameter.empty]
@@ -57,7 +72,7 @@ class Parameters:
         self.wanted += [name for name in if_required if name in later and name in bare]
         self.required = [name for name in self.wanted if name in bare]
         if named and named.keys() <= set(self.wanted) and self._count == 1:
-            self._count = 0  # as in `def adds_up(output)`
+            self._count = 0  # It takes only extras, as `def adds_up(output)` does.
         try:
             signature.bind(*leading[: self._count], **dict.fromkeys(self.wanted))
         except TypeError as error:
@@ -69,5 +84,6 @@ class Parameters:
             ) from None
 
     def bind(self, *leading: Any, **offered: Any) -> Callable[[], Any]:
+        """Return the call, ready to make. An extra that is `None` leaves a default in place."""
         given = [n for n in self.wanted if offered.get(n) is not None or n in self.required]
         return partial(self._fn, *leading[: self._count], **{n: offered.get(n) for n in given})

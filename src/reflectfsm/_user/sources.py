@@ -1,4 +1,4 @@
-"""`sources=`, in any of its forms, as a dict from name to text."""
+"""Converts `sources=`, in any of its forms, to a dict from name to text."""
 
 import json
 import os
@@ -13,6 +13,7 @@ Sources = str | Iterable[Any] | Mapping[Any, Any]
 
 
 def named_sources(given: Any) -> dict[str, str]:
+    """Return the text of each source by name. Sources without names are numbered from 1."""
     if given is None:
         return {}
     if isinstance(given, Mapping):
@@ -23,15 +24,16 @@ def named_sources(given: Any) -> dict[str, str]:
         items = [(str(number), source) for number, source in enumerate(listed, 1)]
     if not items:
         raise Misuse(
-            "sources= is empty, so nothing could be held against it. Give at least one text. "
+            "sources= is empty, so there is nothing to check a draft against. "
+            "Give at least one text. "
             "If a search found none, answer without asking the model."
         )
     if len(dict(items)) < len(items):
         raise Misuse("Two sources have the same name. Give each its own.")
-    return {_checked(name): _text(name, source) for name, source in items}
+    return {_valid_name(name): _text(name, source) for name, source in items}
 
 
-def _checked(name: str) -> str:
+def _valid_name(name: str) -> str:
     if not name or re.search(r"[\[\]\r\n]", name):
         raise Misuse(
             f"A source is named {name!r}, which cannot be cited as [name]. "
@@ -45,11 +47,13 @@ def _text(name: str, source: Any) -> str:
     if text is None and (_is_record(source) or isinstance(source, Mapping | list | int | float)):
         text = json.dumps(plain(source), ensure_ascii=False) if source not in ({}, []) else ""
     if text is None:
-        hint = "Read it first, with .read_text()." if isinstance(source, os.PathLike) else ""
-        hint = hint or "A dict that is one record goes in a list: sources=[record]."
+        if isinstance(source, os.PathLike):
+            hint = "Read it first, with .read_text()."
+        else:
+            hint = "A dict that is one record goes in a list: sources=[record]."
         raise TypeError(
             f"The source {name} is a {type(source).__name__}. Give a text, a record, or an object "
-            f"with page_content or text. {hint}".strip()
+            f"with page_content or text. {hint}"
         )
     if not text.strip():
         raise Misuse(f"The source {name} is empty. Give its text, or leave it out.")

@@ -1,4 +1,4 @@
-"""A plain typed function as a tool: its schema, its arguments, and its result as text."""
+"""Makes a typed function into a tool: builds its schema, and converts its arguments and result."""
 
 import inspect
 import json
@@ -17,14 +17,17 @@ from .._support.types import Json
 from .parameters import name_of
 from .typed import InvalidValue, validated
 
-MOST_RESULT_CHARACTERS = 1_000_000
+MAX_RESULT_CHARACTERS = 1_000_000
 
 
 class Tool:
+    """A function that a model may call, with the schema that describes it to the model."""
+
     def __init__(self, fn: Callable[..., Any]) -> None:
         from pydantic import ConfigDict, Field, TypeAdapter, create_model
 
-        self.fn, self.name = fn, name_of(fn)
+        self.fn = fn
+        self.name = name_of(fn)
         if not callable(fn) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise TypeError(f"A tool is a function with a plain name, made by def, not {fn!r}.")
         inner = fn.func if isinstance(fn, partial) else fn
@@ -39,8 +42,8 @@ class Tool:
             for name, parameter in named.items():
                 if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                     raise TypeError(f"{parameter} cannot be passed by name")
-                # By alias, so that a parameter may be called `schema`, `json` or `_x`.
-                about = Field(alias=name, **_described_in(doc, name))
+                # The alias means that a parameter may be called `schema`, `json` or `_x`.
+                about = Field(alias=name, **_description_in(doc, name))
                 default = ... if parameter.default is parameter.empty else parameter.default
                 fields[f"field_{name}"] = Annotated[hints.get(name, Any), about], default
             config = ConfigDict(extra="forbid")
@@ -58,7 +61,7 @@ class Tool:
         return Tool, (self.fn,)
 
     def bind(self, arguments: str, context: Any) -> Callable[[], Any]:
-        """The call, ready to make. Raises `ValueError` for bad arguments."""
+        """Return the call, ready to make, or raise `ValueError` if the arguments are invalid."""
         try:
             given = validated(
                 self._arguments, self.schema["function"]["parameters"], arguments, context
@@ -66,11 +69,13 @@ class Tool:
         except InvalidValue as error:
             raise ValueError(f"bad arguments for {self.name}: {error}") from None
         values = {name.removeprefix("field_"): value for name, value in given}
-        return partial(self.fn, **values, **({"context": context} if self._wants_context else {}))
+        if self._wants_context:
+            values["context"] = context
+        return partial(self.fn, **values)
 
 
 def _hints(function: Any, names: Container[str]) -> dict[str, Any]:
-    """Of those parameters alone. The other types may be imported only for type checkers."""
+    """Resolve only these parameters' types. Others may be imported only for type checkers."""
     written = {n: hint for n, hint in inspect.get_annotations(function).items() if n in names}
     scope = getattr(inspect.unwrap(function), "__globals__", {})
     return typing.get_type_hints(
@@ -78,28 +83,28 @@ def _hints(function: Any, names: Container[str]) -> dict[str, Any]:
     )
 
 
-def _described_in(doc: str, name: str) -> Json:
-    """A parameter's line in a Google-style or Sphinx-style docstring."""
+def _description_in(doc: str, name: str) -> Json:
+    """Return a parameter's description from a Google-style or Sphinx-style docstring."""
     line = re.search(rf"^\s*(?::param )?{name}(?: \(.*?\))?: +(\S.*)", doc, re.MULTILINE)
     return {"description": line[1]} if line else {}
 
 
 def as_text(value: object, error: Exception | None) -> str:
-    """What the model is told came of a call."""
+    """Return the text that the model gets as the result of a tool call."""
     if error is not None:
         return f"Error: {describe_error(error)}"
     try:
-        whole = plain(value, _in_full)
+        whole = plain(value, _as_complete_data)
         text = whole if isinstance(whole, str) else json.dumps(whole, ensure_ascii=False)
     except Exception as unwritable:
         return f"The tool ran, but its result cannot be shown: {describe_error(unwritable)}"
-    if len(text) > MOST_RESULT_CHARACTERS:
-        return f"The tool ran, but its result is over {MOST_RESULT_CHARACTERS:,} characters long."
+    if len(text) > MAX_RESULT_CHARACTERS:
+        return f"The tool ran, but its result is over {MAX_RESULT_CHARACTERS:,} characters long."
     return text
 
 
-def _in_full(value: Any) -> Any:
-    """The `str()` of a table, an array or a cursor leaves out most of what it holds, or all."""
+def _as_complete_data(value: Any) -> Any:
+    """Return a value as plain data. The `str()` of a table, array or cursor omits most of it."""
     if hasattr(value, "model_dump") or isinstance(value, bytes | bytearray | set | frozenset):
         return json_default(value)
     if getattr(getattr(value, "dtype", None), "kind", "") in ("M", "m"):  # NumPy's dates
@@ -108,9 +113,9 @@ def _in_full(value: Any) -> Any:
         if hasattr(value, method):
             return getattr(value, method)()
     if hasattr(value, "keys") and hasattr(value, "__getitem__"):
-        names = list(value.keys())  # a row of a join may have one twice
+        names = list(value.keys())  # A row from a SQL join may have the same name twice.
         return (
             dict(value) if len(set(names)) == len(names) else list(zip(names, value, strict=True))
         )
     is_rows = isinstance(value, Iterable) and not isinstance(value, Enum)
-    return list(islice(value, MOST_RESULT_CHARACTERS)) if is_rows else json_default(value)
+    return list(islice(value, MAX_RESULT_CHARACTERS)) if is_rows else json_default(value)
