@@ -74,6 +74,7 @@ def test_the_repair_of_a_value_cannot_become_a_new_claim(new, rewrite):
         ("Withdraw $800 in cash daily.", "Withdraw $600 per day.", "Withdraw $600 in cash daily."),
         ("The fund has $2 million.", "The fund holds $900,000.", "The fund has $900,000."),
         ("Delivery takes 7 days.", "Delivery takes 3-5 days.", "Delivery takes 3-5 days."),
+        ("Delivery takes 3-7 days.", "Delivery takes 3-5 days.", "Delivery takes 3-5 days."),
         ("Postage is $12.", "Postage costs five dollars.", "Postage is $5."),
         ("Take at most 3000 mg a day.", "Take at most 4 g.", "Take at most 4 g a day."),
         ("Delivery takes 3 days.", "You can return it within 30 days.", None),

@@ -78,6 +78,8 @@ def _alike(fact: Fact, text: str, sentence: str) -> Iterator[tuple[str, bool]]:
     language = language_of(sentence)
     used = keys_in(text)
     ranges = [match.span() for match in _RANGE.finditer(sentence)]
+    if any(m.start() < fact.span[1] and fact.span[0] < m.end() for m in _RANGE.finditer(text)):
+        ranges = []  # the wrong value is itself one end of a range
     for other in facts_in(sentence, language):
         is_alike = other.dimensions in (fact.dimensions, frozenset())
         if other.kind != fact.kind or not (is_alike or other.dimensions & fact.dimensions):
