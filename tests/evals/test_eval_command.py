@@ -210,7 +210,7 @@ def test_it_names_a_reused_tool_and_not_a_providers_model(provider, tmp_path):
         def complete(self, request, timeout):
             if any(message["role"] == "tool" for message in request.messages):
                 return Reply("Answer: 4")
-            return Reply("", tool_calls=(ToolCall("1", "stock", "{}"),))
+            return Reply("", tool_calls=(ToolCall(id="1", name="stock", arguments="{}"),))
 
     config = {"checks": [lambda text: True], "critic": False}
     with_tool = Agent(llm=Clerk(), tools=[stock], reflection=config)

@@ -121,7 +121,7 @@ class VariantRunner:
 
     def _functions_recorded_in(self, variant: str, run: PendingRun) -> set[str]:
         """Return the names of the model functions and tools that have answered in the run."""
-        names = set()
+        names: set[str] = set()
         for step in run.trace.standing:
             if isinstance(step.effect, RunTools) and isinstance(step.event, ToolsRan):
                 names.update(call.name for call in step.effect.calls)
