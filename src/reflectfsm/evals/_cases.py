@@ -52,7 +52,7 @@ def read_cases(
         limit: The largest number of cases to read.
     """
     if isinstance(given, str | os.PathLike):
-        given = InputFile(Path(given), template, own=columns)
+        given = InputFile(Path(given), template, extra_columns=columns)
     if isinstance(given, InputFile):
         cases = [
             case_from_row(row, given.path, given.has_ids, [*columns, *optional])

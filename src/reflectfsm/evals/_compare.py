@@ -82,11 +82,13 @@ def compare(
     """
     pool = Pool(concurrency, 0, budget, max_wait)
     listed = read_cases(cases, template)
-    return Comparing(agent, listed, grader, against or {}, expected, folder, pool).run(progress)
+    return PreparedComparison(agent, listed, grader, against or {}, expected, folder, pool).run(
+        progress
+    )
 
 
 @dataclass
-class Comparing:
+class PreparedComparison:
     """A comparison that is ready to run. Creating it validates it, before any call to a model.
 
     The fields are the arguments of `compare`. The `pool` holds its concurrency and its budget.

@@ -141,7 +141,7 @@ class HumanTextGuard:
 
     def _is_alike(self, old: InputRow, new: InputRow) -> bool:
         """Return whether two rows agree in every column that both have, apart from the id's."""
-        names = (old.context.keys() & new.context.keys()) - self._source.in_id
+        names = (old.context.keys() & new.context.keys()) - self._source.id_columns
         return all(old.context[name] == new.context[name] for name in names)
 
 

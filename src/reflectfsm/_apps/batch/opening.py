@@ -58,7 +58,7 @@ class Opening:
             ValueError: The batch cannot continue safely. The message says what to do.
         """
         progress = self.progress
-        used_columns = None if AgentSettings(self.agent).takes_context else self.source.read
+        used_columns = None if AgentSettings(self.agent).takes_context else self.source.used_columns
         relevant = self._cell_selector(used_columns)
         progress.upgrade(relevant)
 
@@ -121,7 +121,7 @@ class Opening:
             return None
         output_type = AgentSettings(self.agent).output_type
         columns = self._columns_as_written()
-        read_back = ReadBack(output.path, columns, progress, output_type, self.source.in_task)
+        read_back = ReadBack(output.path, columns, progress, output_type, self.source.task_columns)
         read_back.run()
         output.form = read_back.reader.form
         return read_back
@@ -179,7 +179,7 @@ class Opening:
             cells = {
                 name: value for name, value in values.items() if names is None or name in names
             }
-            in_prompt = names or self.source.read
+            in_prompt = names or self.source.used_columns
             cells[""] = {name: text for name, text in displayed.items() if name in in_prompt}
             return cells
 
@@ -189,7 +189,7 @@ class Opening:
         """Return those of the columns that the last run used too. `None` means all columns."""
         note = self.progress.note("read")
         if note is None:
-            return self.source.in_task
+            return self.source.task_columns
         before = json.loads(note)
         if before is None:
             return names

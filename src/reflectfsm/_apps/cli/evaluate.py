@@ -18,11 +18,11 @@ from ..._kit import AgentSettings, Pool, column, placeholders_in
 from ..._support.text import printable
 from ..._support.types import Json
 from ...evals._cases import Case, read_cases
-from ...evals._compare import Comparing
+from ...evals._compare import PreparedComparison
 from ...evals._comparison import beaten_by, with_baseline
 from ...evals._labels import accepted_cases, holds_decisions
 from ..tables.rows import InputFile
-from ..views import sheets
+from ..views import measurements
 from .agents import build_agent, ensure_model, load_agent
 from .dry_run import describe_dry_run
 from .flags import (
@@ -128,7 +128,7 @@ def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> Non
         if baseline is not None:
             figures = with_baseline(figures, baseline)
         with redirect_stdout(stdout):
-            print_figures(figures, sheets.comparison(figures), as_json, page)
+            print_figures(figures, measurements.comparison(figures), as_json, page)
         is_unfinished = figures["stopped"] or any(case["answers"] for case in figures["left_out"])
         if is_unfinished:  # Exiting inside this block keeps the runs, so that they can be resumed.
             sys.exit(EXIT_CODES["partial" if _failures(figures, None) else "failed"])
@@ -141,7 +141,7 @@ def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> Non
 
 def _prepare_comparison(
     agent: Agent, cases: list[Case], folder: Path | None, flags: Flags
-) -> Comparing:
+) -> PreparedComparison:
     # An agent without a name is named after its reference.
     against = [value if "=" in value else f"{value}={value}" for value in flags["against"]]
     others = {
@@ -152,7 +152,7 @@ def _prepare_comparison(
         click.echo("Note: trace-dir does not apply to eval. To keep its runs, give -o FOLDER.")
     grader = load_object(flags["grader"]) if flags["grader"] else None
     pool = Pool(flags["concurrency"], 0, total_budget(flags), flags["max_wait"])
-    return Comparing(agent, cases, grader, others, flags["expected"], folder, pool)
+    return PreparedComparison(agent, cases, grader, others, flags["expected"], folder, pool)
 
 
 def _read_cases(path: Path, agent: Agent, flags: Flags) -> list[Case]:
@@ -199,7 +199,7 @@ def _split_sources(flags: Flags) -> tuple[list[str], dict[str, str]]:
     return templates, read_sources(files, flags["encoding"])
 
 
-def _read_baseline(path: Path, work: Comparing) -> dict[str, bool]:
+def _read_baseline(path: Path, work: PreparedComparison) -> dict[str, bool]:
     """Return whether each case was answered correctly in an earlier eval that is comparable."""
     try:
         baseline = json.loads(read_text(path))

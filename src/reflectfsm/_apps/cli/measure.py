@@ -15,7 +15,7 @@ from ...evals._labels import holds_decisions, traces_of
 from ...evals._report import Report
 from ..batch.row_finder import RowFinder
 from ..tables.rows import InputFile
-from ..views import sheets
+from ..views import measurements
 from .agents import build_agent, ensure_model
 from .flags import (
     EXISTING_FILE,
@@ -54,7 +54,7 @@ def calibrate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> No
         labelled = _labelled_cases(cases, agent, flags)
         result = evals.calibrate(agent, labelled, concurrency=flags["concurrency"], progress=True)
     figures = result.to_dict()
-    print_figures(figures, sheets.calibration(figures), as_json, page)
+    print_figures(figures, measurements.calibration(figures), as_json, page)
     if figures["errors"] == figures["good"] + figures["bad"]:
         sys.exit(EXIT_CODES["failed"])
 
@@ -67,7 +67,7 @@ def _labelled_cases(path: Path, agent: Agent, flags: Flags) -> Path | InputFile:
         path,
         flags["template"],
         rules=AgentSettings(agent).rule_templates,
-        own=("draft", "good"),
+        extra_columns=("draft", "good"),
         sources=flags["sources"],
         sheet=flags["sheet"],
         encoding=flags["encoding"],
@@ -105,4 +105,4 @@ def report(
         click.echo(f"Left out: {totals.superseded:,} runs that the batch has replaced.", err=True)
     if not (figures["runs"] or figures["reviewed"]):
         raise ValueError(f"{folder} holds no traces. Give the folder that trace_dir= names.")
-    print_figures(figures, sheets.report(figures), as_json, page)
+    print_figures(figures, measurements.report(figures), as_json, page)

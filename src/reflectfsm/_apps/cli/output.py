@@ -13,7 +13,7 @@ from ..._kit import PendingRun, StreamItem
 from ..._support.text import printable
 from ..._support.types import Json
 from ..._text.diffs import unified_diff
-from ..views import tables
+from ..views.figures import FiguresView, for_terminal
 from ..views.timeline import quoted, summary, usage_per_model
 from .flags import combine, json_flag
 from .html_files import HTML_FILE, write_page
@@ -133,9 +133,7 @@ def _with_line_ends_of(original: str, text: str) -> str:
     return text.rstrip("\r\n") + trailing
 
 
-def print_figures(
-    figures: Json, view: tables.FiguresView, as_json: bool, page: Path | None
-) -> None:
+def print_figures(figures: Json, view: FiguresView, as_json: bool, page: Path | None) -> None:
     """Print the figures of a measurement, and then write their page.
 
     In this order, nothing is lost if the page cannot be written.
@@ -149,7 +147,7 @@ def print_figures(
     if as_json:
         click.echo(json.dumps(figures, indent=2))
     else:
-        click.echo("\n".join(tables.for_terminal(view)))
+        click.echo("\n".join(for_terminal(view)))
     if page:
         from ..views.pages import figures_page
 

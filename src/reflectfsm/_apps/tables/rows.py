@@ -61,7 +61,7 @@ class InputFile:
     """The templates of each row's sources."""
     rules: Sequence[str] = ()
     """The agent's criteria and rules, which may name columns."""
-    own: Sequence[str] = ()
+    extra_columns: Sequence[str] = ()
     """The columns that the caller reads itself."""
     sheet: str | None = None
     encoding: str | None = None
@@ -75,17 +75,17 @@ class InputFile:
 
     def __post_init__(self) -> None:
         self._needed = self._template_columns()
-        self.in_id = _columns_in("{id}" if self.id is None else self.id)
+        self.id_columns = _columns_in("{id}" if self.id is None else self.id)
         """The columns that make up a row's id."""
-        if not self.in_id:
+        if not self.id_columns:
             raise ValueError('--id names no column. Write it like "{SKU}".')
-        self._required = self._needed | self.in_id if self.id else self._needed
-        self.in_task = self._needed | ({"prompt"} if self.template is None else set())
+        self._required = self._needed | self.id_columns if self.id else self._needed
+        self.task_columns = self._needed | ({"prompt"} if self.template is None else set())
         """The columns that make up a row's prompt, draft and sources."""
-        self._in_rules = {
+        self._rule_columns = {
             name: column(name) for rule in self.rules for name in placeholders_in(rule)
         }
-        self.read = self.in_task | {*self._in_rules.values(), *self.own}
+        self.used_columns = self.task_columns | {*self._rule_columns.values(), *self.extra_columns}
         """The columns that a row's run depends on, apart from what the user's code looks at."""
 
     def _template_columns(self) -> set[str]:
@@ -117,7 +117,7 @@ class InputFile:
         if unprinted:
             print(f"And {unprinted:,} more such warnings.", file=sys.stderr)
 
-    def anew(self, row: InputRow) -> InputRow:
+    def rebuild(self, row: InputRow) -> InputRow:
         """Return a row that was read earlier, rebuilt with this file's templates."""
         return self._make_row(0, Line(row.line, pack_row(row.context)))._replace(id=row.id)
 
@@ -138,7 +138,7 @@ class InputFile:
     def _table_records(self, table: FileTable, *, is_workbook: bool) -> Iterator[_Record]:
         """Yield a record for each line of the table that is not empty."""
         names = table.names
-        used = self.read | self.in_id
+        used = self.used_columns | self.id_columns
         duplicate = _first_duplicate(name for name in names if name in used)
         if duplicate:
             raise ValueError(
@@ -168,7 +168,7 @@ class InputFile:
 
     def _make_row(self, position: int, line: Line) -> InputRow:
         context = unpack_row(line.cells)
-        has_id = self.in_id <= context.keys()
+        has_id = self.id_columns <= context.keys()
         self.has_ids |= has_id
         row_id = self._id_of(context) if has_id else str(position)
         problem = line.problem or self._problem_with(context, row_id)
@@ -189,7 +189,7 @@ class InputFile:
 
     def _id_of(self, context: Context) -> str:
         """Return the row's id, made from plain values so that no number format can change it."""
-        if _all_blank(context, self.in_id):
+        if _all_blank(context, self.id_columns):
             return ""
         return fill_placeholders(self.id or "{id}", Context(context)).strip()
 
@@ -230,18 +230,20 @@ class InputFile:
 
     def _warn_about_columns(self, line: int, context: Context) -> None:
         """Warn about columns that are empty, unknown, or probably meant to be read."""
-        empty = sorted(n for n in self.read & context.keys() if not as_text(context[n]).strip())
+        empty = sorted(
+            n for n in self.used_columns & context.keys() if not as_text(context[n]).strip()
+        )
         if empty:
             self._warn(
                 f"Line {line}: its {', '.join(empty)} is empty, and it is answered all the same. "
                 "If it is a total or a note, delete it.",
                 kind="empty",
             )
-        for as_written, name in self._in_rules.items():
+        for as_written, name in self._rule_columns.items():
             if name not in context:
                 self._warn_once(f"{{{as_written}}} names no column, and stays as it is.")
         for name in ("draft", "criteria"):
-            if name not in self.read and context.get(name):
+            if name not in self.used_columns and context.get(name):
                 self._warn_once(
                     f'The column {name} is not read. To use it, add --{name} "{{{name}}}".'
                 )

@@ -13,7 +13,7 @@ from ..._text.messages import text_of
 from ...machine import State
 from .diagram import edges
 from .entries import entries
-from .tables import FiguresView
+from .figures import FiguresView
 from .timeline import summary, usage_per_model
 
 # The centre of each state's box in the SVG diagram.

@@ -6,7 +6,7 @@ from itertools import islice
 from ... import Usage
 from ..._support.text import clipped
 from ..._support.types import Json
-from .tables import Example, FiguresTable, FiguresView, Interval
+from .figures import Example, FiguresTable, FiguresView, Interval
 
 _MAX_ROWS = 10  # This limits the checks, the criteria and the fields that are listed.
 _MAX_EXAMPLES = 200
