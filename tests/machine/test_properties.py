@@ -35,7 +35,7 @@ from reflectfsm.testing import (
     error,
     rejection,
 )
-from reflectfsm.testing._compare import offence
+from reflectfsm.testing._compare import first_mismatch
 
 scores = st.none() | st.sampled_from([0.0, 0.4, 0.8, 1.0])
 modes = st.sampled_from(["auto", "auto", "passages", "edit", "fresh", "resample"])
@@ -139,11 +139,11 @@ def test_any_path_agrees_with_the_oracle(given_settings, supplied, data):
     draft = _events.text("supplied") if supplied else None
     agent = Agent(llm=ScriptedModel([]), **given_settings)
     spec = result_of(lambda: agent.invoke("Go.", draft=draft)).trace.spec
-    (run, effect), world = m.start(spec), _oracle.begin(spec)
+    (run, effect), expected = m.start(spec), _oracle.begin(spec)
     while effect:
-        _, event, meaning = data.draw(st.sampled_from(list(_events.cases(world))[::-1]))
-        before, (run, effect), world = run, m.step(run, event), _oracle.after(world, meaning)
-        assert offence(before, run, world) is None
+        _, event, meaning = data.draw(st.sampled_from(list(_events.cases(expected))[::-1]))
+        before, (run, effect), expected = run, m.step(run, event), _oracle.after(expected, meaning)
+        assert first_mismatch(before, run, expected) is None
 
 
 @given(settings(), scripts, st.sampled_from([None, "ab"]))

@@ -1,4 +1,8 @@
-"""For your own tests: a model that follows a script, and a proof about your settings."""
+"""Tools for testing your own code without calling a real model.
+
+`ScriptedModel` gives prepared replies, and helpers such as `approval` and `error` write them.
+`verify` proves that runs with your settings end within their bounds and reach the right outcome.
+"""
 
 from ._scripted import (
     ScriptedModel,

@@ -1,4 +1,4 @@
-"""Holds the real run to the oracle's, after each step."""
+"""Compares the real run with the oracle's expected run after each step."""
 
 import re
 from collections.abc import Iterator
@@ -10,9 +10,12 @@ from .._machine.states import State
 from .._text.messages import text_of
 from ..machine import at_once, outcome, remaining
 from ._events import TOOL_RESULT
-from ._oracle import World, best, shown, status, strong
+from ._oracle import ExpectedRun, first_strong_vote, shown, status
 
-_WAITS = {
+_Fact = tuple[str, object, object]
+"""What is compared, its value in the real run, and the value that it must have."""
+
+_WAITS_FOR = {
     "remove": "removal",
     "run_tools": "tools",
     "run_fix": "fix",
@@ -20,108 +23,165 @@ _WAITS = {
     "ask_critic": "critic",
     "run_key": "key",
 }
+_NO_EFFECT = "none, since it is Done"
 
 
-def offence(before: Run | None, run: Run, world: World) -> str | None:
-    """The first rule that the step from `before` to `run` breaks."""
-    for what, found, expected in _facts(before, run, world):
-        if found != expected:
-            return f"Wrong {what}: {found!r:.200}, and not {expected!r:.200}"
+def first_mismatch(before: Run | None, run: Run, expected: ExpectedRun) -> str | None:
+    """Describe the first rule that the step from `before` to `run` breaks, or return `None`."""
+    for what, found, wanted in _facts(before, run, expected):
+        if found != wanted:
+            return f"Wrong {what}: {found!r:.200}, and not {wanted!r:.200}"
     return None
 
 
-def _facts(before: Run | None, run: Run, world: World) -> Iterator[tuple[str, object, object]]:
-    effect, spec = run.effect, run.spec
-    waits = effect.role if isinstance(effect, CallModel) else effect and _WAITS[effect.type]
-    yield "effect", waits or "none, since it is Done", world.waits or "none, since it is Done"
+def _facts(before: Run | None, run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
+    """Yield every fact to compare. A later fact may assume that the earlier ones matched."""
+    effect = run.effect
+    yield "effect", _waits_for(run), expected.waits_for or _NO_EFFECT
     yield "claim to be Done", run.state is State.DONE, effect is None
-    yield "number of passes", run.passes, world.passes
+    yield "number of passes", run.passes, expected.passes
     yield (
         "number of calls and tokens",
         (run.usage.calls, run.usage.tokens),
-        (world.calls, world.tokens),
+        (expected.calls, expected.tokens),
     )
     yield "claim to progress", before is None or remaining(run) < remaining(before), True
-    yield "drafts to ask for at once", [call.draft for call in at_once(run)], world.at_once
-    yield "number of drafts", len(run.drafts), len(world.sheets)
-    for draft, sheet in zip(run.drafts[-2:], world.sheets[-2:], strict=True):
-        yield "text of a draft", draft.text, sheet.text
-        yield "claim that a draft is whole", draft.flaw is None, sheet.damage == "none"
-        yield "claim that a draft was judged", draft.iteration is not None, sheet.judged
-        yield "approval", draft.approved, sheet.approved
-        yield "number of reasons", len(draft.reasons), sum(c.reasons for c in sheet.checks)
+    yield "drafts to ask for at once", [call.draft for call in at_once(run)], expected.at_once
+    yield "number of drafts", len(run.drafts), len(expected.drafts)
+    yield from _draft_facts(run, expected)
+    yield from _effect_facts(run, expected)
+
+
+def _waits_for(run: Run) -> str:
+    """Return the oracle's name for what the real run waits for."""
+    if run.effect is None:
+        return _NO_EFFECT
+    if isinstance(run.effect, CallModel):
+        return run.effect.role
+    return _WAITS_FOR[run.effect.type]
+
+
+def _draft_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
+    """Yield the facts about the last two drafts. Older ones were compared in earlier steps."""
+    for draft, expected_draft in zip(run.drafts[-2:], expected.drafts[-2:], strict=True):
+        yield "text of a draft", draft.text, expected_draft.text
+        yield "claim that a draft is complete", draft.flaw is None, expected_draft.damage == "none"
+        yield "claim that a draft was judged", draft.iteration is not None, expected_draft.judged
+        yield "approval", draft.approved, expected_draft.approved
+        yield "number of reasons", len(draft.reasons), sum(c.reasons for c in expected_draft.checks)
         spans = [(f.quote, draft.text[slice(*f.span)]) for f in draft.findings if f.span]
-        yield "place of a finding", [at for _, at in spans], [quote for quote, _ in spans]
+        yield "location of a finding", [text for _, text in spans], [quote for quote, _ in spans]
+
+
+def _effect_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
+    """Yield the facts about the next effect, or about the outcome if the run is done."""
+    effect = run.effect
+    spec = run.spec
     if effect is None:
         ended = outcome(run)
-        yield "stop reason", ended.stop_reason, world.stop_reason
-        yield "kept draft", ended.kept, best(spec, world.sheets) if world.sheets else None
-        yield "status", ended.status, status(world)
-        yield "choice of what may be shown", ended.shown, shown(world)
+        yield "stop reason", ended.stop_reason, expected.stop_reason
+        yield "kept draft", ended.kept, expected.best_index if expected.drafts else None
+        yield "status", ended.status, status(expected)
+        yield "choice of what may be shown", ended.shown, shown(expected)
     elif isinstance(effect, RunKey):
-        yield "text for the key", effect.text, world.sheets[-1].text
+        yield "text for the key", effect.text, expected.drafts[-1].text
     elif isinstance(effect, RunFix | RunCheck | AskCritic):
-        sheet = world.sheets[-1]
-        yield "text for a fix or a judge", effect.text, sheet.text
+        expected_draft = expected.drafts[-1]
+        yield "text for a fix or a judge", effect.text, expected_draft.text
         if isinstance(effect, AskCritic):
-            yield "task left untold", _untold(_task(spec), effect.task), []
+            yield (
+                "parts of the task missing from the prompt",
+                _missing(_task(spec), effect.task),
+                [],
+            )
         else:
-            yield "turn", effect.index, sheet.fixes if waits == "fix" else len(sheet.checks)
+            yield (
+                "index of the fix or check",
+                effect.index,
+                expected_draft.fixes if isinstance(effect, RunFix) else len(expected_draft.checks),
+            )
     elif isinstance(effect, CallModel) and spec.agreement:
-        is_held = bool(world.early and world.early[0] == effect.draft)
-        yield "claim to have the reply", effect.known is not None, is_held
+        arrived_early = bool(expected.early and expected.early[0] == effect.draft)
+        yield "claim to have the reply", effect.known is not None, arrived_early
         for call in (effect, *at_once(run)):
-            yield from _blind_facts(call, world)
+            yield from _sample_facts(call, expected)
     elif isinstance(effect, CallModel):
-        yield from _request_facts(effect, world)
+        yield from _request_facts(effect, expected)
 
 
 def _task(spec: Spec) -> list[str]:
+    """Return the texts that state the task: the messages, the criteria and any feedback."""
     criteria = spec.criteria, *spec.named_criteria.values()
     return [*map(text_of, spec.prompt), *criteria, *spec.feedback]
 
 
-def _untold(texts: list[str], said: str) -> list[str]:
-    return [text for text in texts if text not in said]
+def _missing(texts: list[str], prompt: str) -> list[str]:
+    """Return the texts that `prompt` does not contain."""
+    return [text for text in texts if text not in prompt]
 
 
-def _blind_facts(call: CallModel, world: World) -> Iterator[tuple[str, object, object]]:
-    spec, said = world.spec, "\n".join(map(text_of, call.request.messages))
-    turn, ways = world.passes + call.draft - len(world.sheets) - 1, spec.agreement.ways
-    way, escalates = ways[turn % len(ways)], strong(spec) in range(turn + 1)
+def _sample_facts(call: CallModel, expected: ExpectedRun) -> Iterator[_Fact]:
+    """Yield the facts about a request in a vote, which must show nothing of other samples."""
+    spec = expected.spec
+    prompt = "\n".join(map(text_of, call.request.messages))
+    turn = expected.passes + call.draft - len(expected.drafts) - 1
+    ways = spec.agreement.ways
+    way = ways[turn % len(ways)]
+    strong = first_strong_vote(spec)
+    escalates = strong is not None and turn >= strong
     yield "choice of the stronger model", call.escalated, escalates
     yield "way's model", call.way, turn % len(ways) if way.has_model and not escalates else None
-    wishes = [spec.instructions, *_task(spec), way.prompt, *(check.rule for check in spec.checks)]
-    yield "task left untold", _untold(wishes, said), []
-    rest = said.replace(spec.draft, "") if spec.feedback else said
-    yield "answers shown to a blind draft", re.findall(r"\bV[ABC]\b|Sound words", rest), []
-    yield "claim to show another draft's tools", not world.rounds and TOOL_RESULT in said, False
+    required = [spec.instructions, *_task(spec), way.prompt, *(check.rule for check in spec.checks)]
+    yield "parts of the task missing from the prompt", _missing(required, prompt), []
+    rest = prompt.replace(spec.draft, "") if spec.feedback else prompt
+    yield "answers shown to an independent sample", re.findall(r"\bV[ABC]\b|Sound words", rest), []
+    yield (
+        "claim to show another draft's tools",
+        not expected.tool_rounds and TOOL_RESULT in prompt,
+        False,
+    )
 
 
-def _request_facts(call: CallModel, world: World) -> Iterator[tuple[str, object, object]]:
-    spec, said = world.spec, "\n".join(map(text_of, call.request.messages))
+def _request_facts(call: CallModel, expected: ExpectedRun) -> Iterator[_Fact]:
+    """Yield the facts about a request to the drafter or the critic outside a vote."""
+    spec = expected.spec
+    prompt = "\n".join(map(text_of, call.request.messages))
     yield "role in the request", call.request.role, call.role
-    yield "choice of the stronger model", call.escalated, call.role != "critic" and world.escalates
-    yield "task left untold", _untold([spec.instructions, *_task(spec)], said), []
-    yield "claim to show what tools gave", world.tool_had_done_it <= (TOOL_RESULT in said), True
+    yield (
+        "choice of the stronger model",
+        call.escalated,
+        call.role != "critic" and expected.escalates,
+    )
+    yield (
+        "parts of the task missing from the prompt",
+        _missing([spec.instructions, *_task(spec)], prompt),
+        [],
+    )
+    if expected.tool_succeeded_earlier:
+        yield "claim to show what tools gave", TOOL_RESULT in prompt, True
     if call.role == "critic":
         last_shown = max(
-            world.sheets, key=lambda sheet: said.rfind(sheet.text) if sheet.text else -1
+            expected.drafts,
+            key=lambda expected_draft: (
+                prompt.rfind(expected_draft.text) if expected_draft.text else -1
+            ),
         )
-        yield (
-            "draft for the critic",
-            last_shown.text in said and last_shown.text,
-            world.sheets[-1].text,
-        )
+        judged_text = last_shown.text if last_shown.text in prompt else None
+        yield "draft for the critic", judged_text, expected.drafts[-1].text
         return
-    yield "rules left untold", _untold([check.rule for check in spec.checks], said), []
-    yield "claim to be a rewrite", call.rewrite is not None, bool(world.sheets)
-    if rewrite := call.rewrite:
-        base = best(spec, world.sheets)
+    yield (
+        "rules missing from the prompt",
+        _missing([check.rule for check in spec.checks], prompt),
+        [],
+    )
+    yield "claim to be a rewrite", call.rewrite is not None, bool(expected.drafts)
+    rewrite = call.rewrite
+    if rewrite:
+        base = expected.best_index
         yield "draft to start from", rewrite.base, base + 1
-        yield "choice of passages", bool(rewrite.passages), world.wants_passages
-        yield "choice of fields", bool(rewrite.paths), world.wants_fields
+        yield "choice of passages", bool(rewrite.passages), expected.wants_passages
+        yield "choice of fields", bool(rewrite.paths), expected.wants_fields
         if spec.rewrite in ("edit", "fresh", "resample"):
             yield "kind of rewrite", rewrite.mode, spec.rewrite
         if rewrite.mode in ("edit", "fields"):
-            yield "claim to show the draft", world.sheets[base].text in said, True
+            yield "claim to show the draft", expected.drafts[base].text in prompt, True

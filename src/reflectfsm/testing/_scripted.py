@@ -1,4 +1,4 @@
-"""A model that gives the replies it was told to."""
+"""`ScriptedModel`, which gives prepared replies, and helpers that write the lines of its script."""
 
 import json
 import re
@@ -19,10 +19,17 @@ Line = str | Reply | Exception
 
 
 class ScriptedModel:
-    """Answers each request with the next of `replies`: a text, a `Reply`, or an error to raise.
+    """A model for tests that answers each request with the next line of a script.
 
-    The critic takes from `verdicts` if they are given, and else from `replies` too. `requests`
-    lists what was asked. A text counts one token a word, and costs nothing.
+    A line is a text, a `Reply`, or an exception to raise. A text counts as one token per word and
+    costs nothing. A request after the last line raises `ModelError`.
+
+    Args:
+        replies: The lines to answer with, in order.
+        verdicts: Separate lines for the critic. Without them, the critic also takes from `replies`.
+
+    Attributes:
+        requests: Every request that the model has received, in order.
     """
 
     name = "scripted"
@@ -38,13 +45,22 @@ class ScriptedModel:
 
     @classmethod
     def from_trace(cls, trace: Trace | StrPath) -> "ScriptedModel":
-        """The recorded drafts and verdicts, for running today's checks against them.
+        """Return a model that repeats a recorded run, so that you can try new checks on it.
 
-        A verdict is given only for the draft that it was about.
+        A recorded verdict is given only for the draft that it was about.
+
+        Args:
+            trace: The run's trace, or the path of its file.
         """
         return _Recorded(trace if isinstance(trace, Trace) else Trace.load(trace))
 
     def complete(self, request: Request, timeout: float) -> Reply:
+        """Return the next line as a reply, or raise it if it is an exception.
+
+        Args:
+            request: The request, which is added to `requests`.
+            timeout: Ignored, because a script never waits.
+        """
         with self._lock:
             self.requests.append(request)
             line = self._next(request)
@@ -56,13 +72,25 @@ class ScriptedModel:
             raise line
         if isinstance(line, Reply):
             return line
-        asked = sum(len(text_of(message).split()) for message in request.messages)
-        return Reply(line, input_tokens=asked, output_tokens=len(line.split()), cost=0.0)
+        input_tokens = sum(len(text_of(message).split()) for message in request.messages)
+        return Reply(line, input_tokens=input_tokens, output_tokens=len(line.split()), cost=0.0)
 
     async def acomplete(self, request: Request, timeout: float) -> Reply:
+        """Do the same as `complete`, for asynchronous runs.
+
+        Args:
+            request: The request, which is added to `requests`.
+            timeout: Ignored, because a script never waits.
+        """
         return self.complete(request, timeout)
 
     def stream(self, request: Request, timeout: float) -> Iterator[str | Reply]:
+        """Yield the next line's text word by word, and then the complete reply.
+
+        Args:
+            request: The request, which is added to `requests`.
+            timeout: Ignored, because a script never waits.
+        """
         reply = self.complete(request, timeout)
         yield from re.findall(r"\s+|\S+\s*", reply.text)
         yield reply
@@ -72,8 +100,11 @@ class ScriptedModel:
 
 
 class _Recorded(ScriptedModel):
+    """A scripted model whose lines are the replies and failures in a trace."""
+
     def __init__(self, trace: Trace) -> None:
-        self._lines: list[tuple[str | None, Line]] = []  # a verdict, with the text that it judged
+        # Each line is stored with the text that it judged, or with `None` if it is not a verdict.
+        self._lines: list[tuple[str | None, Line]] = []
         draft = trace.spec.draft
         for step in (step for step in trace.standing if not step.is_early):
             judged = draft if step.judges else None
@@ -85,25 +116,39 @@ class _Recorded(ScriptedModel):
         super().__init__(())
 
     def _next(self, request: Request) -> Line | None:
-        judging = request.role == "critic"
         for index, (judged, line) in enumerate(self._lines):
-            if (judged and is_about(request, judged)) if judging else judged is None:
+            if request.role == "critic":
+                matches = bool(judged and is_about(request, judged))
+            else:
+                matches = judged is None
+            if matches:
                 del self._lines[index]
                 return line
         return None
 
 
 def approval(reflection: str = "It meets the criteria.", *, score: float | None = None) -> str:
-    """A critic's reply that approves."""
+    """Return a critic's reply that approves the draft.
+
+    Args:
+        reflection: The critic's explanation.
+        score: The score from 0 to 1, if the critic gives one.
+    """
     return _as_reply(Verdict(reflection=reflection, score=score, satisfactory=True))
 
 
 def rejection(reflection: str = "It falls short.", *, score: float | None = None) -> str:
-    """A critic's reply that rejects."""
+    """Return a critic's reply that rejects the draft.
+
+    Args:
+        reflection: The critic's explanation.
+        score: The score from 0 to 1, if the critic gives one.
+    """
     return _as_reply(Verdict(reflection=reflection, score=score, satisfactory=False))
 
 
 def _as_reply(verdict: Verdict) -> str:
+    """Return the JSON that a model would write for this verdict."""
     fields = {k: v for k, v in vars(verdict).items() if k not in ("findings", "usage")}
     return json.dumps(fields, separators=(",", ":"))
 
@@ -111,32 +156,56 @@ def _as_reply(verdict: Verdict) -> str:
 def assessment(
     criteria: Mapping[str, Literal[True] | str | Finding], *, score: float | None = None
 ) -> str:
-    """A critic's reply on named criteria: `True` for each one met, else a reason or a `Finding`."""
+    """Return a critic's reply about named criteria.
+
+    Args:
+        criteria: The result for each criterion, by name: `True` if it is met, and otherwise a
+            reason, or a `Finding` that also quotes the draft.
+        score: The score from 0 to 1, if the critic gives one.
+    """
     answers = {}
     for name, given in criteria.items():
-        finding = (
-            given
-            if isinstance(given, Finding)
-            else Finding("It is met." if given is True else given)
-        )
+        if isinstance(given, Finding):
+            finding = given
+        else:
+            finding = Finding("It is met." if given is True else given)
         answers[name] = {"reason": finding.reason, "quote": finding.quote, "met": given is True}
     return json.dumps({"criteria": answers, "score": score})
 
 
 def refusal(text: str = "I cannot help with that.") -> Reply:
+    """Return a reply in which the model refuses the request.
+
+    Args:
+        text: The words of the refusal.
+    """
     return Reply(text, "refusal", cost=0.0)
 
 
 def truncation(text: str = "This reply was cut") -> Reply:
-    """A reply that the token limit cut off."""
+    """Return a reply that the token limit cut off.
+
+    Args:
+        text: The text up to the cut.
+    """
     return Reply(text, "length", cost=0.0)
 
 
 def error(message: str = "a scripted failure", *, kind: str = "other") -> ModelError:
-    """A provider's failure. With a kind such as `"server"` it is retried, without a wait."""
+    """Return a provider's failure, which the model raises when it reaches this line.
+
+    Args:
+        message: The error's message.
+        kind: The kind of `ModelError`. A kind such as `"server"` is retried, without a wait.
+    """
     return ModelError(message, kind=kind, retry_after=0)
 
 
 def tool_call(name: str, /, **arguments: Any) -> Reply:
-    """A reply that calls one tool."""
+    """Return a reply that calls one tool.
+
+    Args:
+        name: The tool's name.
+        **arguments: The tool's arguments, which must be serializable as JSON.
+    """
     return Reply(tool_calls=(ToolCall(name, json.dumps(arguments)),), cost=0.0)

@@ -1,7 +1,23 @@
-"""Walks every kind of path through the real machine, beside an oracle of what must happen."""
+"""`verify`, which explores the real machine and compares each step with an oracle.
+
+The machine is a pure function from a run and an event to the next run, so it can be explored
+without calling a model. The proof works as follows:
+
+1. The real run and the oracle's expected run (`_oracle`) start from the same spec.
+2. `_events` invents one event of each kind that could come next, together with its meaning.
+3. The machine steps on the event, and the oracle steps on the meaning.
+4. `_compare` checks that the two agree, and that the run has come closer to its end.
+5. `_merging` gives the new state a key. The search continues from it only if the key is new.
+
+The search is breadth first, so a disagreement is reported with the shortest path to it. At the end,
+the path with the most model calls is checked against the limit that the settings allow.
+
+The proof covers each kind of event, not each possible text, and it assumes that states with the
+same key behave alike.
+"""
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
@@ -14,17 +30,21 @@ from .._machine.spec import Spec
 from .._machine.spending import most_calls
 from .._support.types import evolve
 from ..machine import start, step
-from . import _events, _oracle, _votes
-from ._compare import offence
-from ._oracle import Sheet, World
+from . import _events, _oracle
+from ._compare import first_mismatch
+from ._merging import state_key
 from ._scripted import ScriptedModel
-
-_DETAILED_PASSES = 2
 
 
 @dataclass(frozen=True)
 class Proof:
-    """The most passes and model calls that any path takes, and how many states were walked."""
+    """The bounds that `verify` found.
+
+    Args:
+        passes: The most passes that any run takes.
+        calls: The most model calls that any run makes.
+        states: The number of distinct states that were explored.
+    """
 
     passes: int
     calls: int
@@ -32,151 +52,132 @@ class Proof:
 
 
 class _Path(NamedTuple):
+    """A real run and the oracle's expectation of it, with the steps that led there."""
+
     run: Run
-    world: World
-    last: str = "start"
+    expected: _oracle.ExpectedRun
+    event_name: str = "start"
     before: "_Path | None" = None
 
     def __str__(self) -> str:
-        steps, path = [], self
+        steps = []
+        path = self
         while path.before:
-            steps.append(f"{path.last} -> {', '.join(m.dest for m in path.run.moves) or 'stay'}")
+            states = ", ".join(move.dest for move in path.run.moves) or "stay"
+            steps.append(f"{path.event_name} -> {states}")
             path = path.before
-        return "".join(f"\n  {n}. {text}" for n, text in enumerate(reversed(steps), 1))
+        return "".join(f"\n  {number}. {text}" for number, text in enumerate(reversed(steps), 1))
 
 
 def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
-    """Prove that runs with these settings end in their bounds, and judge, keep and show rightly.
+    """Prove that runs with these settings end within their bounds and reach the right outcome.
 
-    Give an `Agent` to take its tools into account. No model, fix, check or tool is called. A broken
-    rule raises `AssertionError` with the shortest path to it.
+    No model, fix, check or tool is called.
+
+    Args:
+        config: Anything that `Agent(reflection=...)` accepts, or an `Agent`, whose tools are then
+            taken into account.
+        output_type: The type of a structured answer, as for `Agent.invoke`. The default is the
+            agent's own output type, or plain text if it has none.
+
+    Returns:
+        The most passes and model calls that any run takes, and the number of states explored.
+
+    Raises:
+        AssertionError: A run breaks a rule. The message has the shortest path to that step.
     """
     agent = config if isinstance(config, Agent) else Agent(llm=ScriptedModel([]), reflection=config)
-    proofs, criteria = [], None if agent.reflection and agent.reflection.prompt else "A criterion."
-    is_typed = (output_type or engine_of(agent).output_type) is not None
-    supplied = {"draft": _events.text("supplied", typed=is_typed)}
-    if engine_of(agent).agreement:
-        spec = engine_of(agent).begin("A task.", {"output_type": output_type}).recorder.run.spec
-        supplied = {"draft": _events.voting_text(spec, "supplied", "CC")}
-    for given in ({}, supplied, supplied | {"feedback": "A note."}) if agent.reflection else ({},):
-        job = engine_of(agent).begin(
-            "A task.", {"output_type": output_type, "criteria": criteria, **given}
+    proofs = [_explore(spec) for spec in _specs(agent, output_type)]
+    return Proof(
+        passes=max(proof.passes for proof in proofs),
+        calls=max(proof.calls for proof in proofs),
+        states=sum(proof.states for proof in proofs),
+    )
+
+
+def _specs(agent: Agent, output_type: Any) -> Iterator[Spec]:
+    """Yield a spec for each way in which a run of this agent can begin."""
+    engine = engine_of(agent)
+    if engine.agreement:
+        spec = engine.begin("A task.", {"output_type": output_type}).recorder.run.spec
+        draft = _events.voting_text(spec, "supplied", "CC")
+    else:
+        draft = _events.text("supplied", typed=(output_type or engine.output_type) is not None)
+
+    # A run begins with nothing, with a supplied draft, or with a draft and feedback on it.
+    beginnings: list[dict[str, str]] = [{}]
+    if agent.reflection:
+        beginnings += [{"draft": draft}, {"draft": draft, "feedback": "A note."}]
+    criteria = None if agent.reflection and agent.reflection.prompt else "A criterion."
+    for given in beginnings:
+        job = engine.begin("A task.", {"output_type": output_type, "criteria": criteria, **given})
+        yield job.recorder.run.spec
+
+    # A server's client may bring its own tools, which only the first reply can call.
+    if not engine.tools:
+        spec = job.recorder.run.spec
+        yield evolve(
+            spec,
+            draft=None,
+            feedback=(),
+            tools=(_events.TOOL,),
+            hands_over_calls=True,
+            min_iterations=1,
+            max_iterations=min(spec.max_iterations, 2),
         )
-        proofs.append(_walk(job.recorder.run.spec))
-    if not engine_of(agent).tools:  # as for a server's client, whose tools only a first reply calls
-        theirs = {"tools": (_events.TOOL,), "hands_over_calls": True, "min_iterations": 1}
-        spec = evolve(job.recorder.run.spec, draft=None, feedback=(), **theirs)
-        proofs.append(_walk(evolve(spec, max_iterations=min(spec.max_iterations, 2))))
-    sequel = Sequel(engine_of(agent), job.recorder.trace, None, output_type)
-    spec = sequel.review(Decision(True, supplied["draft"])).recorder.run.spec
-    for accepts in (True, False) if agent.reflection else ():
-        proofs.append(_walk(evolve(spec, review=evolve(spec.review, accepts=accepts))))
-    passes, calls, states = zip(*((p.passes, p.calls, p.states) for p in proofs), strict=True)
-    return Proof(max(passes), max(calls), sum(states))
+
+    # A person may review a result, and accept or reject it.
+    sequel = Sequel(engine, job.recorder.trace, None, output_type)
+    spec = sequel.review(Decision(True, draft)).recorder.run.spec
+    if agent.reflection:
+        for accepts in (True, False):
+            yield evolve(spec, review=evolve(spec.review, accepts=accepts))
 
 
-def _walk(spec: Spec) -> Proof:
+def _explore(spec: Spec) -> Proof:
+    """Visit every state that a run of `spec` can reach, and return the bounds found."""
     first = _held(_Path(start(spec)[0], _oracle.begin(spec)))
-    queue = deque([(_likeness(first.world), first)])
-    ways_in: dict[Hashable, dict[Hashable, int]] = {queue[0][0]: {}}
+    first_key = state_key(first.expected)
+    queue = deque([(first_key, first)])
+    # For each state, the states that lead to it, and the most model calls that such a step takes.
+    predecessors: dict[Hashable, dict[Hashable, int]] = {first_key: {}}
     passes = 0
-    while queue:  # breadth first, so that the first offence has the shortest path
-        here, path = queue.popleft()
-        for name, event, meaning in _events.cases(path.world):
-            after = _held(
-                _Path(step(path.run, event)[0], _oracle.after(path.world, meaning), name, path)
-            )
-            passes, there = max(passes, after.run.passes), _likeness(after.world)
-            if there not in ways_in and after.run.effect:
-                queue.append((there, after))
-            ways = ways_in.setdefault(there, {})
-            ways[here] = max(ways.get(here, 0), meaning.calls)
-    # Merged states were reached with different numbers of calls: the worst is the longest path.
-    most: dict[Hashable, int] = {}
-    for state in TopologicalSorter(ways_in).static_order():
-        most[state] = max((most[s] + calls for s, calls in ways_in[state].items()), default=0)
-    calls = max(most.values())
+    while queue:
+        key, path = queue.popleft()
+        for name, event, meaning in _events.cases(path.expected):
+            run, _ = step(path.run, event)
+            longer = _held(_Path(run, _oracle.after(path.expected, meaning), name, path))
+            passes = max(passes, run.passes)
+            next_key = state_key(longer.expected)
+            if next_key not in predecessors and run.effect:
+                queue.append((next_key, longer))
+            sources = predecessors.setdefault(next_key, {})
+            sources[key] = max(sources.get(key, 0), meaning.calls)
+    calls = _calls_on_longest_path(predecessors)
     allowed = most_calls(spec)
     if calls > allowed or passes > spec.max_iterations:
         raise AssertionError(
             f"A run makes {calls} calls in {passes} passes, and may make {allowed}."
         )
-    return Proof(passes, calls, len(ways_in))
+    return Proof(passes, calls, len(predecessors))
+
+
+def _calls_on_longest_path(predecessors: dict[Hashable, dict[Hashable, int]]) -> int:
+    """Return the most model calls on any path.
+
+    The explored runs cannot tell, because merged runs may have made different numbers of calls.
+    """
+    calls_to: dict[Hashable, int] = {}
+    for state in TopologicalSorter(predecessors).static_order():
+        totals = (calls_to[source] + calls for source, calls in predecessors[state].items())
+        calls_to[state] = max(totals, default=0)
+    return max(calls_to.values())
 
 
 def _held(path: _Path) -> _Path:
-    if broken := offence(path.before and path.before.run, path.run, path.world):
-        raise AssertionError(f"{broken}. The shortest path to that:{path}")
+    """Return `path` if every rule held in its last step, and raise `AssertionError` if not."""
+    before = path.before.run if path.before else None
+    mismatch = first_mismatch(before, path.run, path.expected)
+    if mismatch:
+        raise AssertionError(f"{mismatch}. The shortest path to that:{path}")
     return path
-
-
-def _likeness(world: World) -> Hashable:
-    """Runs that agree in this have the same futures, so only one of them is walked on."""
-    spec, sheets = world.spec, world.sheets
-    if world.waits is None:
-        return None
-    current = None if world.waits in ("drafter", "removal", "tools") else sheets[-1]
-    control = (
-        world.waits,
-        world.passes,
-        min(world.owed, spec.max_iterations - world.passes + 1),  # too many is too many
-        world.has_approval,
-        world.escalates,
-        world.is_spent,
-        world.rounds,
-        world.tool_did_it,
-        world.tool_has_failed and not world.tool_had_done_it,
-        world.tool_had_done_it,
-        current and (current.answers_a_doubt, bool(current.doubted)),
-        (bool(world.lost_cause), world.may_remove),
-        (current.fixes, len(current.checks), bool(current.failures), current.text == spec.draft)
-        if current
-        else (world.wants_passages, world.wants_fields),
-    )
-    if spec.agreement:
-        tally = _votes.likeness(
-            _oracle.votes(spec, sheets), _oracle.strong(spec), spec.agreement.lead
-        )
-        said = current and (current.damage, current.answer)
-        has_text = any(sheet.damage != "total" for sheet in sheets)
-        return control, tally, said, has_text, world.early and world.early[0]
-    if sheets and _oracle.is_cautious(spec):  # what is taken out depends on these alone
-        base = sheets[_oracle.best(spec, sheets)]
-        return control, _faults(spec, base), current and _faults(spec, current)
-    if (
-        world.passes >= _DETAILED_PASSES + (not current)
-        or world.rounds
-        or world.is_spent
-        or not sheets
-    ):
-        return control
-    # The choice of draft does not depend on the number of the pass, so the kinds of the best
-    # draft and the current one are told apart in the first passes only.
-    judged = sheets[:-1] if current else sheets
-    best = _kind(judged[_oracle.best(spec, judged)]) if judged else None
-    return control, best, current and _kind(current)
-
-
-def _faults(spec: Spec, sheet: Sheet) -> Hashable:
-    by_critic = sheet.verdict and sheet.verdict.at
-    progress = sheet.judged, sheet.gated, sheet.reworded, sheet.pruned
-    return progress, sheet.at, by_critic, _oracle.unplaced(spec, sheet)
-
-
-def _kind(sheet: Sheet) -> Hashable:
-    """Which checks fail, and how many beyond one, makes no new kind: that would grow too fast."""
-    failed = [check for check in sheet.checks if check.reasons]
-    failures = (
-        "several"
-        if len(failed) > 1
-        else tuple(check._replace(tokens=0, cost=0) for check in failed)
-    )
-    verdict = sheet.verdict and (sheet.verdict.met, sheet.verdict.score, sheet.is_located)
-    return (
-        len(sheet.text) > _oracle.VERY_LONG,
-        sheet.damage,
-        sheet.approved,
-        sheet.gated,
-        failures,
-        verdict,
-    )
