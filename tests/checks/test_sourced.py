@@ -141,6 +141,7 @@ We open from 9 am to 17:30. See example.com/returns, or write to help@shop.examp
         *("05.03.2024", "Mar. 5th, 2024", "June 9, 2025", "in 2024", "on the 5th", "5 may be left"),
         *("9:00", "5:30 p.m.", "example.com", "https://www.example.com/returns/", "shop.example"),
         *("days.It is", "Node.js, e.g. this", "30 days [1][7] [1, 2].", "As source 2 says"),
+        *("Renew each one online.", "No one knows which one works."),
         "Sie haben drei\u00dfig Tage, und zwar bis zum 5. M\u00e4rz 2024.",
     ],
 )

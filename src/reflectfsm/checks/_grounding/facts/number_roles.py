@@ -15,6 +15,7 @@ _BEFORE_A_VERSION = re.compile(r"(?i)\b(?:v|(?:version|release|section|clause) )
 _PRODUCT_NAME = re.compile(r"\b(?!Total|Price|Cost|Pay|Only)(?:[A-Z][a-z]+|\w*OS) \Z")
 # The words before the last number of "step 2" or "passages 1, 2 and 3".
 _LABEL = re.compile(r"(?i)\b(?:source|passage|document|step)(?:s(?: \d\d?,?)+(?: and| &)?|s)? \Z")
+_BEFORE_A_PRONOUN = re.compile(r"(?i)\b(?:each|every|this|which|no|any|another|new|old) \Z")
 _OWN_COUNT = re.compile(r" (?:\w+ )?(?:things|steps|ways|options|points|tips|reasons)\b[^.\n]*:")
 _OWN_LENGTH = re.compile(r" words(?: or (?:less|fewer))?:")
 _ITEM = re.compile(r"\n([ \t]*)(?:[-*+\u2022]|\d\d?[.)]) ")
@@ -37,7 +38,11 @@ def is_figure_of_speech(number: re.Match[str], measure: Measure) -> bool:
     if number["ordinal"]:
         begins_a_point = number.string.startswith((",", ":"), number.end())  # As in "Fourth, ...".
         return begins_a_point or number["digits"] in ("1", "2", "3")
-    return number["number"] == "1" and not (measure.units or measure.is_count)
+    if number["number"] != "1" or measure.units:
+        return False
+    start = number.start()
+    is_pronoun = _BEFORE_A_PRONOUN.search(number.string, max(start - 12, 0), start)
+    return bool(is_pronoun) or not measure.is_count
 
 
 def is_version(number: re.Match[str]) -> bool:
