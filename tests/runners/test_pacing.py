@@ -22,7 +22,7 @@ def simulated(respond, rows=2000, workers=16, latency=0.5):
     """(rows answered, seconds, attempts). `respond(row, now)` gives a `ModelError`, or `None`."""
     now, answered, attempts = 0.0, set(), 0
     outages, queue = OutagePolicy(2, 600, lambda: now), deque(range(rows))
-    outages.tell = str
+    outages.report = str
 
     def run(row):
         nonlocal attempts
@@ -45,7 +45,7 @@ def simulated(respond, rows=2000, workers=16, latency=0.5):
             row = queue.popleft()
             yield outages.run_wait()
             began = now
-            outages.ended(row, (yield from run(row)), began)
+            outages.record_run(row, (yield from run(row)), began)
 
     while queue and not outages.fatal:
         order = count()
@@ -54,7 +54,7 @@ def simulated(respond, rows=2000, workers=16, latency=0.5):
             now, _, going = heapq.heappop(due)
             if (wait := next(going, None)) is not None:
                 heapq.heappush(due, (now + wait, next(order), going))
-        queue.extend(outages.again())
+        queue.extend(outages.take_retries())
     return len(answered), now, attempts
 
 

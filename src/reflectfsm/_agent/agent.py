@@ -13,6 +13,7 @@ from .._models.fallback import ModelLike, require_model
 from .._runners import aio, sync
 from .._runners.pacing.pace import MAX_WAIT
 from .._runners.pacing.scheduler import Scheduler
+from .._strategies.follow_ups import Decision
 from .._support.files import StrPath
 from .._support.keywords import refuse_unknown, require, require_text, resolve_aliases
 from .._support.threads import is_async
@@ -27,7 +28,7 @@ from ..machine import Transition
 from .batch import Batch, Item
 from .calls import Calls, Conversation
 from .engine import Engine
-from .sequels import Decision, Sequel
+from .follow_ups import FollowUpJobs
 from .spellings import Reflection, reflection_config
 
 T = TypeVar("T")
@@ -258,7 +259,7 @@ class Agent(Calls):
             output_type: The type of the earlier run's answer, if it had one.
         """
         self._engine.refuse_async()
-        job = Sequel(self._engine, _trace_of(run), context, output_type).revision(feedback)
+        job = FollowUpJobs(self._engine, _trace_of(run), context, output_type).revision(feedback)
         return self._finish(sync.finish(job.plan()))
 
     @overload
@@ -278,7 +279,7 @@ class Agent(Calls):
             context: The value for your functions that take `context`. A trace does not store it.
             output_type: The type of the earlier run's answer, if it had one.
         """
-        job = Sequel(self._engine, _trace_of(run), context, output_type).revision(feedback)
+        job = FollowUpJobs(self._engine, _trace_of(run), context, output_type).revision(feedback)
         return self._finish(await aio.finish(job.plan()))
 
     def review(
@@ -306,8 +307,10 @@ class Agent(Calls):
         """
         if text:
             self._engine.refuse_async()
-        sequel = Sequel(self._engine, _trace_of(run), context, output_type or _output_type_of(run))
-        return sync.finish(sequel.review(Decision(accept, text, note, by)).plan())
+        jobs = FollowUpJobs(
+            self._engine, _trace_of(run), context, output_type or _output_type_of(run)
+        )
+        return sync.finish(jobs.review(Decision(accept, text, note, by)).plan())
 
     async def areview(
         self,
@@ -332,8 +335,10 @@ class Agent(Calls):
             context: The value for your functions that take `context`. A trace does not store it.
             output_type: The type of the answer. By default it is that of the `Result`'s output.
         """
-        sequel = Sequel(self._engine, _trace_of(run), context, output_type or _output_type_of(run))
-        return await aio.finish(sequel.review(Decision(accept, text, note, by)).plan())
+        jobs = FollowUpJobs(
+            self._engine, _trace_of(run), context, output_type or _output_type_of(run)
+        )
+        return await aio.finish(jobs.review(Decision(accept, text, note, by)).plan())
 
     # The settings are properties, so that assigning to one raises and is not silently ignored.
 

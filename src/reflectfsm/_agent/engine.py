@@ -17,7 +17,7 @@ from .._agreement import Agreement, keys_of, ways_of
 from .._machine.spec import require_critic_for
 from .._machine.values import Budget
 from .._models.endpoint import Endpoint
-from .._models.fallback import ModelLike, members
+from .._models.fallback import ModelLike
 from .._models.resolve import Models, NoModel, model_name, resolve
 from .._runners.job import Job
 from .._runners.pacing.retries import Retries
@@ -32,16 +32,16 @@ from .._support.types import Json, evolve
 from .._trace.identity import differences, identity
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.trace import Call, Trace
-from .._user.cells import Terms, fill_placeholders, rule_for
+from .._user.cells import fill_placeholders, rule_for
 from .._user.check import needs_output, spec_of
 from .._user.criteria import Criteria, combine_criteria
 from .._user.output_type import OutputType
-from .._user.parameters import Parameters, name_of, names_context
+from .._user.parameters import Parameters, name_of
 from .._user.sources import named_sources
 from .._user.tool import Tool
 from ..config import ReflectionConfig, critic_function, otherwise_function
 from ..machine import Spec, Transition
-from .options import ClientTools, Prompt, checked, messages_of
+from .options import ClientTools, Prompt, messages_of, validate_options
 
 _MAX_HISTORY = 100
 
@@ -150,7 +150,7 @@ class Engine:
             tool_results: What tools returned in earlier turns of a conversation.
             client_tools: Tools whose calls are returned to the caller, and not executed.
         """
-        options = checked(options)
+        options = validate_options(options)
         performer = self.performer(options.get("context"), options["output_type"])
         spec = self.spec(prompt, options, performer, run_id or os.urandom(16).hex())
         spec = evolve(spec, made_from=made_from, tool_results=tool_results)
@@ -329,7 +329,7 @@ class Engine:
             "otherwise": config.otherwise if isinstance(config.otherwise, str) else None,
         }
 
-    def signature(self) -> Json:
+    def fingerprint(self) -> Json:
         """Return what all rows of a batch share: a run's identity, the prompts and the models."""
         config = self.config
         models = [model_name(self.llm), model_name(config.llm)]
@@ -347,34 +347,6 @@ class Engine:
             rest["ways"] = [(way.prompt, model_name(way.llm)) for way in ways]
         settings = self._spec_settings(self.performer(None, None))
         return identity(plain(settings)) | dict(plain(rest))
-
-    # For the apps
-
-    def rules(self) -> list[str]:
-        """Return the criteria and the terms of checks, in which a row fills in `{column}`."""
-        criteria = combine_criteria(self.config.prompt)
-        templates = [criteria] if isinstance(criteria, str) else list(criteria.values())
-        for check in self.config.checks:
-            if isinstance(check.fn, Terms):
-                templates += check.fn.texts
-        return templates
-
-    def checks_claims(self) -> bool:
-        """Return whether a check reports unsupported claims."""
-        return any(check.unsupported for check in self.config.checks)
-
-    def model_members(self) -> list[Any]:
-        """Return each model as the user gave it: a name, an object or a function."""
-        return [member for llm in (self.llm, *self.other_llms()) for member in members(llm)]
-
-    def takes_context(self) -> bool:
-        """Return whether one of the user's functions may read any part of a call's `context`."""
-        config = self.config
-        wrapped: list[Any] = [*config.checks, *config.fixes, *self.tools.values()]
-        functions = [wrapper.fn for wrapper in wrapped]
-        functions += [config.critic, *(way.key for way in ways_of(self.agreement))]
-        functions += self.model_members()
-        return any(names_context(fn) and not isinstance(fn, Terms) for fn in functions)
 
 
 def _require_same_settings(stored: Spec, settings: Mapping[str, Any]) -> None:

@@ -44,7 +44,7 @@ class ClientTools(NamedTuple):
     """The sampling options of the run, together with `tool_choice` and `parallel_tool_calls`."""
 
 
-def checked(options: Mapping[str, Any]) -> dict[str, Any]:
+def validate_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the validated options of a call, with the aliases of `output_type` resolved."""
     refuse_unknown("A call", options, TypedOptions.__annotations__)
     require_text(draft=options.get("draft"), feedback=options.get("feedback"))

@@ -12,7 +12,7 @@ from .._trace.outputs import TaskOutput
 from .._trace.result import Result
 from .._user.criteria import combine_criteria
 from .agent import Agent, engine_of
-from .options import TypedOptions, checked
+from .options import TypedOptions, validate_options
 
 
 class Task:
@@ -81,7 +81,7 @@ class Task:
 
     def _plan(self, given: TypedOptions) -> Plan[TaskOutput]:
         started = time.monotonic()
-        options = checked(given)
+        options = validate_options(given)
         types = {"the Task's output_type": self.output_type, "the call's": options["output_type"]}
         options["output_type"] = resolve_aliases(types)
         expected = f"Expected output: {self.expected_output}" if self.expected_output else None

@@ -17,8 +17,10 @@ from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, members
 from .._models.resolve import Models, model_name
 from .._support.types import Json
+from .._user.cells import Terms
+from .._user.criteria import combine_criteria
 from .._user.output_type import OutputType
-from .._user.parameters import Parameters, source_of
+from .._user.parameters import Parameters, names_context, source_of
 from .._user.tool import Tool
 from ..config import ReflectionConfig
 
@@ -62,7 +64,7 @@ def fingerprint(agent: Agent) -> Json:
 
     Batches and evals store it, to tell whether stored answers came from the same agent.
     """
-    return engine_of(agent).signature()
+    return engine_of(agent).fingerprint()
 
 
 class AgentSettings:
@@ -128,17 +130,28 @@ class AgentSettings:
     @property
     def rule_templates(self) -> list[str]:
         """The criteria and the terms of checks, in which a row of a file fills in `{column}`."""
-        return self._engine.rules()
+        config = self._engine.config
+        criteria = combine_criteria(config.prompt)
+        templates = [criteria] if isinstance(criteria, str) else list(criteria.values())
+        for check in config.checks:
+            if isinstance(check.fn, Terms):
+                templates += check.fn.texts
+        return templates
 
     @property
     def checks_claims(self) -> bool:
         """Whether a check reports unsupported claims."""
-        return self._engine.checks_claims()
+        return any(check.unsupported for check in self._engine.config.checks)
 
     @property
     def takes_context(self) -> bool:
         """Whether one of the user's functions may read any part of a call's `context`."""
-        return self._engine.takes_context()
+        config = self._engine.config
+        wrappers: list[Any] = [*config.checks, *config.fixes, *self._engine.tools.values()]
+        functions = [wrapper.fn for wrapper in wrappers]
+        functions += [config.critic, *(way.key for way in ways_of(self.agreement))]
+        functions += self._given_models()
+        return any(names_context(fn) and not isinstance(fn, Terms) for fn in functions)
 
     @property
     def needs_asyncio(self) -> bool:
@@ -151,16 +164,15 @@ class AgentSettings:
 
         Stored runs do not call these again, so only their source shows that they have changed.
         """
-        engine = self._engine
-        functions: list[Callable[..., Any]] = [tool.fn for tool in engine.tools.values()]
-        return [source_of(function) for function in functions + engine.model_members()]
+        functions: list[Callable[..., Any]] = [tool.fn for tool in self._engine.tools.values()]
+        return [source_of(function) for function in functions + self._given_models()]
 
     @property
     def own_model_sources(self) -> list[str]:
         """The source code of each model that is the user's own function or object."""
         return [
             source_of(model)
-            for model in self._engine.model_members()
+            for model in self._given_models()
             if not isinstance(model, str)
             and not getattr(model, "__module__", "").startswith("reflectfsm.")
         ]
@@ -168,7 +180,7 @@ class AgentSettings:
     @property
     def custom_model_names(self) -> set[str | None]:
         """The name, as in `Step.model`, of each model that is the user's own function or object."""
-        models = self._engine.model_members()
+        models = self._given_models()
         return {model_name(model) for model in models if not isinstance(model, str | Adapter)}
 
     @property
@@ -186,6 +198,11 @@ class AgentSettings:
         config = self._engine.reflection
         others = (config.llm, config.improve_llm) if config else (None, None)
         return members(self._engine.llm), others, self.endpoint, self.max_retries
+
+    def _given_models(self) -> list[Any]:
+        """Return each model as the user gave it: a name, an object or a function."""
+        llms = (self._engine.llm, *self._engine.other_llms())
+        return [member for llm in llms for member in members(llm)]
 
 
 async def diagnose_model(agent: Agent, model: Adapter) -> "tuple[list[Probe], list[str]]":

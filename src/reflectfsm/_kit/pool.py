@@ -78,7 +78,7 @@ class Pool:
 
     def report_waits_to(self, report: Callable[[str], object]) -> None:
         """Send the messages about rate limits and outages to a function, and not to the log."""
-        self._scheduler.outages.tell = report
+        self._scheduler.outages.report = report
 
     def attempt(self, run: PendingRun, *, failed_before: bool = False) -> Plan[Result[Any]]:
         """Execute a run at the pool's pace, and count what it spends.
@@ -91,7 +91,7 @@ class Pool:
                 for reasons of its own, so another failure does not stop the pool.
         """
         if failed_before:
-            self._scheduler.outages.failed_before(run.spec.run_id)
+            self._scheduler.outages.record_earlier_failure(run.spec.run_id)
         return self._scheduler.attempt(run._job)
 
     def was_interrupted(self, result: Result[Any]) -> bool:

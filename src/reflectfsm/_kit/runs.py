@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, assert_never
 
 from .._agent.agent import Agent, engine_of
 from .._agent.calls import StreamItem
-from .._agent.options import ClientTools, Prompt, checked
+from .._agent.follow_ups import FollowUpJobs
+from .._agent.options import ClientTools, Prompt, validate_options
 from .._agent.replaying import by_request, replay_onto, still_holds
-from .._agent.sequels import Decision, Sequel
 from .._machine.effects import CallModel, Effect
 from .._machine.run import Run
 from .._machine.spec import Spec
@@ -23,6 +23,7 @@ from .._runners.model_call import RetryPolicy
 from .._runners.ops import Plan
 from .._runners.recorder import Performed, Recorder
 from .._runners.stream import Stream
+from .._strategies.follow_ups import Decision
 from .._strategies.prompts import drafter_messages
 from .._support.errors import TraceError
 from .._support.types import Message, evolve
@@ -211,7 +212,7 @@ def prepare(
         engine = engine_of(agent)
         return engine.begin(prompt, given, run_id, made_from=made_from, client_tools=client_tools)
 
-    output_type = checked(given)["output_type"] if path else None
+    output_type = validate_options(given)["output_type"] if path else None
     return _resume_or_begin(agent, path, given.get("context"), output_type, begin)
 
 
@@ -259,16 +260,16 @@ def follow_up(
     """
 
     def begin() -> Job:
-        sequel = Sequel(engine_of(agent), earlier, context, run_id=run_id)
+        jobs = FollowUpJobs(engine_of(agent), earlier, context, run_id=run_id)
         match request:
             case Revision():
-                return sequel.revision(request.feedback)
+                return jobs.revision(request.feedback)
             case Decision():
-                return sequel.review(request)
+                return jobs.review(request)
             case Recheck():
-                return sequel.recheck(request.approved, asks_critic=request.asks_critic)
+                return jobs.recheck(request.approved, asks_critic=request.asks_critic)
             case Repair():
-                return sequel.repair()
+                return jobs.repair()
             case _:
                 assert_never(request)
 

@@ -23,11 +23,12 @@ from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent, engine_of
-from .._agent.sequels import Decision, Sequel
+from .._agent.follow_ups import FollowUpJobs
 from .._agent.spellings import Reflection
 from .._machine.run import Run
 from .._machine.spec import Spec
 from .._machine.spending import most_calls
+from .._strategies.follow_ups import Decision
 from .._support.types import evolve
 from ..machine import start, step
 from . import _events, _oracle
@@ -127,8 +128,8 @@ def _specs(agent: Agent, output_type: Any) -> Iterator[Spec]:
         )
 
     # A person may review a result, and accept or reject it.
-    sequel = Sequel(engine, job.recorder.trace, None, output_type)
-    spec = sequel.review(Decision(True, draft)).recorder.run.spec
+    jobs = FollowUpJobs(engine, job.recorder.trace, None, output_type)
+    spec = jobs.review(Decision(True, draft)).recorder.run.spec
     if agent.reflection:
         for accepts in (True, False):
             yield evolve(spec, review=evolve(spec.review, accepts=accepts))

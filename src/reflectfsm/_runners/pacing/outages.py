@@ -37,7 +37,7 @@ class OutagePolicy(Retries):
     ) -> None:
         super().__init__(max_retries)
         self.pace = Pace(max_wait)
-        self.tell: Callable[[str], object] = logging.getLogger("reflectfsm").warning
+        self.report: Callable[[str], object] = logging.getLogger("reflectfsm").warning
         """Receives the messages about waiting."""
         self.fatal: Fault | None = None
         """The fault that stopped the batch, once one has."""
@@ -65,7 +65,7 @@ class OutagePolicy(Retries):
             now = self._clock()
             if wait and wait >= _MIN_REPORTED_WAIT and now >= self._quiet_until:
                 self._quiet_until = now + wait
-                self.tell(f"The model is busy. Waiting {wait:.0f} s, as it asks.")
+                self.report(f"The model is busy. Waiting {wait:.0f} s, as it asks.")
         if wait is None or error.retry_after is not None:
             return wait
         return jittered(wait)
@@ -74,7 +74,7 @@ class OutagePolicy(Retries):
         """Return the seconds to wait before a run starts."""
         return self.pace.run_wait(self._clock())
 
-    def takes_probe(self) -> bool:
+    def claim_probe(self) -> bool:
         """Return whether a probe is due. If so, the caller must make it, since no other will."""
         with self._lock:
             now = self._clock()
@@ -83,11 +83,11 @@ class OutagePolicy(Retries):
                 self.pace = replace(self.pace, probed_at=now)
         return is_due
 
-    def failed_before(self, run_id: str) -> None:
+    def record_earlier_failure(self, run_id: str) -> None:
         """Record that a run failed the last time the command ran, so that it stops no batch."""
         self._failed_before.add(run_id)
 
-    def ended(self, run_id: str, fault: Fault | None, began: float) -> None:
+    def record_run(self, run_id: str, fault: Fault | None, began: float) -> None:
         """Record how a run ended, and report the start or the end of an outage."""
         trouble = TROUBLES.get(fault.kind) if fault else None
         with self._lock:
@@ -111,11 +111,11 @@ class OutagePolicy(Retries):
                 self._to_retry |= self._failed_since_answer
                 self._failed_since_answer.clear()
         if fault and before.outage_since is None and after.outage_since is not None:
-            self.tell(f"{fault.message} Waiting for it, for up to {after.max_wait:g} s.")
+            self.report(f"{fault.message} Waiting for it, for up to {after.max_wait:g} s.")
         elif before.outage_since is not None and after.outage_since is None:
-            self.tell("The model answers again.")
+            self.report("The model answers again.")
 
-    def again(self) -> set[str]:
+    def take_retries(self) -> set[str]:
         """Return the ids of the runs that an outage has cut short since the last call."""
         with self._lock:
             run_ids = self._to_retry
@@ -123,7 +123,7 @@ class OutagePolicy(Retries):
         return run_ids
 
 
-class Impatient(OutagePolicy):
+class ImpatientRetries(OutagePolicy):
     """A policy for a client that is waiting. If the waits add up to `max_wait`, the call fails."""
 
     def free_wait(self, error: ModelError, refusals: int) -> float | None:

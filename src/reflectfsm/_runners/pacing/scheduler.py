@@ -111,17 +111,12 @@ class Scheduler:
         if pause:
             seconds_left = max(self._deadline - time.monotonic(), 0)
             yield Sleep(min(pause, seconds_left))
-            if self._last_failed_call and self.outages.takes_probe():
+            if self._last_failed_call and self.outages.claim_probe():
                 yield from self._execute(_probe_job(*self._last_failed_call))
         refusal = self.refusal()
         if refusal and job.recorder.run.effect:
             return (yield from job.refused(refusal))
         return (yield from self._execute(job))
-
-    def retries(self) -> Iterator[set[str]]:
-        """Yield the ids of the runs that an outage cut short, while there are any."""
-        while not self.refusal() and (runs := self.outages.again()):
-            yield runs
 
     def _execute(self, job: Job) -> Plan[Result[Any]]:
         """Execute a job, count what it spends from now on, and learn from how it ends."""
@@ -138,7 +133,7 @@ class Scheduler:
             if isinstance(last_effect, CallModel):
                 self._last_failed_call = (job, last_effect)
         if after.fault or after.usage != before.usage:
-            self.outages.ended(after.spec.run_id, after.fault, began)
+            self.outages.record_run(after.spec.run_id, after.fault, began)
         return result
 
     # Many runs
@@ -199,7 +194,7 @@ class Scheduler:
 
         yield (plan(position, item) for position, item in enumerate(items))
         while failed and not self.group_refusal():
-            run_ids = {run_id for member in self._group for run_id in member.outages.again()}
+            run_ids = {run_id for member in self._group for run_id in member.outages.take_retries()}
             due = [position for position in sorted(failed) if failed[position][0] in run_ids]
             if not due:
                 return

@@ -14,8 +14,7 @@ from .._machine.values import Verdict
 from .._runners.job import Job
 from .._runners.perform import Performer
 from .._strategies import follow_ups
-from .._strategies.follow_ups import Decision as Decision
-from .._strategies.follow_ups import EarlierRun, InheritedTask, Specify
+from .._strategies.follow_ups import Decision, EarlierRun, InheritedTask, Specify
 from .._support.errors import Misuse
 from .._support.keywords import require, require_text
 from .._trace.recall import recall
@@ -27,7 +26,7 @@ from ..machine import Spec, outcome
 from .engine import Engine
 
 
-class Sequel:
+class FollowUpJobs:
     """Makes a revision, a review, a recheck or a repair of one earlier run.
 
     Args:
