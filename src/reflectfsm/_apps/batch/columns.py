@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from ..._kit import column
 from ..._support.types import Json
 from ..tables.rows import InputRow
-from .records import COLUMNS, PREVIOUS_TEXT, REVIEW
+from .records import COLUMNS, DOUBT, PREVIOUS_TEXT, REVIEW
 from .schema import StoredRow
 
 _FIRST_IN_WORKBOOK = ("text", "status", "feedback", REVIEW)
@@ -196,3 +196,13 @@ def _make_distinct(wanted: Iterable[str], existing: Iterable[str], prefix: str) 
         headings.append(heading)
         taken.add(column(heading))
     return headings
+
+
+def highlight_disputed(columns: OutputColumns, stored: StoredRow, cells: Json) -> Json:
+    """Return a row's cells, with a highlight on each that a vote did not agree on."""
+    from ..tables.sheet import Highlighted
+
+    keys = columns.result_keys
+    paths = (stored.record.get(DOUBT) or "").splitlines()
+    disputed = {keys.get(f".{path}", keys["text"]) for path in paths}
+    return cells | {key: Highlighted(cells[key]) for key in disputed}

@@ -18,8 +18,7 @@ from ..._support.files import atomic_write, has_content
 from ..._support.types import Json
 from ..tables.formats import for_text_file
 from ..tables.headers import WORKBOOK_SUFFIXES
-from .columns import OutputColumns
-from .records import DOUBT
+from .columns import OutputColumns, highlight_disputed
 from .schema import StoredRow
 
 if TYPE_CHECKING:
@@ -202,16 +201,6 @@ class Output:
         line = io.StringIO()
         csv.writer(line, delimiter=self.form.delimiter, quoting=quoting).writerow(values)
         return line.getvalue()
-
-
-def highlight_disputed(columns: OutputColumns, stored: StoredRow, cells: Json) -> Json:
-    """Return a row's cells, with a highlight on each that a vote did not agree on."""
-    from ..tables.sheet import Highlighted
-
-    keys = columns.result_keys
-    paths = (stored.record.get(DOUBT) or "").splitlines()
-    disputed = {keys.get(f".{path}", keys["text"]) for path in paths}
-    return cells | {key: Highlighted(cells[key]) for key in disputed}
 
 
 def _escape_formula(value: object) -> object:

@@ -10,8 +10,7 @@ from ..._support.types import Json
 from ..tables.headers import FileTable
 from ..tables.in_place import Worksheet
 from ..tables.package import WorkbookPackage
-from .columns import OutputColumns, column_keys
-from .output import highlight_disputed
+from .columns import OutputColumns, column_keys, highlight_disputed
 from .records import NOT_IN_INPUT
 from .schema import StoredRow
 
