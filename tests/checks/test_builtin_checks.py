@@ -184,5 +184,5 @@ def test_ready_checks(check, passes, fails, feedback):
     [checks.words, checks.requires, partial(checks.forbids, ["a"]), partial(checks.matches, "(")],
 )
 def test_a_ready_check_that_could_not_work_is_refused(make):
-    with pytest.raises(ValueError, match=r"needs|must be|no regular"):
+    with pytest.raises(ValueError, match=r"needs|must be|not a valid regular"):
         make()

@@ -35,7 +35,7 @@ def means(request, monkeypatch):
     if request.param == "bubblewrap":
         if not shutil.which("bwrap"):
             pytest.skip("bwrap is not on PATH")
-        monkeypatch.setattr(_command, "available_means", lambda: "bubblewrap")
+        monkeypatch.setattr(_command, "available_backend", lambda: "bubblewrap")
 
 
 def run(code, **options):
@@ -125,7 +125,7 @@ def test_it_sees_a_few_variables_and_those_it_is_given(monkeypatch, confine):
 
 
 def test_without_any_means_making_the_check_is_an_error(monkeypatch):
-    monkeypatch.setattr(_command, "available_means", lambda: None)
+    monkeypatch.setattr(_command, "available_backend", lambda: None)
     with pytest.raises(ValueError, match="confine=False"):
         checks.command(PYTHON)
     assert run("pass", confine=False).passed
@@ -135,7 +135,7 @@ def test_without_any_means_making_the_check_is_an_error(monkeypatch):
 
 def test_a_means_that_fails_is_not_taken(monkeypatch):
     monkeypatch.setattr(process, "_LAUNCHER", Path("missing.py"))
-    assert process.available_means.__wrapped__() is None
+    assert process.available_backend.__wrapped__() is None
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")

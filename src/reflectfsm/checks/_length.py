@@ -1,44 +1,42 @@
-"""`words` and `characters`."""
+"""What the checks `words` and `characters` share."""
 
-import unicodedata
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from .._support.errors import Misuse
 from .._support.keywords import require
-from .._text.words import split
 from .._user.check import Check
 from ._reading import texts_in
 
 
-def words(*, at_least: int | None = None, at_most: int | None = None) -> Check:
-    """The length in words: what white space separates, or in Chinese and Japanese, characters."""
-    return _length("words", at_least, at_most)
-
-
-def characters(*, at_least: int | None = None, at_most: int | None = None) -> Check:
-    """The length in characters (Unicode code points, with accents composed), spaces included."""
-    return _length("characters", at_least, at_most)
-
-
-def _length(unit: str, least: int | None, most: int | None) -> Check:
-    limits = {name: n for name, n in (("at_least", least), ("at_most", most)) if n is not None}
+def length_check(
+    unit: str, count: Callable[[str], int], at_least: int | None, at_most: int | None
+) -> Check:
+    """Return a check that limits a draft's length, which `count` measures in `unit`."""
+    given = {"at_least": at_least, "at_most": at_most}
+    limits = {name: limit for name, limit in given.items() if limit is not None}
     for name, limit in limits.items():
         require(name, limit, type(limit) is int and limit >= 0, "a whole number, 0 or more")
-    if not limits or (least is not None and most is not None and least > most):
+    if not limits or (at_least is not None and at_most is not None and at_least > at_most):
         raise Misuse(f"{unit}() needs at_least=, at_most= or both, with at_least <= at_most.")
-    bounds = " and ".join(f"{name.replace('_', ' ')} {n}" for name, n in limits.items())
-    name = f"{unit}({', '.join(f'{k}={n}' for k, n in limits.items())})"
-    return Check(partial(_fits, unit, least, most), name=name, rule=f"Use {bounds} {unit}.")
+    bounds = " and ".join(f"{name.replace('_', ' ')} {limit}" for name, limit in limits.items())
+    arguments = ", ".join(f"{name}={limit}" for name, limit in limits.items())
+    check = partial(_check_length, unit, count, at_least, at_most)
+    return Check(check, name=f"{unit}({arguments})", rule=f"Use {bounds} {unit}.")
 
 
-def _fits(
-    unit: str, least: int | None, most: int | None, text: str, output: Any = None
+def _check_length(
+    unit: str,
+    count: Callable[[str], int],
+    at_least: int | None,
+    at_most: int | None,
+    text: str,
+    output: Any = None,
 ) -> list[str]:
-    units = split if unit == "words" else partial(unicodedata.normalize, "NFC")
-    found = sum(len(units(part)) for _, part in texts_in(text, output))
-    if most is not None and found > most:
-        return [f"Use at most {most} {unit}; {found} is too many."]
-    if least is not None and found < least:
-        return [f"Use at least {least} {unit}; {found} is too few."]
+    length = sum(count(value) for _, value in texts_in(text, output))
+    if at_most is not None and length > at_most:
+        return [f"Use at most {at_most} {unit}; {length} is too many."]
+    if at_least is not None and length < at_least:
+        return [f"Use at least {at_least} {unit}; {length} is too few."]
     return []

@@ -1,4 +1,4 @@
-"""What the ready checks share: the texts that a draft holds, and patterns that cannot hang."""
+"""How the built-in checks read a draft: its values, its evidence, and matches of a pattern."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,49 +19,53 @@ _FLAGS = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
 
 
 def texts_in(text: str, output: Any, *, keys: bool = False) -> list[tuple[str, str]]:
-    """The draft's text, or each value of its typed output, after its path."""
+    """Return the path and text of each value in typed output, or else the draft's whole text."""
     return [("", text)] if output is None else list(values_in(output, keys=keys))
 
 
 def values_in(value: Any, *, keys: bool = False) -> Iterator[tuple[str, str]]:
-    """Each value in typed output or a record, as text, after its path."""
+    """Yield the path and text of each value in typed output or a record."""
     return ((path, str(leaf)) for path, leaf in leaves_in(value, keys=keys))
 
 
 def leaves_in(value: Any, path: str = "", *, keys: bool = False) -> Iterator[tuple[str, Any]]:
-    """Each value that holds no others and is not None, after its path."""
-    inner: Iterable[tuple[Any, Any]] = ()
+    """Yield each value that contains no others and is not None, with its path.
+
+    With `keys`, the keys of each mapping are yielded too, under the mapping's path.
+    """
+    children: Iterable[tuple[Any, Any]] = ()
     if isinstance(value, Mapping):
-        inner = value.items()
-        yield from ((path, key) for key in (value if keys else ()))
-    elif hasattr(value, "model_fields_set"):  # a default is none of the model's words
+        children = value.items()
+        if keys:
+            yield from ((path, key) for key in value)
+    elif hasattr(value, "model_fields_set"):  # The model did not write a field's default.
         given = ((name, item) for name, item in value if name in value.model_fields_set)
-        inner = [(_in_json(type(value), name), item) for name, item in given]
+        children = [(_name_in_json(type(value), name), item) for name, item in given]
     elif is_dataclass(value):
-        inner = [(field.name, getattr(value, field.name)) for field in fields(value)]
+        children = [(field.name, getattr(value, field.name)) for field in fields(value)]
     elif isinstance(value, list | tuple):
-        inner = enumerate(value)
-    elif isinstance(value, set | frozenset):  # whose order is not the JSON's
+        children = enumerate(value)
+    elif isinstance(value, set | frozenset):  # Its order is not the JSON's, so it has no indexes.
         yield from ((path, leaf) for _, leaf in leaves_in(list(value), keys=keys))
     elif value is not None:
         yield path, value.value if isinstance(value, Enum) else value
-    for step, item in inner:
+    for step, child in children:
         is_root = getattr(value, "__pydantic_root_model__", False)
-        yield from leaves_in(item, path if is_root else join_path(path, step), keys=keys)
+        yield from leaves_in(child, path if is_root else join_path(path, step), keys=keys)
 
 
-def _in_json(model: Any, name: str) -> str:
+def _name_in_json(model: Any, name: str) -> str:
     alias = getattr(model.model_fields.get(name), "validation_alias", None)
     return alias if isinstance(alias, str) else name
 
 
-def evidence_in(of_the_run: Evidence | None, sources: Any) -> Evidence:
-    """The evidence without its HTML markup. A check that is called directly has only `sources`."""
-    if of_the_run is None and sources is None:
+def evidence_in(run_evidence: Evidence | None, sources: Any) -> Evidence:
+    """Return the evidence without HTML. A check that is called directly has only `sources`."""
+    if run_evidence is None and sources is None:
         raise Misuse(
             "Called directly, this check needs sources=, as in check(text, sources=[...])."
         )
-    evidence = of_the_run or only(named_sources(sources))
+    evidence = run_evidence or only(named_sources(sources))
     return evidence | {
         "sources": {name: visible_text(text) for name, text in evidence["sources"].items()},
         "given": {name: visible_text(text) for name, text in evidence["given"].items()},
@@ -70,18 +74,24 @@ def evidence_in(of_the_run: Evidence | None, sources: Any) -> Evidence:
 
 
 def finding_at(reason: str, path: str, text: str, span: Span) -> Finding:
+    """Return a finding that quotes `span` of `text`, which is the value of the field `path`."""
     return Finding(reason, text[slice(*span)], span, path=path)
 
 
 def compiled(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
+    """Return the compiled pattern, or raise `Misuse` if it is invalid."""
     try:
         return re.compile(pattern)
     except re.error as error:
-        raise Misuse(f"{pattern!r} is no regular expression: {error}.") from None
+        raise Misuse(f"{pattern!r} is not a valid regular expression: {error}.") from None
 
 
 def spans_of(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
-    """`re` holds the interpreter's lock while it backtracks, maybe for years. `regex` need not."""
+    """Yield the span of each match of a user's pattern, or raise `Misuse` if it takes too long.
+
+    `re` holds the interpreter's lock while it backtracks, which can take years. `regex` releases
+    the lock, and has a timeout.
+    """
     import regex
 
     flags = sum(getattr(regex, name) for name in _FLAGS if pattern.flags & getattr(re, name))
@@ -92,5 +102,5 @@ def spans_of(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
     except TimeoutError:
         raise Misuse(
             f"The pattern {pattern.pattern} took over {seconds} s on this draft. "
-            "Write it without a repeat inside a repeat, such as (a+)+."
+            "Write it without a repetition inside a repetition, such as (a+)+."
         ) from None

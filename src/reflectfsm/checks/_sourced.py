@@ -1,4 +1,4 @@
-"""`sourced`."""
+"""The check `sourced`."""
 
 import re
 from collections import Counter
@@ -23,39 +23,48 @@ from ._grounding.spelled import language_of
 from ._grounding.user_evidence import all_evidence, without_questions
 from ._reading import evidence_in, finding_at, texts_in, values_in
 
-_NUMBERED = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
+_NUMBERED_SOURCE = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
+# A key such as "1" only numbers an entry.
 _POSITION = re.compile(r"\d\d?")
-_MOST_QUOTED = 10
-_LONGEST_QUESTION = 300
+# Only this many findings get a quote and replacement values, since each needs a search.
+_MAX_CORRECTIONS = 10
+_MAX_QUESTION_LENGTH = 300
 
 
 def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
-    """Each number, date, code, link and e-mail address in the draft is also in the evidence.
+    """Return a check that each number, date, code, link and e-mail address is in the evidence.
 
-    That is the call's `sources=`, the instructions and the tools' results. What the user has said
-    counts only in a call without sources. A number's unit or currency must be the same too.
-    Or else it is what `sources(context)` gives: a text, or texts in a list or a dict.
+    The evidence is the call's `sources=`, the instructions and the results of tools. What the user
+    has said counts only in a call without sources. A number's unit, currency and rate must match
+    too.
+
+    Args:
+        sources: A function that takes the call's `context` and returns the evidence to use instead:
+            a text, or texts in a list or a dict.
+
+    Raises:
+        ValueError: If `sources` is not a function.
     """
-    wanted = "a function of the call's context, such as lambda context: context['passages']"
-    require("sources", sources, sources is None or callable(sources), wanted)
+    expected = "a function of the call's context, such as lambda context: context['passages']"
+    require("sources", sources, sources is None or callable(sources), expected)
     rule = "Give no number, date, link or e-mail address that you were not given."
-    check = partial(_in_context, sources) if sources else _in_the_run
+    check = partial(_check_against_context, sources) if sources else _check_against_run
     return Check(check, name="sourced()", rule=rule)
 
 
-def _in_the_run(
+def _check_against_run(
     text: str, output: Any = None, *, sources: Any = None, _evidence: Evidence | None = None
 ) -> Checked | list[Finding]:
-    """Called directly, the check gives its findings alone, as the other checks do."""
+    """Check a draft against the run's evidence. A direct call returns only the findings."""
     evidence = evidence_in(_evidence, sources)
-    question = "".join(evidence["turns"][-1:])[-_LONGEST_QUESTION:]
-    if evidence["sources"]:  # a figure that the user asks about must not confirm itself
+    question = "".join(evidence["turns"][-1:])[-_MAX_QUESTION_LENGTH:]
+    if evidence["sources"]:  # A figure that the user asks about must not confirm itself.
         evidence = without_questions(evidence | {"turns": []})
-    checked = _unsourced(text, output, all_evidence(evidence), evidence["sources"], question)
+    checked = _find_unsourced(text, output, all_evidence(evidence), evidence["sources"], question)
     return checked if _evidence else list(checked.findings)
 
 
-def _in_context(
+def _check_against_context(
     sources: Callable[[Any], Any],
     text: str,
     context: Any = None,
@@ -63,29 +72,31 @@ def _in_context(
     *,
     _evidence: Evidence | None = None,
 ) -> Checked | list[Finding]:
+    """Check a draft against the texts that the user's function takes from the context."""
     try:
         given = sources(context)
-    except (ValueError, AssertionError) as error:  # which would pass for a reason
+    except (ValueError, AssertionError) as error:  # These would be taken for feedback.
         raise Misuse(f"The function for sourced() raised {error!r}.") from error
     if given is None:
-        raise Misuse("The function for sourced() gave None. Return a text, or a list of texts.")
+        raise Misuse("The function for sourced() returned None. Return a text, or a list of texts.")
     values = list(values_in(list(given) if isinstance(given, Iterator) else given, keys=True))
     field_names = {
         f"{step}:" for path, _ in values for step in path.split(".") if step.isidentifier()
     }
     texts = [*(visible_text(value) for _, value in values), *sorted(field_names)]
-    checked = _unsourced(text, output, {"": "\n\n".join(texts)}, {})
+    checked = _find_unsourced(text, output, {"": "\n\n".join(texts)}, {})
     return checked if _evidence else list(checked.findings)
 
 
-def _unsourced(
+def _find_unsourced(
     draft: str,
     output: Any,
     evidence: Mapping[str, str],
     sources: Mapping[str, str],
     question: str = "",
 ) -> Checked:
-    links = (name for name in sources if "." in name)  # a source's name may be its address
+    """Return a finding for each fact that the evidence lacks, with values to replace it."""
+    links = (name for name in sources if "." in name)  # A source may be named by its URL.
     known = frozenset().union(*map(keys_in, [*evidence.values(), *links]))
     findings: list[Finding] = []
     replacements: dict[str, tuple[str, ...]] = {}
@@ -94,7 +105,7 @@ def _unsourced(
             continue
         value = text[slice(*fact.span)]
         quote, candidates = Correction()
-        if len(findings) < _MOST_QUOTED:
+        if len(findings) < _MAX_CORRECTIONS:
             quote, candidates = correction_for(fact, text, path, sources or evidence, question)
         hint = f' They say: "{quote}"' if quote and sources else ""
         reason = (
@@ -109,28 +120,30 @@ def _unsourced(
 def _facts_of(
     draft: str, output: Any, evidence: Mapping[str, str], sources: Mapping[str, str]
 ) -> Iterator[tuple[str, str, Fact]]:
-    """Yields each fact that the draft states, after its field's path and the text that has it."""
-    usual = language_of("\n".join(evidence.values()))
+    """Yield the field's path, the field's text and the fact, for each fact that a draft states."""
+    evidence_language = language_of("\n".join(evidence.values()))
     values = texts_in(draft, output)
     for path, text in values:
-        citations = [] if is_json(text) else _citations(text, evidence, sources)
-        for fact in facts_in(text, language_of(text, usual)):
+        citations = [] if is_json(text) else _citation_spans(text, evidence, sources)
+        for fact in facts_in(text, language_of(text, evidence_language)):
             first, last = fact.span
             if not any(start <= first and last <= end for start, end in citations):
                 yield path, text, fact
     keys = Counter(texts_in(draft, output, keys=True)) - Counter(values)
     for path, key in keys:
         if not _POSITION.fullmatch(key):
-            yield from ((path, key, fact) for fact in facts_in_key(key, usual))
+            yield from ((path, key, fact) for fact in facts_in_key(key, evidence_language))
 
 
-def _citations(text: str, evidence: Mapping[str, str], sources: Mapping[str, str]) -> list[Span]:
-    """The numbers in these point into a source. The target of a link is still a fact."""
+def _citation_spans(
+    text: str, evidence: Mapping[str, str], sources: Mapping[str, str]
+) -> list[Span]:
+    """Return the spans whose numbers only point into a source. A link's target is still a fact."""
     spans = locations_in(text, sources)
-    for mark in citations_in(text, evidence, sources):
-        start, end = mark.span
-        is_a_value = mark.unknown and _has_unit(text, end)  # as in "within [90] days"
-        if all(map(_NUMBERED.fullmatch, mark.unknown)) and not is_a_value:
+    for citation in citations_in(text, evidence, sources):
+        start, end = citation.span
+        is_a_value = citation.unknown and _has_unit(text, end)  # as in "within [90] days"
+        if all(map(_NUMBERED_SOURCE.fullmatch, citation.unknown)) and not is_a_value:
             target = text.find("](", start, end)
             spans.append((start, end if target < 0 else target))
     return spans

@@ -1,4 +1,4 @@
-"""`supported`."""
+"""The check `supported`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,8 +20,8 @@ from ._grounding.user_evidence import all_evidence, merge_texts, without_questio
 from ._grounding.words import stems
 from ._reading import evidence_in, finding_at, leaves_in
 
-_LONGEST_QUESTION = 300
-_LONGEST_NAME = 60
+_MAX_QUESTION_LENGTH = 300
+_MAX_RECORD_NAME_LENGTH = 60
 _RULE = (
     "Say only what the sources support. If they do not have the answer, say that you don't know."
 )
@@ -34,24 +34,37 @@ def supported(
     remove: bool = True,
     languages: Sequence[str] | None = None,
 ) -> Check:
-    """The evidence supports each claim of the draft, as an entailment model reads it.
+    """Return a check that the evidence supports each claim, as judged by an entailment model.
 
-    `model` is a Hugging Face id, a folder, or a function from a list of `(evidence, claim)` to a
-    list of probabilities. By default a large model has the last word on what a small one doubts.
-    With `remove`, code takes out a claim that a rewording has not mended.
-    `languages` are those that the model knows, as in `["de"]`, if its card does not say.
+    The evidence is the same as for `sourced`. Unless `model` is a function, this needs the extra
+    "grounding".
+
+    Args:
+        model: A Hugging Face id, a folder, or a function that takes a list of `(evidence, claim)`
+            pairs and returns a probability for each. By default a small model reads every claim,
+            and a large one decides where the small one is unsure.
+        threshold: The score that a claim needs, above 0 and at most 1.
+        remove: Whether to remove a claim that is still unsupported after one rewrite. Otherwise
+            the run stops there.
+        languages: The languages that the model knows, such as `["de"]`, if its card does not say.
+
+    Raises:
+        ValueError: If an argument is invalid, or the extra is not installed.
     """
     is_valid = is_fraction(threshold) and threshold > 0
-    require("threshold", threshold, is_valid, "a number above 0, and up to 1")
+    require("threshold", threshold, is_valid, "a number above 0 and at most 1")
     require("remove", remove, isinstance(remove, bool), "True or False")
     judge = Judge(model, threshold, languages)
     check = Check(Supported(judge), name="supported()", rule=_RULE)
     check.digest = digest(repr((judge.models, threshold, remove)))
-    check.unsupported, check.load = "remove" if remove else "keep", judge.load
+    check.unsupported = "remove" if remove else "keep"
+    check.load = judge.load
     return check
 
 
 class Supported:
+    """The function behind `supported`. It is a class so that other code can share its judge."""
+
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
 
@@ -63,27 +76,31 @@ class Supported:
         sources: Any = None,
         _evidence: Evidence | None = None,
     ) -> Checked | list[Finding]:
-        """Called directly, it gives the findings alone, as the other checks do."""
-        checked = self._checked(text, output, evidence_in(_evidence, sources))
+        """Check a draft. A direct call returns only the findings, as with the other checks."""
+        checked = self._check(text, output, evidence_in(_evidence, sources))
         return checked if _evidence else list(checked.findings)
 
-    def _checked(self, text: str, output: Any, evidence: Evidence) -> Checked:
+    def _check(self, text: str, output: Any, evidence: Evidence) -> Checked:
         sources = evidence["sources"]
-        texts = merge_texts(sources, evidence["given"])
-        texts = texts if sources else all_evidence(without_questions(evidence))
+        if sources:
+            texts = merge_texts(sources, evidence["given"])
+        else:
+            texts = all_evidence(without_questions(evidence))
         if not texts:
-            raise Misuse("There is nothing to hold the draft against. Pass sources=.")
-        index, question = index_of(texts), "".join(evidence["turns"][-1:]).strip()
+            raise Misuse("supported() has no evidence to check the draft against. Pass sources=.")
+        index = index_of(texts)
+        question = "".join(evidence["turns"][-1:]).strip()
         setting = Setting(question, texts.values(), index.vocabulary | stems(question))
         if output is None:
             citations = citations_in(text, texts, sources)
             claims = claims_in(text, citations, setting)
         else:
-            citations, claims = [], list(_in_fields(text, output, texts, sources, setting))
+            citations = []
+            claims = list(_claims_in_fields(text, output, texts, sources, setting))
         claims = [
             claim for claim in claims if not is_list_of_sources(text[slice(*claim.span)], sources)
         ]
-        links = self._links(text, claims, index)
+        links = self._link_claims(text, claims, index)
         findings = [
             Finding(
                 _reason(link, claim.unknown_sources, sources), link.claim, link.span, path=link.path
@@ -91,21 +108,20 @@ class Supported:
             for claim, link in zip(claims, links, strict=True)
             if not link.supported
         ]
-        of_claims = {citation for claim in claims for citation in claim.citations}
-        for citation in (
-            citation for citation in citations if citation.unknown and citation not in of_claims
-        ):
-            findings.append(
-                finding_at(_no_source(citation.unknown, sources), "", text, citation.span)
-            )
+        attached = {citation for claim in claims for citation in claim.citations}
+        for citation in citations:
+            if citation.unknown and citation not in attached:
+                reason = _unknown_source_reason(citation.unknown, sources)
+                findings.append(finding_at(reason, "", text, citation.span))
         return Checked(
             tuple(dict.fromkeys(finding.reason for finding in findings)),
             findings=tuple(findings),
-            score=min((link.score for link in links), default=float(not findings)),
+            score=min((link.score for link in links), default=0.0 if findings else 1.0),
             support=tuple(links),
         )
 
-    def _links(self, text: str, claims: list[Claim], index: Index) -> list[Link]:
+    def _link_claims(self, text: str, claims: list[Claim], index: Index) -> list[Link]:
+        """Return each claim with its best evidence and its score."""
         excerpts = [index.excerpt(claim) for claim in claims]
         scores = self.judge.scores(excerpts, [claim.statement for claim in claims])
         links = []
@@ -130,10 +146,10 @@ class Supported:
         return links
 
 
-def _in_fields(
+def _claims_in_fields(
     text: str, output: Any, texts: dict[str, str], sources: dict[str, str], setting: Setting
 ) -> Iterator[Claim]:
-    """Each at its place in the JSON."""
+    """Yield the claims of typed output, each with its span in the JSON text."""
     leaves = list(leaves_in(output))
     owners = _names_of_listed_records(leaves)
     claims = []
@@ -141,7 +157,7 @@ def _in_fields(
         value = str(leaf).removesuffix(".0") if isinstance(leaf, float) else str(leaf)
         owner = "" if isinstance(leaf, str) else owners.get(path.rpartition(".")[0], "")
         if isinstance(leaf, bool):
-            found = [claim_of_flag(path, leaf, setting.question[-_LONGEST_QUESTION:], owner)]
+            found = [claim_of_flag(path, leaf, setting.question[-_MAX_QUESTION_LENGTH:], owner)]
         else:
             found = claims_of_field(
                 path, value, citations_in(value, texts, sources), setting, owner
@@ -155,27 +171,32 @@ def _in_fields(
 
 
 def _names_of_listed_records(leaves: list[tuple[str, Any]]) -> dict[str, str]:
-    """A record in a list is named by its first short text, so that its numbers are its own."""
+    """Return a name for each record in a list, by its path.
+
+    The name is the record's first short text. It ties the record's numbers to their subject.
+    """
     names: dict[str, str] = {}
     for path, leaf in leaves:
         record = path.rpartition(".")[0]
         is_listed = record.rpartition(".")[2].isdigit()
-        if is_listed and isinstance(leaf, str) and len(leaf) <= _LONGEST_NAME:
+        if is_listed and isinstance(leaf, str) and len(leaf) <= _MAX_RECORD_NAME_LENGTH:
             names.setdefault(record, leaf)
     return names
 
 
 def _reason(link: Link, unknown_sources: Sequence[str], sources: dict[str, str]) -> str:
+    """Return the feedback for a claim that is not supported."""
     if unknown_sources:
-        return _no_source(unknown_sources, sources)
-    where = f"{link.path}: " if link.path else ""
-    doubt = f'{where}The sources do not support "{clipped(link.claim.rstrip("."), 60)}".'
+        return _unknown_source_reason(unknown_sources, sources)
+    prefix = f"{link.path}: " if link.path else ""
+    doubt = f'{prefix}The sources do not support "{clipped(link.claim.rstrip("."), 60)}".'
     nearest = f'The nearest words are in [{link.source}]: "{link.quote}"'
-    is_near = bears_on(link.quote, link.claim) or link.path
-    return f"{doubt} {nearest if is_near and link.quote else 'They say nothing of it.'}"
+    if link.quote and (link.path or bears_on(link.quote, link.claim)):
+        return f"{doubt} {nearest}"
+    return f"{doubt} They say nothing of it."
 
 
-def _no_source(labels: Sequence[str], sources: dict[str, str]) -> str:
+def _unknown_source_reason(labels: Sequence[str], sources: dict[str, str]) -> str:
     names = clipped(" ".join(f"[{name}]" for name in sources), 300)
     advice = f"Cite only these: {names}" if names else "Cite none."
     return f"There is no source [{labels[0]}]. {advice}"

@@ -54,7 +54,7 @@ def test_exit_codes(run, provider, script, code, stdout, said):
         ([], "Give a prompt"),
         (["Go.", "--min-iterations", 5], "min_iterations <= max_iterations"),
         (["Go.", "--no-critic"], "needs a check"),
-        (["Go.", "--pattern", "("], "no regular expression"),
+        (["Go.", "--pattern", "("], "not a valid regular expression"),
         (["Go.", "--agent", "nowhere:agent"], "No module named 'nowhere'"),
         (["Go.", "--agent", "os:sep"], "is not an Agent"),
         (["Go.", "--check", "plain"], "module:name"),

@@ -1,4 +1,5 @@
-"""Runs a program that a model wrote: confined, within a time, and never for longer than we live.
+"""Runs a program that a model wrote, confined and with a timeout. It never outlives this process.
 
-`process` runs it, `confinement` says what it may touch, and `launcher` is what it is started by.
+`process` starts and stops the program. `confinement` decides what it may read and which variables
+it sees. `launcher` is the script that applies those limits and then becomes the program.
 """

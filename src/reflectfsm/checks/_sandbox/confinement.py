@@ -1,4 +1,4 @@
-"""What a confined program may read, which variables it sees, and the system's means for that."""
+"""Decides what a confined program may read and which environment variables it sees."""
 
 import json
 import os
@@ -11,10 +11,11 @@ from glob import glob
 from pathlib import Path
 from typing import Literal
 
-Means = Literal["landlock", "bubblewrap", "seatbelt"]
+# The ways to confine a program, in order of preference. Seatbelt is that of macOS.
+Backend = Literal["landlock", "bubblewrap", "seatbelt"]
 
 _VARIABLES = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "SYSTEMROOT", "PATHEXT", "COMSPEC")
-# Not all of /usr, /opt or /etc, where applications and their secrets are put too.
+# Only parts of /usr, /opt and /etc are readable, since applications keep secrets there too.
 _INSTALLED = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include")
 _SYSTEM = """
     /usr/share /usr/local/share /usr/local/go /nix/store
@@ -27,39 +28,49 @@ _SYSTEM = """
 """.split()  # noqa: SIM905
 _SEATBELT = """(version 1) (deny default) (import "system.sb") (deny network*)
 (allow process-exec process-fork sysctl-read file-read-metadata) (allow signal (target pgrp))
-(allow file-read* {readable}) (allow file-read* file-write* (subpath {scratch}))"""
+(allow file-read* {readable_paths}) (allow file-read* file-write* (subpath {scratch}))"""
 
 
-def environment(scratch: Path, own: Mapping[str, str], *, confined: bool) -> dict[str, str]:
+def environment(scratch: Path, extra: Mapping[str, str], *, confined: bool) -> dict[str, str]:
+    """Return the program's environment: a few of this process's variables, and `extra`."""
     env = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
     scripts = sysconfig.get_path("scripts")
     folders = [*os.get_exec_path(), scripts]
-    if confined:  # pyenv's shims and the like need the user's home
+    if confined:  # Shims such as pyenv's need the user's home folder, which cannot be read.
         folders = [scripts if Path(folder).name == "shims" else folder for folder in folders]
     env["PATH"] = os.pathsep.join(folders)
     env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch))
     env["HOME"] = str(scratch) if confined else os.path.expanduser("~")
-    return env | {"PYTHONUSERBASE": site.getuserbase(), "PYTHONUNBUFFERED": "1", **own}
+    return env | {"PYTHONUSERBASE": site.getuserbase(), "PYTHONUNBUFFERED": "1", **extra}
 
 
-def readable(program: str, own: Sequence[str]) -> list[str]:
-    """The system's files, those of our interpreter and of the program's, and the user's `own`."""
-    homes = {"/", "/usr", "/usr/local", sys.prefix, sys.base_prefix, *_homes(Path(program))}
-    paths = [os.path.join(home, name) for home in sorted(homes) for name in _INSTALLED]
-    paths += [os.path.join(home, "pyvenv.cfg") for home in homes]
+def readable_paths(program: str, extra: Sequence[str]) -> list[str]:
+    """Return what a program may read: system files, Python, its own installation and `extra`."""
+    prefixes = {
+        "/",
+        "/usr",
+        "/usr/local",
+        sys.prefix,
+        sys.base_prefix,
+        *_install_prefixes(Path(program)),
+    }
+    paths = [os.path.join(prefix, name) for prefix in sorted(prefixes) for name in _INSTALLED]
+    paths += [os.path.join(prefix, "pyvenv.cfg") for prefix in prefixes]
     paths += [match for pattern in _SYSTEM for match in glob(pattern)]
-    paths += [site.getusersitepackages(), program, *own]
+    paths += [site.getusersitepackages(), program, *extra]
     return [path for path in paths if os.path.exists(path)]
 
 
-def within(paths: Sequence[str], search_path: str) -> str:
-    """`PATH` without the folders that cannot be read, whose programs would hide others."""
+def restrict_search_path(paths: Sequence[str], search_path: str) -> str:
+    """Return `PATH` without the folders outside `paths`, whose programs would shadow others."""
     folders = map(Path, search_path.split(os.pathsep))
-    return os.pathsep.join(str(f) for f in folders if any(map(f.is_relative_to, paths)))
+    return os.pathsep.join(
+        str(folder) for folder in folders if any(map(folder.is_relative_to, paths))
+    )
 
 
-def _homes(program: Path) -> Iterator[str]:
-    """Where it is installed, and the Python that its environment links to."""
+def _install_prefixes(program: Path) -> Iterator[str]:
+    """Yield where a program is installed, and where the Python of its environment is."""
     files = [program, program.resolve(), program.with_name("python")]
     while files[-1].is_symlink() and files[-1].exists():
         files.append(Path(os.path.normpath(files[-1].parent / files[-1].readlink())))
@@ -68,17 +79,19 @@ def _homes(program: Path) -> Iterator[str]:
             yield str(file.parent.parent)
 
 
-def wrapper(means: Means | None, scratch: Path, paths: Sequence[str]) -> list[str]:
-    """What stands before the program's own arguments. Landlock is applied by the launcher."""
-    if means == "seatbelt":
+def wrapper_command(backend: Backend | None, scratch: Path, paths: Sequence[str]) -> list[str]:
+    """Return the arguments that go before the program's. Landlock needs none."""
+    if backend == "seatbelt":
         real = (json.dumps(os.path.realpath(path), ensure_ascii=False) for path in paths)
-        places = " ".join(f"(subpath {path})" for path in real)
-        profile = _SEATBELT.format(readable=places, scratch=json.dumps(str(scratch)))
+        rules = " ".join(f"(subpath {path})" for path in real)
+        profile = _SEATBELT.format(readable_paths=rules, scratch=json.dumps(str(scratch)))
         return ["/usr/bin/sandbox-exec", "-p", profile]
-    if means == "bubblewrap":
+    if backend == "bubblewrap":
         bwrap = shutil.which("bwrap") or "bwrap"
-        outermost = (p for p in paths if not any(p.startswith(f"{other}/") for other in paths))
+        outermost = (
+            path for path in paths if not any(path.startswith(f"{other}/") for other in paths)
+        )
         mounts = [word for path in outermost for word in ("--ro-bind", path, path)]
-        own = ["--proc", "/proc", "--dev", "/dev", "--bind", str(scratch), str(scratch)]
-        return [bwrap, "--unshare-all", "--cap-drop", "ALL", *mounts, *own, "--remount-ro", "/"]
+        private = ["--proc", "/proc", "--dev", "/dev", "--bind", str(scratch), str(scratch)]
+        return [bwrap, "--unshare-all", "--cap-drop", "ALL", *mounts, *private, "--remount-ro", "/"]
     return []

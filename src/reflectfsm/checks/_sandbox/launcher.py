@@ -11,15 +11,26 @@ import signal
 import sys
 from contextlib import suppress
 
-_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
-_BIND, _PRIVATE, _RECURSIVE, _READ_ONLY = 0x1000, 0x40000, 0x8000, 1
-_MOUNT_SETATTR, _AT_CWD = 442, -100  # the same on every architecture
+# These are Linux's constants, which are the same on every architecture.
+_CLONE_NEWNS = 0x20000
+_CLONE_NEWUSER = 0x10000000
+_MS_BIND = 0x1000
+_MS_PRIVATE = 0x40000
+_AT_RECURSIVE = 0x8000
+_AT_FDCWD = -100
+_MOUNT_ATTR_RDONLY = 1
+_MOUNT_SETATTR = 442  # The number of the system call.
 
 
 def die_with_parent(lifeline: int) -> None:
-    """The parent holds the pipe's other end, which closes however it dies."""
-    if (child := os.fork()) == 0:
-        if os.fork() == 0:  # a grandchild, so that the program never waits for it
+    """Start a watcher that kills this process group when the parent process ends.
+
+    `lifeline` is the reading end of a pipe. The parent holds the other end, which closes however
+    the parent ends.
+    """
+    child = os.fork()
+    if child == 0:
+        if os.fork() == 0:  # The watcher is a grandchild, so the program never waits for it.
             os.closerange(0, 3)
             os.read(lifeline, 1)
             os.killpg(0, signal.SIGKILL)
@@ -29,67 +40,83 @@ def die_with_parent(lifeline: int) -> None:
 
 
 def mount_read_only(scratch: str) -> list[str]:
-    """Landlock does not govern a file's mode, owner or times. Read-only mounts do, where allowed.
+    """Make all mounts read-only where the system allows it, and return the writable folders.
 
-    Gives the folders that are the program's own.
+    Landlock does not protect a file's mode, owner or times, but a read-only mount does.
     """
-    libc, uid, gid = ctypes.CDLL(None), os.getuid(), os.getgid()
+    libc = ctypes.CDLL(None)
+    uid = os.getuid()
+    gid = os.getgid()
 
-    def change(path: str, flags: int, add: int = 0, remove: int = 0, propagation: int = 0) -> bool:
+    def set_attributes(
+        path: str, flags: int, add: int = 0, remove: int = 0, propagation: int = 0
+    ) -> bool:
         attributes = (ctypes.c_uint64 * 4)(add, remove, propagation, 0)
         size = ctypes.c_size_t(ctypes.sizeof(attributes))
-        return not libc.syscall(_MOUNT_SETATTR, _AT_CWD, os.fsencode(path), flags, attributes, size)
+        return not libc.syscall(
+            _MOUNT_SETATTR, _AT_FDCWD, os.fsencode(path), flags, attributes, size
+        )
 
-    if libc.unshare(_NEW_MOUNTS):
-        if libc.unshare(_NEW_USERS | _NEW_MOUNTS):
+    # Functions of libc return 0 on success. Without privileges, a user namespace is needed too.
+    if libc.unshare(_CLONE_NEWNS):
+        if libc.unshare(_CLONE_NEWUSER | _CLONE_NEWNS):
             return [scratch]
         maps = {"setgroups": "deny", "uid_map": f"{uid} {uid} 1", "gid_map": f"{gid} {gid} 1"}
         for name, line in maps.items():
             with suppress(OSError), open(f"/proc/self/{name}", "w") as file:
                 file.write(line)
-    own = os.fsencode(scratch)
-    if not change("/", _RECURSIVE, propagation=_PRIVATE) or libc.mount(own, own, None, _BIND, None):
+    scratch_path = os.fsencode(scratch)
+    if not set_attributes("/", _AT_RECURSIVE, propagation=_MS_PRIVATE) or libc.mount(
+        scratch_path, scratch_path, None, _MS_BIND, None
+    ):
         return [scratch]
-    change("/", _RECURSIVE, add=_READ_ONLY)
-    change(scratch, 0, remove=_READ_ONLY)
+    set_attributes("/", _AT_RECURSIVE, add=_MOUNT_ATTR_RDONLY)
+    set_attributes(scratch, 0, remove=_MOUNT_ATTR_RDONLY)
     os.chdir(scratch)
-    has_memory = not libc.mount(b"tmpfs", b"/dev/shm", b"tmpfs", 0, None)  # for multiprocessing
-    return [scratch, "/dev/shm"] if has_memory else [scratch]
+    # The multiprocessing module needs a writable /dev/shm.
+    has_shared_memory = not libc.mount(b"tmpfs", b"/dev/shm", b"tmpfs", 0, None)
+    return [scratch, "/dev/shm"] if has_shared_memory else [scratch]
 
 
-def landlock(writable: list[str], readable: list[str]) -> None:
+def apply_landlock(writable: list[str], readable_paths: list[str]) -> None:
+    """Limit this process and its children to the given files and folders."""
     from py_landlock import AccessFs, Landlock
 
-    rules, read = Landlock(strict=False), AccessFs.READ_FILE | AccessFs.EXECUTE
+    rules = Landlock(strict=False)
+    read = AccessFs.READ_FILE | AccessFs.EXECUTE
     rules.add_path_rule(*writable, access=~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK))
     rules.add_path_rule(os.devnull, access=read | AccessFs.WRITE_FILE | AccessFs.TRUNCATE)
-    for path in filter(os.path.exists, readable):
+    for path in filter(os.path.exists, readable_paths):
         rules.add_path_rule(path, access=read | AccessFs.READ_DIR if os.path.isdir(path) else read)
     rules.apply()
 
 
-def seccomp() -> None:
-    """Landlock leaves UDP and the sockets of Docker, ssh-agent and the like within reach."""
+def apply_seccomp() -> None:
+    """Block the system calls that Landlock leaves open.
+
+    Landlock does not cover UDP, or the sockets of programs such as Docker and ssh-agent.
+    """
     import pyseccomp
 
-    calls = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+    syscalls = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
     for name in ("socket", "connect", "io_uring_setup", "truncate", "keyctl", _MOUNT_SETATTR):
-        calls.add_rule(pyseccomp.ERRNO(errno.EACCES), name)
-    for name in ("setsid", "setpgid"):  # they seem to work, and nothing leaves the group
-        calls.add_rule(pyseccomp.ERRNO(0), name)
-    calls.load()
+        syscalls.add_rule(pyseccomp.ERRNO(errno.EACCES), name)
+    for name in ("setsid", "setpgid"):  # They report success, but nothing leaves the group.
+        syscalls.add_rule(pyseccomp.ERRNO(0), name)
+    syscalls.load()
 
 
-def main(settings: str, *argv: str) -> None:
-    given = json.loads(settings)
-    die_with_parent(given["lifeline"])
-    if "readable" in given:
-        sys.path += given["imports"]
+def main(settings_json: str, *argv: str) -> None:
+    """Apply the settings, and replace this process with the program in `argv`."""
+    settings = json.loads(settings_json)
+    die_with_parent(settings["lifeline"])
+    if "readable" in settings:
+        sys.path += settings["imports"]
         writable = mount_read_only(os.getcwd())
-        import pyseccomp  # noqa: F401 (it must be read while it can be)
+        import pyseccomp  # noqa: F401 (Landlock would block this import later.)
 
-        landlock(writable, given["readable"])
-        seccomp()
+        apply_landlock(writable, settings["readable"])
+        apply_seccomp()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited
     try:
         os.execvp(argv[0], argv)

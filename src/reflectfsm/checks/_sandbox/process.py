@@ -1,4 +1,4 @@
-"""Starts a program, keeps the two ends of its output, and ends all that it began."""
+"""Starts a program, collects its output, and stops every process that it started."""
 
 import json
 import os
@@ -17,58 +17,66 @@ from typing import IO, get_args
 from ..._support.errors import Misuse
 from ..._support.threads import spawn
 from . import confinement
-from .confinement import Means
+from .confinement import Backend
 
-_KEPT_BYTES = 100_000  # of each end of the output
+_KEPT_BYTES = 100_000  # This much of each end of the output is kept.
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    means: Means | None
-    """`None` confines nothing."""
+    """The limits under which a program runs, with the extra paths and variables that it gets."""
+
+    backend: Backend | None
+    """How the program is confined. With None, it is not."""
     read: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def run(self, argv: Sequence[str], scratch: Path, timeout: float) -> tuple[int | None, str]:
-        """The exit code, or `None` at the timeout, and the output."""
-        env = confinement.environment(scratch, self.env, confined=self.means is not None)
+        """Run a program in `scratch`. Return its exit code, or None on timeout, and its output."""
+        env = confinement.environment(scratch, self.env, confined=self.backend is not None)
         name = str(scratch / argv[0]) if os.path.dirname(argv[0]) else argv[0]
-        if (program := shutil.which(name, path=env["PATH"])) is None:
-            raise Misuse(f"{argv[0]} cannot be run: it is no program here. Give its full path.")
+        program = shutil.which(name, path=env["PATH"])
+        if program is None:
+            raise Misuse(f"{argv[0]} cannot be run: no such program was found. Give its full path.")
         words = [os.path.abspath(program), *argv[1:]]
         if sys.platform == "win32":
             return _run(words, scratch, env, timeout)
-        paths = confinement.readable(words[0], self.read) if self.means else []
-        if self.means:
-            env["PATH"] = confinement.within([*paths, str(scratch)], env["PATH"])
-        lifeline, held = os.pipe()
+        paths = []
+        if self.backend:
+            paths = confinement.readable_paths(words[0], self.read)
+            env["PATH"] = confinement.restrict_search_path([*paths, str(scratch)], env["PATH"])
+        lifeline, lifeline_writer = os.pipe()
         settings: dict[str, object] = {"lifeline": lifeline}
-        if self.means == "landlock":
+        if self.backend == "landlock":
             settings |= {"readable": paths, "imports": list(map(os.path.abspath, sys.path))}
         launch = [sys.executable, "-I", "-S", str(_LAUNCHER), json.dumps(settings)]
-        launch += confinement.wrapper(self.means, scratch, paths)
+        launch += confinement.wrapper_command(self.backend, scratch, paths)
         try:
             return _run([*launch, *words], scratch, env, timeout, lifeline)
         finally:
             os.close(lifeline)
-            os.close(held)
+            os.close(lifeline_writer)
 
 
 @cache
-def available_means() -> Means | None:
-    """The first that can run Python here."""
-    for means in get_args(Means) if sys.platform != "win32" else ():
+def available_backend() -> Backend | None:
+    """Return the first backend that can run Python on this system, or None."""
+    if sys.platform == "win32":
+        return None
+    for backend in get_args(Backend):
         with tempfile.TemporaryDirectory() as scratch:
-            trial = [sys.executable, "-S", "-c", ""]
-            if Sandbox(means).run(trial, Path(scratch).resolve(), 60)[0] == 0:
-                return means  # type: ignore[no-any-return]
+            probe = [sys.executable, "-S", "-c", ""]
+            code, _ = Sandbox(backend).run(probe, Path(scratch).resolve(), timeout=60)
+            if code == 0:
+                return backend  # type: ignore[no-any-return]
     return None
 
 
 def _run(
     argv: list[str], folder: Path, env: dict[str, str], timeout: float, *inherited: int
 ) -> tuple[int | None, str]:
+    """Run a program in a new process group, and kill the whole group afterwards."""
     process = subprocess.Popen(
         argv,
         cwd=folder,
@@ -80,9 +88,11 @@ def _run(
         start_new_session=True,
         pass_fds=inherited,
     )
-    head, tail, pipe = bytearray(), bytearray(), process.stdout
+    head = bytearray()
+    tail = bytearray()
+    pipe = process.stdout
     assert pipe is not None
-    reading = spawn(lambda: _keep_ends(pipe, head, tail))
+    reader = spawn(lambda: _read_both_ends(pipe, head, tail))
     try:
         code = process.wait(timeout)
     except subprocess.TimeoutExpired:
@@ -93,13 +103,17 @@ def _run(
                 os.killpg(process.pid, signal.SIGKILL)
             process.kill()
         process.wait()
-    with suppress(TimeoutError):  # unconfined, a process may leave the group, and hold the pipe
-        reading.result(1)
+    with suppress(TimeoutError):  # An unconfined child may leave the group and keep the pipe.
+        reader.result(1)
     return code, (head + tail).decode(errors="replace")
 
 
-def _keep_ends(pipe: IO[bytes], head: bytearray, tail: bytearray) -> None:
+def _read_both_ends(pipe: IO[bytes], head: bytearray, tail: bytearray) -> None:
+    """Read a pipe until it closes, keeping only the start and the end of a long output."""
     with pipe:
         while data := pipe.read(65536):
-            (head if len(head) < _KEPT_BYTES else tail).extend(data)
-            del tail[:-_KEPT_BYTES]
+            if len(head) < _KEPT_BYTES:
+                head.extend(data)
+            else:
+                tail.extend(data)
+                del tail[:-_KEPT_BYTES]
