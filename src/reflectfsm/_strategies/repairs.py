@@ -16,6 +16,7 @@ from .._machine.values import Finding
 from .._support.types import Span
 from .._text import negations
 from .._text.edits import merged
+from .._text.numbers import NUMBER_OR_TIME
 from .._text.refusal import REFUSAL
 
 # Such as "N/A", "<new value>", "No change needed." or "Your text goes here".
@@ -28,7 +29,6 @@ _PLACEHOLDER = re.compile(
 _APOLOGY = re.compile(r"(?i)\W*(?:sorry|unable to|unfortunately|cannot (?:comply|help|assist))\b")
 _SPEAKS_FOR_ITSELF = re.compile(r"\bI\b|\b[Ww]e (?:can|will|are|apo)|(?i:sorry|unfortunately)")
 _SPOKEN_WITH_A_VOWEL = re.compile(r"\W?(?:8|1[18](?!\d))")
-_NUMBER = r"\d+(?:[.,:]\d+)*"
 _GRAMMAR_WORDS = frozenset(["a", "an", "the", "of", "that", "is", "are", "do", "does"])
 """A repair may add or drop these. They cannot change what a sentence claims."""
 
@@ -140,7 +140,7 @@ def _changes_only_values(
         if candidates := values.get(span):
             value = "|".join(map(_literally, [old, *candidates]))
         else:
-            value = _NUMBER.join(map(_literally, re.split(_NUMBER, old)))
+            value = NUMBER_OR_TIME.join(map(_literally, re.split(NUMBER_OR_TIME, old)))
         pattern += f"(?i:{value}){_literally(following)}"
     return re.fullmatch(pattern, new.strip()) is not None
 

@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterator
 from ... import Finding
 from ..._support.types import Span
 from ..._text.edits import Edit, Edits, merged
+from ..._text.numbers import NUMBER_OR_TIME
 from ..._text.passages import passages_at
 from .document import MASK, Document, overlapping
 
 # A number with its sign, currency or percent sign: `-3`, `$1,200.50`, `12:30` or `5%`.
-_NUMBER = re.compile(r"(?:(?<!\w)[-+$\u00a3\u20ac])?\d+(?:[.,:]\d+)*%?")
+_NUMBER = re.compile(rf"(?:(?<!\w)[-+$\u00a3\u20ac])?{NUMBER_OR_TIME}%?")
 # Emphasis marks between spaces, which have no effect there, or any one character of markup.
 _MARKUP = re.compile(r"(?<=\s)[*_~]+\s|[*_~`|\[\]<>#\\{}\ufffc]")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

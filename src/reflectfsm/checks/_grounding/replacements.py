@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..._text.excision import POINTS_BACK
+from ..._text.numbers import NUMBER
 from ..._text.passages import passages_at, sentences_in
 from .claims import Claim
 from .facts import Fact, facts_in, keys_in
@@ -12,7 +13,7 @@ from .search import bears_on, index_of
 from .spelled import in_digits, language_of
 from .words import stems
 
-_DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
+_DIGITS = re.compile(NUMBER)
 _RANGE = re.compile(rf"{_DIGITS.pattern}(?: ?[-\u2013] ?| to )[^\w\s]?{_DIGITS.pattern}")
 _RATE = re.compile(r"(?: (?:per|an?|each) |/)[^\W\d]+\Z")
 

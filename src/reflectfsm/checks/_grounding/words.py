@@ -2,8 +2,10 @@
 
 import re
 
+from ..._text.numbers import NUMBER
+
 # One Chinese, Japanese or Korean character, a number, or a run of other letters.
-_WORD = re.compile(r"[\u2e80-\ud7af]|\d+(?:[.,]\d+)*|[^\W\d_\u2e80-\ud7af]+")
+_WORD = re.compile(rf"[\u2e80-\ud7af]|{NUMBER}|[^\W\d_\u2e80-\ud7af]+")
 _FUNCTION_WORD = re.compile(
     "a|about|after|all|also|an|and|any|are|as|at|be|been|being|but|by|can|could|did|do|does|for"
     "|from|had|has|have|he|her|him|his|how|i|if|in|include|includes|including|into|is|it|its|may"
