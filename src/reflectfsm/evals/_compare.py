@@ -33,6 +33,7 @@ from ._grader import Grader, GraderError
 from ._one_shot import one_shot
 from ._variants import ResultsByVariant, VariantRunner
 from ._withheld import is_withheld
+from ._wrong_approvals import task_key
 
 
 def compare(
@@ -53,7 +54,8 @@ def compare(
 
     The variants are `agent`, `one_shot` (the agent's first draft), `resample` (asking again, with
     the same judges and no feedback), and each agent in `against`. With neither a grader nor
-    expected answers, approvals are counted and no lead is claimed.
+    expected answers, approvals are counted and no lead is claimed. With either, each variant also
+    gets an upper bound on the share of its approved answers that are wrong.
 
     Args:
         agent: The agent to measure. It must have `reflection`.
@@ -190,7 +192,7 @@ class PreparedComparison:
         error = results[variant].error
         why = f"{variant}: {error or 'The total budget is spent.'}"
         is_refused = getattr(error, "kind", "") in ("bad_request", "context")
-        self._outcomes[index] = LeftOut(case.name, why, is_refused=is_refused)
+        self._outcomes[index] = _leave_out(case, why, results)._replace(is_refused=is_refused)
         self._unfinished[index] = results
         return results[variant]
 
@@ -214,11 +216,12 @@ class PreparedComparison:
                     index, [first_draft.raw, *texts.values()], result.trace
                 )
             except GraderError as failure:
-                return LeftOut(case.name, str(failure), texts)
+                return _leave_out(case, str(failure), results)._replace(answers=texts)
             right = {name: grades[a.text] and not a.is_withheld for name, a in answers.items()}
             fixed_in_code = right["one_shot"] and not grades[first_draft.raw]
         prompt = task_text(result.trace.spec.prompt)
-        return GradedCase(case.name, case.identity, prompt, answers, right, fixed_in_code)
+        task = task_key(result.trace)
+        return GradedCase(case.name, case.identity, prompt, answers, right, fixed_in_code, task)
 
     def _grade(self, index: int, texts: list[str], trace: Trace) -> Plan[dict[str, bool]]:
         """Return whether each text is a right answer to the case. An empty one never is."""
@@ -250,11 +253,25 @@ def _variants(agent: Agent, against: Mapping[str, Agent]) -> dict[str, Agent]:
     return {**variants, **against}
 
 
+def _leave_out(case: Case, why: str, results: ResultsByVariant) -> LeftOut:
+    """Return the outcome of a case that cannot be graded, with the approvals that it has had."""
+    own = results["agent"]
+    approved_by = [name for name, result in results.items() if _is_approved(result)]
+    if one_shot(own.trace, own.drafts).draft.approved:
+        approved_by.append("one_shot")
+    return LeftOut(case.name, why, task=task_key(own.trace), approved_by=tuple(approved_by))
+
+
+def _is_approved(result: Result[Any]) -> bool:
+    """Return whether the answer is approved. Without reflection, each completed answer is."""
+    return result.status == "completed" and (result.approved or not result.trace.spec.reflect)
+
+
 def _answer_of(result: Result[Any]) -> Answer:
     trace = result.trace
     return Answer(
         text=result.text,
-        approved=result.status == "completed" and (result.approved or not trace.spec.reflect),
+        approved=_is_approved(result),
         error=str(result.error or ""),
         usage=result.usage,
         seconds=sum(step.seconds for step in trace.steps),

@@ -7,6 +7,7 @@ from .. import Usage
 from .._support.types import Json
 from ._figures import Figures, error_note
 from ._statistics import lead, share
+from ._wrong_approvals import WrongApprovals, describe_wrong_approvals
 
 BUILT_IN_VARIANTS = ("one_shot", "resample", "agent")
 
@@ -30,6 +31,11 @@ class Comparison(Figures):
             with a 95% interval from `low` to `high`; how many answers were `approved`,
             `approved_wrongly`, `withheld` or `errors`; how many first drafts it `repaired` or
             left `broken`; and its `calls`, `tokens`, `output_tokens`, `cost` and `seconds`.
+            `replied` is how many cases got an answer that was not withheld. `wrong_approvals`
+            is `None` unless graded. It has the `count` of wrong answers out `of` the approved
+            ones, their `share`, and its one-sided 95% Clopper-Pearson `upper_bound`. There,
+            `repeats` of a case count once, and the `ungraded` approvals of cases that were left
+            out count as wrong.
         leads: For each other variant, the cases that the agent `won` and `lost` against it, and
             the `difference` of their shares, with a 95% interval from `low` to `high`.
         fixed_in_code: How many first drafts were right only after the agent's fixes.
@@ -65,10 +71,12 @@ class GradedCase(NamedTuple):
     right: dict[str, bool]
     fixed_in_code: bool
     """Whether the first draft was right only after the agent's fixes."""
+    task: str
+    """A key that copies of a case share."""
 
 
 class LeftOut(NamedTuple):
-    """A case that counts for no variant. The names of its fields are keys in the figures."""
+    """A case that counts for no variant, except that its approvals count as wrong ones."""
 
     case: str
     why: str
@@ -76,6 +84,14 @@ class LeftOut(NamedTuple):
     """The answer of each variant, if it was the grader that failed."""
     is_refused: bool = False
     """Whether the provider refused this very request, as it may after a change of prompt."""
+    task: str = ""
+    """A key that copies of a case share."""
+    approved_by: tuple[str, ...] = ()
+    """The variants that had approved an answer."""
+
+    def to_dict(self) -> Json:
+        """Return the entry for this case in the figures."""
+        return {key: getattr(self, key) for key in ("case", "why", "answers", "is_refused")}
 
 
 def summarize(
@@ -103,16 +119,19 @@ def summarize(
         for name, answer in case.answers.items()
         if answer.error and name != "one_shot"  # That is the agent's own run again.
     ]
+    by_variant = {name: _variant_figures(cases, name) for name in variants}
+    for name, variant in by_variant.items():
+        variant["wrong_approvals"] = _wrong_approvals(outcomes, name) if graded else None
     figures = {
         "graded": graded,
-        "arms": {name: _variant_figures(cases, name) for name in variants},
+        "arms": by_variant,
         "leads": {
             name: lead(_wins(cases, "agent", name), _wins(cases, name, "agent"), len(cases))
             for name in rivals
         },
         "fixed_in_code": sum(case.fixed_in_code for case in cases),
         "differences": [_difference(case) for case in cases if len(set(case.right.values())) > 1],
-        "left_out": [outcome._asdict() for outcome in outcomes if isinstance(outcome, LeftOut)],
+        "left_out": [outcome.to_dict() for outcome in outcomes if isinstance(outcome, LeftOut)],
         "stopped": stopped,
         "errors": error_note(errors),
         "by_case": {case.identity: case.right["agent"] for case in cases},
@@ -159,6 +178,7 @@ def _variant_figures(cases: list[GradedCase], name: str) -> Json:
         "share": right["share"],
         "low": right["low"],
         "high": right["high"],
+        "replied": sum(bool(answer.text) and not answer.is_withheld for answer in answers),
         "approved": sum(answer.approved for answer in answers),
         "approved_wrongly": sum(c.answers[name].approved and not c.right[name] for c in cases),
         "withheld": sum(answer.is_withheld for answer in answers),
@@ -173,6 +193,16 @@ def _variant_figures(cases: list[GradedCase], name: str) -> Json:
     }
 
 
+def _wrong_approvals(outcomes: Sequence[GradedCase | LeftOut], name: str) -> Json:
+    tally = WrongApprovals()
+    for case in outcomes:
+        if isinstance(case, GradedCase):
+            tally.add(case.task, is_approved=case.answers[name].approved, is_right=case.right[name])
+        else:
+            tally.add(case.task, is_approved=name in case.approved_by, is_right=None)
+    return tally.to_dict()
+
+
 def _difference(case: GradedCase) -> Json:
     answers = {
         name: {"text": answer.text, "right": case.right[name], "withheld": answer.is_withheld}
@@ -183,6 +213,8 @@ def _difference(case: GradedCase) -> Json:
 
 def _conclusion(figures: Json) -> str:
     sentences = [_verdict(figures)]
+    if figures["graded"]:
+        sentences.append(describe_wrong_approvals(figures["arms"]["agent"]["wrong_approvals"]))
     if "reused" in figures:
         reused = figures["reused"]
         sentences.append(

@@ -18,6 +18,7 @@ from ._one_shot import one_shot
 from ._smaller_caps import earlier_stops
 from ._statistics import lead, share
 from ._withheld import is_withheld
+from ._wrong_approvals import WrongApprovals, task_key
 
 
 class Report:
@@ -54,6 +55,7 @@ class Report:
         self._judges = JudgeStats()
         self._escalation = EscalationStats()
         self._agreement = AgreementStats()
+        self._wrong_approvals = WrongApprovals()
 
     def add(self, path: Path) -> None:
         """Count one trace file. A bad file is noted in `skipped`, and a failing grader raises."""
@@ -123,6 +125,7 @@ class Report:
         first_is_right = grades[first.draft.text]
         is_right = grades[kept.text] and not is_withheld(run, outcome)
         self._agreement.add(run, is_approved=kept.approved, is_right=is_right)
+        self._wrong_approvals.add(task_key(trace), is_approved=kept.approved, is_right=is_right)
         for stop in stops:
             would_be_right = grades[stop.kept.text] and not stop.is_withheld
             self._right_answers_lost_by_cap[stop.max_iterations] += is_right - would_be_right
@@ -133,6 +136,7 @@ class Report:
             answers_right=int(is_right),
             fixed=int(is_right and not first_is_right),
             broken=int(first_is_right and not is_right),
+            replied=int(bool(kept.text) and not is_withheld(run, outcome)),
             approvals=int(kept.approved),
             wrong_approvals=int(kept.approved and not is_right),
         )
@@ -173,6 +177,7 @@ class Report:
             "agreement": self._agreement.to_dict(),
             "smaller_caps": [self._cap_figures(cap) for cap in self._saved_by_cap],
             "graded": {**grades, "per_fix": self._price_per_fix()} if grades else None,
+            "wrong_approvals": self._wrong_approvals.to_dict() if self._grader else None,
             "lead": lead(grades["fixed"], grades["broken"], grades["runs"]) if grades else None,
             "shares": self._shares(checks, criteria),
         }

@@ -21,6 +21,7 @@ from ...evals._cases import Case, read_cases
 from ...evals._compare import PreparedComparison
 from ...evals._comparison import beaten_by, with_baseline
 from ...evals._labels import accepted_cases, holds_decisions
+from ...evals._wrong_approvals import with_max_wrong
 from ..tables.rows import InputFile
 from ..views import measurements
 from .agents import build_agent, ensure_model, load_agent
@@ -44,6 +45,8 @@ from .output import EXIT_CODES, figures_flags, print_figures
 # If larger shares of the cases are missing, the remaining ones do not support a conclusion.
 _MAX_SHARE_LEFT_OUT = 0.25
 _MAX_SHARE_REFUSED = 0.1
+# No sample can show a rate of 0, and even this limit takes three million cases.
+_MIN_WRONG_LIMIT = 1e-6
 
 
 def _single_expected(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
@@ -72,6 +75,20 @@ def _parse_share(text: str) -> float:
     return share
 
 
+def _parse_wrong_limit(text: str) -> float:
+    """Return the limit of `--max-wrong`. A bare 1 is refused, since it would pass any agent."""
+    advice = "Give a share above 0% and below 100%, such as 5% or 0.05."
+    try:
+        limit = _parse_share(text.strip())
+    except ValueError:
+        raise ValueError(f"{text!r} is not a share. {advice}") from None
+    if limit == 1:
+        raise ValueError(f"{text!r} means all answers, so any agent would pass. {advice}")
+    if limit < _MIN_WRONG_LIMIT:
+        raise ValueError(f"No set of cases can show a rate as low as {text!r}. {advice}")
+    return limit
+
+
 @click.command("eval")
 @click.argument("cases", type=EXISTING_FILE)
 @row_flags
@@ -96,6 +113,13 @@ def _parse_share(text: str) -> float:
     metavar="SHARE",
     help="The share of the answers that must be correct, such as 0.9 or 90%.",
 )
+@option(
+    "--max-wrong",
+    type=_parse_wrong_limit,
+    metavar="SHARE",
+    help="The largest share of approved answers that may be wrong, such as 5% or 0.05. "
+    "The cases must show it with 95% confidence.",
+)
 @option("-o", "--folder", type=FOLDER, help="Keep the runs in this folder, and resume from it.")
 @many_runs_flags
 @figures_flags
@@ -111,8 +135,8 @@ def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> Non
     agent or --baseline. CASES is a .csv, .tsv, .xlsx or .jsonl file. If it is a batch's output, the
     answers that people have accepted are the expected ones. A --source may also be a text file.
 
-    The exit code is 3 if the agent is worse than an --against agent or the --baseline, or is below
-    --fail-under.
+    The exit code is 3 if the agent is worse than an --against agent or the --baseline, is below
+    --fail-under, or is not shown to be within --max-wrong.
     """
     stdout = sys.stdout
     with redirect_stdout(sys.stderr), _runs_folder(flags["folder"], flags["dry_run"]) as folder:
@@ -120,6 +144,10 @@ def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> Non
         if not flags["dry_run"]:
             agent = ensure_model(agent)
         work = _prepare_comparison(agent, _read_cases(cases, agent, flags), folder, flags)
+        if flags["max_wrong"] is not None and not work.is_graded:
+            raise click.UsageError(
+                "--max-wrong needs to know which answers are wrong. Give --grader or --expected."
+            )
         baseline = _read_baseline(flags["baseline"], work) if flags["baseline"] else None
         if flags["dry_run"]:
             click.echo(describe_dry_run(work.rehearse(), as_json), file=stdout)
@@ -127,15 +155,15 @@ def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> Non
         figures: Json = work.run(progress=True).to_dict() | {"expected": work.expected}
         if baseline is not None:
             figures = with_baseline(figures, baseline)
+        if flags["max_wrong"] is not None:
+            figures = with_max_wrong(figures, flags["max_wrong"])
         with redirect_stdout(stdout):
             print_figures(figures, measurements.comparison(figures), as_json, page)
         is_unfinished = figures["stopped"] or any(case["answers"] for case in figures["left_out"])
         if is_unfinished:  # Exiting inside this block keeps the runs, so that they can be resumed.
-            sys.exit(EXIT_CODES["partial" if _failures(figures, None) else "failed"])
-    failures = _failures(figures, flags["fail_under"])
-    if failures:
-        click.echo(printable("\n".join(failures)), err=True)
-        sys.exit(EXIT_CODES["partial"])
+            _exit_on_failures(_failures(figures, None))
+            sys.exit(EXIT_CODES["failed"])
+    _exit_on_failures(_failures(figures, flags["fail_under"]))
     sys.exit(EXIT_CODES["completed" if _has_enough_results(figures) else "failed"])
 
 
@@ -240,6 +268,12 @@ def _runs_folder(folder: Path | None, is_dry_run: bool) -> Iterator[Path | None]
     shutil.rmtree(temporary)
 
 
+def _exit_on_failures(failures: list[str]) -> None:
+    if failures:
+        click.echo(printable("\n".join(failures)), err=True)
+        sys.exit(EXIT_CODES["partial"])
+
+
 def _failures(figures: Json, min_share: float | None) -> list[str]:
     """Return a sentence for each reason why the agent fails the eval."""
     failures = [f"The agent is worse than {name}." for name in beaten_by(figures)]
@@ -249,6 +283,8 @@ def _failures(figures: Json, min_share: float | None) -> list[str]:
         failures.append("The agent withheld every answer, so no user would get one.")
     if agent["cases"] and min_share is not None and agent["share"] < min_share:
         failures.append(f"The agent scores {agent['share']:.1%}, which is under {min_share:.1%}.")
+    if "max_wrong" in figures and not figures["max_wrong"]["passed"]:
+        failures.append(figures["max_wrong"]["message"])
     return failures
 
 

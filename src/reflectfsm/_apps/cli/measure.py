@@ -96,7 +96,7 @@ def report(
         folder = traces_of(batch)
     with redirect_stdout(sys.stderr), RowFinder(batch) as rows:
         totals = Report(load_object(grader) if grader else None, rows)
-        for path in folder.rglob("*.jsonl"):
+        for path in sorted(folder.rglob("*.jsonl")):
             totals.add(path)
     figures = totals.to_dict()
     for problem in totals.skipped:

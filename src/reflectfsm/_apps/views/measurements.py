@@ -6,6 +6,7 @@ from itertools import islice
 from ... import Usage
 from ..._support.text import clipped
 from ..._support.types import Json
+from ...evals._wrong_approvals import describe_wrong_approvals, format_bound
 from .figures import Example, FiguresTable, FiguresView, Interval
 
 _MAX_ROWS = 10  # This limits the checks, the criteria and the fields that are listed.
@@ -55,6 +56,8 @@ def _report_headline(figures: Json) -> str:
             f" Parse errors: {errors['unreadable']:,} of {errors['critic_replies']:,} "
             f"critic replies ({errors['rate']:.1%})."
         )
+    if figures["wrong_approvals"]:
+        headline += f" {describe_wrong_approvals(figures['wrong_approvals'])}"
     return headline
 
 
@@ -139,12 +142,27 @@ def comparison(figures: Json) -> FiguresView:
     tables = [
         _share_table(f"Answers {good}", ("variant", "cases", good), shares),
         _lead_table("The agent's lead", figures["leads"]),
+        _approvals_table(figures),
         _effort_table(figures),
     ]
     differences = figures["differences"]
     title = _examples_title("Cases where the variants differ", differences)
     examples = [_difference_example(case, good, bad) for case in differences[:_MAX_EXAMPLES]]
     return FiguresView("Does reflection pay?", figures["conclusion"], tables, title, examples)
+
+
+def _approvals_table(figures: Json) -> FiguresTable:
+    columns = ["variant", "cases", "replied", "approved"]
+    if figures["graded"]:
+        columns += ["wrong of approved", "95% upper bound"]
+    rows = []
+    for name, variant in figures["arms"].items():
+        row = [name, *(f"{variant[count]:,}" for count in ("cases", "replied", "approved"))]
+        wrong = variant["wrong_approvals"]
+        if wrong:
+            row += [f"{wrong['count']:,} of {wrong['of']:,}", format_bound(wrong["upper_bound"])]
+        rows.append(row)
+    return FiguresTable("Replies and approvals", columns, rows)
 
 
 def _effort_table(figures: Json) -> FiguresTable:
