@@ -160,7 +160,8 @@ class ReflectionConfig:
         critic = self.critic
         if self.escalate_after != 1 and self.improve_llm is None:
             raise Misuse("escalate_after needs a model to escalate to. Set improve_llm too.")
-        if critic is not True and self.llm is not None:
+        is_llm_used = critic is True or any(check.llm is True for check in self.checks)
+        if self.llm is not None and not is_llm_used:
             raise Misuse(
                 "llm= (--critic-model) is unused here, since no model is the critic. Keep one."
             )

@@ -16,6 +16,7 @@ from ._machine.effects import (
     RunTools,
 )
 from ._machine.events import (
+    Asked,
     Checked,
     Event,
     Expired,
@@ -23,6 +24,7 @@ from ._machine.events import (
     Fixed,
     Judged,
     Keyed,
+    NotUnderstood,
     Replied,
     ToolsRan,
 )
@@ -39,6 +41,7 @@ __all__ = [
     "TABLE",
     "AgreementSpec",
     "AskCritic",
+    "Asked",
     "CallModel",
     "CheckSpec",
     "Checked",
@@ -51,6 +54,7 @@ __all__ = [
     "Fixed",
     "Judged",
     "Keyed",
+    "NotUnderstood",
     "Outcome",
     "Remove",
     "Replied",

@@ -97,7 +97,8 @@ class Engine:
 
     @cached_property
     def _models(self) -> Models:
-        models = resolve(self.llm, self.other_llms(), self.endpoint)
+        of_checks = [check.llm for check in self.config.checks]
+        models = resolve(self.llm, self.other_llms(), self.endpoint, of_checks)
         self._validate_sampling(models, {})
         for writer in models.writers:
             if self.tools and not writer.calls_tools:
@@ -192,14 +193,16 @@ class Engine:
         if output_type is None:
             output_type = self.output_type
         typed = None
+        models = self.models()
         fixes = self.config.fixes
         checks = self.config.checks
         if output_type is not None:
             typed = OutputType(output_type, context)
             fixes = (*fixes, *typed.fixes)
             checks = typed.before(checks)
+            models = models._replace(checks=((), *models.checks))
         return Performer(
-            models=self.models(),
+            models=models,
             judge=self._critic_function,
             otherwise=self._otherwise_function,
             keys=self._key_functions,

@@ -69,6 +69,7 @@ class FollowUpJobs:
         checks = []
         if decision.text:
             checks = [c for c in self._engine.config.checks if output_type or not needs_output(c)]
+            checks = [check for check in checks if check.llm is None]  # a review asks no model
         engine = self._for_one_pass(
             lambda task, draft: follow_ups.review_verdict(decision), checks=checks
         )

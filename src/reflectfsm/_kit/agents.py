@@ -201,7 +201,8 @@ class AgentSettings:
 
     def _given_models(self) -> list[Any]:
         """Return each model as the user gave it: a name, an object or a function."""
-        llms = (self._engine.llm, *self._engine.other_llms())
+        of_checks = [check.llm for check in self._engine.config.checks if check.llm is not True]
+        llms = (self._engine.llm, *self._engine.other_llms(), *of_checks)
         return [member for llm in llms for member in members(llm)]
 
 

@@ -8,6 +8,7 @@ How a run moves:
 - `step.py`: takes one event, and returns the next effect
 - `drafting.py`, `tool_rounds.py`: what happens in Draft and Improve
 - `judging.py`: what happens in Evaluate
+- `asking.py`: how a check in Evaluate asks a model
 - `strategy.py`: the questions that the machine leaves to a strategy
 - `outcome.py`: what the caller gets when the run is Done
 - `spending.py`: usage and budgets

@@ -8,7 +8,7 @@ from typing import Literal
 
 from .._support.types import Json, Span
 from .events import Replied
-from .values import Request, Role, ToolCall
+from .values import Reply, Request, Role, ToolCall
 
 Mode = Literal["fields", "passages", "edit", "fresh", "resample"]
 
@@ -39,13 +39,14 @@ class CallModel:
     """Send a request to a model. Answer with `Replied`.
 
     Attributes:
-        role: Whether the model is to write a draft or to judge one.
+        role: Whether the model is to write a draft, to judge one, or to answer a check's question.
         draft: The number of that draft, counted from 1.
         request: What to send.
         rewrite: The plan, if the request is for a rewrite.
         escalated: The request is for the stronger model.
         way: In a vote, the index of the way whose own model it is for.
         known: The reply, if it arrived early. Answer with this, and send nothing.
+        check: For a check's question, that check's position in the spec's `checks`.
     """
 
     role: Role
@@ -56,6 +57,7 @@ class CallModel:
     escalated: bool = False
     way: int | None = None
     known: Replied | None = None
+    check: int | None = None
 
     @property
     def splices(self) -> bool:
@@ -99,16 +101,20 @@ class Remove:
 class RunCheck:
     """Run a check on the draft. Answer with `Checked`.
 
+    A check that asks a model answers with `Asked` first, and may answer with `NotUnderstood` later.
+
     Attributes:
         index: Its position in the spec's `checks`.
         text: The draft's text.
         given: The other arguments that the check takes, by name.
+        reply: The model's reply to the check's question, if it has asked one.
     """
 
     index: int
     text: str
     type: Literal["run_check"] = field(default="run_check", repr=False)
     given: Json = field(default_factory=dict)
+    reply: Reply | None = None
 
 
 @dataclass(frozen=True)

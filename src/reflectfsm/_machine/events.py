@@ -6,7 +6,7 @@ These classes are stored in traces, so their field names are part of the file fo
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .values import Fault, Finding, Link, Reply, Usage, Verdict
+from .values import Fault, Finding, Link, Reply, Request, Usage, Verdict
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,30 @@ class Checked:
     usage: Usage | None = None
     support: tuple[Link, ...] = ()
     replacements: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A check needs a model's reply before it can decide.
+
+    Attributes:
+        request: What to send to the check's model.
+    """
+
+    request: Request
+    type: Literal["asked"] = field(default="asked", repr=False)
+
+
+@dataclass(frozen=True)
+class NotUnderstood:
+    """A check could not read the model's reply to its question.
+
+    Attributes:
+        problem: The end of the sentence "The reply was unreadable: ...".
+    """
+
+    problem: str
+    type: Literal["not_understood"] = field(default="not_understood", repr=False)
 
 
 @dataclass(frozen=True)
@@ -136,7 +160,9 @@ class Expired:
     type: Literal["expired"] = field(default="expired", repr=False)
 
 
-Event = Replied | Fixed | Checked | Judged | Keyed | ToolsRan | Failed | Expired
+Event = (
+    Replied | Fixed | Checked | Asked | NotUnderstood | Judged | Keyed | ToolsRan | Failed | Expired
+)
 
 
 def as_taken(event: Event) -> Event:

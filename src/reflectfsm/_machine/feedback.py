@@ -77,7 +77,8 @@ def on_draft(draft: Draft) -> str:
 def unjudged(run: Run) -> str:
     """Return why the kept draft has no judgement."""
     if run.unreadable:
-        return f"The draft was not judged. The critic's reply was unreadable: {run.unreadable}."
+        judge = "check" if run.drafts[-1].question else "critic"
+        return f"The draft was not judged. The {judge}'s reply was unreadable: {run.unreadable}."
     return f"The draft was not judged: {'an error' if run.fault else 'the budget'} ended the run."
 
 

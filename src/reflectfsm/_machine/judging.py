@@ -6,7 +6,7 @@ reasons against it. Who the *judge* is, and whether it is asked, is up to the st
 
 from .._support.types import Json, evolve
 from .._text.messages import task_text
-from . import feedback
+from . import asking, feedback
 from .effects import Effect, RunCheck, RunFix
 from .events import Checked
 from .evidence import evidence
@@ -14,7 +14,7 @@ from .findings import located
 from .run import Draft, Handled, Run, amended, is_checked
 from .spec import Given
 from .strategy import JudgeEvent, Strategy, Unreadable
-from .values import Fault, Finding
+from .values import Fault, Finding, Request
 
 _PROVENANCE_FIELDS = ("raw", "wordings", "declined", "reworded", "removed")
 """The fields of a `Draft` that say how it was made, and not how it was judged."""
@@ -25,10 +25,12 @@ def next_effect(run: Run, strategy: Strategy) -> Effect:
     draft = run.drafts[-1]
     if draft.fixes_run < len(run.spec.fixes):
         return RunFix(draft.fixes_run, draft.text)
+    if asking.awaits_reply(run):
+        return asking.call(run)
     if not is_checked(run.spec, draft):
         index = len(draft.checks)
         given: Json = {name: _argument(run, name) for name in run.spec.checks[index].takes}
-        return RunCheck(index, draft.text, given=given)
+        return RunCheck(index, draft.text, given=given, reply=asking.reply_so_far(run))
     return strategy.ask_judge(run)
 
 
@@ -99,15 +101,29 @@ def on_checked(run: Run, strategy: Strategy, result: Checked) -> Handled:
     ]
     named = [evolve(finding, name=name) for finding in (*result.findings, *others)]
     findings = (*draft.findings, *located(named, draft.text))
-    return advance(amended(run, checks=(*draft.checks, result), findings=findings), strategy)
+    run = amended(run, checks=(*draft.checks, result), findings=findings, question=None)
+    return advance(evolve(run, unreadable=""), strategy)
+
+
+def on_asked(run: Run, strategy: Strategy, request: Request) -> Handled:
+    """Handle a check's question to a model. In a recheck, only a recorded reply can answer it."""
+    run, trigger = asking.on_asked(run, request)
+    if run.spec.is_recheck and not trigger and asking.awaits_reply(run):
+        return on_checked(run, strategy, Checked((asking.NOT_ASKED,)))
+    return run, trigger
+
+
+def on_unreadable(run: Run, problem: str) -> Handled:
+    """Handle a reply that could not be read. It uses up the pass, and the draft is unjudged."""
+    return evolve(run, passes=run.passes + 1, unreadable=problem), "unreadable"
 
 
 def on_judged(run: Run, strategy: Strategy, event: JudgeEvent) -> Handled:
-    """Handle the judge's answer. An unreadable one uses up the pass, and the draft is unjudged."""
+    """Handle the judge's answer."""
     try:
         judged = strategy.hear_judge(run, event)
     except Unreadable as problem:
-        return evolve(run, passes=run.passes + 1, unreadable=str(problem)), "unreadable"
+        return on_unreadable(run, str(problem))
     if isinstance(judged, Fault):
         return evolve(run, fault=judged), "halted"
     return _end_pass(run, strategy, judged)

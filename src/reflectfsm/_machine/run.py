@@ -12,7 +12,7 @@ from .effects import Effect
 from .events import Checked, Replied
 from .spec import Spec
 from .states import State, StopReason
-from .values import Fault, Finding, Link, Reply, ToolCall, Usage, Verdict
+from .values import Fault, Finding, Link, Reply, Request, ToolCall, Usage, Verdict
 
 Status = Literal["completed", "partial", "failed", "tool_calls"]
 Flaw = Literal[
@@ -46,6 +46,8 @@ class Draft:
         removed: The unsupported claims that code has removed from it.
         vote: In a vote, its answer for each field, or for the path "". Empty if it gave none.
         unit: In a vote, the words after the number or letter that is its answer.
+        question: What the check that is running has asked a model.
+        replies: The models' replies to its checks, each under a hash of the question.
     """
 
     text: str
@@ -67,6 +69,8 @@ class Draft:
     removed: tuple[str, ...] = ()
     vote: dict[str, str] | None = field(default=None, hash=False)
     unit: str = ""
+    question: Request | None = None
+    replies: dict[str, Reply] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         vars(self)["raw"] = self.raw or self.text

@@ -12,7 +12,7 @@ from .._support.errors import Misuse
 from .._support.types import Json, Message
 from .._text.loose_json import Malformed, sole_value
 from .effects import Mode
-from .values import Budget
+from .values import Budget, Reply
 
 MAX_ITERATIONS = 100
 
@@ -54,6 +54,7 @@ class CheckSpec:
         takes: The optional arguments that it takes from the run.
         digest: A hash of the settings that its name leaves out, which `resume` compares.
         unsupported: For a check of claims, what becomes of a claim that cannot be repaired.
+        asks_model: It may ask a model one question about each draft.
     """
 
     name: str
@@ -62,6 +63,7 @@ class CheckSpec:
     takes: tuple[Given, ...] = ()
     digest: str = ""
     unsupported: Unsupported = None
+    asks_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,7 @@ class Spec:
         hands_over_calls: The caller runs the tools, so a first reply that calls one ends the run.
         review: A person's decision. The checks then only report, and no model is asked.
         is_recheck: An earlier answer is judged under new rules, with the critic's recorded verdict.
+        replies: The replies that the checks got in earlier runs. `Draft` describes them.
     """
 
     prompt: tuple[Message, ...]
@@ -190,6 +193,7 @@ class Spec:
     hands_over_calls: bool = False
     review: Review | None = None
     is_recheck: bool = False
+    replies: dict[str, Reply] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)
@@ -211,6 +215,8 @@ class Spec:
                 'A Spec cannot mix agreement=, rewrite="cautious" and review=, because each judges '
                 "and keeps drafts in its own way. Keep one of them."
             )
+        if self.questions and (self.review or not self.reflect):
+            raise Misuse("A check that asks a model needs reflect=True, and no review=.")
         if self.reflect and self.critic == "none" and not self.checks:
             raise Misuse(
                 "With critic=False nothing would judge the draft. Add checks=[...] to the "
@@ -218,9 +224,14 @@ class Spec:
             )
 
     @property
+    def questions(self) -> int:
+        """How many of the checks ask a model. Each takes two more effects than another check."""
+        return sum(check.asks_model for check in self.checks)
+
+    @property
     def effects_in_evaluate(self) -> int:
         """The most effects that it takes to judge one draft: each fix, each check and a judge."""
-        return len(self.fixes) + len(self.checks) + 1
+        return len(self.fixes) + len(self.checks) + 2 * self.questions + 1
 
     @property
     def checks_claims(self) -> bool:

@@ -81,4 +81,7 @@ def most_calls(spec: Spec) -> int:
     drafts = passes - 1 if first_pass_judges_given_draft else passes
     verdicts = passes if spec.reflect and spec.critic == "model" else 0
     tool_rounds = spec.max_tool_rounds if spec.tools and not spec.hands_over_calls else 0
-    return drafts * (1 + tool_rounds) + verdicts
+    questions = passes * spec.questions
+    if spec.rewrite == "cautious":  # a trimmed draft is checked again within its pass
+        questions *= 2
+    return drafts * (1 + tool_rounds) + questions + verdicts

@@ -5,9 +5,10 @@ the updated run, and the trigger to fire if the work of the current state is com
 """
 
 from .._support.types import evolve
-from . import drafting, judging, spending, tool_rounds
+from . import asking, drafting, judging, spending, tool_rounds
 from .effects import AskCritic, CallModel, Effect, Remove, RunCheck, RunFix, RunKey, RunTools
 from .events import (
+    Asked,
     Checked,
     Event,
     Expired,
@@ -15,6 +16,7 @@ from .events import (
     Fixed,
     Judged,
     Keyed,
+    NotUnderstood,
     Replied,
     ToolsRan,
     as_taken,
@@ -24,6 +26,7 @@ from .spec import Spec
 from .states import State
 from .strategy import Strategy
 from .table import row_for
+from .values import Reply
 
 
 def start(spec: Spec, strategy: Strategy) -> tuple[Run, Effect | None]:
@@ -65,6 +68,12 @@ def _handle(run: Run, strategy: Strategy, event: Event) -> Handled:
             return judging.on_fixed(run, strategy, text)
         case RunCheck(), Checked():
             return judging.on_checked(run, strategy, event)
+        case RunCheck(), Asked(request):
+            return judging.on_asked(run, strategy, request)
+        case CallModel(role="check"), Replied(reply):
+            return asking.on_reply(run, reply)
+        case RunCheck(reply=Reply()), NotUnderstood(problem):
+            return judging.on_unreadable(asking.without_reply(run), problem)
         case (CallModel(), Replied() as answer) | (AskCritic(), Judged() as answer):
             return judging.on_judged(run, strategy, answer)
         case RunKey(), Keyed():

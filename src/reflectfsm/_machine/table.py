@@ -56,6 +56,7 @@ from typing import NamedTuple
 
 from transitions import Machine
 
+from . import asking
 from .run import Run
 from .spending import is_over_budget
 from .states import State, StopReason
@@ -178,7 +179,7 @@ def remaining(run: Run, strategy: Strategy) -> tuple[int, int]:
             effects += 1
     else:
         draft = run.drafts[-1]
-        effects -= draft.fixes_run + len(draft.checks)
+        effects -= draft.fixes_run + len(draft.checks) + asking.effects_used(run)
     return spec.max_iterations - run.passes, effects
 
 

@@ -14,7 +14,7 @@ from .._support.text import paired
 from .._support.types import Json, Message, Span, is_fraction, is_number, native
 
 Finish = Literal["stop", "length", "refusal", "filtered"]
-Role = Literal["drafter", "critic"]
+Role = Literal["drafter", "critic", "check"]
 
 _FINISHES = get_args(Finish)
 
@@ -37,7 +37,7 @@ class Request:
         schema: The JSON Schema that the reply should follow, if any.
         tools: The tools' definitions, in the OpenAI format.
         forbid_tools: The model may not call them in this reply.
-        role: Whether the model is to write a draft or to judge one.
+        role: Whether the model is to write a draft, to judge one, or to answer a check's question.
         options: The call's `llm_options`, which override the model's own.
     """
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, NoReturn
+from typing import Literal, NamedTuple, NoReturn
 
 from .._machine.effects import CallModel
 from .._machine.values import Request
@@ -51,6 +51,8 @@ class Models(NamedTuple):
     critic: tuple[Adapter, ...]
     improver: tuple[Adapter, ...]
     ways: tuple[tuple[Adapter, ...], ...] = ()
+    checks: tuple[tuple[Adapter, ...], ...] = ()
+    """The models of each check. They are empty for a check that asks none."""
 
     @property
     def writers(self) -> tuple[Adapter, ...]:
@@ -60,7 +62,8 @@ class Models(NamedTuple):
     @property
     def all(self) -> tuple[Adapter, ...]:
         """Return every model, once each."""
-        return tuple(dict.fromkeys((*self.drafter, *self.critic, *self.writers)))
+        of_checks = (model for check in self.checks for model in check)
+        return tuple(dict.fromkeys((*self.drafter, *self.critic, *self.writers, *of_checks)))
 
     @property
     def one_by_one(self) -> bool:
@@ -71,18 +74,24 @@ class Models(NamedTuple):
         """Return the models to try, in order, for this call."""
         if call.role == "critic":
             return self.critic
+        if call.check is not None:
+            return self.checks[call.check]
         if call.way is not None:
             return self.ways[call.way]
         return self.improver if call.escalated else self.drafter
 
 
 def resolve(
-    llm: ModelLike | None, others: Sequence[ModelLike | None], endpoint: Endpoint
+    llm: ModelLike | None,
+    others: Sequence[ModelLike | None],
+    endpoint: Endpoint,
+    of_checks: Sequence[ModelLike | Literal[True] | None] = (),
 ) -> Models:
     """Return the adapters for all of an agent's models.
 
     `others` holds the critic, the improver, and then the model of each way of drafting. Where one
-    of them is `None`, `llm` takes that role.
+    of them is `None`, `llm` takes that role. `of_checks` holds each check's model, which is `True`
+    for the critic's.
     """
     if llm is None:
         llm = named_by_environment(endpoint)
@@ -98,7 +107,8 @@ def resolve(
 
     drafter = (first, *adapters(fallbacks))
     critic, improver, *ways = (adapters(members(other)) or drafter for other in others)
-    return Models(drafter, critic, improver, tuple(ways))
+    checks = tuple(critic if model is True else adapters(members(model)) for model in of_checks)
+    return Models(drafter, critic, improver, tuple(ways), checks)
 
 
 def _is_same(model: OneModel, other: OneModel) -> bool:

@@ -177,7 +177,8 @@ class Performer:
             output = None
             if self.output_type and check.takes_output(user_check):
                 output = self.output_type.parse(effect.text)
-            offered = {"context": self.context, "output": output, **effect.given}
+            offered = {"context": self.context, "output": output, "_reply": effect.reply}
+            offered |= effect.given
             attempts = yield Apply([check.bind(user_check, effect.text, **offered)], until)
             if attempts is None:
                 return Expired()

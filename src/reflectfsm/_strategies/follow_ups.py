@@ -99,7 +99,8 @@ def repair_spec(earlier: EarlierRun, specify: Specify) -> Spec:
 
 def recheck_spec(earlier: EarlierRun, specify: Specify) -> Spec:
     """Return the spec of a run that only judges the answer, as it was before any fix."""
-    return evolve(repair_spec(earlier, specify), is_recheck=True)
+    replies = earlier.run.spec.replies | earlier.kept.replies
+    return evolve(repair_spec(earlier, specify), is_recheck=True, replies=replies)
 
 
 def review_verdict(decision: Decision) -> Verdict:

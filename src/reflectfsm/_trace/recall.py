@@ -2,7 +2,7 @@
 
 from .._machine.drafting import with_draft
 from .._machine.effects import AskCritic, CallModel, RunCheck, RunKey
-from .._machine.events import Fixed, Replied, ToolsRan
+from .._machine.events import Checked, Fixed, Replied, ToolsRan
 from .._machine.run import Draft, Run, unbegun
 from .._machine.spending import bill
 from .._machine.states import State
@@ -35,19 +35,30 @@ def recall(trace: Trace) -> Run:
             run = evolve(run, early=tuple(r for r in run.early if r.early != step.effect.draft))
     path = trace.transitions
     ended = trace.outcome
-    passes = [move for move in path if move.trigger in ("judged", "unreadable")]
     return evolve(
         run,
         state=path[-1].dest if path else State.DRAFT,
         moves=moves,
         passes=path[-1].iteration if path else 0,
-        unreadable=passes[-1].note if passes and passes[-1].trigger == "unreadable" else "",
+        unreadable=_unreadable(trace),
         fault=ended.fault if ended and ended.stop_reason == "error" else None,
         # The steps that were set aside count too, because they were paid for.
         usage=trace.usage,
         tokens_charged=sum(step.charged for step in trace.steps),
         cost_charged=sum(map(_cost_charged, trace.steps)),
     )
+
+
+def _unreadable(trace: Trace) -> str:
+    """Return what was wrong with the latest unreadable reply, unless a readable one followed."""
+    problem = ""
+    for step in trace.standing:
+        if isinstance(step.event, Checked):
+            problem = ""
+        for move in step.transitions:
+            if move.trigger in ("judged", "unreadable"):
+                problem = move.note if move.trigger == "unreadable" else ""
+    return problem
 
 
 def _cost_charged(step: Step) -> float:

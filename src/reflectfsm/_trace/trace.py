@@ -109,7 +109,7 @@ class Step:
     def judges(self) -> bool:
         """Whether the step evaluated a draft with a check, a critic or a key function."""
         if isinstance(self.effect, CallModel):
-            return self.effect.role == "critic"
+            return self.effect.role != "drafter"
         return isinstance(self.effect, RunCheck | AskCritic | RunKey)
 
     def call(self, run_id: str) -> Call | None:

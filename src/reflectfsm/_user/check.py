@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from .._machine.events import Checked
+from .._machine.events import Asked, Checked, NotUnderstood
 from .._machine.spec import CheckSpec, Given, Unsupported
+from .._machine.strategy import Unreadable
 from .._machine.values import Fault, Finding, Usage, checked_usage, require_fraction
 from .._support.errors import Misuse
 from .._support.keywords import require_text
@@ -101,11 +102,13 @@ class Check:
         self.digest: str = inner.digest if inner else ""
         self.unsupported: Unsupported = inner.unsupported if inner else None
         self.load: Callable[[], Any] | None = inner.load if inner else None
+        self.llm: Any = inner.llm if inner else None
+        """The model that it asks, `True` for the critic's, or `None` if it asks none."""
         self._parameters = Parameters(
             self.fn,
             f"The check {self.name}",
             leading=("text",),
-            extras=("context", "output", "_evidence"),
+            extras=("context", "output", "_evidence", "_reply"),
             if_required=("prompt", "original", "sources"),
         )
 
@@ -119,7 +122,10 @@ class Check:
 def spec_of(check: Check) -> CheckSpec:
     """Return what the machine needs to know about a check."""
     takes = tuple(_GIVEN[name] for name in check._parameters.wanted if name in _GIVEN)
-    return CheckSpec(check.name, check.gate, check.rule, takes, check.digest, check.unsupported)
+    asks_model = check.llm is not None
+    return CheckSpec(
+        check.name, check.gate, check.rule, takes, check.digest, check.unsupported, asks_model
+    )
 
 
 def bind(check: Check, text: str, **offered: Any) -> Callable[[], Any]:
@@ -137,13 +143,15 @@ def needs_output(check: Check) -> bool:
     return "output" in check._parameters.required
 
 
-def read(check: Check, value: object, error: Exception | None) -> Checked:
+def read(check: Check, value: object, error: Exception | None) -> Checked | Asked | NotUnderstood:
     """Turn what a check returned or raised into an event. Raise if it is not a pass or a fail."""
+    if isinstance(error, Unreadable):
+        return NotUnderstood(str(error))
     if error is not None:
         if isinstance(error, Misuse) or not isinstance(error, check.catch):
             raise error
         return _checked([redacted(str(error)).strip() or _default_reason(check)])
-    if isinstance(value, Checked):  # It comes from a check that wraps another one.
+    if isinstance(value, Checked | Asked):  # It comes from a built-in check.
         return value
     value = native(value)
     if isinstance(value, bool):

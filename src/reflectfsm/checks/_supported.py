@@ -1,24 +1,38 @@
 """The check `supported`."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from .._machine.events import Checked
 from .._machine.evidence import Evidence
-from .._machine.findings import located
 from .._machine.values import Finding, Link
+from .._models.fallback import ModelLike, require_model
+from .._models.resolve import model_name
 from .._support.errors import Misuse
 from .._support.keywords import require
-from .._support.text import clipped, digest
+from .._support.text import digest
 from .._support.types import is_fraction
 from .._user.check import Check
 from ._grounding.citations import citations_in, is_list_of_sources
-from ._grounding.claims import Claim, Setting, claim_of_flag, claims_in, claims_of_field
+from ._grounding.claims import (
+    Claim,
+    Setting,
+    claim_of_flag,
+    claims_in,
+    claims_of_field,
+    placed_in_json,
+)
 from ._grounding.judge import THRESHOLD, Judge, Model
+from ._grounding.reporting import (
+    evidence_for_claims,
+    nearest_words,
+    not_supported,
+    result_of_claims,
+)
 from ._grounding.search import Index, bears_on, index_of
-from ._grounding.user_evidence import all_evidence, merge_texts, without_questions
 from ._grounding.words import stems
-from ._reading import evidence_in, finding_at, leaves_in
+from ._reading import evidence_in, leaves_in
+from ._supported_by_llm import supported_by_llm
 
 _MAX_QUESTION_LENGTH = 300
 _MAX_RECORD_NAME_LENGTH = 60
@@ -31,19 +45,22 @@ def supported(
     model: Model | None = None,
     threshold: float = THRESHOLD,
     *,
+    llm: ModelLike | Literal[True] | None = None,
     remove: bool = True,
     languages: Sequence[str] | None = None,
 ) -> Check:
-    """Return a check that the evidence supports each claim, as judged by an entailment model.
+    """Return a check that the evidence supports each claim.
 
-    The evidence is the same as for `sourced`. Unless `model` is a function, this needs the extra
-    "grounding".
+    The evidence is the same as for `sourced`. With `llm`, a chat model judges the claims. Otherwise
+    an entailment model does, which needs the extra "grounding" unless `model` is a function.
 
     Args:
         model: A Hugging Face id, a folder, or a function that takes a list of `(evidence, claim)`
             pairs and returns a probability for each. By default a small model reads every claim,
             and a large one decides where the small one is unsure.
         threshold: The score that a claim needs, above 0 and at most 1.
+        llm: The chat model, or `True` for the critic's. The agent asks it once in each pass, and
+            a sentence is supported only if the words that it quotes are really in the evidence.
         remove: Whether to remove a claim that is still unsupported after one rewrite. Otherwise
             the run stops there.
         languages: The languages that the model knows, such as `["de"]`, if its card does not say.
@@ -54,11 +71,23 @@ def supported(
     is_valid = is_fraction(threshold) and threshold > 0
     require("threshold", threshold, is_valid, "a number above 0 and at most 1")
     require("remove", remove, isinstance(remove, bool), "True or False")
-    judge = Judge(model, threshold, languages)
-    check = Check(Supported(judge), name="supported()", rule=_RULE)
-    check.digest = digest(repr((judge.models, threshold, remove)))
+    if llm is None:
+        judge = Judge(model, threshold, languages)
+        check = Check(Supported(judge), name="supported()", rule=_RULE)
+        check.digest = digest(repr((judge.models, threshold, remove)))
+        check.load = judge.load
+    else:
+        if model is not None or threshold != THRESHOLD or languages is not None:
+            raise Misuse(
+                "llm= has a chat model judge the claims, but model=, threshold= and languages= are "
+                "for an entailment model. Keep one of the two judges."
+            )
+        if llm is not True:
+            require_model(llm, "supported(llm=), unless it is True,")
+        check = Check(supported_by_llm, name="supported()", rule=_RULE)
+        check.digest = digest(repr(("llm", llm is True or model_name(llm), remove)))
+        check.llm = llm
     check.unsupported = "remove" if remove else "keep"
-    check.load = judge.load
     return check
 
 
@@ -82,12 +111,7 @@ class Supported:
 
     def _check(self, text: str, output: Any, evidence: Evidence) -> Checked:
         sources = evidence["sources"]
-        if sources:
-            texts = merge_texts(sources, evidence["given"])
-        else:
-            texts = all_evidence(without_questions(evidence))
-        if not texts:
-            raise Misuse("supported() has no evidence to check the draft against. Pass sources=.")
+        texts = evidence_for_claims(evidence)
         index = index_of(texts)
         question = "".join(evidence["turns"][-1:]).strip()
         setting = Setting(question, texts.values(), index.vocabulary | stems(question))
@@ -96,29 +120,13 @@ class Supported:
             claims = claims_in(text, citations, setting)
         else:
             citations = []
-            claims = list(_claims_in_fields(text, output, texts, sources, setting))
+            claims = _claims_in_fields(text, output, texts, sources, setting)
         claims = [
             claim for claim in claims if not is_list_of_sources(text[slice(*claim.span)], sources)
         ]
         links = self._link_claims(text, claims, index)
-        findings = [
-            Finding(
-                _reason(link, claim.unknown_sources, sources), link.claim, link.span, path=link.path
-            )
-            for claim, link in zip(claims, links, strict=True)
-            if not link.supported
-        ]
-        attached = {citation for claim in claims for citation in claim.citations}
-        for citation in citations:
-            if citation.unknown and citation not in attached:
-                reason = _unknown_source_reason(citation.unknown, sources)
-                findings.append(finding_at(reason, "", text, citation.span))
-        return Checked(
-            tuple(dict.fromkeys(finding.reason for finding in findings)),
-            findings=tuple(findings),
-            score=min((link.score for link in links), default=0.0 if findings else 1.0),
-            support=tuple(links),
-        )
+        judged = [(claim, link, _reason(link)) for claim, link in zip(claims, links, strict=True)]
+        return result_of_claims(text, judged, citations, sources)
 
     def _link_claims(self, text: str, claims: list[Claim], index: Index) -> list[Link]:
         """Return each claim with its best evidence and its score."""
@@ -148,8 +156,8 @@ class Supported:
 
 def _claims_in_fields(
     text: str, output: Any, texts: dict[str, str], sources: dict[str, str], setting: Setting
-) -> Iterator[Claim]:
-    """Yield the claims of typed output, each with its span in the JSON text."""
+) -> list[Claim]:
+    """Return the claims of typed output, each with its span in the JSON text."""
     leaves = list(leaves_in(output))
     owners = _names_of_listed_records(leaves)
     claims = []
@@ -162,12 +170,8 @@ def _claims_in_fields(
             found = claims_of_field(
                 path, value, citations_in(value, texts, sources), setting, owner
             )
-        for claim in found:
-            claims.append((claim, Finding(str(claim.span), value[slice(*claim.span)], path=path)))
-    placed = located((finding for _, finding in claims), text)
-    spans = {(finding.path, finding.reason): finding.span for finding in reversed(placed)}
-    for claim, finding in claims:
-        yield claim._replace(span=spans[finding.path, finding.reason] or (0, len(text)))
+        claims += [(claim, value[slice(*claim.span)]) for claim in found]
+    return placed_in_json(claims, text)
 
 
 def _names_of_listed_records(leaves: list[tuple[str, Any]]) -> dict[str, str]:
@@ -184,19 +188,8 @@ def _names_of_listed_records(leaves: list[tuple[str, Any]]) -> dict[str, str]:
     return names
 
 
-def _reason(link: Link, unknown_sources: Sequence[str], sources: dict[str, str]) -> str:
+def _reason(link: Link) -> str:
     """Return the feedback for a claim that is not supported."""
-    if unknown_sources:
-        return _unknown_source_reason(unknown_sources, sources)
-    prefix = f"{link.path}: " if link.path else ""
-    doubt = f'{prefix}The sources do not support "{clipped(link.claim.rstrip("."), 60)}".'
-    nearest = f'The nearest words are in [{link.source}]: "{link.quote}"'
     if link.quote and (link.path or bears_on(link.quote, link.claim)):
-        return f"{doubt} {nearest}"
-    return f"{doubt} They say nothing of it."
-
-
-def _unknown_source_reason(labels: Sequence[str], sources: dict[str, str]) -> str:
-    names = clipped(" ".join(f"[{name}]" for name in sources), 300)
-    advice = f"Cite only these: {names}" if names else "Cite none."
-    return f"There is no source [{labels[0]}]. {advice}"
+        return f"{not_supported(link)} {nearest_words(link)}"
+    return f"{not_supported(link)} They say nothing of it."

@@ -89,8 +89,9 @@ class Report:
         for step in trace.steps:
             effect = step.effect
             if isinstance(effect, CallModel):
-                self._usage_by_role[effect.role] += step.usage
-                if effect.role == "critic" and isinstance(step.event, Replied):
+                role = "checks" if effect.role == "check" else effect.role
+                self._usage_by_role[role] += step.usage
+                if step.judges and isinstance(step.event, Replied):
                     self._critic_replies += 1
             elif step.usage != Usage():
                 role = "checks" if isinstance(effect, RunCheck) else "critic"

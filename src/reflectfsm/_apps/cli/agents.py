@@ -206,7 +206,11 @@ def _checks(flags: Flags) -> list[Callable[..., Any]]:
     added += [checks.matches(pattern) for pattern in flags["pattern"]]
     if flags["sourced"]:
         added.append(checks.sourced())
-    if flags["supported"]:
+    if flags["supported_by"]:
+        if flags["entailment_model"]:
+            raise ValueError("--supported-by and --entailment-model each name a judge. Keep one.")
+        added.append(checks.supported(llm=flags["supported_by"]))
+    elif flags["supported"]:
         added.append(checks.supported(**_given(flags, model="entailment_model")))
     elif flags["entailment_model"]:
         raise ValueError("--entailment-model is for --supported. Give that too.")

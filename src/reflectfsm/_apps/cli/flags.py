@@ -165,6 +165,11 @@ _check_flags = combine(
     _switch("--sourced", "Check that the answer invents no number, date, code or link."),
     _switch("--supported", "Check that the sources support each claim in the answer."),
     option(
+        "--supported-by",
+        metavar="MODEL",
+        help="Have this chat model check that the sources support each claim in the answer.",
+    ),
+    option(
         "--entailment-model",
         metavar="ID",
         help="With --supported: the model that judges claims, as a Hugging Face id or a folder.",

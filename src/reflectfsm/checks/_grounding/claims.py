@@ -6,6 +6,8 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from ..._machine.findings import located
+from ..._machine.values import Finding
 from ..._support.types import Span
 from ..._text.excision import POINTS_BACK
 from ..._text.fences import closed_blocks
@@ -195,6 +197,16 @@ def claim_of_flag(path: str, value: bool, question: str, owner: str = "") -> Cla
     return Claim(span, statement, context=f"{_field_name(path)} {question}", path=path)
 
 
+def placed_in_json(claims: list[tuple[Claim, str]], text: str) -> list[Claim]:
+    """Return the claims of fields, each given with its own words, with their spans in the JSON."""
+    findings = [Finding(str(claim.span), words, path=claim.path) for claim, words in claims]
+    spans = {(f.path, f.reason): f.span for f in reversed(located(findings, text))}
+    return [
+        claim._replace(span=spans[claim.path, str(claim.span)] or (0, len(text)))
+        for claim, _ in claims
+    ]
+
+
 def _field_name(path: str, steps: int = 2) -> str:
     """Return the last steps of a field's path as words, without the indexes of lists."""
     named = [step for step in path.split(".") if not step.isdigit()][-steps:]
@@ -204,13 +216,13 @@ def _field_name(path: str, steps: int = 2) -> str:
 def _claims(text: str, citations: list[Citation], setting: Setting) -> list[Claim]:
     """Return the claims of a text's sentences and code blocks, in order."""
     prose = _prose_sentences(text, citations)
-    by_sentence = _citations_by_sentence(citations, prose)
+    by_sentence = citations_by_sentence(citations, [sentence.span for sentence in prose])
     claims: dict[int, Claim] = {}
     previous_statement = ""
     for index, sentence in enumerate(prose):
         previous = prose[index - 1] if index else None
         if statement := _statement(sentence, previous, setting.question):
-            claim = _make_claim(sentence, statement, by_sentence[index])
+            claim = with_citations(sentence.span, statement, by_sentence[index])
             claims[index] = _with_context(claim, sentence, previous_statement)
             previous_statement = statement
     # A heading, lead-in or question is a claim too, unless it only frames the other claims.
@@ -221,7 +233,7 @@ def _claims(text: str, citations: list[Citation], setting: Setting) -> list[Clai
         statement = statement_of(sentence.text, setting.question)
         rest = statement.replace(claims[index].statement, "") if index in claims else statement
         if not only_frames(rest, judged, setting.question, setting.topics):
-            claims[index] = _make_claim(sentence, statement, by_sentence[index])
+            claims[index] = with_citations(sentence.span, statement, by_sentence[index])
     return sorted([*claims.values(), *_claims_in_code(text, setting.evidence)])
 
 
@@ -243,9 +255,9 @@ def _prose_sentences(text: str, citations: list[Citation]) -> list[Sentence]:
     return prose
 
 
-def _make_claim(sentence: Sentence, statement: str, citations: list[Citation]) -> Claim:
+def with_citations(span: Span, statement: str, citations: list[Citation]) -> Claim:
     """Return a sentence's claim, whose span includes the citations that follow it directly."""
-    start, end = sentence.span
+    start, end = span
     for citation in citations:
         if citation.span[0] <= end < citation.span[1]:
             end = citation.span[1]
@@ -264,14 +276,12 @@ def _claims_in_code(text: str, evidence: Collection[str]) -> Iterator[Claim]:
                 yield Claim(block.span, piece)
 
 
-def _citations_by_sentence(
-    citations: list[Citation], prose: list[Sentence]
-) -> list[list[Citation]]:
+def citations_by_sentence(citations: list[Citation], spans: list[Span]) -> list[list[Citation]]:
     """Return each sentence's citations, which are those that stand in it or after it."""
-    if not prose:
+    if not spans:
         return []
-    starts = [sentence.span[0] for sentence in prose]
-    by_sentence: list[list[Citation]] = [[] for _ in prose]
+    starts = [start for start, _ in spans]
+    by_sentence: list[list[Citation]] = [[] for _ in spans]
     for citation in citations:
         index = max(bisect_right(starts, citation.span[0]) - 1, 0)
         by_sentence[index].append(citation)
