@@ -18,7 +18,7 @@ def next_effect(run: Run, strategy: Strategy) -> Effect:
 
 def on_reply(run: Run, strategy: Strategy, call: CallModel, reply: Reply) -> Handled:
     """Handle the drafting model's reply, which either calls tools or is the next draft."""
-    may_call_tools = call.request.tools and not call.request.forbid_tools
+    may_call_tools = call.request.tools and tool_rounds.may_call(run)
     # In a reply that was cut off or filtered, the arguments of a call may be incomplete.
     if reply.tool_calls and may_call_tools and reply.finish == "stop":
         return _on_tool_calls(run, reply)
@@ -26,7 +26,7 @@ def on_reply(run: Run, strategy: Strategy, call: CallModel, reply: Reply) -> Han
     if not draft.usable:
         if _unusable_reply_fails_run(run, strategy):
             return evolve(run, fault=feedback.no_draft(draft, reply)), "halted"
-        draft = evolve(draft, text="", raw="")  # it takes a pass, in which it fails
+        draft = evolve(draft, text="", raw="")  # a blank draft, which uses up one pass
     run = with_draft(run, draft)
     if not run.spec.reflect:  # there is no pass, but typed output is still validated, within Draft
         return judging.advance(run, strategy)

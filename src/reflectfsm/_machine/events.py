@@ -26,7 +26,7 @@ class Replied:
     Attributes:
         reply: Its reply.
         passed_over: The models that were tried before it.
-        early: If it answers a call of `at_once` for a later draft, that draft's number.
+        early: If it answers a parallel call for a later draft, that draft's number.
     """
 
     reply: Reply

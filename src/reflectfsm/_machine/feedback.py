@@ -83,7 +83,7 @@ def unjudged(run: Run) -> str:
 
 
 def no_draft(draft: Draft, reply: Reply) -> Fault:
-    """Return the error of a run whose first reply was of no use."""
+    """Return the error of a run that got no usable draft."""
     assert draft.flaw is not None
     problem, _, advice = _FLAWS[draft.flaw]
     if reply.finish == "length":

@@ -53,7 +53,7 @@ def advance(run: Run, strategy: Strategy) -> Handled:
     draft = run.drafts[-1]
     if run.fault:
         return run, "halted"
-    if not draft.flaw:  # a draft that is cut off, empty or refused skips the fixes and the checks
+    if not draft.flaw:  # a draft with a flaw, such as an empty one, skips the fixes and checks
         if draft.fixes_run < len(spec.fixes):
             return run, None
         if len(run.drafts) > 1 and spec.was_sent_back(draft.text):

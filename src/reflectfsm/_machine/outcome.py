@@ -75,10 +75,12 @@ def _why_not_approved(run: Run, draft: Draft, doubts: tuple[Finding, ...]) -> st
 
 
 def may_show(run: Run, strategy: Strategy, ended: Outcome) -> Shown:
-    """Return what a user may be shown. This is the one rule for every way of calling an agent.
+    """Return what a user may be shown of a run that has ended, however the agent was called.
 
-    A check is a hard rule, so a draft that fails one is withheld. A critic's doubt is only an
-    opinion, so a draft that it did not approve is shown, unless the run has an `otherwise`.
+    A completed run shows its draft, and any other shows its `otherwise`, if it has one. Failing
+    that, a draft that merely lacks a judge's approval is shown, because a judge only gives an
+    opinion. It is withheld if it has a flaw, did not pass every check, was turned down by a person,
+    or if an error ended the run.
     """
     if ended.kept is None:
         return "nothing"

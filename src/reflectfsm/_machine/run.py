@@ -92,7 +92,7 @@ class Draft:
 
     @property
     def usable(self) -> bool:
-        """Whether it has text, complete or cut off."""
+        """Whether it has no flaw, or was only cut off."""
         return self.flaw in (None, "cut_off")
 
 

@@ -127,9 +127,10 @@ class Spec:
         criteria: What a good answer is, as one text.
         named_criteria: The criteria by name, if the critic is to judge them one by one.
         draft: A text to judge in place of a first draft.
-        made_from: Set if a model wrote `draft`: the user's text that it edited, or "" for none.
+        made_from: Where `draft` comes from. It is `None` if the user wrote it, "" if a model wrote
+            it from nothing, and else the user's text that the model edited.
         reflect: If it is false, the first draft is the answer.
-        min_iterations: The fewest passes that must end with a judgement.
+        min_iterations: The passes that are to end with a judgement, as far as the limits allow.
         max_iterations: The most passes.
         fixes: The names of the fixes, in order.
         checks: The checks, in order.
@@ -148,7 +149,7 @@ class Spec:
         tool_results: Inherited likewise.
         tool_memo: Inherited likewise.
         sources: The texts that the answer must rest on, by name.
-        sent_back: The texts that the feedback before the last was about.
+        sent_back: The texts that earlier feedback was about. `turned_down` adds `draft` to them.
         has_otherwise: Something else is shown in place of an answer that is not approved.
         otherwise: That text, unless a function gives it.
         agreement: The settings of a vote, if `critic` is `"agreement"`.

@@ -18,3 +18,6 @@ StopReason = Literal[
     "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget",
     "no_passage", "unsupported", "tool_calls", "accepted", "rejected",
 ]  # fmt: skip
+
+EarlyStop = Literal["accepted", "rejected", "no_passage", "unsupported"]
+"""The reasons for which a strategy can stop a run. `table.py` has a guard for each."""

@@ -1,4 +1,12 @@
-"""The questions that the machine leaves to a strategy. `_strategies/` has the four answers."""
+"""The questions that the machine leaves to a strategy.
+
+There are four strategies, in `_strategies/`:
+
+- *Rewriting*, the default: a critic judges each draft, and the model rewrites the best one.
+- *Voting*: independent drafts vote. Each is asked for in one of several *ways*, which take turns.
+- *Cautious*: like rewriting, but edits to which a judge objects are undone within the pass.
+- *Reviewing*: a person's decision is recorded in one pass.
+"""
 
 from typing import NamedTuple, Protocol
 
@@ -6,7 +14,7 @@ from .._support.types import Json
 from .effects import CallModel, Effect, Remove
 from .events import Judged, Keyed, Replied
 from .run import Draft, Run
-from .states import StopReason
+from .states import EarlyStop
 from .values import Fault, Finding, Reply
 
 JudgeEvent = Replied | Judged | Keyed
@@ -31,8 +39,8 @@ class Strategy(Protocol):
     """Decides how drafts are requested, judged and ranked.
 
     A strategy is pure and has no state: all that it knows is in the `Run`. It returns drafts,
-    faults and effects, but never a trigger or a state, and it does not count passes. So no strategy
-    can keep a run from ending.
+    faults and effects, but never a trigger or a state, and it does not count passes or tool rounds.
+    Only `trimmed` can make a pass longer, so that is its one duty in the proof that runs end.
     """
 
     drafts_are_independent: bool
@@ -60,7 +68,10 @@ class Strategy(Protocol):
     # Evaluate, after the fixes and the checks
 
     def judge_now(self, run: Run, draft: Draft) -> Draft | None:
-        """Return the draft with its judgement, or `None` if a judge has to be asked."""
+        """Return the draft with its judgement, or `None` if a judge has to be asked.
+
+        A draft that has a flaw or fails a check is not approved here.
+        """
 
     def ask_judge(self, run: Run) -> Effect:
         """Return the effect that asks the judge about the latest draft."""
@@ -69,7 +80,11 @@ class Strategy(Protocol):
         """Return the latest draft with the judge's answer, or a fault. May raise `Unreadable`."""
 
     def trimmed(self, run: Run, draft: Draft) -> Draft | None:
-        """Return a part of the judged draft to check in its place, within the same pass."""
+        """Return a part of the judged draft to check in its place, within the same pass.
+
+        Only the cautious strategy does this. It must stop after a fixed number of times, and
+        `extra_effects` must count the effects that it adds.
+        """
 
     # The guards and the outcome
 
@@ -79,7 +94,7 @@ class Strategy(Protocol):
     def has_approval(self, run: Run) -> bool:
         """Return whether the best draft so far is approved."""
 
-    def stop_reason(self, run: Run) -> StopReason | None:
+    def stop_reason(self, run: Run) -> EarlyStop | None:
         """Return a reason to stop after this pass. It can end a run, but never prolong one."""
 
     def extra_effects(self, run: Run) -> int:

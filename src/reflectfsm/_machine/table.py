@@ -41,11 +41,13 @@ Why every run ends
 
 `remaining` gives a pair of natural numbers: the passes left, and the effects left in this pass.
 Every step lowers the pair, compared in that order. Within a pass, each event uses up one of a
-fixed number of effects, since the tool rounds, the fixes and the checks are all limited. The
+fixed number of effects: the tool rounds, the fixes and the checks are all limited, and the strategy
+declares how many more it may need, for a reply that arrives early or a draft that it trims. The
 second number rises only when a pass ends, which lowers the first. The only ways from one pass to
 the next are the last rows for "judged" and for "retry", and `no_passes_left` stands before each.
 
-`reflectfsm.testing.verify` checks this at every step of every kind of path.
+`reflectfsm.testing.verify` feeds the machine every kind of event in every state that a config can
+reach, and checks at each step that the pair has fallen.
 """
 
 import logging
@@ -59,7 +61,7 @@ from transitions import Machine
 from . import asking
 from .run import Run
 from .spending import is_over_budget
-from .states import State, StopReason
+from .states import EarlyStop, State, StopReason
 from .strategy import Strategy
 
 Guard = Callable[[Run, Strategy], bool]
@@ -81,7 +83,7 @@ def has_approval(run: Run, strategy: Strategy) -> bool:
 
 
 def approved(run: Run, strategy: Strategy) -> bool:
-    """A draft is approved, and `min_iterations` is reached or can no longer be reached."""
+    """The run may stop as approved: it has an approval, and no further pass is owed or possible."""
     if not strategy.has_approval(run):
         return False
     return (
@@ -102,7 +104,7 @@ def budget_spent(run: Run, strategy: Strategy) -> bool:
     return is_over_budget(run)
 
 
-def _strategy_stops(reason: StopReason) -> Guard:
+def _strategy_stops(reason: EarlyStop) -> Guard:
     """Return a guard that is true when the strategy gives this reason to stop."""
 
     def guard(run: Run, strategy: Strategy) -> bool:
@@ -210,6 +212,8 @@ class _Cursor:
 @cache
 def _fire(state: State, trigger: str, true_guards: frozenset[Guard]) -> Row:
     cursor = _Cursor(state, true_guards)
+    # The cursor is both the model that moves and the argument of the conditions. They are tried in
+    # order until one is true, so the last row tried is the one taken.
     _MACHINE.events[trigger].trigger(cursor, cursor)
     assert cursor.last_tried is not None
     return cursor.last_tried

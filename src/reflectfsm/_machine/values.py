@@ -1,6 +1,6 @@
 """The values that pass between the machine, the models and the user's functions.
 
-Users build these too, so each validates its arguments. They are stored in traces.
+They are stored in traces. Those that users build themselves validate their arguments.
 """
 
 import json
@@ -162,8 +162,9 @@ class Budget:
     """Limits on one run, or on a whole batch. `None` means no limit.
 
     Args:
-        tokens: No further call is made once this many tokens have been read and written.
-        cost: No further call is made once this many dollars have been spent.
+        tokens: No further pass or tool round begins once this many tokens have been read and
+            written. A draft that has been paid for is still judged.
+        cost: The same limit, in dollars.
         seconds: A deadline, which also interrupts a call that is under way.
     """
 

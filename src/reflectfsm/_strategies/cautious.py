@@ -10,7 +10,7 @@ import re
 from .._machine.effects import CallModel, Mode, Remove, Rewrite
 from .._machine.findings import located
 from .._machine.run import Draft, Run
-from .._machine.states import StopReason
+from .._machine.states import EarlyStop
 from .._machine.values import Finding, Verdict
 from .._support.types import evolve
 from .._text.edits import Edit, Edits
@@ -79,7 +79,7 @@ class Cautious(Rewriting):
         judged = [i for i, draft in enumerate(run.drafts) if draft.iteration and not draft.flaw]
         return max(judged, default=0)
 
-    def stop_reason(self, run: Run) -> StopReason | None:
+    def stop_reason(self, run: Run) -> EarlyStop | None:
         """It changes nothing but passages at fault, so it stops if no finding names one."""
         judged = [draft for draft in run.drafts if draft.iteration and not draft.flaw]
         if judged and not any(finding.quote.strip() for finding in judged[-1].findings):

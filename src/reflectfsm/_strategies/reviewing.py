@@ -1,7 +1,7 @@
 """The strategy of a run that records a person's decision. It has one pass, and asks no model."""
 
 from .._machine.run import Draft, Run
-from .._machine.states import StopReason
+from .._machine.states import EarlyStop
 from .._machine.strategy import JudgeEvent
 from .._machine.values import Fault
 from .._support.types import evolve
@@ -26,6 +26,6 @@ class Reviewing(Rewriting):
         feedback = "\n".join(filter(None, [note, *draft.reasons]))
         return evolve(draft, approved=review.accepts, feedback=feedback)
 
-    def stop_reason(self, run: Run) -> StopReason | None:
+    def stop_reason(self, run: Run) -> EarlyStop | None:
         assert run.spec.review is not None
         return "accepted" if run.spec.review.accepts else "rejected"

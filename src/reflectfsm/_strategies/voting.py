@@ -6,7 +6,7 @@ from .._machine.effects import CallModel, Effect, Remove, RunKey
 from .._machine.events import Keyed
 from .._machine.run import Draft, Run, amended, is_sound
 from .._machine.spec import Spec
-from .._machine.states import StopReason
+from .._machine.states import EarlyStop
 from .._machine.strategy import JudgeEvent, Tally
 from .._machine.values import Fault, Reply
 from .._support.types import evolve
@@ -73,7 +73,7 @@ class Voting:
     def has_approval(self, run: Run) -> bool:
         return tallies.is_agreed(run)
 
-    def stop_reason(self, run: Run) -> StopReason | None:
+    def stop_reason(self, run: Run) -> EarlyStop | None:
         return None
 
     def extra_effects(self, run: Run) -> int:
