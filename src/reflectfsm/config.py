@@ -232,7 +232,7 @@ def critic_function(config: ReflectionConfig) -> Parameters | None:
     """Return the critic, ready to be called, if it is a function."""
     if not callable(config.critic):
         return None
-    return Parameters(config.critic, "The critic", ("task", "draft"), ("context",))
+    return Parameters(config.critic, "The critic", ("task", "draft"), ("context", "sources"))
 
 
 def otherwise_function(config: ReflectionConfig) -> Parameters | None:

@@ -33,8 +33,8 @@ def test_requests_stay_flat_and_share_their_beginning():
     assert all(text.startswith(texts[0]) for text in texts[::2])
     assert [texts[18].count("draft-"), texts[18].count("note-")] == [1, 1]
     assert "draft-8" in texts[18]
-    assert "note-" not in texts[19]
-    assert len(texts[19]) == len(texts[1])
+    assert texts[19].count("note-") == 1
+    assert len(texts[19]) == len(texts[3])
 
 
 @pytest.mark.parametrize(("length", "shown"), [(2000, False), (2001, True)])
@@ -179,7 +179,8 @@ def test_a_rewrite_starts_from_the_best_draft_and_its_feedback():
     agent, model = scripted("code3", "code0", "code1", checks=[tests], rewrite="edit")
     assert plans(agent.invoke("Go.")) == [("edit", 1), ("edit", 1)]
     assert "Fault of code3." in said(model.requests[2])
-    assert "code0" not in said(model.requests[2])
+    assert model.requests[2].messages[-2]["content"] == "code3"
+    assert "Fault of code0." in said(model.requests[2])
 
 
 @pytest.mark.parametrize("rewrite", ["edit", "fresh", "passages"])

@@ -17,6 +17,7 @@ from reflectfsm._strategies import (
     critic,
     critic_prompts,
     fields,
+    planning,
     prompts,
     ranking,
     repairs,
@@ -148,6 +149,12 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
 @pytest.mark.parametrize(
     ("config", "function", "sound", "planted"),
     [
+        ({}, verdicts._reading, "unmet += blocking", "pass"),
+        ({}, verdicts._faults, "is False", "is None"),
+        ({}, critic_prompts._material, "_earlier_faults(run),", ""),
+        ({}, critic_prompts._earlier_faults, " or seen[-1].approved", " or seen[-1].feedback"),
+        ({}, planning._setbacks, "if latest is base or", "if True or"),
+        ({"min_iterations": 2}, critic._feedback, " or list(reading.minor_faults)", ""),
         ({}, runs.is_sound, "not draft.flaw and ", ""),
         ({}, critic_prompts._material, "spec.criteria, ", ""),
         (JUDGES["function"], critic_prompts.task_with_criteria, "criteria_text(spec)", '""'),

@@ -124,16 +124,20 @@ class AskCritic:
     Attributes:
         task: The prompt and the criteria, as one text.
         text: The draft's text.
+        sources: The call's sources, by name.
     """
 
     task: str
     text: str
     type: Literal["ask_critic"] = field(default="ask_critic", repr=False)
+    sources: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
 class RunKey:
-    """Call the function that reads a draft's vote, or none if there is none. Answer with `Keyed`.
+    """Call the function that reads a draft's vote. Answer with `Keyed`.
+
+    If the way has no such function, answer with `Keyed("")`, and the machine reads the vote itself.
 
     Attributes:
         index: The position of the way whose `key` it is.

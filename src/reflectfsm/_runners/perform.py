@@ -189,7 +189,9 @@ class Performer:
 
     def _ask_critic(self, effect: AskCritic, until: float) -> Plan[Event]:
         assert self.judge is not None
-        bound = self.judge.bind(effect.task, effect.text, context=self.context)
+        bound = self.judge.bind(
+            effect.task, effect.text, context=self.context, sources=dict(effect.sources)
+        )
         attempts = yield Apply([bound], until)
         if attempts is None:
             return Expired()

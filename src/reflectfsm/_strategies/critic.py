@@ -13,6 +13,10 @@ _UNSCORED_FUNCTION = Fault(
     "threshold is set, but the critic function approved without a score. "
     "Return Verdict(satisfactory=True, score=...), or remove threshold.",
 )
+_NOTHING_NAMED = (
+    "Check it against each part of the task and each criterion. Find the one that it meets least "
+    "well, and improve that: correct it, complete it or make it more specific."
+)
 
 
 def judged_draft(run: Run, event: JudgeEvent) -> Draft | Fault:
@@ -43,7 +47,7 @@ def _with_verdict(run: Run, reading: Reading) -> Draft:
     verdict = reading.verdict
     threshold = run.spec.threshold
     critic_approves = verdict.satisfactory and (verdict.score or 0) >= (threshold or 0)
-    feedback = _feedback(verdict, critic_approves, threshold)
+    feedback = _feedback(reading, critic_approves, threshold)
     findings = draft.findings
     if not critic_approves:
         findings += located(_findings(verdict, feedback), draft.text)
@@ -69,13 +73,18 @@ def _findings(verdict: Verdict, feedback: str) -> list[Finding]:
     return [evolve(finding, name=finding.name or "critic") for finding in findings]
 
 
-def _feedback(verdict: Verdict, approved: bool, threshold: float | None) -> str:
+def _feedback(reading: Reading, approved: bool, threshold: float | None) -> str:
+    """Return what a rewrite is to act on. Minor faults count only if no fault is blocking."""
+    verdict = reading.verdict
     reasons = [
         finding.reason if finding.name in ("", "critic") else f"{finding.name}: {finding.reason}"
         for finding in verdict.findings
     ]
-    lines = [verdict.reflection, *verdict.improvements, *dict.fromkeys(reasons)]
+    requests = [*verdict.improvements, *dict.fromkeys(reasons)] or list(reading.minor_faults)
+    lines = [verdict.reflection, *requests]
     if verdict.satisfactory and not approved:
         lines.append(f"It scored {verdict.score:g} and needs {threshold:g}.")
+        if not requests:
+            lines.append(_NOTHING_NAMED)
     text = "\n".join(line for line in lines if line.strip())
     return text if text or approved else "The critic rejected it and gave no reason."

@@ -64,7 +64,8 @@ def plan(run: Run, index: int, mode: Mode) -> Rewrite:
             return Rewrite(number, mode, passages, advice)
         mode = "edit"
     if mode == "fresh":
-        lines = [*_earlier_faults(run, base), base.feedback, *setbacks]
+        earlier = [fault for fault in _earlier_faults(run, base) if fault not in "".join(setbacks)]
+        lines = [*earlier, base.feedback, *setbacks]
     else:
         lines = [base.feedback, _quotes_at_fault(base), *setbacks]
     feedback = clipped("\n".join(filter(None, lines)), MAX_FEEDBACK)
@@ -72,8 +73,14 @@ def plan(run: Run, index: int, mode: Mode) -> Rewrite:
 
 
 def _setbacks(base: Draft, latest: Draft) -> Sequence[str]:
-    """Return why the latest rewrite was of no use, or why some of its edits were undone."""
-    return [latest.feedback] if latest.flaw and latest is not base else latest.declined
+    """Return the newest critique if it is not about `base`, or why some edits were undone."""
+    if latest is base or latest.declined or latest.feedback == base.feedback:
+        return latest.declined
+    if latest.flaw:
+        return [latest.feedback]
+    if latest.approved or not latest.feedback:
+        return []
+    return [f"A later attempt was worse. Avoid its faults too: {latest.feedback}"]
 
 
 def _paths(spec: Spec, base: Draft) -> tuple[str, ...]:

@@ -33,6 +33,7 @@ _PASSAGES = (
     "Mend the faults in these passages of the text. Make the smallest change that does it, and "
     "copy every other word."
 )
+_MAY_DELETE = 'Give "" for a sentence that should be deleted.'
 _CLAIMS = (
     "These passages of the answer say things that the sources do not. For each, write one short "
     "sentence in its place that says only what the nearest words say."
@@ -166,6 +167,8 @@ def _passages(run: Run, rewrite: Rewrite) -> Sequence[Message]:
     if all(wrong_values(base, passage) for passage in rewrite.passages):
         intro = _VALUES
         form = _VALUES_FORM
+    if base.verdict and run.spec.rewrite != "cautious":
+        intro += f" {_MAY_DELETE}"
     items = []
     for number, (passage, faults) in enumerate(complaints(base, rewrite.passages), 1):
         text = json.dumps(base.text[slice(*passage)], ensure_ascii=False)

@@ -70,6 +70,11 @@ def wrong_values(draft: Draft, passage: Span) -> dict[Span, tuple[str, ...]]:
     return {finding.span: candidates[finding.quote] for finding in findings if finding.span}
 
 
+def is_faulted_by_critic(draft: Draft, passage: Span) -> bool:
+    """Return whether the critic has a finding in this passage."""
+    return any(finding.reason not in draft.reasons for finding in _findings_in(draft, passage))
+
+
 def corrections_of(draft: Draft, passage: Span) -> list[str]:
     """Return the passage with each combination of candidates in place of its wrong values.
 

@@ -2,7 +2,7 @@
 
 from .._machine.effects import AskCritic, CallModel, Effect, Mode, Remove, Rewrite
 from .._machine.run import Draft, Run, is_sound
-from .._machine.states import StopReason
+from .._machine.states import EarlyStop
 from .._machine.strategy import JudgeEvent, Tally
 from .._machine.values import Fault, Reply, Request
 from .._support.types import evolve
@@ -73,7 +73,8 @@ class Rewriting:
 
     def ask_judge(self, run: Run) -> Effect:
         if run.spec.critic == "function":
-            return AskCritic(critic_prompts.task_with_criteria(run.spec), run.drafts[-1].text)
+            task = critic_prompts.task_with_criteria(run.spec)
+            return AskCritic(task, run.drafts[-1].text, sources=run.spec.sources)
         return CallModel("critic", len(run.drafts), critic_prompts.critic_request(run))
 
     def hear_judge(self, run: Run, event: JudgeEvent) -> Draft | Fault:
@@ -88,7 +89,7 @@ class Rewriting:
     def has_approval(self, run: Run) -> bool:
         return any(draft.approved for draft in run.drafts)
 
-    def stop_reason(self, run: Run) -> StopReason | None:
+    def stop_reason(self, run: Run) -> EarlyStop | None:
         return "unsupported" if removal.is_hopeless(run) else None
 
     def extra_effects(self, run: Run) -> int:

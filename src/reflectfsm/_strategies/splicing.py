@@ -12,7 +12,7 @@ from .._text.excision import leaning, without
 from .._text.loose_json import Malformed, sole_value
 from .._text.negations import count_negations
 from .._text.passages import prefix_of, sentences_in
-from .repairs import is_non_answer, is_within_limits, words_in, wrong_values
+from .repairs import is_faulted_by_critic, is_non_answer, is_within_limits, words_in, wrong_values
 
 # A replacement has between 0.3 and 3 times the words of its passage, and a few more if it is short.
 _MIN_RATIO = 0.3
@@ -28,7 +28,7 @@ _THE_SOURCES = re.compile(
 def read_passages(answer: Draft, base: Draft, passages: Sequence[Span]) -> list[Edit]:
     """Return the usable replacements in a model's answer about these passages of `base`.
 
-    An empty replacement says that the sources have no value for a sentence that has a wrong one.
+    An empty replacement deletes a sentence that has a wrong value, or that the critic objects to.
     """
     if answer.flaw:
         return []
@@ -55,7 +55,8 @@ def spliced(text: str, replacements: Sequence[Edit]) -> str:
 def _is_usable(base: Draft, passage: Span, new: str) -> bool:
     old = base.text[slice(*passage)]
     if not new:
-        return bool(wrong_values(base, passage)) and _can_be_deleted(base.text, passage)
+        may_go = wrong_values(base, passage) or is_faulted_by_critic(base, passage)
+        return bool(may_go) and _can_be_deleted(base.text, passage)
     if is_non_answer(old, new) or _is_about_the_sources(old, new):
         return False
     length = len(words_in(old))

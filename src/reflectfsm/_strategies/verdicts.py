@@ -48,6 +48,8 @@ class Reading(NamedTuple):
     """The named criteria that the draft meets."""
     points: float | None = None
     """A score that is not within 0 to 1."""
+    minor_faults: tuple[str, ...] = ()
+    """The faults that are not blocking: what could merely be better."""
 
 
 def grade(score: float | None, points: float | None) -> float | None:
@@ -64,7 +66,7 @@ def require_consistent(reading: Reading) -> None:
         return
     if verdict.score == 0 or (reading.points or 0) < 0:
         raise Unreadable("it approves with a score of 0")
-    if worth < _PASS_MARK and verdict.improvements:
+    if worth < _PASS_MARK and (verdict.improvements or reading.minor_faults):
         raise Unreadable("it approves, yet gives a low score and asks for changes")
 
 
@@ -155,7 +157,9 @@ def _parsed(source: str) -> Json:
         found: Json = {}
         for name, value in pairs:
             name = name.strip().lower()
-            decides = name in ("satisfactory", "met") or isinstance(value, dict | bool)
+            decides = name in ("satisfactory", "met", "faults", "blocking") or isinstance(
+                value, dict | bool
+            )
             if decides and repr(found.get(name, value)) != repr(value):
                 raise Malformed("it gave one decision two values")
             found[name] = value
@@ -219,18 +223,42 @@ def _reading(fields: Json, criteria: Mapping[str, str] | None) -> Reading:
         else:
             quotes = _texts(answer.get("quote")) or ("",)
             unmet += [Finding(reason or wanted, quote, name=name) for quote in quotes]
+    blocking, minor = _faults(fields.get("faults"))
+    unmet += blocking
     score = _number(fields.get("score"))
     confidence = _number(fields.get("confidence"))
     verdict = Verdict(
         reflection=_text(fields.get("reflection")),
-        insights=insights,
+        insights=(*insights, *minor),
         improvements=_texts(fields.get("improvements")),
         score=score if is_fraction(score) else None,
         confidence=confidence if is_fraction(confidence) else None,
         satisfactory=_decision({"satisfactory": True} | fields, "satisfactory") and not unmet,
         findings=unmet,
     )
-    return Reading(verdict, tuple(met), None if is_fraction(score) else score)
+    return Reading(verdict, tuple(met), None if is_fraction(score) else score, minor)
+
+
+def _faults(listed: Any) -> tuple[list[Finding], tuple[str, ...]]:
+    """Return the blocking faults, and the reasons of the others.
+
+    A fault is blocking unless it plainly says that it is not.
+    """
+    if not isinstance(listed, list):
+        if listed and not isinstance(listed, dict):
+            raise Unreadable('its "faults" was not a list')
+        listed = [listed]
+    blocking = []
+    minor = []
+    for fault in filter(None, listed):
+        fields = fault if isinstance(fault, dict) else {"reason": fault}
+        reason = _text(fields.get("reason"))
+        if _as_boolean(fields.get("blocking")) is False:
+            minor.append(reason)
+            continue
+        for quote in _texts(fields.get("quote")) or ("",):
+            blocking.append(Finding(reason or _text(fault), quote))
+    return blocking, tuple(dict.fromkeys(filter(None, minor)))
 
 
 def _answer_for_criterion(name: str, answers: Any) -> Json:
@@ -244,12 +272,16 @@ def _answer_for_criterion(name: str, answers: Any) -> Json:
 
 
 def _decision(fields: Json, key: str) -> bool:
-    decision = fields.get(key)
-    if isinstance(decision, str):
-        decision = _DECISIONS.get(decision.strip().lower())
-    if not isinstance(decision, bool):
+    decision = _as_boolean(fields.get(key))
+    if decision is None:
         raise Unreadable(f'its "{key}" was neither true nor false')
     return decision
+
+
+def _as_boolean(value: Any) -> bool | None:
+    if isinstance(value, str):
+        return _DECISIONS.get(value.strip().lower())
+    return value if isinstance(value, bool) else None
 
 
 def _text(value: Any) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import re
 
 _OUR_TAGS = re.compile(
-    r"<\W{0,3}(instructions|source|task|criteria|original|tool_result|evidence|sentences|edits|draft|attempt)",
+    r"<\W{0,3}(instructions|source|task|criteria|original|tool_result|evidence|sentences|edits|draft|attempt|faults)",
     re.IGNORECASE,
 )
 

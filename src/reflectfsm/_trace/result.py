@@ -167,7 +167,7 @@ def _reflections(run: Run, trace: Trace) -> list[ReflectionOutput]:
             trace.agent,
             1.0 if verdict.confidence is None else verdict.confidence,
             list(verdict.insights),
-            list(verdict.improvements),
+            list(dict.fromkeys([*verdict.improvements, *map(str, verdict.findings)])),
             {
                 "iteration": draft.iteration,
                 "satisfactory": verdict.satisfactory,

@@ -12,6 +12,7 @@ from ..machine import at_once, outcome, remaining
 from ._events import TOOL_RESULT
 from ._oracle import ExpectedRun, first_strong_vote, shown, status
 
+_CRITIQUE = re.compile(r"Critique \d+\.")
 _Fact = tuple[str, object, object]
 """What is compared, its value in the real run, and the value that it must have."""
 
@@ -168,6 +169,11 @@ def _request_facts(call: CallModel, expected: ExpectedRun) -> Iterator[_Fact]:
         )
         judged_text = last_shown.text if last_shown.text in prompt else None
         yield "draft for the critic", judged_text, expected.drafts[-1].text
+        yield (
+            "earlier faults shown to the critic",
+            _CRITIQUE.findall(prompt),
+            expected.faults_for_critic,
+        )
         return
     yield (
         "rules missing from the prompt",
@@ -178,6 +184,8 @@ def _request_facts(call: CallModel, expected: ExpectedRun) -> Iterator[_Fact]:
     rewrite = call.rewrite
     if rewrite:
         base = expected.best_index
+        if rewrite.mode != "resample":
+            yield "critiques missing from the prompt", _missing(expected.critiques, prompt), []
         yield "draft to start from", rewrite.base, base + 1
         yield "choice of passages", bool(rewrite.passages), expected.wants_passages
         yield "choice of fields", bool(rewrite.paths), expected.wants_fields

@@ -350,6 +350,21 @@ def _function_verdicts(expected: ExpectedRun) -> Iterator[Case]:
     )
 
 
+def _verdicts_with_faults(expected: ExpectedRun) -> Iterator[Case]:
+    """Yield verdicts that say "satisfactory" and list a fault. Only a blocking one rejects."""
+    score = expected.spec.threshold or 1.0
+    critique = f"Critique {len(expected.drafts)}."
+
+    def verdict(blocking: bool, score: float) -> str:
+        fault = {"quote": _FAULT, "reason": critique, "blocking": blocking}
+        return json.dumps({"faults": [fault], "score": score, "satisfactory": True})
+
+    minor = Meaning("verdict", critique, approves=True, asks_for_changes=True, score=score)
+    yield _reply("an approval with a minor fault", verdict(False, score), minor)
+    blocked = Meaning("verdict", critique, reasons=1, located=1, sentences=_AT_FAULT, score=0.0)
+    yield _reply("an approval with a blocking fault", verdict(True, 0.0), blocked)
+
+
 def _model_verdicts(expected: ExpectedRun) -> Iterator[Case]:
     """Yield the replies of a critic that is a model."""
     names = list(expected.spec.named_criteria)
@@ -368,6 +383,8 @@ def _model_verdicts(expected: ExpectedRun) -> Iterator[Case]:
     )
     if expected.spec.threshold is None:
         yield _reply("an approval with a low score and demands", demanding, contradictory)
+    if not names:
+        yield from _verdicts_with_faults(expected)
     if names:
         yield _reply(
             "a verdict that skips a criterion", verdict(0, 1, names[1:]), Meaning("unreadable")

@@ -34,7 +34,8 @@ def state_key(run: ExpectedRun) -> Hashable:
         return control
     judged = drafts[:-1] if current else drafts
     best_judged = judged[best(spec, judged)] if judged else None
-    return control, _draft_key(best_judged), _draft_key(current)
+    critiques = None if current else len(run.critiques)
+    return control, _draft_key(best_judged), _draft_key(current), critiques
 
 
 def _control_key(run: ExpectedRun, current: ExpectedDraft | None) -> Hashable:

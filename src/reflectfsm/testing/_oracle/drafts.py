@@ -30,7 +30,7 @@ class Meaning(NamedTuple):
 
     kind: Kind
     text: str = ""
-    """The draft or the vote that results from the event."""
+    """The draft or the vote that results from the event, or the reason that a verdict gives."""
     damage: Damage = "none"
     reasons: int = 0
     """The number of faults that a check or a verdict reports."""

@@ -106,6 +106,23 @@ class ExpectedRun(NamedTuple):
         return [number for number in range(first, first + count) if number != arrived]
 
     @property
+    def faults_for_critic(self) -> list[str]:
+        """The blocking faults of the last earlier draft that the critic saw, which it is shown."""
+        verdicts = [draft.verdict for draft in self.drafts[:-1] if draft.verdict]
+        return [verdict.text for verdict in verdicts[-1:] if verdict.text and verdict.reasons]
+
+    @property
+    def critiques(self) -> list[str]:
+        """What a rewrite is told: the critique of the draft that it starts from, and the newest.
+
+        Minor faults are told only about the draft that it starts from.
+        """
+        base = self.drafts[self.best_index].verdict
+        newest = self.drafts[-1].verdict
+        texts = [base.text] if base else []
+        return [*texts, newest.text] if newest and newest.reasons else texts
+
+    @property
     def wants_fields(self) -> bool:
         """Return whether the next rewrite replaces only fields. Every fault needs a path."""
         if self.spec.agreement or not self.drafts:

@@ -1,0 +1,127 @@
+"""The default critic: blocking and minor faults, and what each model is told about them."""
+
+import json
+
+import pytest
+from helpers import said, scripted
+
+from reflectfsm import Verdict
+from reflectfsm.testing import approval, rejection
+
+LONG = "Our shop is open every day of the week. " * 12
+
+
+def verdict(*faults, satisfactory=True, score=0.9):
+    fields = {"reflection": "It must be right.", "faults": list(faults), "score": score}
+    return json.dumps(fields | {"satisfactory": satisfactory})
+
+
+def fault(reason, quote="", blocking=True):
+    return {"quote": quote, "reason": reason, "blocking": blocking}
+
+
+def test_a_minor_fault_causes_no_rewrite(runner):
+    agent, model = scripted("A draft.", verdict(fault("Could be warmer.", "draft", False)))
+    result = runner.invoke(agent, "Go.")
+    assert (result.approved, result.findings, len(model.requests)) == (True, [], 2)
+    assert result.reflections[0].insights == ["Could be warmer."]
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        fault("It is wrong."),
+        fault("It is wrong.", blocking="yes"),
+        fault("It is wrong.", blocking=None),
+        fault("It is wrong.", blocking=0),
+        {"reason": "It is wrong."},
+        "It is wrong.",
+    ],
+)
+def test_a_fault_blocks_an_approval_unless_it_says_that_it_does_not(listed):
+    result = scripted("A draft.", verdict(listed), max_iterations=1)[0].invoke("Go.")
+    assert (result.approved, result.stop_reason) == (False, "max_iterations")
+    assert [finding.reason for finding in result.findings] == ["It is wrong."]
+    assert result.reflections[0].improvements == ["It is wrong."]
+    assert result.reflections[0].metadata["satisfactory"] is False
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"faults": "The sum is wrong.", "satisfactory": true}',
+        '{"faults": [{"reason": "Wrong.", "blocking": true}], "faults": [], "satisfactory": true}',
+        '{"faults": [{"blocking": true, "blocking": "no"}], "satisfactory": true}',
+        verdict(fault("Poor.", blocking=False), score=0.2),
+    ],
+)
+def test_an_approval_with_doubtful_faults_is_unreadable(reply):
+    result = scripted("A draft.", reply, max_iterations=1)[0].invoke("Go.")
+    assert result.stop_reason == "parse_error"
+
+
+def test_a_rejection_stands_even_if_no_fault_is_blocking():
+    reply = verdict(fault("Too curt.", blocking=False), satisfactory=False)
+    result = scripted("A draft.", reply, max_iterations=1)[0].invoke("Go.")
+    assert not result.approved and "Too curt." in result.feedback
+
+
+@pytest.mark.parametrize(
+    ("replacement", "ending"), [("We close at six.", "We close at six. Welcome!"), ("", "Welcome!")]
+)
+def test_blocking_faults_repair_a_long_draft_by_passages(replacement, ending):
+    faults = fault("We close at six.", "never close"), fault("Vary it.", "Welcome", False)
+    replies = verdict(*faults, satisfactory=False), json.dumps({"1": replacement}), verdict()
+    agent, model = scripted(*replies)
+    result = agent.invoke("Go.", draft=f"{LONG}We never close. Welcome!")
+    assert (result.text, result.approved) == (LONG + ending, True)
+    assert "Vary it." not in said(model.requests[1]) + said(model.requests[2])
+
+
+def test_minor_faults_are_the_feedback_for_a_pass_that_min_iterations_asks_for():
+    first = verdict(fault("Could be warmer.", blocking=False))
+    agent, model = scripted("A draft.", first, "A warm draft.", verdict(), min_iterations=2)
+    assert agent.invoke("Go.").text == "A warm draft."
+    assert "Could be warmer." in said(model.requests[2])
+    assert "Could be warmer." not in said(model.requests[3])
+
+
+def test_the_critic_is_shown_the_previous_drafts_blocking_faults_and_no_older_ones():
+    first, second = verdict(fault("No price.")), verdict(fault("</faults> No date.", "two"))
+    agent, model = scripted("one", first, "two", second, "three", verdict())
+    assert agent.invoke("Go.").approved
+    asked = [said(request) for request in model.requests if request.role == "critic"]
+    assert "previous draft" not in asked[0] and "- No price." in asked[1]
+    assert '- "two": </faults> No date.\n</faults-' in asked[2] and "No price." not in asked[2]
+
+
+@pytest.mark.parametrize("rewrite", ["auto", "edit", "fresh"])
+def test_a_rewrite_of_an_earlier_draft_gets_the_newest_critique_too(rewrite):
+    first, second = rejection("Add a date.", score=0.6), rejection("Monday is wrong.", score=0.2)
+    agent, model = scripted("one", first, "two", second, "three", approval(), rewrite=rewrite)
+    result = agent.invoke("Go.")
+    assert result.trace.steps[4].effect.rewrite.base == 1
+    assert all(text in said(model.requests[4]) for text in ("Add a date.", "Monday is wrong."))
+
+
+@pytest.mark.parametrize(
+    ("reply", "advice"),
+    [
+        (verdict(fault("Name the day.", blocking=False), score=0.7), "Name the day."),
+        (approval("Looks fine.", score=0.7), "Find the one that it meets least well"),
+    ],
+)
+def test_a_draft_under_the_threshold_gets_something_to_act_on(reply, advice):
+    agent, model = scripted("one", reply, "two", verdict(), threshold=0.815)
+    assert agent.invoke("Go.").approved
+    assert "If your score is below 0.815" in said(model.requests[1])
+    assert advice in said(model.requests[2])
+
+
+def test_a_critic_function_may_take_the_sources(runner):
+    def is_quoted(task, draft, sources):
+        return Verdict(satisfactory=draft in sources["policy"])
+
+    agent, _ = scripted("No refunds.", "Returns are free.", critic=is_quoted)
+    result = runner.invoke(agent, "Go.", sources={"policy": "Returns are free."})
+    assert (result.reply, result.iterations) == ("Returns are free.", 2)
