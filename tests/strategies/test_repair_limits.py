@@ -75,6 +75,7 @@ def test_the_repair_of_a_value_cannot_become_a_new_claim(new, rewrite):
         ("The fund has $2 million.", "The fund holds $900,000.", "The fund has $900,000."),
         ("Delivery takes 7 days.", "Delivery takes 3-5 days.", "Delivery takes 3-5 days."),
         ("Delivery takes 3-7 days.", "Delivery takes 3-5 days.", "Delivery takes 3-5 days."),
+        ("It has a five-year warranty.", "The warranty is 2 years.", "It has a 2-year warranty."),
         ("Postage is $12.", "Postage costs five dollars.", "Postage is $5."),
         ("Take at most 3000 mg a day.", "Take at most 4 g.", "Take at most 4 g a day."),
         ("Delivery takes 3 days.", "You can return it within 30 days.", None),
@@ -103,6 +104,20 @@ def test_a_sentence_is_deleted_only_if_a_critic_reads_what_is_left(sentence, cri
     )
     result = agent.invoke("Returns?", draft=BEFORE + sentence + AFTER, sources=POLICY)
     assert result.reply == (BEFORE + AFTER.strip() if is_deleted else None)
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "reply", "answer"),
+    [
+        ("passages", '{"1": "Yes, you can return it within 30 days."}', None),
+        ("auto", "No, you have only 30 days.", "No, you have only 30 days."),
+    ],
+)
+def test_a_figure_from_the_users_question_is_not_swapped_for_another(rewrite, reply, answer):
+    judges = {"checks": [checks.sourced()], "critic": False, "max_iterations": 2}
+    agent, _ = scripted(reply, rewrite=rewrite, **judges)
+    draft = "Yes, you can return it within 90 days."
+    assert agent.invoke("Can I return it in 90 days?", draft=draft, sources=POLICY).reply == answer
 
 
 def test_a_value_from_another_subject_is_no_repair():

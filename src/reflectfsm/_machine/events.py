@@ -59,6 +59,7 @@ class Checked:
         usage: What the check spent.
         support: For a check of claims, each claim with its nearest evidence.
         replacements: For each wrong value, as the draft spells it, the candidates to replace it.
+            `None` means that no other value can take its place, so the answer must be reworded.
     """
 
     reasons: tuple[str, ...] = ()
@@ -68,7 +69,7 @@ class Checked:
     score: float | None = None
     usage: Usage | None = None
     support: tuple[Link, ...] = ()
-    replacements: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    replacements: dict[str, tuple[str, ...] | None] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,10 @@ def choose_mode(spec: Spec, base: Draft, latest: Draft) -> Mode:
     if spec.rewrite != "auto":
         return "passages" if spec.rewrite == "passages" and can_splice else "edit"
     is_given = spec.draft is not None
-    has_wrong_values = is_given and any(check.replacements for check in base.checks)
+    replacements = [new for check in base.checks for new in check.replacements.values()]
+    if None in replacements and not base.doubts:
+        can_splice = False
+    has_wrong_values = is_given and bool(replacements)
     is_long = len(base.text) > (SHORT if is_given or _feedback_needs_draft(base) else LONG)
     if can_splice and (base.doubts or has_wrong_values or is_long):
         return "passages"

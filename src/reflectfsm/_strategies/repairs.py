@@ -63,7 +63,11 @@ def wrong_values(draft: Draft, passage: Span) -> dict[Span, tuple[str, ...]]:
 
     The result is empty if the passage has any other kind of fault.
     """
-    candidates = {value: new for check in draft.checks for value, new in check.replacements.items()}
+    candidates = {
+        value: (value,) if new is None else new
+        for check in draft.checks
+        for value, new in check.replacements.items()
+    }
     findings = _findings_in(draft, passage)
     if not all(f.quote in candidates and f.reason in draft.reasons for f in findings):
         return {}

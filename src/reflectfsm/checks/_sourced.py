@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -57,10 +57,10 @@ def _check_against_run(
 ) -> Checked | list[Finding]:
     """Check a draft against the run's evidence. A direct call returns only the findings."""
     evidence = evidence_in(_evidence, sources)
-    question = "".join(evidence["turns"][-1:])[-_MAX_QUESTION_LENGTH:]
+    turns = evidence["turns"]
     if evidence["sources"]:  # A figure that the user asks about must not confirm itself.
         evidence = without_questions(evidence | {"turns": []})
-    checked = _find_unsourced(text, output, all_evidence(evidence), evidence["sources"], question)
+    checked = _find_unsourced(text, output, all_evidence(evidence), evidence["sources"], turns)
     return checked if _evidence else list(checked.findings)
 
 
@@ -93,13 +93,14 @@ def _find_unsourced(
     output: Any,
     evidence: Mapping[str, str],
     sources: Mapping[str, str],
-    question: str = "",
+    turns: Sequence[str] = (),
 ) -> Checked:
     """Return a finding for each fact that the evidence lacks, with values to replace it."""
     links = (name for name in sources if "." in name)  # A source may be named by its URL.
     known = frozenset().union(*map(keys_in, [*evidence.values(), *links]))
     findings: list[Finding] = []
-    replacements: dict[str, tuple[str, ...]] = {}
+    replacements: dict[str, tuple[str, ...] | None] = {}
+    question = "".join(turns[-1:])[-_MAX_QUESTION_LENGTH:]
     for path, text, fact in _facts_of(draft, output, evidence, sources):
         if fact.is_in(known):
             continue
@@ -112,7 +113,12 @@ def _find_unsourced(
             f"The {fact.kind} {value} is not in the sources.{hint} Correct it, or leave it out."
         )
         findings.append(finding_at(reason, path, text, fact.span))
-        replacements[value] = tuple(dict.fromkeys([*replacements.get(value, ()), *candidates]))
+        if any(fact.is_in(keys_in(turn)) for turn in turns):
+            # With another figure in its place, "Yes, within 90 days" would still say yes.
+            replacements[value] = None
+        else:
+            earlier = replacements.get(value) or ()
+            replacements[value] = tuple(dict.fromkeys([*earlier, *candidates]))
     reasons = tuple(dict.fromkeys(finding.reason for finding in findings))
     return Checked(reasons, findings=tuple(findings), replacements=replacements)
 

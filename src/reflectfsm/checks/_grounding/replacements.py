@@ -108,6 +108,7 @@ def _with_other_digits(wrong: str, written: str, source: Fact, language: str) ->
     That keeps the draft's grammar: for "5-year", the source's "2 years" gives "2-year".
     """
     written = in_digits(written, language).applied(written)
+    wrong = in_digits(wrong, language).applied(wrong)
     old = _DIGITS.findall(wrong)
     new = _DIGITS.findall(written)
     if len(old) != 1 or not new:
