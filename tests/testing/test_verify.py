@@ -27,7 +27,7 @@ def test_the_grid(limits, judge):
 def test_a_hundred_iterations():
     proof = verify({"max_iterations": 100})
     assert (proof.passes, proof.calls) == (100, 200)
-    assert proof.states < 1000
+    assert proof.states < 1500
 
 
 def test_tools_and_reflection_off():

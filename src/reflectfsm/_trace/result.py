@@ -162,12 +162,13 @@ def _reflections(run: Run, trace: Trace) -> list[ReflectionOutput]:
         verdict = draft.verdict
         if verdict is None or draft.repeat:
             continue
+        faults = [finding.reason for finding in verdict.findings if not finding.name]
         reflection = ReflectionOutput(
             verdict.reflection,
             trace.agent,
             1.0 if verdict.confidence is None else verdict.confidence,
             list(verdict.insights),
-            list(dict.fromkeys([*verdict.improvements, *map(str, verdict.findings)])),
+            list(dict.fromkeys([*verdict.improvements, *faults])),
             {
                 "iteration": draft.iteration,
                 "satisfactory": verdict.satisfactory,

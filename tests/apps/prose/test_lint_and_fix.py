@@ -80,7 +80,7 @@ def editor(body):
             n: p.replace("bad", "good").replace("was done", "we did") for n, p in passages.items()
         }
         return json.dumps(swaps)
-    quote = "was done" if "was done" in str(body) else ""
+    quote = "was done" if "was done" in str(body).rpartition("<draft")[2] else ""
     return json.dumps(
         {"criteria": {"active": {"reason": "Passive.", "quote": quote, "met": not quote}}}
     )

@@ -115,11 +115,12 @@ class ExpectedRun(NamedTuple):
     def critiques(self) -> list[str]:
         """What a rewrite is told: the critique of the draft that it starts from, and the newest.
 
-        Minor faults are told only about the draft that it starts from.
+        Minor faults are told only about the draft that it starts from, if no check fails that.
         """
-        base = self.drafts[self.best_index].verdict
+        base = self.drafts[self.best_index]
         newest = self.drafts[-1].verdict
-        texts = [base.text] if base else []
+        is_told = base.verdict and (base.verdict.reasons or not base.failures)
+        texts = [base.verdict.text] if base.verdict and is_told else []
         return [*texts, newest.text] if newest and newest.reasons else texts
 
     @property
