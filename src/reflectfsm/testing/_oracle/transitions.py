@@ -258,6 +258,8 @@ def _conclude(run: ExpectedRun, approved: bool) -> ExpectedRun:
     if accepted and draft.verdict:
         faulty = base.verdict.sentences - accepted if base.verdict else frozenset()
         verdict = Meaning("verdict", reasons=len(faulty), located=len(faulty), sentences=faulty)
+        if base.verdict and faulty:
+            verdict = verdict._replace(text=base.verdict.text)
         trimmed = trimmed._replace(verdict=verdict)
     return _judge(_replace_draft(run, trimmed))
 
