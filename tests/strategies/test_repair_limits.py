@@ -78,6 +78,12 @@ def test_the_repair_of_a_value_cannot_become_a_new_claim(new, rewrite):
         ("It has a five-year warranty.", "The warranty is 2 years.", "It has a 2-year warranty."),
         ("Postage is $12.", "Postage costs five dollars.", "Postage is $5."),
         ("Take at most 3000 mg a day.", "Take at most 4 g.", "Take at most 4 g a day."),
+        ("Basic tows 9 miles.", "Basic tows 5 miles. Plus tows 99 miles.", "Basic tows 5 miles."),
+        (
+            "Check in 9 minutes early.",
+            "Cars check in 40 minutes early. Bikes check in 20 minutes early.",
+            None,
+        ),
         ("Delivery takes 3 days.", "You can return it within 30 days.", None),
     ],
 )

@@ -24,7 +24,7 @@ class Correction(NamedTuple):
     quote: str = ""
     """The sentences of the evidence that are likeliest to have the right value."""
     values: tuple[str, ...] = ()
-    """The candidates, the likeliest first."""
+    """The candidates that are equally likely to be right."""
 
 
 class _Offer(NamedTuple):
@@ -68,9 +68,14 @@ def correction_for(
     most = max(offer.words_shared_with_draft for offer in offers)
     close = [offer for offer in offers if 2 * offer.words_shared_with_draft >= most]
     close = [offer for offer in close if offer.has_same_unit] or close
-    close.sort(key=lambda offer: offer[:2], reverse=True)
+    # A small model that is given a worse candidate sometimes takes it, and no check would notice.
+    best = max(offer[:2] for offer in close)
+    close = [offer for offer in close if offer[:2] == best]
     quotes = dict.fromkeys(offer.quote for offer in close)
-    return Correction(" ".join(quotes), tuple(dict.fromkeys(offer.value for offer in close)))
+    values = tuple(dict.fromkeys(offer.value for offer in close))
+    is_ambiguous = len(quotes) > 1 and len(values) > 1  # so the model gets no list to guess from
+    is_article = text.startswith(("a ", "an "), start)  # "an hour's session" takes no number
+    return Correction(" ".join(quotes), () if is_ambiguous or is_article else values)
 
 
 def _alike(fact: Fact, text: str, sentence: str) -> Iterator[tuple[str, bool]]:
