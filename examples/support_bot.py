@@ -1,11 +1,14 @@
-"""A support bot that says only what its help pages support, and cites them."""
+"""A support bot that says only what its help pages support, and cites them.
+
+One model both answers and judges. Name it with REFLECTFSM_MODEL, or with Agent(llm=...).
+"""
 
 from pathlib import Path
 
 from reflectfsm import Agent, Delta, ReflectionConfig, checks
 
 pages = {"returns.md": Path(__file__).with_name("returns.md").read_text()}
-judges = [checks.sourced(), checks.supported()]
+judges = [checks.sourced(), checks.supported(llm=True)]
 config = ReflectionConfig(
     checks=judges, critic=False, otherwise="I don't know. Please write to us."
 )

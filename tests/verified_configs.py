@@ -2,13 +2,15 @@
 
 from helpers import says_good
 
-from reflectfsm import Agreement, Budget, Check, Verdict, Way
+from reflectfsm import Agreement, Budget, Check, Verdict, Way, checks
 
 CASCADE = {
     "critic": Agreement(ways=["One.", Way("Two.", llm="other", key=len)]),
     "improve_llm": "strong",
     "max_iterations": 4,
 }
+
+ASKS = checks.supported(llm=True)
 
 
 JUDGES = {

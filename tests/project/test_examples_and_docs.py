@@ -19,7 +19,7 @@ from sheets import edited, rows_of
 
 from reflectfsm import Finding, checks
 from reflectfsm._apps.views.diagram import mermaid
-from reflectfsm.testing import approval, assessment
+from reflectfsm.testing import approval, assessment, claims
 
 pytestmark = pytest.mark.xdist_group("litellm")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,8 +32,12 @@ CART = "Here:\n```python\ndef total(p): return sum(p) * (0.9 if sum(p) %s else 1
 def a_model(provider, monkeypatch, tmp_path):
     provider.respond = lambda body: approval(score=1) if is_critic(body) else agreeable(body)
     monkeypatch.chdir(tmp_path)
-    credulous = partial(checks.supported, lambda pairs: [1.0] * len(pairs))
-    monkeypatch.setattr(checks, "supported", credulous)  # test_live.py has the real model
+    supported = checks.supported
+
+    def without_downloads(**options):  # test_live.py has the real entailment model
+        return supported(**options or {"model": lambda pairs: [1.0] * len(pairs)})
+
+    monkeypatch.setattr(checks, "supported", without_downloads)
     monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
     for name, value in {
         "OPENAI_BASE_URL": provider.url,
@@ -95,7 +99,13 @@ def test_support_api(provider):
 
 
 def test_support_bot(provider, capsys):
-    provider.script = ["You have 30 days [returns.md].", *["It costs $2 [returns.md]."] * 3]
+    provider.script = [
+        "You have 30 days [returns.md].",
+        claims("You can return an item within 30 days of delivery."),
+        "It costs $2 [returns.md].",
+        claims(False),
+        "It costs $2 [returns.md].",
+    ]
     example("support_bot")
     first, quote, second = capsys.readouterr().out.splitlines()
     assert (first, second) == (
@@ -103,7 +113,7 @@ def test_support_bot(provider, capsys):
         "I don't know. Please write to us.",
     )
     assert quote == "  [returns.md] You can return an item within 30 days of delivery."
-    assert provider.bodies[1]["messages"][2] == {"role": "assistant", "content": first}
+    assert provider.bodies[2]["messages"][2] == {"role": "assistant", "content": first}
 
 
 def test_tickets_go_to_the_strong_model_only_when_split(provider, tmp_path):

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 from helpers import says_good
-from verified_configs import CASCADE, CAUTIOUS, JUDGES
+from verified_configs import ASKS, CASCADE, CAUTIOUS, JUDGES
 
-from reflectfsm import Agent, Budget, Check
-from reflectfsm._machine import drafting, judging, outcome, spending, table, tool_rounds
+from reflectfsm import Agent, Agreement, Budget, Check
+from reflectfsm._machine import asking, drafting, judging, outcome, spending, table, tool_rounds
 from reflectfsm._machine import run as runs
 from reflectfsm._machine import step as stepping
 from reflectfsm._strategies import (
@@ -26,6 +26,7 @@ from reflectfsm._strategies import (
     splicing,
     tallies,
     verdicts,
+    voting,
 )
 from reflectfsm._text import edits
 from reflectfsm.testing import ScriptedModel, verify
@@ -196,3 +197,30 @@ def test_verify_finds_a_fault_in_the_vote(monkeypatch, function, sound, planted)
     plant(monkeypatch, function, sound, planted)
     with pytest.raises(AssertionError, match="The shortest path to that"):
         verify(CASCADE)
+
+
+@pytest.mark.parametrize(
+    ("config", "function", "sound", "planted"),
+    [
+        ({}, asking.on_asked, "draft.question or ", ""),
+        ({}, asking.on_asked, " or not check.asks_model", ""),
+        ({}, asking.on_reply, "if run.fault", "if False"),
+        ({}, asking.without_reply, "del replies[_key(run)]", "pass"),
+        ({}, asking.effects_used, "if draft.question:", "if False:"),
+        ({}, asking.call, "check=len(draft.checks)", "check=0"),
+        ({"checks": [ASKS, says_good]}, judging.on_checked, ", question=None", ""),
+        ({}, judging.next_effect, "asking.reply_so_far(run)", "None"),
+        ({}, judging.on_unreadable, "run.passes + 1", "run.passes"),
+        ({}, spending.most_calls, " + questions", ""),
+        ({"rewrite": "cautious"}, spending.most_calls, "questions *= 2", "pass"),
+        ({"critic": Agreement()}, voting.Voting.calls_at_once, " and run.writing", ""),
+        ({"critic": Agreement(lead=3)}, tallies.needed_drafts, " + unreadable_passes", ""),
+    ],
+)
+def test_a_fault_around_a_check_that_asks_a_model_is_found(
+    monkeypatch, config, function, sound, planted
+):
+    config = {"checks": [says_good, ASKS], "critic": False, "budget": Budget(cost=1)} | config
+    plant(monkeypatch, function, sound, planted)
+    with pytest.raises(AssertionError, match=r"The shortest path to that|and may make"):
+        verify(config)

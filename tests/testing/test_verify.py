@@ -5,9 +5,9 @@ from itertools import product
 
 import pytest
 from helpers import says_good
-from verified_configs import JUDGES
+from verified_configs import ASKS, CASCADE, JUDGES
 
-from reflectfsm import Agent, Check, ReflectionConfig
+from reflectfsm import Agent, Agreement, Budget, Check, ReflectionConfig
 from reflectfsm.testing import ScriptedModel, verify
 
 DEEP = os.getenv("HYPOTHESIS_PROFILE") == "deep"
@@ -48,3 +48,19 @@ def test_fixes_named_criteria_and_each_kind_of_rewrite():
 def test_the_states_grow_in_step_with_the_checks():
     few, many = (verify({"checks": [says_good] * count}).states for count in (5, 10))
     assert many < 2.5 * few
+
+
+@pytest.mark.parametrize(
+    ("config", "calls"),
+    [
+        ({}, 9),
+        ({"critic": False, "min_iterations": 2, "max_iterations": 4}, 7),
+        ({"checks": [says_good, ASKS], "critic": False, "budget": Budget(tokens=9, cost=1)}, 6),
+        ({"checks": [Check(ASKS, gate=True), ASKS], "critic": False}, 9),
+        ({"checks": [says_good, ASKS], "critic": False, "rewrite": "cautious"}, 8),
+        ({"critic": Agreement(lead=3)}, 6),
+        (CASCADE, 8),
+    ],
+)
+def test_a_check_that_asks_a_model_is_counted_in_the_bound(config, calls):
+    assert verify({"checks": [ASKS]} | config).calls == calls

@@ -70,9 +70,8 @@ from .._user.output_type import OutputType
 from .._user.parameters import Parameters
 from .._user.sources import named_sources
 from .._user.typed import InvalidValue
-from ..checks._grounding.judge import Judge
 from ..checks._reading import compiled as compile_pattern
-from ..checks._supported import Supported
+from ..checks._supported import judge_edits
 from .agents import AgentSettings, diagnose_model, fingerprint, with_settings, without_records
 from .pool import Pool
 from .runs import CannotResume, PendingRun, Recheck, Repair, Revision, follow_up, prepare
@@ -147,8 +146,7 @@ __all__ = [  # noqa: RUF022
     # Checks and fixes
     "FORBIDS",
     "Fix",
-    "Judge",
-    "Supported",
+    "judge_edits",
     "compile_pattern",
     # Rows, criteria, sources and the user's functions
     "Context",

@@ -175,7 +175,9 @@ class PendingRun:
 
 def _by_draft_number(effect: Effect) -> str:
     """Identify a call by its draft, which still votes if a new check has changed the prompt."""
-    return f"draft {effect.draft}" if isinstance(effect, CallModel) else by_request(effect)
+    if isinstance(effect, CallModel) and effect.role == "drafter":
+        return f"draft {effect.draft}"
+    return by_request(effect)
 
 
 def prepare(

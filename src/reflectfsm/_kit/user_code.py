@@ -48,6 +48,11 @@ class UserCode:
         return [check.name for check in self._performer.checks]
 
     @property
+    def names_of_asking_checks(self) -> set[str]:
+        """The names of the checks that ask a model."""
+        return {check.name for check in self._performer.checks if check.llm is not None}
+
+    @property
     def has_critic_function(self) -> bool:
         """Whether the critic is a function."""
         return self._performer.judge is not None

@@ -14,6 +14,7 @@ the pass, and the next pass sends the same question again.
 from .._support.plain import dumps
 from .._support.text import digest
 from .._support.types import evolve
+from .._text.messages import text_of
 from .effects import CallModel
 from .run import Handled, Run, amended
 from .values import Fault, Reply, Request
@@ -40,7 +41,9 @@ def call(run: Run) -> CallModel:
     assert request is not None
     if run.unreadable:
         note = f"Your reply in pass {run.passes} was unreadable: {run.unreadable}. Reply again."
-        request = evolve(request, messages=(*request.messages, {"role": "user", "content": note}))
+        *earlier, last = request.messages  # some servers refuse two user turns in a row
+        last = last | {"content": f"{text_of(last)}\n\n{note}"}
+        request = evolve(request, messages=(*earlier, last))
     return CallModel("check", len(run.drafts), request, check=len(draft.checks))
 
 

@@ -142,13 +142,14 @@ def needed_drafts(run: Run) -> range:
     if spec.tools:  # only one draft at a time can have tool rounds
         return range(first, first + 1)
     counts = [[*sorted(tally.values(), reverse=True), 0] for tally in tallies(run.drafts).values()]
+    unreadable_passes = run.passes - run.judged
 
     def may_end_with(last: int) -> bool:
         leads = (top if is_escalated(spec, last) else top - second for top, second, *_ in counts)
         best_possible_lead = min(leads, default=0) + last - first + 1
         passes = position(spec, last) + 1
         may_agree = best_possible_lead >= settings(spec).lead and passes >= spec.min_iterations
-        return may_agree or passes >= spec.max_iterations
+        return may_agree or passes + unreadable_passes >= spec.max_iterations
 
     last = first
     while not may_end_with(last):

@@ -35,7 +35,7 @@ class Voting:
         return read_answer(reply, call.request, run.spec)
 
     def calls_at_once(self, run: Run) -> list[CallModel]:
-        if not isinstance(run.effect, CallModel):
+        if not (isinstance(run.effect, CallModel) and run.writing):
             return []
         calls = [_call_for(run, number) for number in tallies.needed_drafts(run)]
         return [call for call in calls if not call.known]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from .._machine.events import Checked
+from .._machine.events import Asked, Checked
 from .._machine.evidence import Evidence
-from .._machine.values import Finding, Link
+from .._machine.values import Finding, Link, Reply
 from .._models.fallback import ModelLike, require_model
 from .._models.resolve import model_name
 from .._support.errors import Misuse
@@ -23,6 +23,7 @@ from ._grounding.claims import (
     placed_in_json,
 )
 from ._grounding.judge import THRESHOLD, Judge, Model
+from ._grounding.questions import SUPPORTED, meaning_request, read_answers
 from ._grounding.reporting import (
     evidence_for_claims,
     nearest_words,
@@ -152,6 +153,25 @@ class Supported:
                 )
             )
         return links
+
+
+def judge_edits(
+    check: Check, edits: Sequence[tuple[str, str]], reply: Reply | None
+) -> Asked | list[bool]:
+    """Return whether each new sentence means the same as the old one, or first a question.
+
+    Args:
+        check: A check that `supported` returned, whose judge decides.
+        edits: Each old sentence with the new one.
+        reply: A chat model's reply to the question, once it has been asked.
+    """
+    if isinstance(check.fn, Supported):
+        return [check.fn.judge.mean_the_same(old, new) for old, new in edits]
+    if not edits:
+        return []
+    if reply is None:
+        return Asked(meaning_request(edits))
+    return [answer.verdict == SUPPORTED for answer in read_answers(reply, len(edits))]
 
 
 def _claims_in_fields(

@@ -6,7 +6,6 @@ makes the call between them, as `_machine/asking.py` describes.
 
 import json
 import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
 from .._machine.events import Asked, Checked
@@ -129,12 +128,3 @@ def _link_and_feedback(
     elif not answer.reason:
         feedback.append("They say nothing of it.")
     return link, " ".join(filter(None, feedback))
-
-
-def judge_edits(edits: Sequence[tuple[str, str]], reply: Reply | None) -> Asked | list[bool]:
-    """Return whether each new sentence means the same as the old one, or first the question."""
-    if not edits:
-        return []
-    if reply is None:
-        return Asked(questions.meaning_request(edits))
-    return [answer.verdict == SUPPORTED for answer in questions.read_answers(reply, len(edits))]

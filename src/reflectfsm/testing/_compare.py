@@ -9,7 +9,7 @@ from .._machine.spec import Spec
 from .._machine.states import State
 from .._text.messages import text_of
 from ..machine import at_once, outcome, remaining
-from ._events import TOOL_RESULT
+from ._events import ANSWER, TOOL_RESULT, question
 from ._oracle import ExpectedRun, first_strong_vote, shown, status
 
 _CRITIQUE = re.compile(r"Critique \d+\.")
@@ -58,7 +58,7 @@ def _waits_for(run: Run) -> str:
     if run.effect is None:
         return _NO_EFFECT
     if isinstance(run.effect, CallModel):
-        return run.effect.role
+        return "check_model" if run.effect.role == "check" else run.effect.role
     return _WAITS_FOR[run.effect.type]
 
 
@@ -101,6 +101,15 @@ def _effect_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
                 effect.index,
                 expected_draft.fixes if isinstance(effect, RunFix) else len(expected_draft.checks),
             )
+        if isinstance(effect, RunCheck):
+            reply = effect.reply.text if effect.reply else None
+            yield "reply for the check", reply, ANSWER if expected_draft.asking else None
+    elif isinstance(effect, CallModel) and effect.role == "check":
+        prompt = "\n".join(map(text_of, effect.request.messages))
+        asked = question(expected.drafts[-1])
+        yield "role in the request", effect.request.role, "check"
+        yield "check whose model is asked", effect.check, len(expected.drafts[-1].checks)
+        yield "claim to send the check's question", prompt.startswith(asked), True
     elif isinstance(effect, CallModel) and spec.agreement:
         arrived_early = bool(expected.early and expected.early[0] == effect.draft)
         yield "claim to have the reply", effect.known is not None, arrived_early
@@ -125,7 +134,7 @@ def _sample_facts(call: CallModel, expected: ExpectedRun) -> Iterator[_Fact]:
     """Yield the facts about a request in a vote, which must show nothing of other samples."""
     spec = expected.spec
     prompt = "\n".join(map(text_of, call.request.messages))
-    turn = expected.passes + call.draft - len(expected.drafts) - 1
+    turn = expected.turn + call.draft - len(expected.drafts) - 1
     ways = spec.agreement.ways
     way = ways[turn % len(ways)]
     strong = first_strong_vote(spec)

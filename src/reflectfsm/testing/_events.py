@@ -6,10 +6,11 @@ An invented draft has filler ("Sound words.") and two sentences that findings ca
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .._machine.events import (
+    Asked,
     Checked,
     Event,
     Expired,
@@ -17,16 +18,26 @@ from .._machine.events import (
     Fixed,
     Judged,
     Keyed,
+    NotUnderstood,
     Replied,
     ToolsRan,
 )
 from .._machine.spec import Spec
-from .._machine.values import Fault, Finding, Finish, Link, Reply, ToolCall, Usage, Verdict
+from .._machine.values import Fault, Finding, Finish, Link, Reply, Request, ToolCall, Usage, Verdict
 from .._support.types import evolve
-from ._oracle import LONG, VERY_LONG, ExpectedRun, Meaning, is_cautious, with_sentences
+from ._oracle import (
+    LONG,
+    VERY_LONG,
+    ExpectedDraft,
+    ExpectedRun,
+    Meaning,
+    is_cautious,
+    with_sentences,
+)
 
 TOOL = {"type": "function", "function": {"name": "tool"}}
 TOOL_RESULT = "A result."
+ANSWER = "An answer to it."
 
 _FAULT = "Flaw"
 _OTHER = "Blot"
@@ -76,7 +87,7 @@ def _text(expected: ExpectedRun, mark: object, length: int = LONG) -> str:
 def cases(expected: ExpectedRun) -> Iterator[Case]:
     """Yield one case for each kind of event that could answer what the run waits for."""
     calls = int(
-        expected.waits_for == "drafter"
+        expected.waits_for in ("drafter", "check_model")
         or (expected.waits_for == "critic" and expected.spec.critic == "model")
     )
     if (
@@ -92,7 +103,11 @@ def cases(expected: ExpectedRun) -> Iterator[Case]:
         return
     yield Case("an error", Failed(Fault("model", "It failed.")), Meaning("error", calls=calls))
     yield Case("the deadline", Expired(), Meaning("deadline", calls=calls))
+    if expected.waits_for == "check":
+        yield from _questions(expected)
     match expected.waits_for:
+        case "check_model":
+            yield from _with_prices(expected, [_reply("an answer", ANSWER, Meaning("answer"))])
         case "drafter" if expected.spec.agreement:
             yield from _with_prices(expected, _voters(expected))
             yield from _early(expected)
@@ -130,7 +145,7 @@ def cases(expected: ExpectedRun) -> Iterator[Case]:
             yield Case("a tool's error", failure, Meaning("results", reasons=1))
 
 
-def _with_prices(expected: ExpectedRun, free: Iterator[Case]) -> Iterator[Case]:
+def _with_prices(expected: ExpectedRun, free: Iterable[Case]) -> Iterator[Case]:
     """Yield each free case, and its variants that spend a budget or have no price."""
     budget = expected.spec.budget
     prices: dict[str, tuple[int, float | None]] = {}
@@ -268,6 +283,20 @@ def _unusable_replies() -> Iterator[Case]:
     yield _reply("a refusal", "No.", _UNUSABLE, "refusal")
     yield _reply("a cut-off tool call", "", _UNUSABLE, "length", _CALL)
     yield _reply("a filtered tool call", "", _UNUSABLE, "filtered", _CALL)
+
+
+def question(draft: ExpectedDraft) -> str:
+    """Return what the check that is running asks about the draft."""
+    return f"What does check {len(draft.checks)} make of this? {draft.text}"
+
+
+def _questions(expected: ExpectedRun) -> Iterator[Case]:
+    """Yield a check's question, whether or not it may ask one, and its failure to read a reply."""
+    draft = expected.drafts[-1]
+    request = Request(({"role": "user", "content": question(draft)},))
+    yield Case("a check asks a model", Asked(request), Meaning("question"))
+    if draft.asking:
+        yield Case("an unreadable answer", NotUnderstood("it was empty"), Meaning("unreadable"))
 
 
 def _claims(expected: ExpectedRun) -> Iterator[Case]:

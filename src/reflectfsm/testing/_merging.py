@@ -24,7 +24,7 @@ def state_key(run: ExpectedRun) -> Hashable:
         answer = (current.damage, current.answer) if current else None
         has_text = any(draft.damage != "total" for draft in drafts)
         early_number = run.early[0] if run.early else None
-        return control, tally, answer, has_text, early_number
+        return control, run.turn, tally, answer, has_text, early_number
     if drafts and is_cautious(spec):
         return control, _cautious_key(spec, run.best_draft), _cautious_key(spec, current)
     # The choice of draft does not depend on the number of the pass, so the kinds of the best
@@ -47,6 +47,7 @@ def _control_key(run: ExpectedRun, current: ExpectedDraft | None) -> Hashable:
             bool(current.unsupported_claim),
             current.fixes,
             len(current.checks),
+            current.asking,
             bool(current.failures),
             current.text == run.spec.draft,
         )

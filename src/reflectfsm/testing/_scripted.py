@@ -27,6 +27,8 @@ class ScriptedModel:
     Args:
         replies: The lines to answer with, in order.
         verdicts: Separate lines for the critic. Without them, the critic also takes from `replies`.
+        checks: Separate lines for a check that asks a model, such as `supported(llm=True)`.
+            Without them, it takes from the same lines as the critic.
 
     Attributes:
         requests: Every request that the model has received, in order.
@@ -35,12 +37,20 @@ class ScriptedModel:
     name = "scripted"
     one_by_one = True  # so that drafts get the replies in order
 
-    def __init__(self, replies: Iterable[Line], *, verdicts: Iterable[Line] | None = None) -> None:
+    def __init__(
+        self,
+        replies: Iterable[Line],
+        *,
+        verdicts: Iterable[Line] | None = None,
+        checks: Iterable[Line] | None = None,
+    ) -> None:
         if isinstance(replies, str):
             raise TypeError('ScriptedModel takes a list of replies: ScriptedModel(["..."]).')
         self.requests: list[Request] = []
-        self._replies = iter(replies)
-        self._verdicts = self._replies if verdicts is None else iter(verdicts)
+        drafter = iter(replies)
+        critic = drafter if verdicts is None else iter(verdicts)
+        check = critic if checks is None else iter(checks)
+        self._scripts = {"drafter": drafter, "critic": critic, "check": check}
         self._lock = threading.Lock()
 
     @classmethod
@@ -96,32 +106,28 @@ class ScriptedModel:
         yield reply
 
     def _next(self, request: Request) -> Line | None:
-        return next(self._verdicts if request.role == "critic" else self._replies, None)
+        return next(self._scripts[request.role], None)
 
 
 class _Recorded(ScriptedModel):
     """A scripted model whose lines are the replies and failures in a trace."""
 
     def __init__(self, trace: Trace) -> None:
-        # Each line is stored with the text that it judged, or with `None` if it is not a verdict.
-        self._lines: list[tuple[str | None, Line]] = []
+        # Each line is stored with its role, and with the text that it judged if it is a verdict.
+        self._lines: list[tuple[str, str | None, Line]] = []
         draft = trace.spec.draft
         for step in (step for step in trace.standing if not step.is_early):
             judged = draft if step.judges else None
             if isinstance(step.effect, CallModel) and isinstance(step.event, Replied):
-                self._lines.append((judged, step.event.reply))
+                self._lines.append((step.effect.role, judged, step.event.reply))
             elif isinstance(step.effect, CallModel) and isinstance(step.event, Failed):
-                self._lines.append((judged, ModelError(step.event.fault.message)))
+                self._lines.append((step.effect.role, judged, ModelError(step.event.fault.message)))
             draft = step.draft.text if step.draft else draft
         super().__init__(())
 
     def _next(self, request: Request) -> Line | None:
-        for index, (judged, line) in enumerate(self._lines):
-            if request.role == "critic":
-                matches = bool(judged and is_about(request, judged))
-            else:
-                matches = judged is None
-            if matches:
+        for index, (role, judged, line) in enumerate(self._lines):
+            if role == request.role and (judged is None or is_about(request, judged)):
                 del self._lines[index]
                 return line
         return None
@@ -171,6 +177,25 @@ def assessment(
             finding = Finding("It is met." if given is True else given)
         answers[name] = {"reason": finding.reason, "quote": finding.quote, "met": given is True}
     return json.dumps({"criteria": answers, "score": score})
+
+
+def claims(*sentences: str | Literal[False] | None) -> str:
+    """Return a model's reply to `supported(llm=)`.
+
+    Args:
+        *sentences: For each sentence of the draft, in order: the words of the evidence that
+            support it, `False` if it is unsupported, or `None` if it makes no claim.
+    """
+    answers = {}
+    for number, quote in enumerate(sentences, 1):
+        if isinstance(quote, str):
+            answers[number] = {"quote": quote, "verdict": "supported"}
+        else:
+            answers[number] = {
+                "quote": "",
+                "verdict": "no claim" if quote is None else "unsupported",
+            }
+    return json.dumps(answers)
 
 
 def refusal(text: str = "I cannot help with that.") -> Reply:

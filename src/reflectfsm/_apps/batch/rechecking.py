@@ -227,6 +227,8 @@ class Rechecker:
             return False
         # Judging in full runs every function, so none of them may be too slow or cost money.
         expensive = {name for name in self._seconds if self._is_too_slow(name)}
+        if trace is None:  # The models' replies to the checks were in the trace.
+            expensive |= self._code.names_of_asking_checks
         if trace and is_comparable:  # `_differing_functions` has counted this row as skipped.
             paid = (step for step in self._deciding_steps(trace) if self._is_paid(step))
             expensive |= {self._function_name(step.effect) for step in paid}

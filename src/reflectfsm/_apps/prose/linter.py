@@ -11,7 +11,6 @@ from ..._kit import (
     AgentSettings,
     PendingRun,
     Pool,
-    Supported,
     arun_plan,
     combine_criteria,
     prepare,
@@ -50,11 +49,11 @@ class Linter:
         # A file has no sources, so `supported` cannot judge its text. Instead, it makes sure that
         # a rewritten sentence keeps its meaning.
         config = agent.reflection or ReflectionConfig()
-        self._meaning_judges = [
-            check.fn.judge for check in config.checks if isinstance(check.fn, Supported)
-        ]
-        other_checks = [check for check in config.checks if not isinstance(check.fn, Supported)]
-        self.config = replace(config, checks=tuple(other_checks))
+        self._meaning_judges = [check for check in config.checks if check.unsupported]
+        other_checks = [check for check in config.checks if not check.unsupported]
+        self._critic_llm = config.llm
+        llm = config.llm if config.critic is True else None
+        self.config = replace(config, checks=tuple(other_checks), llm=llm)
 
         self.criteria = _named_criteria(config, AgentSettings(agent).instructions)
         self.has_critic = callable(config.critic) or bool(config.critic and self.criteria)
@@ -96,7 +95,9 @@ class Linter:
         checks += [rules.section_check(section, check, original) for check in self.config.checks]
         checks += [rules.same_meaning_check(section, judge) for judge in self._meaning_judges]
         fixes = [rules.section_fix(section, self.config.fixes)] if self.config.fixes else []
-        changes = {"rewrite": "cautious", "fixes": fixes, "checks": checks}
+        changes: dict[str, Any] = {"rewrite": "cautious", "fixes": fixes, "checks": checks}
+        if any(check.llm is True for check in checks):
+            changes["llm"] = self._critic_llm
         return self._prepare(section.text, path, changes, use_critic=self.has_critic)
 
     async def execute(self, run: PendingRun) -> ReflectionError | None:
@@ -117,7 +118,7 @@ class Linter:
             settings.update(prompt=prompt, critic=False, llm=None, threshold=None)
         if changes.get("max_iterations") == 1:  # Nothing is rewritten, so nothing can escalate.
             settings.update(improve_llm=None, escalate_after=1)
-        config = replace(self.config, **settings, **changes)
+        config = replace(self.config, **(settings | changes))
 
         needs_model = config.max_iterations > 1 or (config.critic is True and config.llm is None)
         agent = self._agent_with_model if needs_model else self._agent

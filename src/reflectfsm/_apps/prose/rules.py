@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ... import Check, Finding
-from ..._kit import FORBIDS, Fix, Judge, apply_fixes, locate_findings, run_check
+from ... import Check, Finding, Reply
+from ..._kit import FORBIDS, Fix, apply_fixes, judge_edits, locate_findings, run_check
 from ..._support.errors import ReflectionError
 from ..._support.types import Span, evolve
 from ..._text.edits import Edit, Edits, merged
 from ..._text.replacing import Replacements
-from ...machine import Checked
+from ...machine import Asked, Checked
 from .document import MASK, Document, overlapping
 from .section import Section
 
@@ -156,16 +156,22 @@ def _findings_in_section(
             yield evolve(finding, span=(start, end), quote=draft[start:end])
 
 
-def same_meaning_check(section: Section, judge: Judge) -> Check:
-    """Return a check that each new sentence and the one that it replaces entail each other."""
+def same_meaning_check(section: Section, supported: Check) -> Check:
+    """Return a check in which `supported`'s judge compares each new sentence with the old one."""
 
-    def changed_meanings(draft: str) -> list[Finding]:
+    def changed_meanings(draft: str, _reply: Reply | None = None) -> list[Finding] | Asked:
+        changes = list(section.changed_sentences(draft))
+        edits = [(section.text[slice(*old)], draft[slice(*new)]) for old, new in changes]
+        keep_meaning = judge_edits(supported, edits, _reply)
+        if isinstance(keep_meaning, Asked):
+            return keep_meaning
         return [
             Finding("Keep all that it said, and add nothing.", draft[slice(*new)], new)
-            for old, new in section.changed_sentences(draft)
-            if not judge.mean_the_same(section.text[slice(*old)], draft[slice(*new)])
+            for (_, new), is_same in zip(changes, keep_meaning, strict=True)
+            if not is_same
         ]
 
     check = Check(changed_meanings, name="supported")
-    check.load = judge.load
+    check.load = supported.load
+    check.llm = supported.llm
     return check

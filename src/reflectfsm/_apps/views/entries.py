@@ -7,16 +7,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ... import Finding, Request, ToolCall, Trace
+from ... import Finding, Reply, Request, ToolCall, Trace
 from ..._kit import Link, Step, Tallies, tallies
 from ..._text.diffs import Change, word_diff
 from ..._text.messages import task_text
 from ...machine import (
+    Asked,
     CallModel,
     Checked,
     Draft,
     Expired,
     Failed,
+    NotUnderstood,
     Outcome,
     Remove,
     Rewrite,
@@ -138,6 +140,8 @@ def _step_entry(trace: Trace, state: State, step: Step) -> TimelineEntry:
 def _title(spec: Spec, step: Step) -> str:
     # Names are looked up with slices, so that a damaged trace can still be shown.
     match step.effect:
+        case CallModel(draft=number, check=int(index)):
+            return f"Ask a model about draft {number}, for {_check_name(spec, index)}"
         case CallModel(role=role, draft=number):
             title = f"{'Write' if role == 'drafter' else 'Judge'} draft {number}"
             if step.escalated:
@@ -150,9 +154,11 @@ def _title(spec: Spec, step: Step) -> str:
         case RunFix(index):
             return f"Fix {' '.join(spec.fixes[index : index + 1])}"
         case RunCheck(index):
-            title = f"Check {' '.join(check.name for check in spec.checks[index : index + 1])}"
+            title = f"Check {_check_name(spec, index)}"
             if isinstance(step.event, Checked):
                 title += ": failed" if step.event.reasons else ": passed"
+            elif isinstance(step.event, Asked):
+                title += ": it asks a model"
             return title
         case RunTools():
             return "Run tools"
@@ -161,11 +167,17 @@ def _title(spec: Spec, step: Step) -> str:
     return "The earlier verdict" if spec.is_recheck else "The critic function judges"
 
 
+def _check_name(spec: Spec, index: int) -> str:
+    return " ".join(check.name for check in spec.checks[index : index + 1])
+
+
 def _add_effect(entry: TimelineEntry, step: Step) -> None:
     """Add the request to a model, the score and evidence of a check, or the results of tools."""
     match step.effect, step.event:
         case CallModel(request=request), _:
             entry.request = request
+        case RunCheck(reply=Reply(text=text)), NotUnderstood():
+            entry.reply = text
         case RunCheck(), Checked(score=score, evidence=evidence):
             if score is not None:
                 entry.facts += f", score {score:.2g}"

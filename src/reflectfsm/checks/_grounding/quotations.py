@@ -70,6 +70,7 @@ def _find(quote: str, texts: Mapping[str, str]) -> Quotation | None:
     wanted = "".join(map(_simplified, quote)).rstrip(_CLOSING_PUNCTUATION)
     if not wanted:
         return None
+    closing = quote.rstrip()[-1]
     for name, text in texts.items():
         simplified, offsets = _simplified_with_offsets(text)
         position = simplified.find(wanted)
@@ -77,6 +78,8 @@ def _find(quote: str, texts: Mapping[str, str]) -> Quotation | None:
             start = offsets[position]
             end = offsets[position + len(wanted) - 1] + 1
             if not (_is_inside_word(text, start) or _is_inside_word(text, end)):
+                if closing in _CLOSING_PUNCTUATION and text.startswith(closing, end):
+                    end += 1
                 return Quotation(name, text[start:end], _is_whole_line(text, start, end))
             position = simplified.find(wanted, position + 1)
     return None

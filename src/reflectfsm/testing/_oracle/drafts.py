@@ -19,8 +19,10 @@ Kind = Literal[
     "results",  # The tool returned, or failed if `reasons` is set.
     "fixed",  # A fix returned, or a claim was removed.
     "check",  # A check returned.
+    "question",  # A check asked its model.
+    "answer",  # That model replied.
     "verdict",  # The critic gave a verdict.
-    "unreadable",  # The critic's reply is not a verdict.
+    "unreadable",  # The reply of the critic, or of a check's model, is not a verdict.
     "key",  # The key function returned a draft's vote.
 ]
 
@@ -64,6 +66,8 @@ class ExpectedDraft(NamedTuple):
     """The number of fixes that have run on it."""
     checks: tuple[Meaning, ...] = ()
     """The results of the checks that have run on it, in order."""
+    asking: Literal["", "asked", "answered"] = ""
+    """How far the check that is running has got with its question to a model."""
     gated: bool = False
     """Whether it failed a gate, which skips the remaining checks."""
     verdict: Meaning | None = None

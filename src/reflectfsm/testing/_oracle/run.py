@@ -6,7 +6,9 @@ from . import votes
 from .drafts import ExpectedDraft, Meaning
 from .ranking import best, elected, first_strong_vote, is_cautious, votes_of
 
-WaitsFor = Literal["drafter", "removal", "tools", "fix", "check", "critic", "key"] | None
+WaitsFor = (
+    Literal["drafter", "removal", "tools", "fix", "check", "check_model", "critic", "key"] | None
+)
 
 LONG = 400
 """The length above which `rewrite="auto"` repairs passages, in a run with a supplied draft."""
@@ -58,7 +60,12 @@ class ExpectedRun(NamedTuple):
     @property
     def judgements_owed(self) -> int:
         """Return how many more drafts must be judged to satisfy `min_iterations`."""
-        return max(int(self.spec.min_iterations) - sum(draft.judged for draft in self.drafts), 0)
+        return max(int(self.spec.min_iterations) - self.turn, 0)
+
+    @property
+    def turn(self) -> int:
+        """Return how many drafts have been judged. A pass with an unreadable reply judges none."""
+        return sum(draft.judged for draft in self.drafts)
 
     @property
     def escalates(self) -> bool:
@@ -66,7 +73,7 @@ class ExpectedRun(NamedTuple):
         spec = self.spec
         if spec.agreement:
             strong = first_strong_vote(spec)
-            return strong is not None and self.passes >= strong
+            return strong is not None and self.turn >= strong
         # A supplied draft does not count as one of the first model's attempts.
         written = self.drafts if spec.draft is None else self.drafts[1:]
         return spec.escalate_after is not None and len(written) >= spec.escalate_after
@@ -80,7 +87,7 @@ class ExpectedRun(NamedTuple):
     def has_key(self) -> bool:
         """Return whether this pass's way has a key function. The ways take turns."""
         ways = self.spec.agreement.ways
-        return bool(ways[self.passes % len(ways)].has_key)
+        return bool(ways[self.turn % len(ways)].has_key)
 
     @property
     def at_once(self) -> list[int]:
@@ -99,7 +106,7 @@ class ExpectedRun(NamedTuple):
                 first_strong_vote(spec),
                 spec.agreement.lead,
                 spec.min_iterations,
-                spec.max_iterations,
+                spec.max_iterations - (self.passes - self.turn),
             )
         first = len(self.drafts) + 1
         arrived = self.early[0] if self.early else None

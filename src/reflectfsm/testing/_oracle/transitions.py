@@ -52,6 +52,14 @@ def after(run: ExpectedRun, event: Meaning) -> ExpectedRun:
             return _conclude(_update_draft(run, vote=vote), approved=False)
         case "check":
             return _on_check(run, event)
+        case "question":
+            return _on_question(run)
+        case "answer" if run.has_error:
+            return _stop(run)
+        case "answer":
+            return _update_draft(run, asking="answered")._replace(waits_for="check")
+        case "unreadable" if run.waits_for == "check":
+            return _end_pass(_update_draft(run, asking="asked"), "check_model")
         case "verdict" if spec.review:
             return _on_review(run)
     return _on_verdict(run, event)
@@ -125,11 +133,19 @@ def _on_fixed(run: ExpectedRun, event: Meaning) -> ExpectedRun:
     return _judge(_update_draft(run, text=event.text, fixes=run.drafts[-1].fixes + 1))
 
 
+def _on_question(run: ExpectedRun) -> ExpectedRun:
+    """Send a check's question to its model. A check may ask once about a draft, if it says so."""
+    draft = run.drafts[-1]
+    if draft.asking or not run.spec.checks[len(draft.checks)].asks_model:
+        return _stop(run._replace(has_error=True))
+    return _update_draft(run, asking="asked")._replace(waits_for="check_model")
+
+
 def _on_check(run: ExpectedRun, result: Meaning) -> ExpectedRun:
     """Record a check's result. A failed gate skips the remaining checks."""
     checks = run.drafts[-1].checks
     gated = bool(result.reasons and run.spec.checks[len(checks)].gate)
-    return _judge(_update_draft(run, checks=(*checks, result), gated=gated))
+    return _judge(_update_draft(run, checks=(*checks, result), gated=gated, asking=""))
 
 
 def _on_review(run: ExpectedRun) -> ExpectedRun:
@@ -280,8 +296,9 @@ def _accepted_edits(run: ExpectedRun) -> frozenset[str]:
 def _end_pass(run: ExpectedRun, next_up: WaitsFor) -> ExpectedRun:
     """Count a pass, and go on to `next_up` unless the run must stop or remove a claim."""
     run = run._replace(passes=run.passes + 1)
+    asks_again = next_up in ("critic", "check_model")
     if run.passes == run.spec.max_iterations:
-        return _stop(run, "parse_error" if next_up == "critic" else "max_iterations")
+        return _stop(run, "parse_error" if asks_again else "max_iterations")
     # An approval ends the run only once `min_iterations` drafts have been judged.
     if run.has_error or run.is_budget_spent or (run.has_approval and not run.judgements_owed):
         return _stop(run)
@@ -289,13 +306,14 @@ def _end_pass(run: ExpectedRun, next_up: WaitsFor) -> ExpectedRun:
     if is_cautious(run.spec):
         base = run.best_draft
         if base.judged and base.damage == "none" and not base.faulty_sentences:
-            if next_up == "critic" and not run.has_approval:
-                return run._replace(waits_for="critic")
+            if asks_again and not run.has_approval:
+                return run._replace(waits_for=next_up)
             return _stop(run, "no_passage")
     # A claim that is unsupported after its repair is removed, or else it ends the run.
-    if run.may_remove:
+    if run.may_remove and not asks_again:
         return run._replace(waits_for="removal")
-    if run.unrepaired_draft and run.drafts[-1].damage == "none":
+    is_hopeless = run.unrepaired_draft and run.drafts[-1].damage == "none" and not run.may_remove
+    if is_hopeless and (run.has_approval or not asks_again):
         return _stop(run, "unsupported")
     return run._replace(waits_for=next_up)
 

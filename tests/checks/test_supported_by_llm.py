@@ -1,0 +1,302 @@
+"""`supported(llm=)`: a chat model judges each sentence, and code looks up what it quotes."""
+
+import csv
+import json
+import shutil
+
+import pytest
+from helpers import ROOT, cli, named_model, python, said
+from pydantic import BaseModel
+
+from reflectfsm import Agent, Agreement, Budget, Check, Trace, checks
+from reflectfsm.checks._grounding.questions import SUPPORT_PROMPT
+from reflectfsm.testing import ScriptedModel, approval, claims, error, truncation
+
+SOURCES = {
+    "returns": "You can return an item within 130 days.\nThe \u201clabel\u201d costs $5, by post.",
+    "shipping": "Shipping takes three working days.\nExpress",
+    "japanese": "\u9001\u6599\u306f\u7121\u6599\u3067\u3059\u3002\u6ce8\u6587",
+    "order": '{"total": 42, "city": "Paris"}',
+}
+RETURNS = "You can return an item within 130 days"
+SHIPPING = "Shipping takes three working days"
+DRAFT = "You have 130 days. Shipping takes three days. Gifts are wrapped."
+
+
+def agent_for(model, check=None, agent=None, **config):
+    config = {"checks": [check or checks.supported(llm=True)], "critic": False} | config
+    return Agent(llm=model, reflection=config, **agent or {})
+
+
+def judged(draft, *replies, **options):
+    agent = agent_for(ScriptedModel(replies), max_iterations=1)
+    return agent.invoke("Can I return it?", sources=SOURCES, draft=draft, **options)
+
+
+def reply_with(quote):
+    return json.dumps({"1": {"quote": quote, "verdict": "supported"}})
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [
+        RETURNS,
+        "YOU can  return\nan item.",
+        'The "label" costs $5',
+        f"'{RETURNS}'",
+        f"{RETURNS} ... {SHIPPING}",
+        "You can return [\u2026] 130 days",
+        [RETURNS, SHIPPING],
+        "130 days",
+        "Express",
+        "\u9001\u6599\u306f\u7121\u6599",
+    ],
+)
+def test_a_quote_that_is_in_the_evidence_counts(quote):
+    assert judged("You have 130 days.", reply_with(quote)).approved
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [
+        "",
+        " ... ",
+        None,
+        [],
+        ".",
+        "the",
+        "an item",
+        "You ... can ... return ... an ... item",
+        "30 days.\nThe label costs",
+        "You can return an item within 90 days",
+        [RETURNS, "Returns are always free"],
+        "You have 130 days.",
+        "Can I return it?",
+    ],
+)
+def test_a_trivial_or_invented_quote_does_not_count(quote):
+    result = judged("You have 130 days.", reply_with(quote))
+    assert [link.supported for link in result.support] == [False]
+    assert not result.approved
+
+
+def test_a_quote_must_be_in_the_source_that_is_cited():
+    assert judged("You have 130 days. [returns]", claims(RETURNS)).approved
+    wrong = judged("You have 130 days [shipping].", claims(RETURNS))
+    assert "cites the wrong source. The nearest words are in [returns]" in wrong.feedback
+    for verdict in (RETURNS, None):
+        assert "no source [faq]" in judged("You have 130 days [faq].", claims(verdict)).feedback
+
+
+def test_support_has_the_source_s_own_words_and_leaves_out_what_is_no_claim():
+    result = judged("Hello! A label is $5.", claims(None, "the 'LABEL' costs $5"))
+    [link] = result.support
+    assert (link.claim, link.span, link.source) == ("A label is $5.", (7, 21), "returns")
+    assert link.quote == "The \u201clabel\u201d costs $5"
+
+
+def test_a_sentence_that_the_reply_leaves_out_is_not_supported():
+    result = judged(DRAFT, claims(RETURNS, SHIPPING))
+    assert [link.supported for link in result.support] == [True, True, False]
+
+
+def test_every_sentence_goes_to_the_model():
+    draft = "# Returns\nThanks! Vielen Dank. Why not?\n\n\U0001f44d\n\n```\na = 1.\nb = 2\n```"
+    [call] = judged(draft, claims(*[None] * 6)).trace.calls
+    listed = said(call.request).partition("<sentences>\n")[2].splitlines()[:-1]
+    assert [json.loads(line[3:]).strip() for line in listed] == [
+        "Returns",
+        "Thanks!",
+        "Vielen Dank.",
+        "Why not?",
+        "\U0001f44d",
+        "```\na = 1.\nb = 2\n```",
+    ]
+
+
+def test_every_field_goes_to_the_model_and_a_wrong_one_is_repaired():
+    class Order(BaseModel):
+        total: int
+        city: str
+        paid: bool
+
+    model = ScriptedModel(
+        ['{"total": 42, "city": "Rome", "paid": true}', '{"city": "Paris"}'],
+        checks=[claims('"total": 42', False, None), claims('"total": 42', "Paris", None)],
+    )
+    result = agent_for(model).invoke("Extract it.", sources=SOURCES, output_type=Order)
+    assert '1. "total: 42"\n2. "city: Rome"\n3. "paid: true"' in said(model.requests[1])
+    assert result.output == Order(total=42, city="Paris", paid=True)
+    assert [link.path for link in result.support] == ["total", "city"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "It is fine.",
+        "{}",
+        "[]",
+        '{"1": "supported"}',
+        '{"1": {"verdict": "mostly"}}',
+        '{"1": {"verdict": "supported", "quote": 5}}',
+        claims(None, None),
+        f"{claims(None)} is what the draft wants, but it is wrong.",
+        truncation(claims(None)),
+    ],
+)
+def test_an_unreadable_reply_is_an_unreadable_verdict(reply):
+    result = judged("You have 130 days.", reply)
+    assert (result.stop_reason, result.approved) == ("parse_error", False)
+    assert "The check's reply was unreadable" in result.feedback
+
+
+def test_the_question_is_asked_again_and_only_that_model_is_told_why():
+    fenced = f"<think>So.</think>```json\n{claims(RETURNS)}\n```"
+    model = ScriptedModel(["You have 130 days."], checks=["Fine.", fenced], verdicts=[approval()])
+    result = agent_for(model, critic=True).invoke("How long?", sources=SOURCES)
+    assert result.trace.states == ["Draft", "Evaluate", "ParseError", "Evaluate", "Done"]
+    assert ["was unreadable" in said(request) for request in model.requests] == [0, 0, 1, 0]
+
+
+def test_a_claim_is_repaired_once_and_then_removed(runner):
+    failing = claims(RETURNS, SHIPPING, False)
+    model = ScriptedModel(
+        [DRAFT, '{"1": "Gifts are always wrapped."}'],
+        checks=[error(kind="server"), failing, failing, claims(RETURNS, SHIPPING)],
+    )
+    result = runner.invoke(agent_for(model), "How long?", sources=SOURCES)
+    assert (result.approved, result.text) == (True, "You have 130 days. Shipping takes three days.")
+    calls = [(call.role, call.attempts) for call in result.trace.calls]
+    assert calls == [("drafter", 1), ("check", 2), ("drafter", 1), ("check", 1), ("check", 1)]
+    assert result.usage.calls == 5
+
+
+def test_the_call_counts_toward_the_budget():
+    model = named_model("judge", claims(False))
+    agent = agent_for(model, budget=Budget(tokens=20))
+    result = agent.invoke("How long?", sources=SOURCES, draft="A year.")
+    assert (result.stop_reason, result.usage.tokens) == ("budget", 20)
+
+
+def test_llm_is_the_critic_s_model_or_any_other():
+    for own in (False, True):
+        judge = named_model("judge", claims("Paris"))
+        check = Check(checks.supported(llm=judge if own else True), gate=True)
+        agent = agent_for(named_model("writer", '["Paris"]'), check, llm=None if own else judge)
+        result = agent.invoke("Where?", sources=SOURCES, output_type=list[str])
+        assert [call.model for call in result.trace.calls] == ["writer", "judge"]
+        assert result.approved
+
+
+def test_a_run_resumes_from_any_step_without_repeating_a_call(tmp_path):
+    lines = ["You have 130 days.", "Fine.", claims(RETURNS), approval()]
+    whole = agent_for(ScriptedModel(lines), critic=True).invoke("How long?", sources=SOURCES)
+    stored = whole.trace.dumps().splitlines(keepends=True)
+    for count in range(1, len(stored)):
+        path = tmp_path / f"{count}.jsonl"
+        path.write_text("".join(stored[:count]))
+        made = len(Trace.load(path).calls)
+        model = ScriptedModel(lines[made:])
+        assert agent_for(model, critic=True).resume(path).support == whole.support
+        assert model.requests == [call.request for call in whole.trace.calls[made:]]
+
+
+def test_a_recorded_run_can_be_replayed_and_shown(tmp_path):
+    first = judged("You have 130 days.", claims(RETURNS))
+    agent = agent_for(ScriptedModel.from_trace(first.trace))
+    assert agent.invoke("Again?", sources=SOURCES, draft=first.text).approved
+    first.trace.save(tmp_path / "run.jsonl")
+    shown = cli("trace", "show", tmp_path / "run.jsonl").output
+    assert "Ask a model about draft 1, for supported()" in shown
+
+
+def test_each_voter_is_checked(runner):
+    def model(messages):
+        is_check = messages[0]["content"] == SUPPORT_PROMPT
+        return claims(RETURNS) if is_check else "Answer: 130 days"
+
+    result = runner.invoke(agent_for(model, critic=Agreement()), "How long?", sources=SOURCES)
+    assert (result.approved, result.usage.calls) == (True, 4)
+
+
+def test_a_review_asks_no_model():
+    model = ScriptedModel([claims(False)])
+    agent = agent_for(model, max_iterations=1)
+    result = agent.invoke("How long?", sources=SOURCES, draft="A year.")
+    assert agent.review(result, accept=True, text="Two years.").approved
+    assert len(model.requests) == 1
+
+
+def test_mistakes_are_explained():
+    for options in ({"model": "nli"}, {"threshold": 0.9}, {"languages": ["de"]}):
+        with pytest.raises(ValueError, match="Keep one of the two judges"):
+            checks.supported(llm=True, **options)
+    with pytest.raises(TypeError, match="takes a name such as"):
+        checks.supported(llm=False)
+    with pytest.raises(ValueError, match="cannot be called directly"):
+        checks.supported(llm=True)("A text.", sources="A source.")
+
+
+def test_it_needs_no_extra():
+    code = """if True:
+        import sys
+        sys.modules.update(torch=None, transformers=None)
+        from reflectfsm import Agent, checks, testing
+        config = {"checks": [checks.supported(llm=True)], "critic": False}
+        model = testing.ScriptedModel(["It is free.", testing.claims("Shipping is free")])
+        print(Agent(llm=model, reflection=config).invoke("Q", sources="Shipping is free.").approved)
+    """
+    assert python(code).stdout == "True\n"
+
+
+def test_the_docs_show_the_real_prompt():
+    docs = (ROOT / "docs" / "sources.md").read_text(encoding="utf-8")
+    assert " ".join(SUPPORT_PROMPT.split()) in " ".join(docs.split())
+
+
+@pytest.fixture
+def command(provider, tmp_path, monkeypatch):
+    """Runs a command whose model `judge` finds everything supported, apart from gifts."""
+
+    def respond(body):
+        if body["model"] != "judge":
+            return "You have 130 days."
+        return claims(False if "ifts" in body["messages"][-1]["content"] else RETURNS)
+
+    provider.respond = respond
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "returns.md").write_text(SOURCES["returns"], encoding="utf-8")
+    (tmp_path / "in.csv").write_text("question,expected\nHow long?,You have 130 days.\n")
+    models = ["--model", "writer", "--base-url", provider.url, "--no-critic"]
+    return lambda *words, judge="judge": cli(*words, *models, "--supported-by", judge)
+
+
+def test_a_batch_rechecks_its_rows_with_the_recorded_replies(command, provider, tmp_path):
+    def status(*flags, **options):
+        batch = ["batch", "in.csv", "-o", "out.csv", "--prompt", "{question}"]
+        ran = command(*batch, "--source", "returns.md", *flags, **options)
+        with open("out.csv", encoding="utf-8-sig") as file:
+            return next(csv.DictReader(file))["status"], ran.exit_code
+
+    assert status() == status() == ("completed", 0)
+    assert status("--max-words", "2") == ("partial", 3)
+    assert status("--max-words", "50") == ("completed", 0)
+    shutil.rmtree(tmp_path / "out.csv.traces")
+    assert status("--max-words", "50") == ("completed", 0)
+    assert status("--max-words", "50", judge="another") == ("partial", 3)
+    assert [body["model"] for body in provider.bodies] == ["writer", "judge"]
+
+
+def test_fix_has_the_model_compare_each_new_sentence_with_the_old(command, provider, tmp_path):
+    for verdict, text in ((False, "It is very good.\n"), ("", "It is good.\n")):
+        (tmp_path / "page.md").write_text("It is very good.\n")
+        provider.respond = lambda body, verdict=verdict: (
+            claims(verdict) if body["model"] == "judge" else '{"1": "It is good."}'
+        )
+        command("fix", "page.md", "--forbid", "very", "--write")
+        assert (tmp_path / "page.md").read_text() == text
+    assert '{"old": "It is very good.", "new": "It is good."}' in said_last(provider)
+
+
+def said_last(provider):
+    return provider.bodies[-1]["messages"][-1]["content"]
