@@ -7,6 +7,7 @@ import shutil
 import pytest
 from helpers import ROOT, cli, named_model, python, said
 from pydantic import BaseModel
+from serving import served
 
 from reflectfsm import Agent, Agreement, Budget, Check, Trace, checks
 from reflectfsm.checks._grounding.questions import SUPPORT_PROMPT
@@ -265,16 +266,15 @@ def command(provider, tmp_path, monkeypatch):
 
     provider.respond = respond
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "returns.md").write_text(SOURCES["returns"], encoding="utf-8")
-    (tmp_path / "in.csv").write_text("question,expected\nHow long?,You have 130 days.\n")
+    (tmp_path / "in.csv").write_text(f"question,page,expected\nHow long?,{RETURNS},130 days\n")
     models = ["--model", "writer", "--base-url", provider.url, "--no-critic"]
     return lambda *words, judge="judge": cli(*words, *models, "--supported-by", judge)
 
 
 def test_a_batch_rechecks_its_rows_with_the_recorded_replies(command, provider, tmp_path):
     def status(*flags, **options):
-        batch = ["batch", "in.csv", "-o", "out.csv", "--prompt", "{question}"]
-        ran = command(*batch, "--source", "returns.md", *flags, **options)
+        batch = ["batch", "in.csv", "-o", "out.csv", "--template", "{question}"]
+        ran = command(*batch, "--source", "{page}", *flags, **options)
         with open("out.csv", encoding="utf-8-sig") as file:
             return next(csv.DictReader(file))["status"], ran.exit_code
 
@@ -287,6 +287,23 @@ def test_a_batch_rechecks_its_rows_with_the_recorded_replies(command, provider, 
     assert [body["model"] for body in provider.bodies] == ["writer", "judge"]
 
 
+def test_an_eval_pays_for_each_question_once(command, provider):
+    flags = ["eval", "in.csv", "--template", "{question}", "--source", "{page}", "-o", "runs"]
+    assert command(*flags).exit_code == 0
+    models = [body["model"] for body in provider.bodies]
+    assert "judge" in models
+    assert command(*flags).exit_code == 0
+    assert len(provider.bodies) == len(models)
+
+
+def test_the_server_withholds_what_is_not_supported():
+    model = ScriptedModel(["130 days.", claims(RETURNS), "A year.", claims(False)])
+    agent = agent_for(model, max_iterations=1, otherwise="I don't know.")
+    with served(agent, sources=SOURCES) as client:
+        answers = [client.ask().json()["choices"][0]["message"]["content"] for _ in range(2)]
+    assert answers == ["130 days.", "I don't know."]
+
+
 def test_fix_has_the_model_compare_each_new_sentence_with_the_old(command, provider, tmp_path):
     for verdict, text in ((False, "It is very good.\n"), ("", "It is good.\n")):
         (tmp_path / "page.md").write_text("It is very good.\n")
@@ -295,8 +312,5 @@ def test_fix_has_the_model_compare_each_new_sentence_with_the_old(command, provi
         )
         command("fix", "page.md", "--forbid", "very", "--write")
         assert (tmp_path / "page.md").read_text() == text
-    assert '{"old": "It is very good.", "new": "It is good."}' in said_last(provider)
-
-
-def said_last(provider):
-    return provider.bodies[-1]["messages"][-1]["content"]
+    asked = provider.bodies[-1]["messages"][-1]["content"]
+    assert '{"old": "It is very good.", "new": "It is good."}' in asked

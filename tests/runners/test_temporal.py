@@ -13,7 +13,7 @@ from loopback import HANG, eventually, failure, is_critic
 from ollama_server import free_port, serving
 
 from reflectfsm import Trace
-from reflectfsm.testing import approval, rejection
+from reflectfsm.testing import approval, claims, rejection
 
 pytestmark = pytest.mark.services
 KEY = "very-secret-0123456789"
@@ -103,6 +103,22 @@ def test_two_workers_one_killed(address, flags, spawn, provider, tmp_path):
     assert b"row-1 second" in history
     assert KEY.encode() not in history
     assert workflows > ROWS  # some continued as new
+
+
+def test_a_worker_makes_the_call_of_a_check(flags, spawn, provider, tmp_path):
+    def with_judge(body):
+        if body["model"] != "judge":
+            return respond(body)
+        return claims("It has rows") if "unreadable" in str(body) else "?"
+
+    provider.respond = with_judge
+    flags += ["--supported-by", "judge", "--no-critic"]
+    batch = ["batch", "in.csv", "--limit", "3", "--source", "It has rows", "-o"]
+    assert cli(*batch, "local.jsonl", *flags).exit_code == 0
+    spawn("worker")
+    assert spawn(*batch, "out.jsonl").wait(120) == 0
+    assert rows_and_paths(tmp_path / "out.jsonl") == rows_and_paths(tmp_path / "local.jsonl")
+    assert Counter(body["model"] for body in provider.bodies) == {"m": 6, "judge": 12}
 
 
 def test_the_batch_itself_is_killed_and_errors_are_tried_again(spawn, provider, tmp_path):

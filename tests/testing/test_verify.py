@@ -56,7 +56,7 @@ def test_the_states_grow_in_step_with_the_checks():
         ({}, 9),
         ({"critic": False, "min_iterations": 2, "max_iterations": 4}, 7),
         ({"checks": [says_good, ASKS], "critic": False, "budget": Budget(tokens=9, cost=1)}, 6),
-        ({"checks": [Check(ASKS, gate=True), ASKS], "critic": False}, 9),
+        ({"checks": [Check(ASKS, gate=True), ASKS], "critic": False}, 8),
         ({"checks": [says_good, ASKS], "critic": False, "rewrite": "cautious"}, 8),
         ({"critic": Agreement(lead=3)}, 6),
         (CASCADE, 8),
