@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 from loopback import Provider
 
@@ -45,6 +46,29 @@ def isolated(monkeypatch, request):
 def provider():
     with Provider() as server:
         yield server
+
+
+@pytest.fixture
+def logged():
+    """The log events, as dicts."""
+    with structlog.testing.capture_logs() as events:
+        yield events
+    structlog.reset_defaults()
+
+
+@pytest.fixture
+def spans(monkeypatch):
+    """A function that returns the spans that have ended."""
+    from opentelemetry import trace
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    exporter = InMemorySpanExporter()
+    provider = TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)  # the setter works once a process
+    return exporter.get_finished_spans
 
 
 @pytest.fixture

@@ -2,15 +2,14 @@
 
 import json
 import logging
+import re
 from dataclasses import FrozenInstanceError
+from unittest.mock import ANY
 
 import pytest
 import structlog
 from helpers import python, scripted
 from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from reflectfsm import Call, Transition
 from reflectfsm.testing import approval, error, rejection, tool_call
@@ -21,6 +20,7 @@ def test_each_transition_is_one_event_without_any_text(runner):
     with structlog.testing.capture_logs() as events:
         result = runner.invoke(agent, "PROMPT", metadata={"ticket": 7, "dest": "Oslo"})
     structlog.reset_defaults()
+    events = [event for event in events if event["event"] == "reflection.transition"]
     assert [event["dest"] for event in events] == result.trace.states[1:]
     assert events[-1] == {
         "event": "reflection.transition",
@@ -30,7 +30,11 @@ def test_each_transition_is_one_event_without_any_text(runner):
         "dest": "Done",
         "trigger": "judged",
         "iteration": 2,
+        "seconds": ANY,
+        "slowest": "chat scripted",
+        "slowest_seconds": ANY,
         "stop_reason": "approved",
+        "run_seconds": ANY,
         "usage": vars(result.usage),
         "ticket": 7,
         "metadata_dest": "Oslo",
@@ -46,7 +50,8 @@ def test_a_transition_names_the_checks_that_failed(runner):
     with structlog.testing.capture_logs() as events:
         runner.invoke(agent, "Go.")
     structlog.reset_defaults()
-    assert [event.get("failed") for event in events] == [None, ["polite"], None, None]
+    failed = [event.get("failed") for event in events if "dest" in event]
+    assert failed == [None, ["polite"], None, None]
     assert "DRAFT" not in str(events)
 
 
@@ -55,9 +60,10 @@ def test_plain_logging_shows_the_fields_on_one_line(caplog):
     metadata = {"name": "a\nb %s", "message": 1, "event": 2}
     result = scripted("a", "?", max_iterations=1)[0].invoke("Go.", metadata=metadata)
     tail = 'metadata_name="a\\nb %s" metadata_message=1 metadata_event=2'
-    assert caplog.messages[0] == (
-        f"reflection.transition run_id={result.run_id} source=Draft dest=Evaluate "
-        f"trigger=drafted iteration=0 {tail}"
+    assert re.fullmatch(
+        f"reflection.transition run_id={result.run_id} source=Draft dest=Evaluate trigger=drafted "
+        rf'iteration=0 seconds=[\d.]+ slowest="chat scripted" .* {re.escape(tail)}',
+        caplog.messages[1],
     )
     assert [r.getMessage() for r in caplog.records if r.levelname == "WARNING"] == [
         f'reflection.parse_error run_id={result.run_id} outcome="the draft is un-reflected" '
@@ -75,7 +81,7 @@ for renderer in structlog.processors.JSONRenderer(), structlog.dev.ConsoleRender
     structlog.configure(processors=[renderer])
     agent.chat("Go.")
 """)
-    as_json, console = done.stdout.splitlines()
+    _, as_json, _, console = done.stdout.splitlines()
     assert json.loads(as_json)["usage"]["calls"] == 1
     assert "source=Draft stop_reason=reflection_off" in console
     assert done.stderr == ""
@@ -97,14 +103,6 @@ def test_on_event_gets_frozen_records_and_cannot_break_the_run(runner, caplog):
     assert "reflection.hook_failed" in caplog.text
     with pytest.raises(FrozenInstanceError):
         records[0].model = "other"
-
-
-@pytest.fixture
-def spans(monkeypatch):
-    exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
-    provider.add_span_processor(SimpleSpanProcessor(exporter))
-    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)  # the setter works once a process
-    return exporter.get_finished_spans
 
 
 def test_spans_for_a_run_its_states_and_its_calls(spans, runner):

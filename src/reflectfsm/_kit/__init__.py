@@ -34,7 +34,6 @@ from .._machine.values import Link
 from .._models import local as local_model
 from .._models.endpoint import TOKEN_LIMITS, Endpoint, token_limit
 from .._models.fallback import ModelLike, members
-from .._models.faults import advice as advice_for
 from .._models.resolve import NoModel, named_by_environment, share_endpoint
 from .._runners.aio import finish as arun_plan
 from .._runners.job import Remote
@@ -137,7 +136,6 @@ __all__ = [  # noqa: RUF022
     "ModelLike",
     "NoModel",
     "TOKEN_LIMITS",
-    "advice_for",
     "local_model",
     "members",
     "named_by_environment",

@@ -12,6 +12,8 @@ from .._support.errors import ModelError
 class ProviderError(ModelError):
     """An error that a provider reported."""
 
+    status: int | None = None
+    """The HTTP status of the response, if there was one."""
     response_text: str = ""
     """The provider's retry headers and body, which adaptations search."""
     fix: str = ""
@@ -122,7 +124,11 @@ _WAITS = (
 def from_response(
     status: int, text: str, headers: Mapping[str, str] | None = None
 ) -> ProviderError:
-    """Return the error for an HTTP response with this status, body and headers."""
+    """Return the error for an HTTP response with this status, body and headers.
+
+    Without `headers`, the status is taken for the caller's guess, and is not kept on the error.
+    """
+    is_response = headers is not None
     headers = {name.lower(): str(value) for name, value in (headers or {}).items()}
     retry_headers = [name for name in sorted(headers) if name.startswith(("retry", "x-rate"))]
     response_text = "".join(f"{name}: {headers[name]}\n" for name in retry_headers)
@@ -132,6 +138,7 @@ def from_response(
     if wait is None and failure.kind in ("rate_limit", "server"):
         wait = _requested_wait(response_text)
     error = ProviderError(f"HTTP {status}: {_message(text)}", kind=failure.kind, retry_after=wait)
+    error.status = status if is_response else None
     error.response_text = response_text
     error.fix = failure.fix
     return error

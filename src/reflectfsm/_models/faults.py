@@ -52,6 +52,11 @@ def as_model_error(error: Exception, timeout: float) -> ModelError:
     return ModelError(describe_error(error), kind=kind)
 
 
+def has_advice(kind: str) -> bool:
+    """Return whether `advice` knows the cause and the fix of this kind of error."""
+    return kind in _ADVICE
+
+
 def advice(kind: str) -> str:
     """Return the cause and the fix for a kind of error, without quoting the provider."""
     return "The model {}. {}".format(*_ADVICE.get(kind, ("failed", ""))).strip()

@@ -4,7 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from .._machine.events import Event
 from .._machine.run import Transition
 from .._strategies.choice import strategy_for
+from .._support.types import evolve
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.result import Result, result_of
 from .._trace.trace import Call
@@ -19,7 +20,8 @@ from .flights import Flights, Perform
 from .loop import Clock, advance, deadline, run_to_end
 from .model_call import RetryPolicy
 from .observe import otel
-from .observe.watchers import FileWatcher, HookWatcher, LogWatcher, VerboseWatcher, Watcher
+from .observe.events import LogWatcher, log_late_failure
+from .observe.watchers import FileWatcher, HookWatcher, VerboseWatcher, Watcher
 from .ops import Plan
 from .perform import Performer
 from .recorder import Performed, Recorder
@@ -64,8 +66,10 @@ class Job:
         recorder = self.recorder
         performer = self.performer
         earlier_passes = recorder.run.passes
-        if retries or stream:
-            performer = replace(performer, retries=retries or performer.retries, stream=stream)
+        logs = LogWatcher(is_remote=self.remote is not None)
+        performer = evolve(
+            performer, retries=retries or performer.retries, stream=stream, on_retry=logs.retry
+        )
         if recorder.run.effect and not self.remote:
             yield from performer.load()
         ends = min(until, deadline(recorder, _CLOCK) - self.seconds_spent)
@@ -82,7 +86,7 @@ class Job:
             # `yield from` would pass a runner's `send` on to the tuple, which has none.
             for move in recorder.trace.opening:  # noqa: UP028
                 yield move
-        watchers = self._watchers()
+        watchers = self._watchers(logs)
         yield from run_to_end(recorder, perform, _CLOCK, watchers, performer.announce, unrecorded)
         result = yield from self._result(performer.cause_of(recorder.run))
         for reflection in result.reflections:
@@ -91,8 +95,14 @@ class Job:
         return result
 
     def refused(self, why: Event) -> Plan[Result[Any]]:
-        """End the run with the event `why`, without a model call, a log or a trace file."""
-        advance(self.recorder, Performed(why), now())
+        """End the run with the event `why`, without a model call, a hook or a trace file."""
+        watchers = [LogWatcher(), *self._span_watchers()]
+        for watcher in watchers:
+            watcher.begin(self.recorder.trace, self.recorder.run)
+        step = advance(self.recorder, Performed(why), now())
+        for watcher in watchers:
+            watcher.step(step, self.recorder.run)
+            watcher.close()
         return self._result(None)
 
     def _result(self, cause: Exception | None) -> Plan[Result[Any]]:
@@ -100,16 +110,19 @@ class Job:
         performer = self.performer
         result = result_of(self.recorder.run, trace, performer.output_type, cause)
         if performer.otherwise and trace.outcome and trace.outcome.shown == "otherwise":
-            return (yield from performer.replacement(result))
+            result = yield from performer.replacement(result)
+        if result.error and trace.outcome and not trace.outcome.fault:
+            log_late_failure(trace, result.error)
         return result
 
-    def _watchers(self) -> list[Watcher]:
+    def _watchers(self, logs: LogWatcher) -> list[Watcher]:
         watchers: list[Watcher] = [FileWatcher(self.path)] if self.path else []
-        watchers.append(LogWatcher())
+        watchers.append(logs)
         if self.verbose:
             watchers.append(VerboseWatcher())
         if self.on_event:
             watchers.append(HookWatcher(self.on_event))
-        if otel.is_set_up():
-            watchers.append(otel.SpanWatcher(self.performer.models.all))
-        return watchers
+        return watchers + self._span_watchers()
+
+    def _span_watchers(self) -> list[Watcher]:
+        return [otel.SpanWatcher(self.performer.models.all)] if otel.is_set_up() else []

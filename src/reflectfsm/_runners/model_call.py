@@ -10,10 +10,13 @@ from .._machine.events import Event, Expired, Failed, PassedOver, Replied
 from .._machine.values import Fault, Reply, Request, Usage
 from .._models import adaptations, faults
 from .._models.base import Adapter
+from .._models.failures import ProviderError
 from .._strategies.replies import lacks_answer
 from .._support.deadline import Deadline
 from .._support.errors import ModelError
+from .._trace.failures import FailedAttempt, Raised
 from .ops import Load, Plan, Send, Sleep, ToDeltas
+from .recorder import Performed
 
 CLOCK_SLACK = 0.005  # A timer may fire this many seconds early.
 
@@ -45,12 +48,15 @@ class ModelCall:
     deltas: Callable[[], ToDeltas] | None
     """Makes a new converter for each attempt. It is `None` if the call is not streamed."""
     context: Any = None
+    on_retry: Callable[[FailedAttempt], None] | None = None
+    """Is told of each retry, before its wait."""
     model: str = field(default="", init=False)
     """The name of the model that answered, or else of the one that was asked last."""
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's own model, if that failed the call."""
     adapted: tuple[str, ...] = field(default=(), init=False)
     """The adaptations that this call found to be needed."""
+    _failed_attempts: list[FailedAttempt] = field(default_factory=list, init=False)
     _senders: dict[Adapter, Adapter] = field(default_factory=dict, init=False)
     _attempts: Counter[Adapter] = field(default_factory=Counter, init=False)
     _errors: dict[Adapter, ModelError] = field(default_factory=dict, init=False)
@@ -67,15 +73,18 @@ class ModelCall:
     def event(self, request: Request) -> Plan[Event]:
         """Make the call, with its fallbacks and retries, and return the event that answers it."""
         self.model = self.models[0].name
+        began = time.monotonic()
         while True:
             errors = {}
             candidates = [model for model in self.models if model not in self._non_answers]
             for model in candidates:
+                asked = time.monotonic()
                 try:
                     reply = yield from self._ask(model, request)
                 except ModelError as error:
                     errors[model] = error
                     self._errors[model] = error
+                    self._record_failure(model, error, began, asked)
                     continue
                 self.cause = None
                 if reply is None:
@@ -90,8 +99,40 @@ class ModelCall:
             wait = self._count_failure(best_error)
             if wait is None:
                 return self._give_up(self._failed(errors, best_error), request)
+            self._record_retry(list(errors.values()), best_error, wait)
             time_left = self.until - time.monotonic()
             yield Sleep(max(min(wait, time_left), 0))
+
+    def performed(self, event: Event, seconds: float) -> Performed:
+        """Return the call's event, together with what its attempts have shown."""
+        failed = isinstance(event, Failed)
+        return Performed(
+            event,
+            seconds,
+            self.model,
+            self.attempts,
+            self.adapted,
+            failed_attempts=tuple(self._failed_attempts),
+            raised=Raised.of(self.cause) if failed and self.cause else None,
+        )
+
+    def _record_failure(
+        self, model: Adapter, error: ModelError, began: float, asked: float
+    ) -> None:
+        """Record a model's error. The call started at `began`, and asked this model at `asked`."""
+        now = time.monotonic()
+        status = error.status if isinstance(error, ProviderError) else None
+        seconds = round(now - asked, 6)
+        at = round(now - began, 6)
+        self._failed_attempts.append(FailedAttempt(model.name, error.kind, status, seconds, at))
+
+    def _record_retry(self, errors: list[ModelError], cause: ModelError, wait: float) -> None:
+        """Add the wait to the attempt that causes a retry. `errors` are those of the last try."""
+        index = errors.index(cause) - len(errors)
+        attempt = replace(self._failed_attempts[index], wait=round(wait, 6))
+        self._failed_attempts[index] = attempt
+        if self.on_retry:
+            self.on_retry(attempt)
 
     def _count_failure(self, error: ModelError) -> float | None:
         """Count a failed try. Return the seconds to wait before the next, or `None` to give up."""

@@ -25,6 +25,7 @@ from .._models.resolve import Models
 from .._support.errors import ReflectionError
 from .._support.plain import dumps, restore
 from .._support.text import clipped, describe_error, without_secrets
+from .._trace.failures import FailedAttempt, Raised
 from .._trace.result import Result
 from .._trace.trace import Step
 from .._user import check, fix, key, tool
@@ -58,6 +59,7 @@ class Performer:
     """The time limit of one attempt at a model call, in seconds."""
     retries: RetryPolicy
     stream: Stream | None = None
+    on_retry: Callable[[FailedAttempt], None] | None = None
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's code that failed the run."""
     _causes: dict[Fault, Exception | None] = field(default_factory=dict, init=False)
@@ -97,8 +99,7 @@ class Performer:
                 event = self._without_secrets((yield from call.event(effect.request)))
                 if isinstance(event, Failed) and call.cause:
                     self._causes[event.fault] = call.cause
-                seconds = time.monotonic() - began
-                return Performed(event, seconds, call.model, call.attempts, call.adapted)
+                return call.performed(event, time.monotonic() - began)
             case Remove():
                 event = Fixed(effect.text)
             case RunFix():
@@ -113,7 +114,8 @@ class Performer:
                 event = yield from self._run_tools(effect, until)
             case _:
                 assert_never(effect)
-        return Performed(self._without_secrets(event), time.monotonic() - began)
+        raised = Raised.of(self.cause) if isinstance(event, Failed) and self.cause else None
+        return Performed(self._without_secrets(event), time.monotonic() - began, raised=raised)
 
     def announce(self, step: Step) -> list[Notice]:
         """Return the notices that follow a step.
@@ -161,7 +163,9 @@ class Performer:
         if self.stream and effect.role == "drafter" and not (effect.splices or aside):
             deltas = partial(self.stream.deltas, effect)
         models = self.models.asked_by(effect)
-        return ModelCall(models, self.retries, self.timeout, until, deltas, self.context)
+        return ModelCall(
+            models, self.retries, self.timeout, until, deltas, self.context, self.on_retry
+        )
 
     def _run_fix(self, effect: RunFix, until: float) -> Plan[Event]:
         user_fix = self.fixes[effect.index]

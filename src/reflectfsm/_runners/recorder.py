@@ -11,6 +11,7 @@ from .._machine.spending import bill
 from .._strategies.choice import next_effect, strategy_for
 from .._support.text import digest
 from .._support.types import Json, evolve
+from .._trace.failures import FailedAttempt, Raised
 from .._trace.recall import recall
 from .._trace.trace import Step, Trace
 from ..machine import outcome, start
@@ -27,6 +28,8 @@ class Performed:
     adapted: tuple[str, ...] = ()
     time: float | None = None
     """The Unix time at which the effect ended, if it was performed on another machine."""
+    failed_attempts: tuple[FailedAttempt, ...] = ()
+    raised: Raised | None = None
 
 
 class Recorder:
@@ -85,6 +88,8 @@ class Recorder:
             round=after.rounds[-1] if len(after.rounds) > len(before.rounds) else None,
             usage=usage,
             charged=charged,
+            failed_attempts=done.failed_attempts,
+            raised=done.raised,
         )
         if recorded.judges:
             recorded = evolve(recorded, about=digest(before.drafts[-1].text))

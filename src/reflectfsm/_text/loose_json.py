@@ -43,7 +43,15 @@ class Malformed(ValueError):
 
     The message completes the sentence "The reply was unreadable: ...", and is sent to the model. A
     message about a verdict must not quote the reply.
+
+    Args:
+        message: What is wrong with the text.
+        unquoted: The same without any words of the text, if `message` has some.
     """
+
+    def __init__(self, message: str, unquoted: str = "") -> None:
+        super().__init__(message)
+        self.unquoted = unquoted or message
 
 
 def sole_value(text: str) -> Any:
@@ -74,7 +82,10 @@ def as_json(source: str) -> tuple[str, Any]:
     Raises `Malformed` if it cannot be read, or if JSON would read something that was not meant.
     """
     if accident := _ACCIDENTAL_ESCAPE.search(source):
-        raise Malformed(f"its {accident[1] or accident[2]} is an escape; double each backslash")
+        raise Malformed(
+            f"its {accident[1] or accident[2]} is an escape; double each backslash",
+            "it held an unintended escape; double each backslash",
+        )
     try:
         return source, _parse_strictly(source)
     except json.JSONDecodeError:
@@ -94,14 +105,14 @@ def _parse_strictly(source: str) -> Any:
     def number(written: str) -> float:
         value = float(written)
         if not math.isfinite(value):
-            raise Malformed(f"its {written[:20]} is no number")
+            raise Malformed(f"its {written[:20]} is no number", "it held an infinite number")
         return value
 
     def fields(pairs: list[tuple[str, Any]]) -> Json:
         found: Json = {}
         for name, value in pairs:
             if found.setdefault(name, value) != value:
-                raise Malformed(f'it gave "{name[:40]}" two values')
+                raise Malformed(f'it gave "{name[:40]}" two values', "it gave one key two values")
         return found
 
     try:

@@ -18,6 +18,7 @@ from .._support.files import StrPath, has_content, write_private
 from .._support.plain import ByType, plain, restore
 from .._support.types import Json, Message, evolve
 from . import lines
+from .failures import FailedAttempt, Raised
 from .legacy import Upgrade
 
 FORMAT = "reflectfsm.trace"
@@ -82,6 +83,10 @@ class Step:
     """The tokens that were charged to the budget."""
     adapted: tuple[str, ...] = ()
     """The adaptations of the request that the model turned out to need, from this call on."""
+    failed_attempts: tuple[FailedAttempt, ...] = ()
+    """The attempts at the model call that ended in an error, in order."""
+    raised: Raised | None = None
+    """The exception from the user's code that failed the step."""
 
     @property
     def is_early(self) -> bool:

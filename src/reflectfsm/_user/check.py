@@ -189,7 +189,7 @@ class _Ambiguous(TypeError):
 def fault(check: Check, error: Exception) -> Fault:
     """Return the fault that ends a run whose check is broken."""
     if isinstance(error, _Ambiguous):
-        return Fault("check", redacted(str(error)))
+        return Fault("check", redacted(str(error)), "bad_return")
     if isinstance(error, Misuse):
         return Fault("check", f"The check {check.name} has a mistake: {redacted(str(error))}")
     return Fault(

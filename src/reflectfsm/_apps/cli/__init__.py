@@ -6,6 +6,7 @@ declares the flags, `agents` builds an agent from them, and `output` prints the 
 """
 
 import io
+import logging
 import sqlite3
 import sys
 from typing import Any
@@ -27,6 +28,7 @@ from .serve import serve
 from .traces import trace
 
 _INTERRUPTED_EXIT_CODE = 130
+_REPORTED_BY_COMMANDS = ("reflection.failed", "reflection.retry", "reflection.tool")
 
 
 class _Commands(click.Group):
@@ -85,6 +87,13 @@ def main() -> None:
             # Windows gives a redirected stream a code page that cannot hold most answers.
             encoding = None if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    if logging.lastResort:
+        logging.lastResort.addFilter(_is_not_reported_by_commands)
+
+
+def _is_not_reported_by_commands(record: logging.LogRecord) -> bool:
+    """Keep routine warnings off the terminal, unless the user's code has set up logging."""
+    return not str(record.msg).startswith(_REPORTED_BY_COMMANDS)
 
 
 add_config_option(main)

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import time
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 from aiohttp import web
 
 from ... import Agent, Result
-from ..._kit import AgentSettings, ImpatientRetries, PendingRun, advice_for, log
+from ..._kit import AgentSettings, ImpatientRetries, PendingRun, log
 from ..._support.types import Json
 from .access import require_access
 from .errors import ApiError, run_headers
@@ -180,30 +181,13 @@ class Server:
             self._open_requests.remove(deadline)
 
     async def _execute(self, agent_name: str, run: PendingRun) -> Result[Any]:
-        """Wait for a free slot, execute the run, and log it if it is cancelled or fails."""
+        """Wait for a free slot, execute the run, and log it if it is cancelled."""
         try:
             async with self._run_slots:
-                result = await run.aexecute(self._retry_policies[agent_name])
+                return await run.aexecute(self._retry_policies[agent_name])
         except asyncio.CancelledError:
             log.info("reflection.cancelled", run.trace)
             raise
-        _log_fault(result)
-        return result
-
-
-def _log_fault(result: Result[Any]) -> None:
-    """Log the run's fault, if it had one. A message that may quote a draft is left out."""
-    outcome = result.trace.outcome
-    if not (outcome and outcome.fault):
-        return
-    fault = outcome.fault
-    fields = {"origin": fault.source, "kind": fault.kind}
-    if fault.source == "model":
-        fields |= {"model": result.trace.steps[-1].model, "error": advice_for(fault.kind)}
-    may_quote_draft = bool(result.drafts) or fault.kind == "refused"
-    if not may_quote_draft:
-        fields |= {"error": fault.message}
-    log.warning("reflection.failed", result.trace, **fields)
 
 
 async def _read_body(request: web.Request) -> bytes:
@@ -252,5 +236,7 @@ def _as_api_error(error: Exception) -> ApiError:
     """Return the error to send. An unexpected one is logged, and the client gets no details."""
     if isinstance(error, ApiError):
         return error
-    logging.getLogger("reflectfsm").error("reflection.server_error", exc_info=error)
+    stack = "".join(traceback.format_tb(error.__traceback__))  # Its message may quote a prompt.
+    logger = logging.getLogger("reflectfsm")
+    logger.error("reflection.server_error error_type=%s\n%s", type(error).__name__, stack)
     return ApiError(500, "server_error", "The server failed. Its log has the cause.")

@@ -8,6 +8,7 @@ import logging
 import re
 import sys
 from collections.abc import MutableMapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -20,12 +21,25 @@ _RESERVED = {
     *vars(logging.makeLogRecord({})),
     *("message", "asctime", "event", "level", "logger", "timestamp", "exception", "stack", "self"),
     *("run_id", "source", "dest", "trigger", "iteration", "stop_reason", "usage", "method_name"),
+    *("seconds", "run_seconds", "queued", "slowest", "slowest_seconds", "score", "failed", "flaw"),
+    *("role", "model", "attempts", "input_tokens", "output_tokens", "finish", "why", "outcome"),
+    *("origin", "kind", "wait", "http_status", "check", "fix", "tool", "where", "error", "begun"),
+    *("also_failed", "limit", "allowed", "spent", "error_type"),
 }
 
 
 def wants_info() -> bool:
     """Return whether an info event may be logged, so that a caller can skip building one."""
-    return _is_structlog_configured() or _stdlib.isEnabledFor(logging.INFO)
+    if not _is_structlog_configured():
+        return _stdlib.isEnabledFor(logging.INFO)
+    logger = _logger().bind()
+    # The class is asked, because structlog's generic logger takes any attribute for a level.
+    if hasattr(type(logger), "isEnabledFor"):
+        with suppress(AttributeError):  # It wraps something other than a logger of `logging`.
+            return bool(logger.isEnabledFor(logging.INFO))
+    elif hasattr(type(logger), "is_enabled_for"):
+        return bool(logger.is_enabled_for(logging.INFO))
+    return True
 
 
 def info(event: str, trace: Trace, /, **fields: Any) -> None:

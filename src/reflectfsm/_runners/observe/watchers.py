@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ..._machine.run import Run, Transition
 from ..._support.files import write_private
-from ..._support.plain import plain
-from ..._support.text import describe_error, printable
+from ..._support.text import printable
+from ..._trace.failures import Raised
 from ..._trace.lines import Writer
 from ..._trace.trace import Call, Step, Trace, as_data, file_lines
 from . import log
@@ -41,58 +41,6 @@ class Watcher:
         """Clean up after the run, whether it finished or was interrupted."""
 
 
-class LogWatcher(Watcher):
-    """Logs each transition, and warns of adaptations, fallbacks and unreadable verdicts."""
-
-    def step(self, step: Step, run: Run) -> None:
-        for name in step.adapted:
-            log.warning("reflection.adapted", self.trace, model=step.model, adaptation=name)
-        for other in step.passed_over:
-            fields = {"model": other.model, "kind": other.kind, "answered_by": step.model}
-            log.warning("reflection.fallback", self.trace, **fields)
-        if step.draft and step.draft.points is not None and not step.draft.repeat:
-            log.warning(
-                "reflection.score_out_of_range",
-                self.trace,
-                score=step.draft.points,
-                outcome="the score is used only for ranking; ask for one from 0 to 1",
-            )
-        super().step(step, run)
-
-    def transition(self, move: Transition, run: Run) -> None:
-        if log.wants_info():
-            log.info("reflection.transition", self.trace, **_transition_fields(move, run))
-        if move.stop_reason == "parse_error":
-            outcome = "the draft is un-reflected"
-            log.warning("reflection.parse_error", self.trace, outcome=outcome, why=run.unreadable)
-
-
-def _transition_fields(move: Transition, run: Run) -> dict[str, object]:
-    fields: dict[str, object] = {
-        "source": move.source.value,
-        "dest": move.dest.value,
-        "trigger": move.trigger,
-        "iteration": move.iteration,
-    }
-    if move.trigger == "judged":
-        failed = _failed_names(run, move.iteration)
-        if failed:
-            fields["failed"] = failed
-    if move.stop_reason:
-        fields["stop_reason"] = move.stop_reason
-        fields["usage"] = plain(run.usage)
-    return fields
-
-
-def _failed_names(run: Run, iteration: int) -> list[str]:
-    """Return the names of the checks and criteria that failed in a pass.
-
-    Their reasons are left out, because a reason may quote the draft.
-    """
-    judged = (draft for draft in run.drafts if draft.iteration == iteration)
-    return list(dict.fromkeys(finding.name for draft in judged for finding in draft.findings))
-
-
 class VerboseWatcher(Watcher):
     """Prints each transition to stderr, for `verbose=True`."""
 
@@ -119,7 +67,9 @@ class HookWatcher(Watcher):
         try:
             self._hook(record)
         except Exception as error:
-            log.warning("reflection.hook_failed", self.trace, error=describe_error(error))
+            raised = Raised.of(error)  # The message may quote the record that the hook was given.
+            fields = {"error": raised.exception, "where": raised.where}
+            log.warning("reflection.hook_failed", self.trace, **fields)
 
 
 class FileWatcher(Watcher):

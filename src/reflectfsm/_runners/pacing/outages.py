@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..._models.faults import AFFECTS_EVERY_RUN, TRANSIENT
+from ..._models.faults import AFFECTS_EVERY_RUN, TRANSIENT, advice
 from ..._support.errors import ModelError
 from ...machine import Fault
 from .pace import MAX_SINGLE_WAIT, Pace, Trouble
 from .retries import Retries, jittered
 
 _MIN_REPORTED_WAIT = 10  # seconds
+_log_warning = logging.getLogger("reflectfsm").warning
 
 TROUBLES: dict[str, Trouble] = {
     **dict.fromkeys(AFFECTS_EVERY_RUN, "permanent"),
@@ -37,7 +38,7 @@ class OutagePolicy(Retries):
     ) -> None:
         super().__init__(max_retries)
         self.pace = Pace(max_wait)
-        self.report: Callable[[str], object] = logging.getLogger("reflectfsm").warning
+        self.report: Callable[[str], object] = _log_warning
         """Receives the messages about waiting."""
         self.fatal: Fault | None = None
         """The fault that stopped the batch, once one has."""
@@ -111,7 +112,9 @@ class OutagePolicy(Retries):
                 self._to_retry |= self._failed_since_answer
                 self._failed_since_answer.clear()
         if fault and before.outage_since is None and after.outage_since is not None:
-            self.report(f"{fault.message} Waiting for it, for up to {after.max_wait:g} s.")
+            # The provider's words may quote a prompt, so they are kept out of the log.
+            cause = advice(fault.kind) if self.report is _log_warning else fault.message
+            self.report(f"{cause} Waiting for it, for up to {after.max_wait:g} s.")
         elif before.outage_since is not None and after.outage_since is None:
             self.report("The model answers again.")
 

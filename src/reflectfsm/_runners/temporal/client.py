@@ -128,8 +128,8 @@ async def _fetch_steps(
     try:
         return await handle.result()
     except WorkflowFailureError as error:
-        fault = Fault("input", f"The workflow {workflow_id} was stopped: {error.cause}.")
-        return _failed_steps(start, fault)
+        message = f"The workflow {workflow_id} was stopped: {error.cause}."
+        return _failed_steps(start, Fault("input", message, "workflow_stopped"))
 
 
 def _failed_steps(start: WorkflowInput, fault: Fault) -> list[Json]:

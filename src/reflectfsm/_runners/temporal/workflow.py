@@ -37,6 +37,7 @@ TOO_LARGE = Fault(
     "input",
     f"The run has grown past {MAX_PAYLOAD_BYTES:,} bytes, which is too much for Temporal. "
     "Shorten the row or the answers, or run it without --temporal.",
+    "too_large",
 )
 # A provider's errors come back as events, after this library's own retries. Temporal repeats an
 # activity only when its worker was lost.
@@ -145,6 +146,6 @@ async def _execute_activity(effect: Effect, state: WorkflowInput) -> Performed:
         if is_late or getattr(error.cause, "type", None) is TimeoutType.SCHEDULE_TO_CLOSE:
             return Performed(Expired())
         why = "its workers kept dying" if isinstance(error.cause, ActivityTimeout) else error.cause
-        fault = Fault("input", f"No worker finished a step: {why}. See their logs.")
+        fault = Fault("input", f"No worker finished a step: {why}. See their logs.", "no_worker")
         return Performed(Failed(fault))
     return restore(Performed, performed)

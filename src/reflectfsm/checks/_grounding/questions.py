@@ -108,7 +108,7 @@ def read_answers(reply: Reply, count: int) -> list[Answer]:
         source = sole_source(text)
         entries = as_json(source)[1]
     except Malformed as error:
-        raise Unreadable(str(error)) from None
+        raise Unreadable(error.unquoted) from None
     numbers = _numbers(count)
     if not (isinstance(entries, dict) and entries and entries.keys() <= set(numbers)):
         raise Unreadable(f'it was not a JSON object with the keys "1" to "{count}"')
