@@ -15,7 +15,7 @@ endif
 
 .PHONY: demo test test-live test-services test-install lint verify mutate bench bench-quality bench-scale diagrams pins
 
-# The given answer has a figure that its source does not, so every run finds a fault to mend.
+# The given answer has a figure that its source does not, so every run finds a fault to repair.
 demo: $(VENV)/.local
 	@echo "The answer to review:" && cat examples/returns_answer.txt
 	@$(BIN)/reflectfsm run "How do I return a lamp, and what does it cost?" \
