@@ -102,14 +102,16 @@ def test_a_sentence_that_the_reply_leaves_out_is_not_supported():
 
 
 def test_every_sentence_goes_to_the_model():
-    draft = "# Returns\nThanks! Vielen Dank. Why not?\n\n\U0001f44d\n\n```\na = 1.\nb = 2\n```"
-    [call] = judged(draft, claims(*[None] * 6)).trace.calls
+    draft = "# Returns\nThanks! Vielen Dank. Why not?\n- 9:00 Open\n\n"
+    draft += "\U0001f44d\n\n```\na = 1.\nb = 2\n```"
+    [call] = judged(draft, claims(*[None] * 7)).trace.calls
     listed = said(call.request).partition("<sentences>\n")[2].splitlines()[:-1]
     assert [json.loads(line[3:]).strip() for line in listed] == [
         "Returns",
         "Thanks!",
         "Vielen Dank.",
         "Why not?",
+        "9:00 Open",
         "\U0001f44d",
         "```\na = 1.\nb = 2\n```",
     ]
@@ -209,6 +211,10 @@ def test_a_recorded_run_can_be_replayed_and_shown(tmp_path):
     first.trace.save(tmp_path / "run.jsonl")
     shown = cli("trace", "show", tmp_path / "run.jsonl").output
     assert "Ask a model about draft 1, for supported()" in shown
+    cli("trace", "html", tmp_path / "run.jsonl", "-o", tmp_path / "run.html")
+    page = (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert SUPPORT_PROMPT[:40] in page
+    assert "Supported, score 1.00. From [returns]" in page
 
 
 def test_each_voter_is_checked(runner):

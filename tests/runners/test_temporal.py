@@ -109,11 +109,11 @@ def test_a_worker_makes_the_call_of_a_check(flags, spawn, provider, tmp_path):
     def with_judge(body):
         if body["model"] != "judge":
             return respond(body)
-        return claims("It has rows") if "unreadable" in str(body) else "?"
+        return claims("has a description") if "unreadable" in str(body) else "?"
 
     provider.respond = with_judge
     flags += ["--supported-by", "judge", "--no-critic"]
-    batch = ["batch", "in.csv", "--limit", "3", "--source", "It has rows", "-o"]
+    batch = ["batch", "in.csv", "--limit", "3", "--source", "{prompt} has a description.", "-o"]
     assert cli(*batch, "local.jsonl", *flags).exit_code == 0
     spawn("worker")
     assert spawn(*batch, "out.jsonl").wait(120) == 0

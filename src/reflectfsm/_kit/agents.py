@@ -197,7 +197,10 @@ class AgentSettings:
         """A value that is equal for two agents if the same outage would affect both."""
         config = self._engine.reflection
         others = (config.llm, config.improve_llm) if config else (None, None)
-        return members(self._engine.llm), others, self.endpoint, self.max_retries
+        of_checks = [
+            check.llm for check in self._engine.config.checks if check.llm not in (None, True)
+        ]
+        return members(self._engine.llm), others, of_checks, self.endpoint, self.max_retries
 
     def _given_models(self) -> list[Any]:
         """Return each model as the user gave it: a name, an object or a function."""

@@ -5,7 +5,9 @@ makes the call between them, as `_machine/asking.py` describes.
 """
 
 import json
+import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Any
 
 from .._machine.events import Asked, Checked
@@ -13,6 +15,7 @@ from .._machine.evidence import Evidence
 from .._machine.values import Link, Reply
 from .._support.errors import Misuse
 from .._support.text import clipped
+from .._support.types import Span
 from .._text.fences import closed_blocks
 from .._text.passages import sentences_in
 from ._grounding import questions
@@ -31,6 +34,7 @@ from ._reading import evidence_in, leaves_in
 _MAX_TASK_LENGTH = 2000
 """How much of the user's latest words the model is shown, to know what a "Yes." answers."""
 _MAX_REASON_LENGTH = 300
+_TIME = re.compile(r"\(?\d\d?:\d\d")
 
 
 def supported_by_llm(
@@ -77,7 +81,7 @@ def _sentences(text: str, citations: list[Citation]) -> list[Claim]:
     for start, end in (*blocks, *(citation.span for citation in citations)):
         characters[start:end] = " " * (end - start)
     prose = "".join(characters)
-    spans = sorted([*blocks, *(s for s in sentences_in(prose) if _has_content(prose[slice(*s)]))])
+    spans = sorted([*blocks, *_spans_with_content(prose)])
     if not spans and text.strip():  # even "+" or "[1]" may be an answer
         spans = [(len(text) - len(text.lstrip()), len(text.rstrip()))]
     claims = []
@@ -87,9 +91,16 @@ def _sentences(text: str, citations: list[Citation]) -> list[Claim]:
     return claims
 
 
-def _has_content(sentence: str) -> bool:
-    """Return whether it has a letter, a digit or an emoji, unlike the ruler of a table."""
-    return any(c.isalnum() or unicodedata.category(c) == "So" for c in sentence)
+def _spans_with_content(prose: str) -> Iterator[Span]:
+    """Yield each sentence that has a letter, a digit or an emoji, unlike the ruler of a table."""
+    previous_end = 0
+    for start, end in sentences_in(prose):
+        # The splitter takes a time at the start of a line for a mark, but it may be a claim.
+        time = _TIME.search(prose, previous_end, start)
+        first = time.start() if time else start
+        previous_end = end
+        if any(c.isalnum() or unicodedata.category(c) == "So" for c in prose[first:end]):
+            yield first, end
 
 
 def _fields(text: str, output: Any, texts: dict[str, str], sources: dict[str, str]) -> list[Claim]:

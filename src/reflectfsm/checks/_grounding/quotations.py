@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from array import array
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -72,9 +73,10 @@ def _find(quote: str, texts: Mapping[str, str]) -> Quotation | None:
         return None
     closing = quote.rstrip()[-1]
     for name, text in texts.items():
-        simplified, offsets = _simplified_with_offsets(text)
+        simplified = _simplified_text(text)
         position = simplified.find(wanted)
         while position >= 0:
+            offsets = _offsets(text)
             start = offsets[position]
             end = offsets[position + len(wanted) - 1] + 1
             if not (_is_inside_word(text, start) or _is_inside_word(text, end)):
@@ -104,9 +106,13 @@ def _simplified(character: str) -> str:
     return unicodedata.normalize("NFKD", character).casefold().translate(_DASHES)
 
 
+@lru_cache(maxsize=128)
+def _simplified_text(text: str) -> str:
+    return "".join(map(_simplified, text))
+
+
 @lru_cache(maxsize=32)
-def _simplified_with_offsets(text: str) -> tuple[str, list[int]]:
-    """Return the simplified text, and the offset in `text` of each of its characters."""
-    pieces = list(map(_simplified, text))
-    offsets = [offset for offset, piece in enumerate(pieces) for _ in piece]
-    return "".join(pieces), offsets
+def _offsets(text: str) -> Sequence[int]:
+    """Return the offset in the text of each character of the simplified text."""
+    pieces = enumerate(map(_simplified, text))
+    return array("I", (offset for offset, piece in pieces for _ in piece))
