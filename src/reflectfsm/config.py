@@ -17,6 +17,7 @@ from ._support.types import Json, is_fraction
 from ._trace.result import Result
 from ._user.check import Check
 from ._user.criteria import Criteria, combine_criteria, validate_criteria
+from ._user.demands import require_satisfiable
 from ._user.fix import Fix
 from ._user.parameters import Parameters, name_of
 
@@ -65,7 +66,8 @@ class ReflectionConfig:
         criteria: Another name for `prompt`.
 
     Raises:
-        TypeError, ValueError: A setting is unknown or wrong, or would have no effect.
+        TypeError, ValueError: A setting is unknown or wrong, or would have no effect, or no text
+            can pass two of the built-in checks.
     """
 
     min_iterations: int = 1
@@ -158,6 +160,7 @@ class ReflectionConfig:
     def _validate_combination(self) -> None:
         """Refuse settings that contradict each other, or that would have no effect."""
         critic = self.critic
+        require_satisfiable([(check.name, check.demand) for check in self.checks if check.demand])
         if self.escalate_after != 1 and self.improve_llm is None:
             raise Misuse("escalate_after needs a model to escalate to. Set improve_llm too.")
         is_llm_used = critic is True or any(check.llm is True for check in self.checks)

@@ -6,7 +6,9 @@ import re
 import runpy
 import shlex
 import shutil
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from functools import partial
 
 import openpyxl
@@ -19,7 +21,7 @@ from sheets import edited, rows_of
 
 from reflectfsm import Finding, checks
 from reflectfsm._apps.views.diagram import mermaid
-from reflectfsm.testing import approval, assessment, claims
+from reflectfsm.testing import approval, assessment, verify_checks, claims
 
 pytestmark = pytest.mark.xdist_group("litellm")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -78,6 +80,28 @@ def test_no_example_is_left_out():
     others = {"support_api", "text_to_sql", "human_critic", "test_in_your_ci", "cart_tests"}
     others |= {"escalation", "support_bot", "wrap_langgraph", "wrap_pydantic_ai"}
     assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {*PRINTS, *others}
+
+
+def test_the_rules_of_the_examples_hold_on_generated_drafts(provider, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["example"])
+    verify_checks(example("quickstart")["agent"])
+    verify_checks(example("banned_words")["agent"], bad=["It is seamless."])
+    verify_checks(example("escalation")["agent"])
+    names = example("support_bot")
+    verify_checks(names["config"], good=["You have 30 days."], sources=names["pages"])
+    names = example("support_api")
+    ticket = names["Ticket"](question="How much?", order_id="A7", total=1012.5)
+    verify_checks(names["agent"], good=["Order A7 was $1,012.50."], context=ticket)
+    provider.script = [INVOICE % 174.5, CART % ">= 100"]
+    names = example("invoice")
+    options = {"context": names["SCAN"], "output_type": names["Invoice"]}
+    verify_checks(names["agent"], good=[INVOICE % 174.5], bad=[INVOICE % 1], **options)
+    config = example("code_until_tests_pass")["config"]
+    verify_checks(config, good=[CART % ">= 100"], bad=[CART % "> 100"])
+    names = example("text_to_sql")
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(names["SCHEMA"])
+        verify_checks(names["agent"], good=["SELECT count(*) FROM books"], context=db)
 
 
 def test_support_api(provider):

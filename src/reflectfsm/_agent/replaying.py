@@ -5,20 +5,24 @@ critic function and keys, which may have changed since. No fingerprint of that c
 imports and the files that it reads, so the code is run again and its answers are compared.
 """
 
+import asyncio
 import math
 import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from .._machine.effects import AskCritic, CallModel, Effect, RunCheck, RunFix, RunKey, RunTools
 from .._machine.events import Checked, Event, Judged, Replied, ToolsRan
+from .._runners import aio, sync
 from .._runners.job import Job
 from .._runners.loop import advance
 from .._runners.ops import Plan
 from .._runners.perform import Performer
 from .._runners.recorder import Performed
 from .._support.plain import dumps
+from .._support.threads import spawn
 from .._support.types import evolve
 from .._trace.outputs import now
 from .._trace.trace import Step, Trace
@@ -26,6 +30,25 @@ from .._trace.trace import Step, Trace
 # Decimals ("0.42"), durations ("12 ms", "3s") and memory addresses ("0x7f3a").
 _VARIES_BETWEEN_RUNS = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+")
 _SCORE_TOLERANCE = 1e-3
+
+T = TypeVar("T")
+
+
+def finish_now(plan: Plan[T], *, is_async: bool) -> T:
+    """Carry out a plan from sync code. `is_async` says whether it calls an async function."""
+    if not is_async:
+        return sync.finish(plan)
+    if _has_running_loop():  # as in an async test, whose loop cannot be entered again
+        return spawn(lambda: asyncio.run(aio.finish(plan))).result()
+    return asyncio.run(aio.finish(plan))
+
+
+def _has_running_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def code_steps(trace: Trace) -> list[Step]:

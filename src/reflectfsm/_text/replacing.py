@@ -54,6 +54,11 @@ class Replacements:
         self._pairs = [(old.strip(), new) for old, new in pairs]
         self._terms = [Term(old, through_markup=False) for old, _ in self._pairs]
 
+    @property
+    def originals(self) -> list[str]:
+        """The terms that are replaced."""
+        return [old for old, _ in self._pairs]
+
     def __call__(self, text: str) -> str:
         return Edits(edit for swap in self.swaps(text) for edit in swap.edits).applied(text)
 

@@ -13,6 +13,7 @@ from .._support.errors import Misuse
 from .._support.keywords import require_text
 from .._support.text import clipped, describe_error, redacted
 from .._support.types import native
+from .demands import Demand
 from .parameters import Parameters, name_of, unwrapped
 
 Catch = type[Exception] | tuple[type[Exception], ...]
@@ -104,6 +105,8 @@ class Check:
         self.load: Callable[[], Any] | None = inner.load if inner else None
         self.llm: Any = inner.llm if inner else None
         """The model that it asks, `True` for the critic's, or `None` if it asks none."""
+        self.demand: Demand | None = inner.demand if inner else None
+        """What a built-in check demands of a text, if that can be stated as data."""
         self._parameters = Parameters(
             self.fn,
             f"The check {self.name}",

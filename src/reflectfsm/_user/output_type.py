@@ -52,6 +52,10 @@ class OutputType:
             self._parsed[text] = self._validated(text)
         return self._parsed[text]
 
+    def forget(self, text: str) -> None:
+        """Drop the cached value of a draft, so that it is parsed again."""
+        self._parsed.pop(text, None)
+
     def before(self, checks: tuple[Check, ...]) -> tuple[Check, ...]:
         """Return the checks with validation first, as a gate, so the others can take `output`."""
         return Check(self._check, gate=True, name="output_type"), *checks

@@ -10,6 +10,7 @@ from .._support.types import Span
 from .._text.words import Term
 from .._trace.identity import FORBIDS
 from .._user.check import Check
+from .._user.demands import Forbidden
 from ._reading import finding_at, spans_of, texts_in
 from ._terms import normalize, parse_terms
 
@@ -35,6 +36,7 @@ def forbids(*terms: str | re.Pattern[str], case_sensitive: bool = False) -> Chec
     parsed = {} if has_only_patterns else parse_terms("forbids", words, case_sensitive)
     check = Check(partial(_find_forbidden, parsed, patterns, case_sensitive), name=FORBIDS)
     check.digest = digest(f"forbids({', '.join(map(repr, terms))})")
+    check.demand = Forbidden(tuple(parsed), case_sensitive, tuple(patterns))
     return check
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from .._support.errors import Misuse
 from .._support.keywords import require
 from .._user.check import Check
+from .._user.demands import Length
 from ._reading import texts_in
 
 
@@ -22,8 +23,10 @@ def length_check(
         raise Misuse(f"{unit}() needs at_least=, at_most= or both, with at_least <= at_most.")
     bounds = " and ".join(f"{name.replace('_', ' ')} {limit}" for name, limit in limits.items())
     arguments = ", ".join(f"{name}={limit}" for name, limit in limits.items())
-    check = partial(_check_length, unit, count, at_least, at_most)
-    return Check(check, name=f"{unit}({arguments})", rule=f"Use {bounds} {unit}.")
+    function = partial(_check_length, unit, count, at_least, at_most)
+    check = Check(function, name=f"{unit}({arguments})", rule=f"Use {bounds} {unit}.")
+    check.demand = Length(unit, at_least, at_most)
+    return check
 
 
 def _check_length(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from .._user.check import Check
+from .._user.demands import Required
 from ._reading import compiled, spans_of, texts_in
 
 # A pattern with a quotation mark, or an escaped "{" or "[", may be meant for the JSON itself.
@@ -25,8 +26,10 @@ def matches(pattern: str | re.Pattern[str], *, feedback: str | None = None) -> C
     """
     regex = compiled(pattern)
     reason = feedback or f"The answer must match the regular expression {regex.pattern}"
-    check = partial(_check_match, regex, reason)
-    return Check(check, name=f"matches({regex.pattern})", rule=reason)
+    function = partial(_check_match, regex, reason)
+    check = Check(function, name=f"matches({regex.pattern})", rule=reason)
+    check.demand = Required(patterns=(regex,))
+    return check
 
 
 def _check_match(pattern: re.Pattern[str], reason: str, text: str, output: Any = None) -> list[str]:

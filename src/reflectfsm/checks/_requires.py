@@ -5,6 +5,7 @@ from typing import Any
 
 from .._text.words import Term
 from .._user.check import Check
+from .._user.demands import Required
 from ._reading import texts_in
 from ._terms import normalize, parse_terms
 
@@ -22,8 +23,10 @@ def requires(*terms: str, case_sensitive: bool = False) -> Check:
     parsed = parse_terms("requires", terms, case_sensitive)
     listed = ", ".join(f'"{term}"' for term in parsed)
     rule = f"Use {'the word' if len(parsed) == 1 else 'each of the words'} {listed}."
-    check = partial(_find_missing, parsed, case_sensitive)
-    return Check(check, name=f"requires({', '.join(map(repr, terms))})", rule=rule)
+    function = partial(_find_missing, parsed, case_sensitive)
+    check = Check(function, name=f"requires({', '.join(map(repr, terms))})", rule=rule)
+    check.demand = Required(tuple(parsed), case_sensitive)
+    return check
 
 
 def _find_missing(

@@ -2,6 +2,7 @@
 
 `ScriptedModel` gives prepared replies, and helpers such as `approval` and `error` write them.
 `verify` proves that runs with your settings end within their bounds and reach the right outcome.
+`verify_checks` tests your checks and fixes on generated drafts.
 """
 
 from ._scripted import (
@@ -16,6 +17,7 @@ from ._scripted import (
     truncation,
 )
 from ._verify import Proof, verify
+from ._verify_checks import verify_checks
 
 __all__ = [
     "Proof",
@@ -29,4 +31,5 @@ __all__ = [
     "tool_call",
     "truncation",
     "verify",
+    "verify_checks",
 ]
