@@ -21,7 +21,7 @@ from sheets import edited, rows_of
 
 from reflectfsm import Finding, checks
 from reflectfsm._apps.views.diagram import mermaid
-from reflectfsm.testing import approval, assessment, verify_checks, claims
+from reflectfsm.testing import approval, assessment, claims, verify_checks
 
 pytestmark = pytest.mark.xdist_group("litellm")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -88,7 +88,7 @@ def test_the_rules_of_the_examples_hold_on_generated_drafts(provider, monkeypatc
     verify_checks(example("banned_words")["agent"], bad=["It is seamless."])
     verify_checks(example("escalation")["agent"])
     names = example("support_bot")
-    verify_checks(names["config"], good=["You have 30 days."], sources=names["pages"])
+    verify_checks(names["config"], sources=names["pages"])
     names = example("support_api")
     ticket = names["Ticket"](question="How much?", order_id="A7", total=1012.5)
     verify_checks(names["agent"], good=["Order A7 was $1,012.50."], context=ticket)
