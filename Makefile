@@ -59,6 +59,7 @@ mutate: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/log_cost.py
 	$(BIN)/python benchmarks/proxies.py
 	$(BIN)/python benchmarks/scale.py importing steps clients
 

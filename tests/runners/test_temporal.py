@@ -121,6 +121,23 @@ def test_a_worker_makes_the_call_of_a_check(flags, spawn, provider, tmp_path):
     assert Counter(body["model"] for body in provider.bodies) == {"m": 6, "judge": 12}
 
 
+def test_the_batch_logs_what_happened_on_a_worker(
+    address, flags, spawn, provider, tmp_path, logged, spans
+):
+    (tmp_path / "in.csv").write_text("prompt\nrow-1\n")
+    provider.script = [failure(503, "row-1", retry_after=0.3), "row-1 first", failure(403, "row-1")]
+    spawn("worker")
+    assert cli("batch", "in.csv", "-o", "out.jsonl", *flags, "--temporal", address).exit_code == 1
+    retry, call, drafted, _, _, failed = logged
+    assert (retry["event"], retry["http_status"], call["attempts"]) == ("reflection.retry", 503, 2)
+    assert min(retry["wait"], call["seconds"], drafted["seconds"]) >= 0.3
+    assert (failed["event"], failed["kind"]) == ("reflection.failed", "forbidden")
+    chat, draft, *_, run = spans()
+    assert draft.start_time <= chat.start_time < chat.end_time <= draft.end_time
+    assert (chat.events[0].name, run.status.is_ok) == ("reflection.retry", False)
+    assert "row-1" not in str(logged) + "".join(span.to_json() for span in spans())
+
+
 def test_the_batch_itself_is_killed_and_errors_are_tried_again(spawn, provider, tmp_path):
     def down(body):
         return failure(500) if is_critic(body) and "row-20" in str(body) else respond(body)

@@ -88,6 +88,19 @@ def test_the_log_names_the_model_that_failed_after_a_draft(agent, provider, capl
     assert re.search("model=bigg.*Check the name", caplog.text)
 
 
+def test_a_failure_is_logged_once_without_the_providers_words(agent, provider, logged):
+    provider.script = [failure(503, f"Cannot read {TERM}."), failure(400, f"Cannot read {TERM}.")]
+    with served(agent(settings={"max_retries": 1})) as client:
+        client.ask({"X-Request-Id": "r-1"})
+    assert [(event["event"], event.get("kind"), event["request_id"]) for event in logged] == [
+        ("reflection.retry", "server", "r-1"),
+        ("reflection.call", "bad_request", "r-1"),
+        ("reflection.transition", None, "r-1"),
+        ("reflection.failed", "bad_request", "r-1"),
+    ]
+    assert TERM not in str(logged)
+
+
 def test_a_withheld_draft_is_in_no_error_header_or_log(client, provider, caplog):
     caplog.set_level(logging.INFO, "reflectfsm")
     echo = failure(400, f"Bad: Use {TERM}. Key {KEY}")

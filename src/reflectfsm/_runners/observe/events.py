@@ -25,7 +25,8 @@ class LogWatcher(Watcher):
         log.warning("reflection.retry", self.trace, **fields.of_retry(attempt))
 
     def step(self, step: Step, run: Run) -> None:
-        self._warn_about_model(step)
+        if step.model:
+            self._warn_about_model(step)
         if self._timer:
             self._timer.add(step)
             call = fields.of_call(step, run.spec)
@@ -38,8 +39,9 @@ class LogWatcher(Watcher):
                 score=step.draft.points,
                 outcome="the score is used only for ranking; ask for one from 0 to 1",
             )
-        super().step(step, run)
-        if step.outcome:
+        if self._timer or step.outcome:  # Only the last transition can cause a warning.
+            super().step(step, run)
+        if step.outcome and step.outcome.fault:
             failure = fields.of_failure(step, run)
             if failure:
                 log.warning("reflection.failed", self.trace, **failure)
