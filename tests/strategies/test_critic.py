@@ -1,9 +1,10 @@
 """The default critic: blocking and minor faults, and what each model is told about them."""
 
 import json
+import re
 
 import pytest
-from helpers import said, scripted
+from helpers import ROOT, said, scripted
 
 from reflectfsm import Verdict
 from reflectfsm.testing import approval, rejection
@@ -125,3 +126,12 @@ def test_a_critic_function_may_take_the_sources(runner):
     agent, _ = scripted("No refunds.", "Returns are free.", critic=is_quoted)
     result = runner.invoke(agent, "Go.", sources={"policy": "Returns are free."})
     assert (result.reply, result.iterations) == ("Returns are free.", 2)
+
+
+def test_the_docs_show_the_real_prompts():
+    agent, model = scripted("one", rejection(), "two", approval())
+    agent.invoke("Go.")
+    sent = " ".join(" ".join(map(said, model.requests)).split())
+    page = (ROOT / "docs" / "critic.md").read_text(encoding="utf-8")
+    shown = [" ".join(block.split()) for block in re.findall(r"(?s)```text\n(.*?)```", page)]
+    assert len(shown) == 3 and [block for block in shown if block not in sent] == []
