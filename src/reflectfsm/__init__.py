@@ -15,7 +15,7 @@ that the machine asks for, and steps the machine with the event that answers it.
 """
 
 from ._agent.agent import Agent
-from ._agent.calls import Conversation
+from ._agent.conversation import Conversation
 from ._agent.task import Task
 from ._agreement import Agreement, Way
 from ._machine.run import Transition
@@ -30,6 +30,7 @@ from ._trace.outputs import ReflectionOutput, TaskOutput
 from ._trace.result import Result, replay
 from ._trace.trace import Call, Trace
 from ._user.check import Check, CheckResult
+from ._user.tool import Tool
 from .config import ReflectionConfig
 
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "Result",
     "Task",
     "TaskOutput",
+    "Tool",
     "ToolCall",
     "Trace",
     "TraceError",

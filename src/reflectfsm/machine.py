@@ -6,7 +6,9 @@ effect is `None` the run is Done, and `outcome(run)` says what it amounts to.
 
 from ._machine.effects import (
     AskCritic,
+    AskPerson,
     CallModel,
+    CheckCall,
     Effect,
     Remove,
     Rewrite,
@@ -17,7 +19,10 @@ from ._machine.effects import (
 )
 from ._machine.events import (
     Asked,
+    CallEnded,
+    CallStarted,
     Checked,
+    Decided,
     Event,
     Expired,
     Failed,
@@ -25,12 +30,13 @@ from ._machine.events import (
     Judged,
     Keyed,
     NotUnderstood,
+    Paused,
     Replied,
     ToolsRan,
 )
 from ._machine.outcome import Outcome
 from ._machine.run import Draft, Run, Transition
-from ._machine.spec import AgreementSpec, CheckSpec, Spec, WaySpec
+from ._machine.spec import AgreementSpec, CheckSpec, Spec, ToolRules, WaySpec
 from ._machine.states import State
 from ._machine.table import TABLE
 from ._machine.values import Fault
@@ -41,10 +47,15 @@ __all__ = [
     "TABLE",
     "AgreementSpec",
     "AskCritic",
+    "AskPerson",
     "Asked",
+    "CallEnded",
     "CallModel",
+    "CallStarted",
+    "CheckCall",
     "CheckSpec",
     "Checked",
+    "Decided",
     "Draft",
     "Effect",
     "Event",
@@ -56,6 +67,7 @@ __all__ = [
     "Keyed",
     "NotUnderstood",
     "Outcome",
+    "Paused",
     "Remove",
     "Replied",
     "Rewrite",
@@ -66,6 +78,7 @@ __all__ = [
     "RunTools",
     "Spec",
     "State",
+    "ToolRules",
     "ToolsRan",
     "Transition",
     "WaySpec",

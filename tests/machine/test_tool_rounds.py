@@ -9,7 +9,7 @@ from helpers import said, says_good, scripted
 from pydantic import BaseModel
 from samples import PROMPT, weather
 
-from reflectfsm import Agent, ModelError, Reply, ToolCall, Trace, replay
+from reflectfsm import Agent, ModelError, Reply, Tool, ToolCall, Trace, replay
 from reflectfsm.machine import Replied, Spec, ToolsRan, start, step
 from reflectfsm.testing import ScriptedModel, approval, error, rejection, tool_call
 
@@ -50,9 +50,9 @@ def test_a_rewrite_gets_the_recorded_result_of_an_equal_call(runner, shop, again
         calls('{"order": "1", "amount": 5}'), "Done.", calls('{"order": "2"}', again), "good"
     )
     result = runner.invoke(agent, "Refund.")
-    assert made == ["1", "2"]
+    assert made == ["1"]
     results = [message["content"] for message in agent.llm.requests[-1].messages[-2:]]
-    assert ["refund 2" in results[0], "refund 1" in results[1]] == [True, True]
+    assert ["has already run" in results[0], "refund 1" in results[1]] == [True, True]
     assert replay(Trace.loads(result.trace.dumps())) == result
 
 
@@ -85,11 +85,15 @@ def test_calls_are_equal_by_what_they_mean_and_an_outdated_result_says_so():
     def refund(claim: Claim):
         made.append(claim)
 
+    def reopen():
+        made.append("reopened")
+
     first = tool_call("refund", claim={"amount": 19.9, "reason": "Late"})
-    other = tool_call("refund", claim={"amount": 1, "reason": "late"})
+    other = tool_call("reopen")
     again = tool_call("refund", claim={"amount": "19.90", "reason": "late", "notify": True})
     lines = first, "Done.", other, again, "good"
-    agent, model = scripted(*lines, checks=[says_good], critic=False, agent={"tools": [refund]})
+    settings = {"tools": [refund, reopen]}
+    agent, model = scripted(*lines, checks=[says_good], critic=False, agent=settings)
     agent.invoke("Refund.")
     assert len(made) == 2
     assert "not run again" in model.requests[-1].messages[-1]["content"]
@@ -119,7 +123,7 @@ def test_a_model_that_always_calls_tools_gets_its_rounds_and_no_more():
 
 def test_rewrites_and_the_critic_see_results_and_each_draft_gets_its_rounds():
     oslo, rome = tool_call("weather", city="Oslo"), tool_call("weather", city="Rome")
-    settings = {"tools": [weather], "max_tool_rounds": 1}
+    settings = {"tools": [Tool(weather, read_only=True)], "max_tool_rounds": 1}
     agent, model = scripted(oslo, "{}", rejection(), rome, rome, "{ }", approval(), agent=settings)
     result = agent.invoke("Go.", output_type=dict)
     forbidden = [False, True, False, False, True, False, False]

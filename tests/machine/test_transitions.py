@@ -193,7 +193,8 @@ def test_what_remains_falls_by_one_with_each_effect():
     for event in (*events, Replied(Reply(NO)), Expired()):
         run, _ = step(run, event)
         seen.append(remaining(run))
-    assert seen == [(3, 6), (3, 5), (3, 4), (3, 3), (3, 2), (3, 1), (2, 6), (0, 0)]
+    assert seen[:3] == [(3, 5, 0), (3, 4, 2), (3, 4, 0)]  # a call may start, and then ends
+    assert seen[3:] == [(3, 3, 0), (3, 2, 0), (3, 1, 0), (2, 5, 0), (0, 0, 0)]
     with pytest.raises(ValueError, match="is Done"):
         step(run, Expired())
 

@@ -20,6 +20,7 @@ from reflectfsm import (
     OpenAICompatible,
     ReflectionConfig,
     ReflectionError,
+    Tool,
     Trace,
     TraceError,
     Way,
@@ -324,7 +325,7 @@ def test_a_given_draft_is_one_vote_and_one_that_was_sent_back_is_none():
     assert agent.revise(result, "Count the cat too.").votes == {"6": 2}
 
 
-def test_no_draft_sees_the_tools_of_another_and_none_runs_them_again():
+def test_no_draft_sees_the_tools_of_another_and_each_runs_its_own():
     ran = []
 
     def look(order: int):
@@ -332,8 +333,8 @@ def test_no_draft_sees_the_tools_of_another_and_none_runs_them_again():
         return "Shipped."
 
     call = tool_call("look", order=7)
-    agent, model = voter(call, "yes", call, "yes", agent={"tools": [look]})
-    assert (agent.invoke("Go.").approved, ran) == (True, [7])
+    agent, model = voter(call, "yes", call, "yes", agent={"tools": [Tool(look, read_only=True)]})
+    assert (agent.invoke("Go.").approved, ran) == (True, [7, 7])
     assert model.requests[2] == model.requests[0]
 
 

@@ -8,11 +8,21 @@ import pytest
 from helpers import says_good
 from verified_configs import ASKS, CASCADE, CAUTIOUS, JUDGES
 
-from reflectfsm import Agent, Agreement, Budget, Check
-from reflectfsm._machine import asking, drafting, judging, outcome, spending, table, tool_rounds
+from reflectfsm import Agent, Agreement, Budget, Check, Tool, checks
+from reflectfsm._machine import (
+    asking,
+    call_checks,
+    drafting,
+    judging,
+    outcome,
+    spending,
+    table,
+    tool_rounds,
+)
 from reflectfsm._machine import run as runs
 from reflectfsm._machine import step as stepping
 from reflectfsm._strategies import (
+    call_critic,
     cautious,
     critic,
     critic_prompts,
@@ -115,8 +125,16 @@ PLANTED = {
     "an unchecked text is shown": (runs.is_sound, " and is_checked(spec, draft)", ""),
     "an error goes unnoticed": (outcome.may_show, "ended.fault or ", ""),
     "a text that was sent back is approved": (judging.advance, "len(run.drafts) > 1", "False"),
-    "a rewrite repeats a tool call": (tool_rounds.begin, "if key in run.tool_memo", "if False"),
-    "a tool's error is reused": (tool_rounds.so_far, "call.id not in round_.failed", "True"),
+    "a rewrite repeats a tool call": (tool_rounds.begin, "call.name in used", "False"),
+    "a rewrite makes another call": (
+        tool_rounds.begin,
+        "refused[call.id] = refusal(call, [_AFTER_S",
+        "([_AFTER_S",
+    ),
+    "a started call is offered again": (tool_rounds.run_tools, "if call.id not in started", ""),
+    "a failure looks like a result": (tool_rounds._result, 'event.outcome != "ok"', "False"),
+    "a failure is evidence": (tool_rounds.so_far, 'result.outcome == "ok"', "True"),
+    "a tool's error is reused": (tool_rounds.so_far, 'in ("ok", "unknown")', '!= "refused"'),
 }
 
 
@@ -172,6 +190,76 @@ def test_a_fault_under_other_settings_is_found(monkeypatch, config, function, so
     plant(monkeypatch, function, sound, planted)
     with pytest.raises(AssertionError, match="The shortest path to that"):
         verify(config)
+
+
+CALL_FAULTS = {
+    "a call with a lost result is repeated": (
+        tool_rounds.begin,
+        "call.name in interrupted",
+        "False",
+    ),
+    "forbids does not see the arguments": (call_checks._examiners, "check.guards_calls", "False"),
+    "a tool's checks are skipped": (call_checks._examiners, "*guards, *own]", "*guards]"),
+    "a failed check refuses nothing": (call_checks.with_check, "or not reasons", "or True"),
+    "only the last check counts": (
+        call_checks.with_check,
+        "checked in results ",
+        "checked in results[-1:] ",
+    ),
+    "the critic is skipped": (call_checks._for_critic, "round_.critic_passed", "True"),
+    "an unreadable verdict passes": (
+        call_checks.with_verdict,
+        "objections = [f",
+        "objections = [] and [f",
+    ),
+    "a rejection passes": (
+        call_critic.CallCritic.objections_to_calls,
+        "verdict.satisfactory",
+        "True",
+    ),
+    "the critic lacks the conversation": (call_critic._material, "map(_turn, spec.prompt)", "[]"),
+    "the critic lacks the criteria": (call_critic._material, "if text)", "if False)"),
+    "nobody is asked": (call_checks.pending, '!= "never"', '== "always"'),
+    "a reason approves": (call_checks.with_decisions, "decision is True", "decision"),
+    "the budget does not stop a round": (drafting.advance_round, "and not is_free", "and False"),
+    "a step brings the end no nearer": (call_checks.steps_left, " + len(pending(run))", ""),
+}
+
+
+def agent_with_judged_tool(**options):
+    tool = Tool(
+        says_good,
+        checks=[says_good],
+        critic="Be kind.",
+        needs_approval=lambda text: True,
+        **options,
+    )
+    config = {"checks": [checks.forbids("x")], "max_iterations": 2, "budget": Budget(tokens=100)}
+    return Agent(llm=ScriptedModel([]), reflection=config, tools=[tool], max_tool_rounds=2)
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_the_bound_on_calls_counts_the_critic_of_each_round(read_only):
+    assert verify(agent_with_judged_tool(read_only=read_only)).calls == 2 * (2 + 2 * 2)
+
+
+@pytest.mark.parametrize("fault", CALL_FAULTS)
+def test_a_fault_in_the_checking_of_calls_is_found(monkeypatch, fault):
+    plant(monkeypatch, *CALL_FAULTS[fault])
+    with pytest.raises(AssertionError, match="The shortest path to that"):
+        verify(agent_with_judged_tool())
+
+
+def test_a_stale_result_of_a_read_only_tool_is_found(monkeypatch):
+    plant(monkeypatch, tool_rounds.begin, "run.spec.rules_of(call.name).read_only", "False")
+    with pytest.raises(AssertionError, match="The shortest path to that"):
+        verify(agent_with_judged_tool(read_only=True))
+
+
+def test_a_forbidden_call_that_is_handed_over_is_found(monkeypatch):
+    plant(monkeypatch, call_checks.may_hand_over, " and not any(_examiners_left(run))", "")
+    with pytest.raises(AssertionError, match="The shortest path to that"):
+        verify({"checks": [checks.forbids("x")], "max_iterations": 1})
 
 
 def test_a_fields_rewrite_that_takes_the_whole_reply_is_found(monkeypatch):

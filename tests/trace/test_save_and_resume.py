@@ -142,7 +142,7 @@ def test_resume_refuses_another_agent(recorded, change, options, name):
         (lambda text: "", "not a reflectfsm trace"),
         (lambda text: "[" * 100_000, "not a reflectfsm trace"),
         (lambda text: '{"id": 1}\n', "not a reflectfsm trace"),
-        (lambda text: text.replace('"version":3', '"version":4'), "version 4.*Upgrade"),
+        (lambda text: text.replace('"version":4', '"version":5'), "version 5.*Upgrade"),
         (lambda text: text.replace('"replied"', "oops", 1), "Line 2 of the trace is damaged"),
         (lambda text: text.replace('"max_iterations":4', '"max_iterations":0'), "Line 1"),
     ],

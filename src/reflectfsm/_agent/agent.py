@@ -26,7 +26,8 @@ from .._user.tool import Tool
 from ..config import ReflectionConfig
 from ..machine import Transition
 from .batch import Batch, Item
-from .calls import Calls, Conversation
+from .calls import Calls
+from .conversation import Conversation
 from .engine import Engine
 from .follow_ups import FollowUpJobs
 from .spellings import Reflection, reflection_config
@@ -62,7 +63,8 @@ class Agent(Calls):
         criteria: Sets the config's criteria: a text, or a list or a dict of named criteria.
         reflect_llm: Sets the config's `llm`, the critic's model.
         reflect_prompt: Another name for `criteria`.
-        tools: Functions that the model may call while it writes a draft.
+        tools: Functions that the model may call while it writes a draft. Wrap one in `Tool` to
+            mark it as read-only, or to have its calls checked or approved before they run.
         max_tool_rounds: How many rounds of tool calls one draft may take.
         timeout: The seconds that one attempt at a model call may take.
         max_retries: How often a model call is tried again after a temporary failure.
@@ -202,44 +204,6 @@ class Agent(Calls):
         batch = Batch(self._engine, scheduler, items)
         await scheduler.awork_through(batch.answer, batch.indexes)
         return batch.results
-
-    @overload
-    def resume(self, path: StrPath, *, context: Any = None, output_type: type[T]) -> Result[T]: ...
-    @overload
-    def resume(self, path: StrPath, *, context: Any = None) -> Result[Any]: ...
-    def resume(self, path: StrPath, *, context: Any = None, output_type: Any = None) -> Result[Any]:
-        """Continue a run from the last step in its trace file, and append to that file.
-
-        Args:
-            path: The trace file, which this agent or one with the same settings wrote.
-            context: The value for your functions that take `context`. A trace does not store it.
-            output_type: The type of the earlier run's answer, if it had one.
-
-        Raises:
-            TraceError: The file cannot be read, or its run had other settings.
-        """
-        self._engine.refuse_async()
-        job = self._engine.reopen(path, context, output_type)
-        return self._finish(sync.finish(job.plan()))
-
-    @overload
-    async def aresume(
-        self, path: StrPath, *, context: Any = None, output_type: type[T]
-    ) -> Result[T]: ...
-    @overload
-    async def aresume(self, path: StrPath, *, context: Any = None) -> Result[Any]: ...
-    async def aresume(
-        self, path: StrPath, *, context: Any = None, output_type: Any = None
-    ) -> Result[Any]:
-        """Continue a run on asyncio, as `resume` does.
-
-        Args:
-            path: The trace file, which this agent or one with the same settings wrote.
-            context: The value for your functions that take `context`. A trace does not store it.
-            output_type: The type of the earlier run's answer, if it had one.
-        """
-        job = self._engine.reopen(path, context, output_type)
-        return self._finish(await aio.finish(job.plan()))
 
     @overload
     def revise(
@@ -429,7 +393,8 @@ def _is_int_from(number: object, least: int) -> bool:
 def _tools_by_name(functions: Sequence[Callable[..., Any]]) -> dict[str, Tool]:
     require("tools", functions, isinstance(functions, list | tuple), "a list of functions")
     tools: dict[str, Tool] = {}
-    for tool in map(Tool, functions):
+    for function in functions:
+        tool = function if isinstance(function, Tool) else Tool(function)
         if tool.name in tools:
             raise ValueError(f"Two tools are called {tool.name}. Rename one.")
         tools[tool.name] = tool

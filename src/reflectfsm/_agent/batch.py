@@ -24,6 +24,7 @@ class Batch:
     def __init__(self, engine: Engine, scheduler: Scheduler, items: Iterable[Item]) -> None:
         if isinstance(items, str | Mapping):
             raise TypeError("A batch takes a list of prompts. For one, use invoke.")
+        engine.refuse_pauses("A batch")
         self._engine = engine
         self._scheduler = scheduler
         self._items = list(items)

@@ -12,14 +12,15 @@ from .._runners.observe import log
 from .._runners.ops import Delta, Plan
 from .._runners.stream import Stream
 from .._support.errors import ReflectionError
-from .._support.types import Message
-from .._trace.recall import recall
+from .._support.files import StrPath
 from .._trace.result import Result
 from ..machine import Transition
 from .engine import Engine
-from .options import Options, Prompt, TypedOptions, messages_of
+from .options import Options, Prompt, TypedOptions
+from .resuming import Approvals, resume
 
 T = TypeVar("T")
+Resumable = Result[Any] | StrPath
 StreamItem = Transition | Delta | Result[Any]
 
 
@@ -90,7 +91,8 @@ class Calls:
             **options: The options of `invoke`.
 
         Raises:
-            ReflectionError: There is no reply that may be shown. Its `result` holds the drafts.
+            ReflectionError: There is no reply that may be shown, or the run is paused. Its
+                `result` holds the drafts, and any pending tool calls.
         """
         return _reply(self.invoke(prompt, **options))
 
@@ -138,6 +140,82 @@ class Calls:
             async for item in items:
                 yield item
 
+    @overload
+    def resume(
+        self,
+        run: Resumable,
+        *,
+        approve: Approvals | None = None,
+        context: Any = None,
+        output_type: type[T],
+    ) -> Result[T]: ...
+    @overload
+    def resume(
+        self, run: Resumable, *, approve: Approvals | None = None, context: Any = None
+    ) -> Result[Any]: ...
+    def resume(
+        self,
+        run: Resumable,
+        *,
+        approve: Approvals | None = None,
+        context: Any = None,
+        output_type: Any = None,
+    ) -> Result[Any]:
+        """Continue a run that was paused, interrupted or ended by an error.
+
+        No tool call with side effects runs twice. If several callers resume one run, they take
+        turns, and each continues from where the one before it stopped.
+
+        Args:
+            run: The run's `Result`, or its trace file, which is then appended to. This agent or
+                one with the same settings must have begun it.
+            approve: For a paused run, the decision on each of `result.pending`, by its id: `True`
+                to run the call, and `False` or a reason in words to refuse it.
+            context: The value for your functions that take `context`. A trace does not store it.
+            output_type: The type of the earlier run's answer, if it had one.
+
+        Raises:
+            TraceError: The file cannot be read, its run had other settings, or a call has already
+                been decided the other way.
+            ValueError: `approve` names a call that is not pending, or leaves one out.
+        """
+        self._engine.refuse_async()
+        return self._finish(sync.finish(resume(self._engine, run, approve, context, output_type)))
+
+    @overload
+    async def aresume(
+        self,
+        run: Resumable,
+        *,
+        approve: Approvals | None = None,
+        context: Any = None,
+        output_type: type[T],
+    ) -> Result[T]: ...
+    @overload
+    async def aresume(
+        self, run: Resumable, *, approve: Approvals | None = None, context: Any = None
+    ) -> Result[Any]: ...
+    async def aresume(
+        self,
+        run: Resumable,
+        *,
+        approve: Approvals | None = None,
+        context: Any = None,
+        output_type: Any = None,
+    ) -> Result[Any]:
+        """Continue a run on asyncio, as `resume` does.
+
+        Args:
+            run: The run's `Result`, or its trace file, which is then appended to. This agent or
+                one with the same settings must have begun it.
+            approve: For a paused run, the decision on each of `result.pending`, by its id: `True`
+                to run the call, and `False` or a reason in words to refuse it.
+            context: The value for your functions that take `context`. A trace does not store it.
+            output_type: The type of the earlier run's answer, if it had one.
+        """
+        plan = resume(self._engine, run, approve, context, output_type)
+        return self._finish(await aio.finish(plan))
+
     def _streamed(
         self, prompt: Prompt, options: Mapping[str, Any], provisional: bool
     ) -> Plan[Result[Any]]:
@@ -148,7 +226,8 @@ class Calls:
         result = self._finish(result)
         if not provisional:
             _warn_unless_approved(result)
-            yield from stream.settle(_kept_index(result) + 1, result.reply or "")
+            if not result.pending:
+                yield from stream.settle(_kept_index(result) + 1, result.reply or "")
         return result
 
     def _begin(self, prompt: Prompt, options: Mapping[str, Any]) -> Job:
@@ -163,6 +242,8 @@ class Calls:
 
 def _reply(result: Result[Any]) -> str:
     """Return the text that may be shown, or raise an error that holds the result."""
+    if result.pending:
+        result.raise_for_status()
     if result.reply is None:
         reason = withheld(result.trace.spec, result.drafts[_kept_index(result)])
         error = result.error or ReflectionError(reason)
@@ -184,34 +265,3 @@ def _kept_index(result: Result[Any]) -> int:
     outcome = result.trace.outcome
     assert outcome is not None and outcome.kept is not None
     return outcome.kept
-
-
-class Conversation(Calls):
-    """Several turns with one agent. `Agent.conversation()` makes one.
-
-    It has the agent's `invoke`, `chat` and `stream`, and sends the earlier turns with each prompt.
-    Make one call at a time.
-
-    Attributes:
-        messages: The turns that got a reply, in the OpenAI format. You may edit or replace them.
-    """
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self.messages: list[Message] = []
-        self._tool_results: tuple[str, ...] = ()
-
-    def _begin(self, prompt: Prompt, options: Mapping[str, Any]) -> Job:
-        turn = messages_of(prompt)
-        # What tools returned stays evidence in later turns, unless the user has cleared the turns.
-        tool_results = self._tool_results if self.messages else ()
-        # An empty prompt is passed on alone, so that it is refused.
-        messages = [*self.messages, *turn] if turn else prompt
-        return self._engine.begin(messages, options, tool_results=tool_results)
-
-    def _finish(self, result: Result[Any]) -> Result[Any]:
-        if result.reply is not None:
-            answer = {"role": "assistant", "content": result.reply}
-            self.messages = list(messages_of([*result.trace.spec.prompt, answer]))
-            self._tool_results = recall(result.trace).tool_results
-        return super()._finish(result)

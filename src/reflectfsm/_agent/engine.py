@@ -14,7 +14,7 @@ from typing import Any
 
 from .. import _agreement
 from .._agreement import Agreement, keys_of, ways_of
-from .._machine.spec import require_critic_for
+from .._machine.spec import PLAIN_TOOL, require_critic_for
 from .._machine.values import Budget
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike
@@ -38,9 +38,9 @@ from .._user.criteria import Criteria, combine_criteria
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters, name_of
 from .._user.sources import named_sources
-from .._user.tool import Tool
+from .._user.tool import Tool, functions_of, rules_of
 from ..config import ReflectionConfig, critic_function, otherwise_function
-from ..machine import Spec, Transition
+from ..machine import Decided, Spec, ToolRules, Transition
 from .options import ClientTools, Prompt, messages_of, validate_options
 
 _MAX_HISTORY = 100
@@ -71,6 +71,13 @@ class Engine:
 
     def __post_init__(self) -> None:
         self.models()  # so that a wrong model is refused when the agent is made
+        acting = [name for name, tool in self.tools.items() if not tool.read_only]
+        if self.agreement and acting:
+            raise Misuse(
+                f"Agreement writes several independent drafts, and each could call {acting[0]}. "
+                f"If that has no side effects, write Tool({acting[0]}, read_only=True). "
+                "Otherwise use a critic or checks in place of the vote."
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the adapters, which may hold a loaded model and can be made again."""
@@ -86,6 +93,21 @@ class Engine:
         """The critic, if it is an `Agreement`."""
         critic = self.config.critic
         return critic if isinstance(critic, Agreement) else None
+
+    @cached_property
+    def tool_rules(self) -> dict[str, ToolRules]:
+        """The rules of each tool that is not a plain function."""
+        rules = {name: rules_of(tool) for name, tool in self.tools.items()}
+        return {name: one for name, one in rules.items() if one != PLAIN_TOOL}
+
+    def refuse_pauses(self, caller: str) -> None:
+        """Raise if a run could pause. `caller` names what has nobody to ask for a decision."""
+        for name, rules in self.tool_rules.items():
+            if rules.approval != "never":
+                raise Misuse(
+                    f"{caller} cannot wait for a person, and the tool {name} has needs_approval. "
+                    "Use an agent without it here, or call invoke and resume for each prompt."
+                )
 
     # Models
 
@@ -138,7 +160,6 @@ class Engine:
         run_id: str = "",
         *,
         made_from: str | None = None,
-        tool_results: tuple[str, ...] = (),
         client_tools: ClientTools | None = None,
     ) -> Job:
         """Return a job for a new run.
@@ -148,13 +169,12 @@ class Engine:
             options: The options of the call.
             run_id: The id of the run. By default it is random.
             made_from: If a model wrote the option `draft`, the user's text that it was made from.
-            tool_results: What tools returned in earlier turns of a conversation.
             client_tools: Tools whose calls are returned to the caller, and not executed.
         """
         options = validate_options(options)
         performer = self.performer(options.get("context"), options["output_type"])
         spec = self.spec(prompt, options, performer, run_id or os.urandom(16).hex())
-        spec = evolve(spec, made_from=made_from, tool_results=tool_results)
+        spec = evolve(spec, made_from=made_from)
         if client_tools:
             spec = evolve(
                 spec,
@@ -178,13 +198,24 @@ class Engine:
 
     def reopen(self, path: StrPath, context: Any, output_type: Any) -> Job:
         """Return a job that resumes the run in a trace file, and appends to that file."""
-        trace = Trace.load(path)
+        return self.continuation(Trace.load(path), Path(path), context, output_type)
+
+    def continuation(
+        self,
+        trace: Trace,
+        path: Path | None,
+        context: Any,
+        output_type: Any,
+        decided: Decided | None = None,
+    ) -> Job:
+        """Return a job that continues a trace. `decided` ends the pause that the run is in."""
         performer = self.performer(context, output_type)
+        performer.decided = decided
         settings = self._spec_settings(performer)
         _require_same_settings(trace.spec, settings)
-        if trace.outcome is None or trace.was_cut_short:
+        if trace.outcome is None or trace.was_cut_short or decided:
             trace = evolve(trace, spec=_with_current_functions(trace.spec, settings))
-        return self.job(Recorder.reopen(trace), performer, Path(path))
+        return self.job(Recorder.reopen(trace, ends_pause=decided is not None), performer, path)
 
     # Performers
 
@@ -230,7 +261,7 @@ class Engine:
     def async_parts(self) -> list[str]:
         """Return the names of the functions and models that only the asyncio runner can call."""
         config = self.config
-        functions: list[Any] = [tool.fn for tool in self.tools.values()]
+        functions: list[Any] = [fn for tool in self.tools.values() for fn in functions_of(tool)]
         functions += [config.critic, config.otherwise]
         functions += [way.key for way in ways_of(self.agreement)]
         names = [fix.name for fix in config.fixes if is_async(fix.fn)]
@@ -326,6 +357,7 @@ class Engine:
             "improve_prompt": config.improve_prompt or "",
             "output_schema": typed.schema if typed else None,
             "tools": tuple(tool.schema for tool in self.tools.values()),
+            "tool_rules": self.tool_rules,
             "max_tool_rounds": self.max_tool_rounds,
             "escalate_after": None if config.improve_llm is None else config.escalate_after,
             "has_otherwise": config.otherwise is not None,
@@ -360,7 +392,7 @@ def _require_same_settings(stored: Spec, settings: Mapping[str, Any]) -> None:
         name = names[0]
         raise TraceError(
             f"This agent cannot go on with that run, because they differ in {name}: "
-            f"{current[name]!r:.120} here, {recorded[name]!r:.120} there. "
+            f"{current.get(name)!r:.120} here, {recorded[name]!r:.120} there. "
             "Use the agent and the output_type that began it."
         )
 
@@ -374,6 +406,7 @@ def _with_current_functions(stored: Spec, settings: Mapping[str, Any]) -> Spec:
     return evolve(
         stored,
         checks=checks,
+        tool_rules=settings["tool_rules"],
         has_otherwise=settings["has_otherwise"],
         otherwise=settings["otherwise"],
     )

@@ -13,8 +13,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from .._machine.effects import AskCritic, CallModel, Effect, RunCheck, RunFix, RunKey, RunTools
-from .._machine.events import Checked, Event, Judged, Replied, ToolsRan
+from .._machine.effects import (
+    AskCritic,
+    CallModel,
+    CheckCall,
+    Effect,
+    RunCheck,
+    RunFix,
+    RunKey,
+    RunTools,
+)
+from .._machine.events import CallEnded, CallStarted, Checked, Event, Judged, Replied
 from .._runners import aio, sync
 from .._runners.job import Job
 from .._runners.loop import advance
@@ -30,6 +39,7 @@ from .._trace.trace import Step, Trace
 # Decimals ("0.42"), durations ("12 ms", "3s") and memory addresses ("0x7f3a").
 _VARIES_BETWEEN_RUNS = re.compile(r"\d+\.\d+|\d+ ?m?s\b|0x[0-9a-f]+")
 _SCORE_TOLERANCE = 1e-3
+_ANSWERS = Replied, CallStarted, CallEnded
 
 T = TypeVar("T")
 
@@ -53,7 +63,7 @@ def _has_running_loop() -> bool:
 
 def code_steps(trace: Trace) -> list[Step]:
     """Return the steps that a fix, a check, a critic function or a key answered."""
-    kinds = RunFix, RunCheck, AskCritic, RunKey
+    kinds = RunFix, RunCheck, AskCritic, RunKey, CheckCall
     return [step for step in trace.standing if isinstance(step.effect, kinds)]
 
 
@@ -138,9 +148,12 @@ def replay_onto(
     recorder = job.recorder
     yield from job.performer.load()
     while effect := recorder.run.effect:
+        if isinstance(effect, RunTools):  # Each call has its own steps.
+            calls = (effect.only(call.id) for call in (*effect.started, *effect.calls))
+            effect = next((one for one in calls if stored[identify(one)]), effect)
         earlier = stored[identify(effect)]
         if isinstance(effect, CallModel | RunTools):
-            usable = [step for step in earlier if isinstance(step.event, Replied | ToolsRan)]
+            usable = [step for step in earlier if isinstance(step.event, _ANSWERS)]
             if not usable:
                 return
             earlier.remove(usable[0])

@@ -71,9 +71,26 @@ from .._user.sources import named_sources
 from .._user.typed import InvalidValue
 from ..checks._reading import compiled as compile_pattern
 from ..checks._supported import judge_edits
-from .agents import AgentSettings, diagnose_model, fingerprint, with_settings, without_records
+from .agents import (
+    AgentSettings,
+    diagnose_model,
+    fingerprint,
+    refuse_pauses,
+    with_settings,
+    without_records,
+)
 from .pool import Pool
-from .runs import CannotResume, PendingRun, Recheck, Repair, Revision, follow_up, prepare
+from .runs import (
+    CannotResume,
+    PendingRun,
+    Recheck,
+    Repair,
+    Revision,
+    decide_on_calls,
+    follow_up,
+    prepare,
+    resumed,
+)
 from .user_code import UserCode, apply_fixes, run_check
 
 __all__ = [  # noqa: RUF022
@@ -95,10 +112,13 @@ __all__ = [  # noqa: RUF022
     "StreamItem",
     "UserCode",
     "apply_fixes",
+    "decide_on_calls",
     "diagnose_model",
     "fingerprint",
     "follow_up",
     "prepare",
+    "refuse_pauses",
+    "resumed",
     "run_check",
     "with_settings",
     "without_records",

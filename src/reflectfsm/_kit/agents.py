@@ -21,7 +21,7 @@ from .._user.cells import Terms
 from .._user.criteria import combine_criteria
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters, names_context, source_of
-from .._user.tool import Tool
+from .._user.tool import Tool, functions_of
 from ..config import ReflectionConfig
 
 if TYPE_CHECKING:
@@ -57,6 +57,11 @@ def without_records(agent: Agent) -> Agent:
     other = copy(agent)
     other._engine = replace(engine_of(agent), trace_dir=None, history=deque(maxlen=0))
     return other
+
+
+def refuse_pauses(agent: Agent, caller: str) -> None:
+    """Raise `ValueError` if a tool can pause the agent's runs. `caller` begins the message."""
+    engine_of(agent).refuse_pauses(caller)
 
 
 def fingerprint(agent: Agent) -> Json:
@@ -147,8 +152,9 @@ class AgentSettings:
     def takes_context(self) -> bool:
         """Whether one of the user's functions may read any part of a call's `context`."""
         config = self._engine.config
-        wrappers: list[Any] = [*config.checks, *config.fixes, *self._engine.tools.values()]
+        wrappers: list[Any] = [*config.checks, *config.fixes]
         functions = [wrapper.fn for wrapper in wrappers]
+        functions += [fn for tool in self._engine.tools.values() for fn in functions_of(tool)]
         functions += [config.critic, *(way.key for way in ways_of(self.agreement))]
         functions += self._given_models()
         return any(names_context(fn) and not isinstance(fn, Terms) for fn in functions)

@@ -13,6 +13,7 @@ from .._agent.calls import StreamItem
 from .._agent.follow_ups import FollowUpJobs
 from .._agent.options import ClientTools, Prompt, validate_options
 from .._agent.replaying import by_request, replay_onto, still_holds
+from .._agent.resuming import Approvals, record_decisions, resume
 from .._machine.effects import CallModel, Effect
 from .._machine.run import Run
 from .._machine.spec import Spec
@@ -216,6 +217,18 @@ def prepare(
 
     output_type = validate_options(given)["output_type"] if path else None
     return _resume_or_begin(agent, path, given.get("context"), output_type, begin)
+
+
+def decide_on_calls(path: Path, approve: Approvals, by: str = "") -> None:
+    """Record a person's decision on the pending calls of a paused run. Nothing is run."""
+    sync.finish(record_decisions(path, approve, by))
+
+
+def resumed(agent: Agent, path: Path, approve: Approvals, by: str = "") -> Result[Any]:
+    """Record the same, continue the run, and return its result, also if that is a failure."""
+    engine = engine_of(agent)
+    plan = resume(engine, path, approve, None, None, by)
+    return asyncio.run(aio.finish(plan)) if engine.async_parts() else sync.finish(plan)
 
 
 class Revision(NamedTuple):

@@ -6,7 +6,8 @@ How a run moves:
 
 - `table.py`: the theory of operation, the transitions, and the proof that every run ends
 - `step.py`: takes one event, and returns the next effect
-- `drafting.py`, `tool_rounds.py`: what happens in Draft and Improve
+- `drafting.py`: what happens in Draft and Improve
+- `call_checks.py`, `tool_rounds.py`: which tool calls may run there, and why none runs twice
 - `judging.py`: what happens in Evaluate
 - `asking.py`: how a check in Evaluate asks a model
 - `strategy.py`: the questions that the machine leaves to a strategy

@@ -1,8 +1,8 @@
 """Draft and Improve: ask for a draft, run the tools that the model calls, and take its answer."""
 
 from .._support.types import evolve
-from . import feedback, judging, spending, tool_rounds
-from .effects import CallModel, Effect, Remove, RunTools
+from . import call_checks, feedback, judging, spending, tool_rounds
+from .effects import CallModel, Effect, Remove
 from .events import Replied
 from .run import Draft, Handled, Run
 from .strategy import Strategy
@@ -10,9 +10,9 @@ from .values import Reply
 
 
 def next_effect(run: Run, strategy: Strategy) -> Effect:
-    """Return the tool calls that are waiting to run, or else the request for the draft."""
+    """Return what the open tool calls are waiting for, or else the request for the draft."""
     if run.awaits_tools:
-        return RunTools(run.rounds[-1].to_run)
+        return call_checks.next_effect(run, strategy)
     return strategy.ask_for_draft(run)
 
 
@@ -34,13 +34,22 @@ def on_reply(run: Run, strategy: Strategy, call: CallModel, reply: Reply) -> Han
 
 
 def _on_tool_calls(run: Run, reply: Reply) -> Handled:
+    if run.fault or (spending.is_over_budget(run) and not run.spec.hands_over_calls):
+        return run, "halted"
+    return advance_round(tool_rounds.begin(run, reply))
+
+
+def advance_round(run: Run) -> Handled:
+    """Go on with the latest round, which has just begun or has heard from a check or the critic."""
     if run.fault:
         return run, "halted"
-    if run.spec.hands_over_calls:
-        return tool_rounds.begin(run, reply), "called"
-    if spending.is_over_budget(run):
+    if call_checks.may_hand_over(run):
+        return run, "called"
+    # Examining a call that is handed over costs nothing, but a request after its refusal would.
+    is_free = run.spec.hands_over_calls and run.awaits_tools
+    if spending.is_over_budget(run) and not is_free:
         return run, "halted"
-    return tool_rounds.begin(run, reply), None
+    return run, None
 
 
 def _unusable_reply_fails_run(run: Run, strategy: Strategy) -> bool:
@@ -72,6 +81,9 @@ def hold_early_reply(run: Run, strategy: Strategy, event: Replied) -> Run:
 
 def with_draft(run: Run, draft: Draft) -> Run:
     """Return the run with a new draft, and with that draft's tool rounds moved to its record."""
-    tool_record = tool_rounds.so_far(run) if run.rounds else {}
+    tool_record = {}
+    if run.rounds:
+        tool_record = tool_rounds.so_far(run)
+        tool_record["earlier_rounds"] = (*run.earlier_rounds, *run.rounds)
     still_early = tuple(held for held in run.early if held.early > len(run.drafts) + 1)
     return evolve(run, drafts=(*run.drafts, draft), rounds=(), early=still_early, **tool_record)

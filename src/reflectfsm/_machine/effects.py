@@ -46,6 +46,7 @@ class CallModel:
         escalated: The request is for the stronger model.
         way: In a vote, the index of the way whose own model it is for.
         known: The reply, if it arrived early. Answer with this, and send nothing.
+        about_calls: The ids of the tool calls that the critic is to judge, in place of a draft.
         check: For a check's question, that check's position in the spec's `checks`.
     """
 
@@ -57,6 +58,7 @@ class CallModel:
     escalated: bool = False
     way: int | None = None
     known: Replied | None = None
+    about_calls: tuple[str, ...] = ()
     check: int | None = None
 
     @property
@@ -149,16 +151,66 @@ class RunKey:
     type: Literal["run_key"] = field(default="run_key", repr=False)
 
 
+CallCheck = Literal["arguments", "guard", "own", "approval"]
+
+
 @dataclass(frozen=True)
-class RunTools:
-    """Run tools, in any order. Answer with `ToolsRan`.
+class CheckCall:
+    """Examine a tool call before it runs. Answer with `Checked`.
 
     Attributes:
-        calls: The calls that the model made.
+        call: The call.
+        kind: What examines it. `"arguments"` is the tool's schema, `"guard"` is one of the spec's
+            checks, and `"own"` is one of the tool's checks. `"approval"` is the tool's function
+            `needs_approval`, which gives a reason if a person must decide.
+        index: The check's position among the spec's checks or the tool's.
+        given: The other arguments that the check takes, by name.
+    """
+
+    call: ToolCall
+    kind: CallCheck
+    index: int = 0
+    type: Literal["check_call"] = field(default="check_call", repr=False)
+    given: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class AskPerson:
+    """Get a person's decision on tool calls. Answer with `Decided`, or else with `Paused`.
+
+    Attributes:
+        calls: The calls that need approval.
+    """
+
+    calls: tuple[ToolCall, ...]
+    type: Literal["ask_person"] = field(default="ask_person", repr=False)
+
+
+@dataclass(frozen=True)
+class RunTools:
+    """Run tools, in any order.
+
+    Answer with `CallStarted` before each call and with `CallEnded` after it. A driver that never
+    resumes a run may instead run all of `calls`, and answer once with `ToolsRan`.
+
+    Attributes:
+        calls: The calls that may start.
+        started: The calls that have started and have no result. If the result of one is lost, it
+            must not run again unless it is read-only. End it with the outcome `"unknown"`.
+        read_only: The ids of those among both that have no side effects.
     """
 
     calls: tuple[ToolCall, ...]
     type: Literal["run_tools"] = field(default="run_tools", repr=False)
+    started: tuple[ToolCall, ...] = ()
+    read_only: tuple[str, ...] = ()
+
+    def only(self, call_id: str) -> "RunTools":
+        """Return the effect that runs one of these calls alone."""
+        calls = tuple(call for call in (*self.calls, *self.started) if call.id == call_id)
+        return RunTools(calls, read_only=(call_id,) if call_id in self.read_only else ())
 
 
-Effect = CallModel | Remove | RunFix | RunCheck | AskCritic | RunKey | RunTools
+Effect = (
+    CallModel | Remove | RunFix | RunCheck | AskCritic | RunKey | CheckCall | AskPerson | RunTools
+)

@@ -121,8 +121,58 @@ class Keyed:
 
 
 @dataclass(frozen=True)
+class Decided:
+    """A person has decided on each tool call that needs approval.
+
+    Attributes:
+        decisions: For each call's id, `True` to approve it, and `False` or a reason to refuse it.
+        by: The person's name, if it is known.
+    """
+
+    decisions: dict[str, bool | str] = field(hash=False)
+    type: Literal["decided"] = field(default="decided", repr=False)
+    by: str = ""
+
+
+@dataclass(frozen=True)
+class Paused:
+    """Nobody has decided on the tool calls that need approval, so the run ends for now."""
+
+    type: Literal["paused"] = field(default="paused", repr=False)
+
+
+@dataclass(frozen=True)
+class CallStarted:
+    """A tool call is about to run.
+
+    Attributes:
+        id: The call's id.
+    """
+
+    id: str
+    type: Literal["call_started"] = field(default="call_started", repr=False)
+
+
+@dataclass(frozen=True)
+class CallEnded:
+    """A tool call is over.
+
+    Attributes:
+        id: The call's id.
+        result: What the tool returned, or the error. It is ignored if the outcome is unknown.
+        outcome: `"ok"`, `"raised"`, `"refused"` if it could not be made, or `"unknown"` if it had
+            started and its result is lost.
+    """
+
+    id: str
+    result: str = ""
+    outcome: Literal["ok", "raised", "refused", "unknown"] = "ok"
+    type: Literal["call_ended"] = field(default="call_ended", repr=False)
+
+
+@dataclass(frozen=True)
 class ToolsRan:
-    """The tools have run.
+    """All the calls of a `RunTools` have run.
 
     Attributes:
         results: One result for each call, in the order of the calls.
@@ -161,9 +211,12 @@ class Expired:
     type: Literal["expired"] = field(default="expired", repr=False)
 
 
+ToolEvent = Decided | CallStarted | CallEnded | ToolsRan
+"""The events that only add a fact to the latest tool round."""
 Event = (
-    Replied | Fixed | Checked | Asked | NotUnderstood | Judged | Keyed | ToolsRan | Failed | Expired
-)
+    Replied | Fixed | Checked | Asked | NotUnderstood | Judged | Keyed
+    | ToolEvent | Paused | Failed | Expired
+)  # fmt: skip
 
 
 def as_taken(event: Event) -> Event:

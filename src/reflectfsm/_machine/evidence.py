@@ -27,6 +27,7 @@ def evidence(run: Run) -> Evidence:
     def turns(*roles: str) -> list[str]:
         return [text_of(message) for message in spec.prompt if message["role"] in roles]
 
+    # `tool_rounds` makes the result of every refused, failed or interrupted call begin that way.
     results = [result for result in turns("tool") if not re.match(r"Error\b", result)]
     given = {"instructions": "\n\n".join([spec.instructions, *turns("system", "developer")])}
     for number, result in enumerate([*results, *run.tool_results], 1):

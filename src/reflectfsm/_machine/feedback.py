@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from .._support.types import evolve
+from . import tool_rounds
 from .run import Draft, Flaw, Run
 from .spec import Spec
-from .values import Fault, Reply
+from .values import Fault, Reply, ToolCall
 
 _RAISE_LIMIT = 'Raise the limit, as in llm_options={"max_tokens": 4096}.'
 _TRY_AGAIN = "Try again, or try another model."
@@ -113,6 +114,15 @@ def withheld(spec: Spec, draft: Draft) -> str:
     )
 
 
+def paused(pending: tuple[ToolCall, ...]) -> str:
+    """Return why a paused run has no answer yet. It quotes no argument, since errors get logged."""
+    names = ", ".join(dict.fromkeys(call.name for call in pending))
+    return (
+        f"The run is paused until a person decides on its calls of {names}. They are in "
+        "result.pending. Continue with resume(result, approve={call.id: True})."
+    )
+
+
 def no_text(fix: str) -> Fault:
     """Return the error of a run in which this fix returned an empty text."""
     return Fault("fix", f"The fix {fix} gave no text. Return the draft, changed or not.")
@@ -121,7 +131,8 @@ def no_text(fix: str) -> Fault:
 def without_draft(run: Run) -> Fault:
     """Return why a run ended with no draft. Whoever tries again must know which tools have run."""
     fault = run.fault or _SPENT_WITHOUT_DRAFT
-    calls = [call for round_ in run.rounds if round_.results for call in round_.reply.tool_calls]
+    results = [result for round_ in run.rounds for result in tool_rounds.final_results(round_)]
+    calls = [result.call for result in results if result.outcome != "refused"]
     if not calls:
         return fault
     names = ", ".join(dict.fromkeys(call.name for call in calls))

@@ -12,7 +12,7 @@ from .events import Checked
 from .evidence import evidence
 from .findings import located
 from .run import Draft, Handled, Run, amended, is_checked
-from .spec import Given
+from .spec import CheckSpec, Given
 from .strategy import JudgeEvent, Strategy, Unreadable
 from .values import Fault, Finding, Request
 
@@ -29,9 +29,14 @@ def next_effect(run: Run, strategy: Strategy) -> Effect:
         return asking.call(run)
     if not is_checked(run.spec, draft):
         index = len(draft.checks)
-        given: Json = {name: _argument(run, name) for name in run.spec.checks[index].takes}
+        given = arguments_for(run, run.spec.checks[index])
         return RunCheck(index, draft.text, given=given, reply=asking.reply_so_far(run))
     return strategy.ask_judge(run)
+
+
+def arguments_for(run: Run, check: CheckSpec) -> Json:
+    """Return the optional arguments that a check takes from the run."""
+    return {name: _argument(run, name) for name in check.takes}
 
 
 def _argument(run: Run, name: Given) -> object:

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .._support.types import Json, evolve
-from . import feedback
+from . import call_checks, feedback
 from .events import Event, Expired
 from .findings import located
 from .run import Draft, Run, Status, is_sound
 from .spec import Spec
 from .states import StopReason
 from .strategy import Strategy
-from .values import Fault, Finding, Reply
+from .values import Fault, Finding, Reply, ToolCall
 
 Shown = Literal["draft", "unapproved_draft", "otherwise", "nothing"]
 
@@ -23,7 +23,8 @@ class Outcome:
     Attributes:
         stop_reason: Why the run stopped, or `None` if it has not ended.
         status: `"completed"` if the kept draft is approved (with reflection off, valid),
-            `"partial"` for any other draft, `"failed"` for none, or `"tool_calls"`.
+            `"partial"` for any other draft, `"failed"` for none, `"tool_calls"` or
+            `"awaiting_approval"`.
         kept: The index of the best draft, or `None` if there is no draft.
         feedback: Why the kept draft is not approved.
         fault: The error that ended the run, if any.
@@ -31,6 +32,7 @@ class Outcome:
         votes: The count for each answer, if the drafts were put to a vote.
         doubts: What is not agreed about the kept draft, if there was a vote.
         handed_over: The reply that calls the caller's own tools.
+        pending: The tool calls that wait for a person's decision.
     """
 
     stop_reason: StopReason | None
@@ -42,6 +44,7 @@ class Outcome:
     votes: Json = field(default_factory=dict, hash=False)
     doubts: tuple[Finding, ...] = ()
     handed_over: Reply | None = None
+    pending: tuple[ToolCall, ...] = ()
 
 
 def outcome(run: Run, strategy: Strategy) -> Outcome:
@@ -52,6 +55,10 @@ def outcome(run: Run, strategy: Strategy) -> Outcome:
         text = reply.text if may_show_at_once(run.spec) else ""  # no judge has seen these words
         calls = Reply(text, tool_calls=reply.tool_calls)
         return Outcome(reason, "tool_calls", None, shown="nothing", handed_over=calls)
+    if reason == "awaiting_approval":
+        pending = call_checks.pending(run)
+        why = feedback.paused(pending)
+        return Outcome(reason, reason, None, why, shown="nothing", pending=pending)
     if not run.drafts:
         fault = feedback.without_draft(run) if reason else None
         return Outcome(reason, "failed", None, fault=fault, shown="nothing")

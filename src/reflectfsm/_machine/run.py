@@ -14,7 +14,7 @@ from .spec import Spec
 from .states import State, StopReason
 from .values import Fault, Finding, Link, Reply, Request, ToolCall, Usage, Verdict
 
-Status = Literal["completed", "partial", "failed", "tool_calls"]
+Status = Literal["completed", "partial", "failed", "tool_calls", "awaiting_approval"]
 Flaw = Literal[
     "cut_off", "empty", "only_reasoning", "refused", "filtered", "unchanged",
     "fragment", "no_values", "tool_call", "cut_off_call", "call_as_text",
@@ -110,25 +110,72 @@ def is_sound(spec: Spec, draft: Draft) -> bool:
 
 
 @dataclass(frozen=True)
+class CallResult:
+    """What came of one tool call.
+
+    Attributes:
+        call: The call.
+        outcome: `"ok"` if the tool returned, `"reused"` if an earlier draft's result stands in,
+            `"raised"`, `"refused"` if it did not run, or `"unknown"` if its result was lost.
+        text: What the model is told. For the last three outcomes, it begins with "Error".
+    """
+
+    call: ToolCall
+    outcome: Literal["ok", "reused", "raised", "refused", "unknown"]
+    text: str
+
+
+@dataclass(frozen=True)
 class Round:
-    """A reply that called tools, and their results once they have run.
+    """A reply that called tools, and how far each of its calls has come.
 
     Attributes:
         reply: The model's reply, with its calls.
-        results: One result for each call. It is empty until they have run.
         reused: By call id, the results that an earlier draft got. These calls do not run again.
-        failed: The ids of the calls that raised, or could not be made.
+        checks: By call id, the results of the checks that have examined it, in order.
+        critic_passed: The critic has passed the calls that it judges.
+        needs_approval: By call id, what its tool's function `needs_approval` answered.
+        approved: The ids of the calls that a person has approved.
+        started: The ids of the calls that have started.
+        ended: By call id, the results of the other calls that are over, or were refused.
     """
 
     reply: Reply
-    results: tuple[str, ...] = ()
     reused: dict[str, str] = field(default_factory=dict)
-    failed: tuple[str, ...] = ()
+    checks: dict[str, tuple[Checked, ...]] = field(default_factory=dict)
+    critic_passed: bool = False
+    needs_approval: dict[str, bool] = field(default_factory=dict)
+    approved: tuple[str, ...] = ()
+    started: tuple[str, ...] = ()
+    ended: dict[str, CallResult] = field(default_factory=dict)
 
     @property
-    def to_run(self) -> tuple[ToolCall, ...]:
-        """The calls that have no recorded result."""
-        return tuple(call for call in self.reply.tool_calls if call.id not in self.reused)
+    def is_complete(self) -> bool:
+        """Whether every call has a result."""
+        return len(self.reused) + len(self.ended) == len(self.reply.tool_calls)
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        """The calls that have no result."""
+        calls = self.reply.tool_calls
+        return [call for call in calls if call.id not in self.ended and call.id not in self.reused]
+
+    @property
+    def waiting(self) -> list[ToolCall]:
+        """The calls that have no result, and have not started."""
+        started = set(self.started)
+        return [call for call in self.open_calls if call.id not in started]
+
+    @property
+    def results(self) -> list[CallResult]:
+        """The results so far, in the order of the calls."""
+        results = []
+        for call in self.reply.tool_calls:
+            if call.id in self.reused:
+                results.append(CallResult(call, "reused", self.reused[call.id]))
+            elif call.id in self.ended:
+                results.append(self.ended[call.id])
+        return results
 
 
 @dataclass(frozen=True)
@@ -178,8 +225,10 @@ class Run:
         fault: The error that ends it, if any.
         cost_charged: The dollars taken from the budget, as far as they are known.
         tool_results: The results of the calls in `tool_log` that succeeded.
-        tool_memo: The latest result of each distinct call in `tool_log` that succeeded.
+        tool_memo: The latest result of each distinct call in `tool_log` that succeeded, or may
+            have. A tool with side effects that is named here does not run again.
         early: The replies for later drafts that have arrived before their turn.
+        earlier_rounds: The tool rounds of the drafts that this run has written.
     """
 
     spec: Spec
@@ -198,6 +247,7 @@ class Run:
     tool_results: tuple[str, ...] = ()
     tool_memo: dict[str, str] = field(default_factory=dict)
     early: tuple[Replied, ...] = ()
+    earlier_rounds: tuple[Round, ...] = ()
 
     @property
     def judged(self) -> int:
@@ -206,8 +256,8 @@ class Run:
 
     @property
     def awaits_tools(self) -> bool:
-        """Whether the calls of the latest round still have to run."""
-        return bool(self.rounds) and not self.rounds[-1].results
+        """Whether the calls of the latest round still have to be judged or run."""
+        return bool(self.rounds) and not self.rounds[-1].is_complete
 
     @property
     def writing(self) -> bool:

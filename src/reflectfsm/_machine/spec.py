@@ -55,6 +55,7 @@ class CheckSpec:
         digest: A hash of the settings that its name leaves out, which `resume` compares.
         unsupported: For a check of claims, what becomes of a claim that cannot be repaired.
         asks_model: It may ask a model one question about each draft.
+        guards_calls: It also judges the arguments of each tool call that is not read-only.
     """
 
     name: str
@@ -64,6 +65,30 @@ class CheckSpec:
     digest: str = ""
     unsupported: Unsupported = None
     asks_model: bool = False
+    guards_calls: bool = False
+
+
+@dataclass(frozen=True)
+class ToolRules:
+    """What the machine knows about a tool apart from its schema. `Tool` describes each rule.
+
+    Attributes:
+        read_only: It has no side effects.
+        checks: The checks of a call's arguments, in order.
+        critic: The critic model judges each call.
+        criteria: What the critic is to look for, beyond the instructions.
+        approval: When a person must approve a call: never, always, or if a function says so.
+    """
+
+    read_only: bool = False
+    checks: tuple[CheckSpec, ...] = ()
+    critic: bool = False
+    criteria: str = ""
+    approval: Literal["never", "always", "function"] = "never"
+
+
+PLAIN_TOOL = ToolRules()
+"""The rules of a plain function, which is assumed to have side effects."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +165,7 @@ class Spec:
         improve_prompt: A text that is added to each request for a rewrite.
         output_schema: The JSON Schema of typed output.
         tools: The tools' definitions, in the OpenAI format.
+        tool_rules: The rules of each tool that is not a plain function, by its name.
         max_tool_rounds: The most rounds of tool calls for one draft.
         budget: The limits on tokens, cost and seconds.
         run_id: The run's name in logs and traces.
@@ -177,6 +203,7 @@ class Spec:
     improve_prompt: str = ""
     output_schema: Json | None = None
     tools: tuple[Json, ...] = ()
+    tool_rules: dict[str, ToolRules] = field(default_factory=dict)
     max_tool_rounds: int = 8
     budget: Budget = field(default_factory=Budget)
     run_id: str = ""
@@ -253,6 +280,10 @@ class Spec:
     def original(self) -> str | None:
         """The text that changes are measured from."""
         return self.draft if self.feedback else self.own_text or None
+
+    def rules_of(self, tool: str) -> ToolRules:
+        """Return the rules of the tool with this name."""
+        return self.tool_rules.get(tool, PLAIN_TOOL)
 
     def was_sent_back(self, text: str) -> bool:
         """Return whether a person has asked to have this very text changed."""

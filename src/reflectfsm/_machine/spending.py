@@ -80,8 +80,17 @@ def most_calls(spec: Spec) -> int:
     first_pass_judges_given_draft = spec.draft is not None and not spec.feedback
     drafts = passes - 1 if first_pass_judges_given_draft else passes
     verdicts = passes if spec.reflect and spec.critic == "model" else 0
-    tool_rounds = spec.max_tool_rounds if spec.tools and not spec.hands_over_calls else 0
     questions = passes * spec.questions
     if spec.rewrite == "cautious":  # a trimmed draft is checked again within its pass
         questions *= 2
-    return drafts * (1 + tool_rounds) + questions + verdicts
+    return drafts + _most_calls_about_tools(spec, drafts) + questions + verdicts
+
+
+def _most_calls_about_tools(spec: Spec, drafts: int) -> int:
+    """Return the most replies that call tools, plus the critic's verdicts on those."""
+    if (
+        spec.hands_over_calls
+    ):  # only the first draft may call, and only a refusal goes on from there
+        return spec.max_tool_rounds if any(check.guards_calls for check in spec.checks) else 0
+    has_critic = any(rules.critic for rules in spec.tool_rules.values())
+    return drafts * spec.max_tool_rounds * (2 if has_critic else 1) if spec.tools else 0

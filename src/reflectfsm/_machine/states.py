@@ -16,7 +16,7 @@ class State(StrEnum):
 
 StopReason = Literal[
     "error", "reflection_off", "approved", "max_iterations", "parse_error", "budget",
-    "no_passage", "unsupported", "tool_calls", "accepted", "rejected",
+    "no_passage", "unsupported", "tool_calls", "accepted", "rejected", "awaiting_approval",
 ]  # fmt: skip
 
 EarlyStop = Literal["accepted", "rejected", "no_passage", "unsupported"]

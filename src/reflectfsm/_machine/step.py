@@ -1,15 +1,29 @@
 """`start` and `step`: apply an event, follow the table, and return the next effect.
 
-Each event goes to a handler in `drafting.py`, `tool_rounds.py` or `judging.py`. A handler returns
-the updated run, and the trigger to fire if the work of the current state is complete.
+Each event goes to a handler in `drafting.py`, `call_checks.py`, `tool_rounds.py` or `judging.py`.
+That gives the updated run, and the trigger to fire if the work of the current state is complete.
 """
 
 from .._support.types import evolve
-from . import asking, drafting, judging, spending, tool_rounds
-from .effects import AskCritic, CallModel, Effect, Remove, RunCheck, RunFix, RunKey, RunTools
+from . import asking, call_checks, drafting, judging, spending, tool_rounds
+from .effects import (
+    AskCritic,
+    AskPerson,
+    CallModel,
+    CheckCall,
+    Effect,
+    Remove,
+    RunCheck,
+    RunFix,
+    RunKey,
+    RunTools,
+)
 from .events import (
     Asked,
+    CallEnded,
+    CallStarted,
     Checked,
+    Decided,
     Event,
     Expired,
     Failed,
@@ -17,6 +31,7 @@ from .events import (
     Judged,
     Keyed,
     NotUnderstood,
+    Paused,
     Replied,
     ToolsRan,
     as_taken,
@@ -62,8 +77,16 @@ def _handle(run: Run, strategy: Strategy, event: Event) -> Handled:
             return drafting.on_reply(run, strategy, call, reply)
         case Remove() as removal, Fixed():
             return drafting.on_removal(run, removal)
-        case RunTools(calls), ToolsRan(results) if len(results) == len(calls):
-            return tool_rounds.with_results(run, event), None
+        case CheckCall() as check, Checked():
+            return drafting.advance_round(call_checks.with_check(run, check, event))
+        case CallModel() as call, Replied(reply) if call.about_calls:
+            return drafting.advance_round(call_checks.with_verdict(run, strategy, reply))
+        case AskPerson(), Paused():
+            return run, "paused"
+        case AskPerson() as question, Decided():
+            return call_checks.with_decisions(run, question, event), None
+        case RunTools(), CallStarted() | CallEnded() | ToolsRan():
+            return tool_rounds.with_progress(run, event), None
         case RunFix(), Fixed(text):
             return judging.on_fixed(run, strategy, text)
         case RunCheck(), Checked():

@@ -15,7 +15,7 @@ from .effects import CallModel, Effect, Remove
 from .events import Judged, Keyed, Replied
 from .run import Draft, Run
 from .states import EarlyStop
-from .values import Fault, Finding, Reply
+from .values import Fault, Finding, Reply, ToolCall
 
 JudgeEvent = Replied | Judged | Keyed
 """The answer of a critic model, of a critic function, or of a function that reads a vote."""
@@ -64,6 +64,12 @@ class Strategy(Protocol):
 
     def early_call(self, run: Run, number: int) -> CallModel | None:
         """Return the call for a later draft, or `None` if that draft cannot be requested early."""
+
+    def ask_about_calls(self, run: Run, calls: list[ToolCall]) -> CallModel:
+        """Return the request for the critic's verdict on these calls of the latest tool round."""
+
+    def objections_to_calls(self, reply: Reply, calls: list[ToolCall]) -> list[str]:
+        """Return why that verdict refuses them, or nothing if it passes. May raise `Unreadable`."""
 
     # Evaluate, after the fixes and the checks
 

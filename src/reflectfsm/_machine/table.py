@@ -25,6 +25,7 @@ that completes the work of a state fires a *trigger*:
     drafted     A draft is ready to be judged.
     sent_back   The run was given a draft together with a person's feedback on it.
     called      The model called tools that the caller has to run.
+    paused      A tool call needs a person's approval, and nobody has decided yet.
     judged      A pass ended with a judgement.
     unreadable  A pass ended with a reply that could not be read.
     retry       Fired on entering ParseError.
@@ -33,18 +34,25 @@ that completes the work of a state fires a *trigger*:
 `TABLE` then picks the destination. Of the rows for the current state and that trigger, the first
 whose *guard* is true wins. A row that leads to Done names the stop reason.
 
+Tool calls are checked, judged, approved and run without leaving Draft or Improve, as
+`call_checks.py` describes. A pause ends the run. `resume` sets that last step aside, as it does
+after an error, and gives the person's decision in its place. So no row leads out of Done.
+
 How a draft is requested, who judges it and which draft is the best are not decided here. The
 machine asks the run's `Strategy`, which `strategy.py` describes.
 
 Why every run ends
 ==================
 
-`remaining` gives a pair of natural numbers: the passes left, and the effects left in this pass.
-Every step lowers the pair, compared in that order. Within a pass, each event uses up one of a
-fixed number of effects: the tool rounds, the fixes and the checks are all limited, and the strategy
-declares how many more it may need, for a reply that arrives early or a draft that it trims. The
-second number rises only when a pass ends, which lowers the first. The only ways from one pass to
-the next are the last rows for "judged" and for "retry", and `no_passes_left` stands before each.
+`remaining` gives three natural numbers: the passes left, the effects left in this pass, and the
+steps left in the current round of tool calls. Every step lowers the triple, compared in that order.
+
+Within a round, each event uses up one step, since each call meets each of its judges at most once,
+starts at most once and ends once. The third number rises only when a reply begins a round, which
+lowers the second. Any other event within a pass also uses up one of a fixed number of effects,
+since the rounds, the fixes and the checks are all limited. The second number rises only when a pass
+ends, which lowers the first. The only ways from one pass to the next are the last rows for "judged"
+and for "retry", and `no_passes_left` stands before each.
 
 `reflectfsm.testing.verify` feeds the machine every kind of event in every state that a config can
 reach, and checks at each step that the pair has fallen.
@@ -58,7 +66,7 @@ from typing import NamedTuple
 
 from transitions import Machine
 
-from . import asking
+from . import asking, call_checks
 from .run import Run
 from .spending import is_over_budget
 from .states import EarlyStop, State, StopReason
@@ -139,6 +147,7 @@ TABLE = (
     Row(_DRAFT,       "drafted",    None,           _EVALUATE),
     Row(_DRAFT,       "sent_back",  None,           _IMPROVE),
     Row(_DRAFT,       "called",     None,           _DONE, "tool_calls"),
+    Row(_DRAFT,       "paused",     None,           _DONE, "awaiting_approval"),
     Row(_DRAFT,       "halted",     failed,         _DONE, "error"),
     Row(_DRAFT,       "halted",     reflection_off, _DONE, "reflection_off"),
     Row(_DRAFT,       "halted",     None,           _DONE, "budget"),
@@ -161,6 +170,7 @@ TABLE = (
     Row(_PARSE_ERROR, "retry",      budget_spent,   _DONE, "budget"),
     Row(_PARSE_ERROR, "retry",      None,           _EVALUATE),
     Row(_IMPROVE,     "drafted",    None,           _EVALUATE),
+    Row(_IMPROVE,     "paused",     None,           _DONE, "awaiting_approval"),
     Row(_IMPROVE,     "halted",     failed,         _DONE, "error"),
     Row(_IMPROVE,     "halted",     has_approval,   _DONE, "approved"),
     Row(_IMPROVE,     "halted",     None,           _DONE, "budget"),
@@ -168,21 +178,20 @@ TABLE = (
 # fmt: on
 
 
-def remaining(run: Run, strategy: Strategy) -> tuple[int, int]:
-    """Return the quantity that each step lowers: (passes left, effects left in this pass)."""
+def remaining(run: Run, strategy: Strategy) -> tuple[int, int, int]:
+    """Return what each step lowers: the passes, this pass's effects and this round's steps left."""
     if run.state is State.DONE:
-        return 0, 0
+        return 0, 0, 0
     spec = run.spec
     effects = spec.effects_in_evaluate + strategy.extra_effects(run)
     if run.writing:
-        # Each tool round takes a request and the tools' work. One more request gets the draft.
-        effects += 2 * (spec.max_tool_rounds - len(run.rounds)) + 1
-        if run.awaits_tools:
-            effects += 1
+        # Each tool round takes a request. One more request gets the draft.
+        effects += spec.max_tool_rounds - len(run.rounds) + 1
     else:
         draft = run.drafts[-1]
         effects -= draft.fixes_run + len(draft.checks) + asking.effects_used(run)
-    return spec.max_iterations - run.passes, effects
+    steps = call_checks.steps_left(run) if run.awaits_tools else 0
+    return spec.max_iterations - run.passes, effects, steps
 
 
 def row_for(run: Run, strategy: Strategy, trigger: str) -> Row:

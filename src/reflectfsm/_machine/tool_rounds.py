@@ -1,55 +1,112 @@
-"""Tool rounds, and the rule that a rewrite does not repeat a call that has succeeded.
+"""Tool rounds, and the rules that keep a call with side effects from running twice.
 
 A *round* is one reply that calls tools, together with their results. The model gets at most
-`max_tool_rounds` rounds for each draft, and then a request that forbids tools.
+`max_tool_rounds` rounds for each draft, and then a request that forbids tools. `call_checks.py`
+decides which calls of a round may run. For a tool that is not read-only, these rules hold:
+
+- A call is offered to the runner only until it has started, so a resumed run does not repeat it.
+- Once the tool has succeeded for one draft, it does not run for a later one. An equal call gets the
+  recorded result, and any other call is refused.
+- Once the outcome of a call is unknown, the tool does not run in any later round.
 """
 
 import json
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from .._support.types import Json, evolve
+from .._support.types import Json, Message, evolve
 from .._text.loose_json import Malformed, sole_value
 from .._text.meaning import canonicalize
 from .._text.reasoning import without_reasoning
 from .._text.tags import tagged
-from .events import ToolsRan
-from .run import Round, Run
+from .effects import RunTools
+from .events import CallEnded, CallStarted, ToolsRan
+from .run import CallResult, Round, Run
 from .spec import Spec
 from .values import Reply, ToolCall
 
 _OUTDATED = "(This is its result from before your latest calls. It was not run again.)"
+_UNKNOWN = (
+    "Error: The outcome of this call is unknown. It had started when the run was interrupted, so "
+    "it may or may not have taken effect. Do not repeat it. Look up whether it did, or say that "
+    "you cannot tell."
+)
+_AFTER_UNKNOWN = (
+    "An earlier call of this tool was interrupted, and may have taken effect. The tool cannot run "
+    "again for this request."
+)
+_AFTER_SUCCESS = (
+    "This tool has side effects, and has already run for this request. What it did still stands, "
+    "and a rewrite cannot run it again. Answer from its recorded result, and say so if that is not "
+    "what was wanted."
+)
 
 
 def may_call(run: Run) -> bool:
     """Return whether the next request may allow tool calls."""
-    if run.spec.hands_over_calls:  # a call ends the run, so a later one would lose the draft
-        return not run.drafts
+    if run.spec.hands_over_calls and run.drafts:  # a call would end the run, and lose the draft
+        return False
     return len(run.rounds) < run.spec.max_tool_rounds
 
 
 def begin(run: Run, reply: Reply) -> Run:
     """Return the run with the round that this reply begins.
 
-    A call that succeeded for an earlier draft gets its recorded result. If all of them do, the
-    round is complete at once.
+    A call that would repeat a side effect gets its result at once.
     """
     calls = _with_distinct_ids(run, reply.tool_calls)
-    keys = {call.id: _key(run.spec, call) for call in calls}
-    reused = {id_: run.tool_memo[key] for id_, key in keys.items() if key in run.tool_memo}
-    if any(round_.to_run for round_ in run.rounds):  # which may have changed what they would say
-        reused = {id_: f"{result}\n{_OUTDATED}" for id_, result in reused.items()}
-    results = tuple(reused.values()) if len(reused) == len(calls) else ()
+    has_acted = any(_ran_with_side_effects(run.spec, run.rounds))
+    interrupted = _interrupted_tools(run)
+    used = {json.loads(key)[0] for key in run.tool_memo}
+    reused = {}
+    refused = {}
+    for call in calls:
+        if run.spec.rules_of(call.name).read_only:
+            continue
+        if call.name in interrupted:
+            refused[call.id] = refusal(call, [_AFTER_UNKNOWN])
+        elif call.name in used:
+            recorded = run.tool_memo.get(_key(run.spec, call))
+            if recorded is None:
+                refused[call.id] = refusal(call, [_AFTER_SUCCESS])
+            else:
+                reused[call.id] = f"{recorded}\n{_OUTDATED}" if has_acted else recorded
     reply = evolve(reply, text=without_reasoning(reply.text), tool_calls=calls)
-    return with_round(run, Round(reply, results, reused))
+    return with_round(run, Round(reply, reused, ended=refused))
+
+
+def _interrupted_tools(run: Run) -> set[str]:
+    """Return the names of the tools that have a call whose outcome is unknown."""
+    earlier = {json.loads(key)[0] for key, text in run.tool_memo.items() if text == _UNKNOWN}
+    results = _ran_with_side_effects(run.spec, run.rounds)
+    return earlier | {result.call.name for result in results if result.outcome == "unknown"}
+
+
+def _ran_with_side_effects(spec: Spec, rounds: Iterable[Round]) -> Iterator[CallResult]:
+    for round_ in rounds:
+        for result in round_.ended.values():
+            if result.outcome != "refused" and not spec.rules_of(result.call.name).read_only:
+                yield result
 
 
 def _with_distinct_ids(run: Run, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
-    """Results are matched to calls by id, and some servers omit ids or repeat them."""
-    if len({call.id for call in calls if call.id}) == len(calls):
+    """Return the calls with ids that no other call of the run or its prompt has.
+
+    Results and approvals are matched to calls by id, and some servers omit ids or repeat them.
+    """
+    rounds = *run.earlier_rounds, *run.rounds
+    taken = {call.id for round_ in rounds for call in round_.reply.tool_calls}
+    taken |= {str(message.get("tool_call_id")) for message in run.spec.prompt}
+    if len({call.id for call in calls if call.id} - taken) == len(calls):
         return calls
-    prefix = run.spec.run_id[:16] if run.spec.hands_over_calls else run.usage.calls
-    return tuple(evolve(call, id=f"call_{prefix}_{index}") for index, call in enumerate(calls))
+    prefix = f"call_{run.spec.run_id[:16] if run.spec.hands_over_calls else run.usage.calls}"
+    free = prefix
+    number = 0
+    while any(id_.startswith(f"{free}_") for id_ in taken):
+        number += 1
+        free = f"{prefix}-{number}"
+    return tuple(evolve(call, id=f"{free}_{index}") for index, call in enumerate(calls))
 
 
 def with_round(run: Run, round_: Round) -> Run:
@@ -57,33 +114,104 @@ def with_round(run: Run, round_: Round) -> Run:
     return evolve(run, rounds=(*run.rounds, round_))
 
 
-def with_results(run: Run, event: ToolsRan) -> Run:
-    """Return the run with the results of the calls of its latest round."""
-    *earlier, round_ = run.rounds
-    ids = [call.id for call in round_.to_run]
-    failed = event.failed
-    if failed is None:
-        failed = tuple(i for i, result in enumerate(event.results) if result.startswith("Error: "))
-    by_id = round_.reused | dict(zip(ids, event.results, strict=True))
-    results = tuple(by_id[call.id] for call in round_.reply.tool_calls)
-    complete = evolve(round_, results=results, failed=tuple(ids[index] for index in failed))
-    return evolve(run, rounds=(*earlier, complete))
+def amend(run: Run, **changes: Any) -> Run:
+    """Return the run with these changes to its latest round."""
+    return evolve(run, rounds=(*run.rounds[:-1], evolve(run.rounds[-1], **changes)))
+
+
+def with_results(run: Run, results: Iterable[CallResult]) -> Run:
+    """Return the run with these results in its latest round."""
+    return amend(run, ended=run.rounds[-1].ended | {result.call.id: result for result in results})
+
+
+def refusal(call: ToolCall, reasons: Iterable[str]) -> CallResult:
+    """Return the result of a call that does not run."""
+    lines = "Error: This call was refused, and did not run.", *reasons
+    return CallResult(call, "refused", "\n".join(lines))
+
+
+def run_tools(run: Run) -> RunTools:
+    """Return the effect that runs the open calls of the latest round."""
+    round_ = run.rounds[-1]
+    calls = round_.open_calls
+    started = set(round_.started)
+    return RunTools(
+        tuple(call for call in calls if call.id not in started),
+        started=tuple(call for call in calls if call.id in started),
+        read_only=tuple(call.id for call in calls if run.spec.rules_of(call.name).read_only),
+    )
+
+
+def with_progress(run: Run, event: CallStarted | CallEnded | ToolsRan) -> Run:
+    """Return the run after calls have started or ended. Raise if it has no such calls."""
+    round_ = run.rounds[-1]
+    match event:
+        case CallStarted() if any(call.id == event.id for call in round_.waiting):
+            return amend(run, started=(*round_.started, event.id))
+        case CallEnded() if calls := [call for call in round_.open_calls if call.id == event.id]:
+            return with_results(run, [_result(calls[0], event)])
+        case ToolsRan() if 0 < len(event.results) == len(round_.waiting):
+            return with_results(run, _all_results(round_.waiting, event))
+    raise ValueError(f"In {run.state}, {event.type} does not answer run_tools.")
+
+
+def _result(call: ToolCall, event: CallEnded) -> CallResult:
+    text = _UNKNOWN if event.outcome == "unknown" else event.result
+    # In the prompt of a later run, only this word keeps a failure from counting as evidence.
+    if event.outcome != "ok" and not text.startswith("Error: "):
+        text = f"Error: {text}"
+    return CallResult(call, event.outcome, text)
+
+
+def _all_results(calls: list[ToolCall], event: ToolsRan) -> Iterator[CallResult]:
+    for index, (call, text) in enumerate(zip(calls, event.results, strict=True)):
+        failed = text.startswith("Error: ") if event.failed is None else index in event.failed
+        yield _result(call, CallEnded(call.id, text, "raised" if failed else "ok"))
+
+
+def final_results(round_: Round) -> list[CallResult]:
+    """Return a round's results if the run stops now. Those of calls under way are unknown."""
+    under_way = [call for call in round_.open_calls if call.id in round_.started]
+    return [*round_.results, *(CallResult(call, "unknown", _UNKNOWN) for call in under_way)]
 
 
 def so_far(run: Run) -> Json:
     """Return the run's `tool_log`, `tool_results` and `tool_memo`, with its open rounds added."""
     log = run.tool_log
-    results = run.tool_results
+    evidence = run.tool_results
     memo = dict(run.tool_memo)
-    for round_ in run.rounds:
-        for call, result in zip(round_.reply.tool_calls, round_.results, strict=False):
-            if call.id in round_.reused:
-                continue
-            log += tagged("tool_result", f"{call.name}({call.arguments}) gave:\n{result}") + "\n"
-            if call.id not in round_.failed:
-                results += (result,)
-                memo[_key(run.spec, call)] = result
-    return {"tool_log": log, "tool_results": results, "tool_memo": memo}
+    for result in (result for round_ in run.rounds for result in final_results(round_)):
+        call = result.call
+        if result.outcome != "reused":
+            entry = f"{call.name}({call.arguments}) gave:\n{result.text}"
+            log += tagged("tool_result", entry) + "\n"
+        if result.outcome == "ok":
+            evidence += (result.text,)
+        if result.outcome in ("ok", "unknown"):
+            memo[_key(run.spec, call)] = result.text
+    return {"tool_log": log, "tool_results": evidence, "tool_memo": memo}
+
+
+def as_messages(reply: Reply, results: list[CallResult]) -> list[Message]:
+    """Return the model's turn with these of its calls, followed by their results."""
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        | c.echo
+        for c in (result.call for result in results)
+    ]
+    turn = {"role": "assistant", "content": reply.text or None, "tool_calls": calls} | reply.echo
+    answers = [{"role": "tool", "tool_call_id": r.call.id, "content": r.text} for r in results]
+    return [turn, *answers]
+
+
+def history(run: Run) -> list[Message]:
+    """Return the calls that ran for any draft and their results, for a conversation to remember."""
+    messages = []
+    for round_ in (*run.earlier_rounds, *run.rounds):
+        results = [r for r in final_results(round_) if r.outcome not in ("reused", "refused")]
+        if results:  # The words beside the calls are left out, because no judge has seen them.
+            messages += as_messages(evolve(round_.reply, text=""), results)
+    return messages
 
 
 def _key(spec: Spec, call: ToolCall) -> str:

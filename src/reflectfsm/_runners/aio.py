@@ -11,7 +11,20 @@ from contextlib import AsyncExitStack, aclosing
 from typing import Any, TypeVar, cast
 
 from .._support.threads import acall
-from .ops import Apply, Attempt, Attempts, Await, Begin, Delta, Load, Notice, Plan, Send, Sleep
+from .ops import (
+    Apply,
+    Attempt,
+    Attempts,
+    Await,
+    Begin,
+    Delta,
+    Launch,
+    Load,
+    Notice,
+    Plan,
+    Send,
+    Sleep,
+)
 
 T = TypeVar("T")
 
@@ -44,7 +57,7 @@ async def drive(plan: Plan[T]) -> AsyncGenerator[Notice | T, None]:
                     attempts = await _with_deadline(op.until, _apply([op.function]))
                 case Sleep():
                     await asyncio.sleep(op.seconds)
-                case Begin():
+                case Begin() | Launch():
                     background.start(op.plan)
                 case Await():
                     await background.wait_for_one()

@@ -11,6 +11,7 @@ from typing import Any
 
 from .._machine.events import Event
 from .._machine.run import Transition
+from .._machine.values import Fault
 from .._strategies.choice import strategy_for
 from .._support.types import evolve
 from .._trace.outputs import ReflectionOutput, now
@@ -21,11 +22,13 @@ from .loop import Clock, advance, deadline, run_to_end
 from .model_call import RetryPolicy
 from .observe import otel
 from .observe.events import LogWatcher, log_late_failure
-from .observe.watchers import FileWatcher, HookWatcher, VerboseWatcher, Watcher
+from .observe.trace_file import FileWatcher
+from .observe.watchers import HookWatcher, VerboseWatcher, Watcher
 from .ops import Plan
 from .perform import Performer
 from .recorder import Performed, Recorder
 from .stream import Stream
+from .tool_calls import ToolCalls
 
 _CLOCK = Clock(time.monotonic, now)
 
@@ -48,6 +51,8 @@ class Job:
     seconds_spent: float = 0.0
     """The part of the time budget that a step copied from another run has already used."""
     remote: Remote | None = None
+    holds_lock: bool = False
+    """Whether the caller holds the lock of the trace file, as `resume` does."""
 
     def plan(
         self,
@@ -76,8 +81,17 @@ class Job:
         perform: Perform = partial(performer.perform, until=ends)
         unrecorded: Iterable[Performed] = ()
         are_independent = strategy_for(recorder.run.spec).drafts_are_independent
+        file = FileWatcher(self.path, self.holds_lock) if self.path else None
         if self.remote:
             perform = self.remote(self, until)
+        elif recorder.run.spec.tools:
+
+            def commit(has_side_effects: bool) -> Fault | None:
+                return file.commit(has_side_effects) if file else None
+
+            tool_calls = ToolCalls(perform, lambda: ends - time.monotonic(), commit)
+            perform = tool_calls.perform
+            unrecorded = tool_calls.unrecorded()
         elif are_independent and not performer.models.one_by_one:
             flights = Flights(recorder, perform, partial(performer.perform, until=ends, aside=True))
             perform = flights.perform
@@ -86,7 +100,7 @@ class Job:
             # `yield from` would pass a runner's `send` on to the tuple, which has none.
             for move in recorder.trace.opening:  # noqa: UP028
                 yield move
-        watchers = self._watchers(logs)
+        watchers = self._watchers(file, logs)
         yield from run_to_end(recorder, perform, _CLOCK, watchers, performer.announce, unrecorded)
         result = yield from self._result(performer.cause_of(recorder.run))
         for reflection in result.reflections:
@@ -108,16 +122,15 @@ class Job:
     def _result(self, cause: Exception | None) -> Plan[Result[Any]]:
         trace = self.recorder.trace
         performer = self.performer
-        result = result_of(self.recorder.run, trace, performer.output_type, cause)
+        result = result_of(self.recorder.run, trace, performer.output_type, cause, self.path)
         if performer.otherwise and trace.outcome and trace.outcome.shown == "otherwise":
             result = yield from performer.replacement(result)
         if result.error and trace.outcome and not trace.outcome.fault:
             log_late_failure(trace, result.error)
         return result
 
-    def _watchers(self, logs: LogWatcher) -> list[Watcher]:
-        watchers: list[Watcher] = [FileWatcher(self.path)] if self.path else []
-        watchers.append(logs)
+    def _watchers(self, file: FileWatcher | None, logs: LogWatcher) -> list[Watcher]:
+        watchers: list[Watcher] = [file, logs] if file else [logs]
         if self.verbose:
             watchers.append(VerboseWatcher())
         if self.on_event:

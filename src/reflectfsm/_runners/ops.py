@@ -78,11 +78,21 @@ class Begin(NamedTuple):
     plan: "Plan[None]"
 
 
+class Launch(NamedTuple):
+    """Start a plan that calls the user's functions, where the runner calls such functions.
+
+    On asyncio, that is in the background, as with `Begin`. The sync runner finishes it at once, in
+    the caller's thread.
+    """
+
+    plan: "Plan[None]"
+
+
 class Await(NamedTuple):
     """Wait until one more background plan has ended."""
 
 
-Op = Send | Apply | Load | Sleep | Begin | Await
+Op = Send | Apply | Load | Sleep | Begin | Launch | Await
 
 Attempts = list[Attempt] | None
 """An operation's result: one attempt for each function or request, or `None` if time ran out."""

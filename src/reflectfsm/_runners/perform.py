@@ -10,7 +10,9 @@ from typing import Any, assert_never
 
 from .._machine.effects import (
     AskCritic,
+    AskPerson,
     CallModel,
+    CheckCall,
     Effect,
     Remove,
     RunCheck,
@@ -18,7 +20,19 @@ from .._machine.effects import (
     RunKey,
     RunTools,
 )
-from .._machine.events import Event, Expired, Failed, Fixed, Judged, Keyed, Replied, ToolsRan
+from .._machine.events import (
+    CallEnded,
+    Checked,
+    Decided,
+    Event,
+    Expired,
+    Failed,
+    Fixed,
+    Judged,
+    Keyed,
+    Paused,
+    Replied,
+)
 from .._machine.run import Run
 from .._machine.values import Fault, ToolCall, Verdict
 from .._models.resolve import Models
@@ -28,7 +42,7 @@ from .._support.text import clipped, describe_error, without_secrets
 from .._trace.failures import FailedAttempt, Raised
 from .._trace.result import Result
 from .._trace.trace import Step
-from .._user import check, fix, key, tool
+from .._user import call_check, check, fix, key, tool
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters
 from . import ops
@@ -60,6 +74,8 @@ class Performer:
     retries: RetryPolicy
     stream: Stream | None = None
     on_retry: Callable[[FailedAttempt], None] | None = None
+    decided: Decided | None = None
+    """A person's decision on the tool calls for which the run was paused."""
     cause: Exception | None = field(default=None, init=False)
     """The exception from the user's code that failed the run."""
     _causes: dict[Fault, Exception | None] = field(default_factory=dict, init=False)
@@ -73,7 +89,8 @@ class Performer:
 
     def load(self) -> Plan[None]:
         """Load the models that checks need, before a deadline starts or a draft is paid for."""
-        for user_check in self.checks:
+        of_tools = [each.check for one in self.tools.values() for each in one.call_checks]
+        for user_check in (*self.checks, *of_tools):
             if user_check.load:
                 loading = yield Load(user_check.load, math.inf)
                 if loading and loading[0].error:
@@ -88,6 +105,8 @@ class Performer:
             aside: Whether other model calls are in flight. The call is then not streamed.
         """
         began = time.monotonic()
+        if isinstance(effect, AskPerson):  # This takes no time, so the deadline does not matter.
+            return Performed(self._ask_person(effect))
         if began >= until:
             return Performed(Expired(begun=False), time.monotonic() - began)
         event: Event
@@ -110,8 +129,14 @@ class Performer:
                 event = yield from self._ask_critic(effect, until)
             case RunKey():
                 event = yield from self._run_key(effect, until)
+            case CheckCall():
+                event = yield from self._check_call(effect, until)
             case RunTools():
-                event = yield from self._run_tools(effect, until)
+                (tool_call,) = effect.calls  # `ToolCalls` splits a round.
+                event, error = yield from self._run_tool(tool_call, until)
+                raised = Raised.of(error) if error else None
+                seconds = time.monotonic() - began
+                return Performed(self._without_secrets(event), seconds, raised=raised)
             case _:
                 assert_never(effect)
         raised = Raised.of(self.cause) if isinstance(event, Failed) and self.cause else None
@@ -223,18 +248,62 @@ class Performer:
         self.cause = attempts[0].error if isinstance(event, Failed) else None
         return event
 
-    def _run_tools(self, effect: RunTools, until: float) -> Plan[Event]:
-        """Run a round of tool calls. A call with a bad name or bad arguments fails unexecuted."""
-        bindings = [attempt(partial(self._bind_tool, call)) for call in effect.calls]
-        attempts = yield Apply([binding.value for binding in bindings if not binding.error], until)
+    def _ask_person(self, effect: AskPerson) -> Event:
+        ids = {call.id for call in effect.calls}
+        return self.decided if self.decided and self.decided.decisions.keys() == ids else Paused()
+
+    def _check_call(self, effect: CheckCall, until: float) -> Plan[Event]:
+        call = effect.call
+        if effect.kind == "guard" and not self.tools:  # The caller will run it.
+            arguments = call_check.unvalidated_arguments(call.arguments)
+        else:
+            arguments, invalid = attempt(partial(self._arguments_of, call))
+            if invalid:
+                return Checked((describe_error(invalid),))
+        match effect.kind:
+            case "arguments":
+                return Checked()
+            case "approval":
+                return (yield from self._ask_if_approval_is_needed(call, arguments, until))
+            case "guard":
+                user_check = self.checks[effect.index]
+                bound = call_check.bind_as_output(user_check, arguments, self.context, effect.given)
+            case "own":
+                own = self.tools[call.name].call_checks[effect.index]
+                user_check = own.check
+                bound = own.bind(arguments, self.context, effect.given)
+        attempts = yield Apply([bound], until)
         if attempts is None:
             return Expired()
-        executed = iter(attempts)
-        results = [binding if binding.error else next(executed) for binding in bindings]
-        failed = tuple(index for index, result in enumerate(results) if result.error)
-        return ToolsRan(tuple(tool.as_text(*result) for result in results), failed=failed)
+        try:
+            return check.read(user_check, *attempts[0])
+        except Exception as error:
+            self.cause = error
+            return Failed(check.fault(user_check, error))
 
-    def _bind_tool(self, call: ToolCall) -> Callable[[], Any]:
+    def _ask_if_approval_is_needed(
+        self, call: ToolCall, arguments: call_check.Arguments, until: float
+    ) -> Plan[Event]:
+        function = self.tools[call.name].approval_function
+        assert function is not None
+        attempts = yield Apply([function.bind(arguments, self.context)], until)
+        if attempts is None:
+            return Expired()
+        self.cause = attempts[0].error
+        return call_check.read_approval(call.name, *attempts[0])
+
+    def _run_tool(self, call: ToolCall, until: float) -> Plan[tuple[Event, Exception | None]]:
+        """Run one call, unless its name or arguments are bad. Also return what the tool raised."""
+        arguments, invalid = attempt(partial(self._arguments_of, call))
+        if invalid:
+            return CallEnded(call.id, tool.as_text(None, invalid), "refused"), None
+        attempts = yield Apply([tool.bind(self.tools[call.name], arguments, self.context)], until)
+        if attempts is None:
+            return Expired(), None
+        value, error = attempts[0]
+        return CallEnded(call.id, tool.as_text(value, error), "raised" if error else "ok"), error
+
+    def _arguments_of(self, call: ToolCall) -> call_check.Arguments:
         if call.name not in self.tools:
             raise LookupError(f"there is no tool {call.name!r}, only {', '.join(self.tools)}")
-        return self.tools[call.name].bind(call.arguments, self.context)
+        return tool.parse_arguments(self.tools[call.name], call.arguments, self.context)

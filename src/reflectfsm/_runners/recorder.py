@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from .._machine.events import Event, Replied
-from .._machine.run import Run
+from .._machine.effects import CallModel, RunTools
+from .._machine.events import CallEnded, CallStarted, Event, Replied
+from .._machine.run import CallResult, Round, Run
 from .._machine.spec import Spec
 from .._machine.spending import bill
 from .._strategies.choice import next_effect, strategy_for
@@ -49,12 +50,13 @@ class Recorder:
         return cls(run, Trace(spec, agent, started, metadata, run.moves, parent=parent))
 
     @classmethod
-    def reopen(cls, trace: Trace) -> Self:
+    def reopen(cls, trace: Trace, *, ends_pause: bool = False) -> Self:
         """Resume a run from its trace. The current rules choose only the next effect.
 
-        A last step that ended the run with an error or at the deadline is set aside.
+        A last step that ended the run with an error or at the deadline is set aside. With
+        `ends_pause`, so is a last step that paused it.
         """
-        if trace.was_cut_short:
+        if trace.was_cut_short or (ends_pause and trace.pending):
             *steps, last = trace.steps
             trace = evolve(trace, steps=(*steps, evolve(last, set_aside=True)))
         run = recall(trace)
@@ -71,6 +73,8 @@ class Recorder:
         effect = before.effect
         if isinstance(done.event, Replied) and done.event.early:
             effect = strategy_for(before.spec).early_call(before, done.event.early)
+        elif isinstance(effect, RunTools) and isinstance(done.event, CallStarted | CallEnded):
+            effect = effect.only(done.event.id)
         assert effect is not None
         self.run = after
         usage, charged, _ = bill(effect, done.event)
@@ -85,7 +89,8 @@ class Recorder:
             adapted=done.adapted,
             outcome=None if after.effect else outcome(after),
             draft=None if after.drafts is before.drafts else after.drafts[-1],
-            round=after.rounds[-1] if len(after.rounds) > len(before.rounds) else None,
+            round=_changed_round(before, after) if isinstance(effect, CallModel) else None,
+            results=_new_results(before, after),
             usage=usage,
             charged=charged,
             failed_attempts=done.failed_attempts,
@@ -95,3 +100,19 @@ class Recorder:
             recorded = evolve(recorded, about=digest(before.drafts[-1].text))
         self._steps.append(recorded)
         return recorded
+
+
+def _changed_round(before: Run, after: Run) -> Round | None:
+    """Return the latest tool round, if a step has begun or changed it."""
+    return after.rounds[-1] if after.rounds and after.rounds is not before.rounds else None
+
+
+def _new_results(before: Run, after: Run) -> tuple[CallResult, ...]:
+    """Return the results that tool calls got in a step."""
+    round_ = _changed_round(before, after)
+    if round_ is None:
+        return ()
+    if len(after.rounds) > len(before.rounds):
+        return tuple(round_.results)
+    known = before.rounds[-1].ended
+    return tuple(result for call_id, result in round_.ended.items() if call_id not in known)

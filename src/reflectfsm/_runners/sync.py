@@ -22,6 +22,7 @@ from .ops import (
     Await,
     Begin,
     Delta,
+    Launch,
     Load,
     Notice,
     Plan,
@@ -82,6 +83,8 @@ def drive(plan: Plan[T], stop: threading.Event | None = None) -> Generator[Notic
                     background_stop = _AbortingStop()
                     cleanup.callback(background_stop.set)
                     background.add(spawn(partial(list, drive(op.plan, background_stop))))
+                case Launch():
+                    list(drive(op.plan, stop))
                 case Await():
                     # With a stop signal, wake up early to check it. The plan then asks again.
                     timeout = _STOP_POLL_SECONDS if stop else None

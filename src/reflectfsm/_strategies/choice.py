@@ -70,8 +70,8 @@ def outcome(run: Run) -> Outcome:
     return outcomes.outcome(run, strategy_for(run.spec))
 
 
-def remaining(run: Run) -> tuple[int, int]:
-    """Return the quantity that each step lowers: (passes left, effects left in this pass).
+def remaining(run: Run) -> tuple[int, int, int]:
+    """Return what each step lowers: the passes, this pass's effects and this round's steps left.
 
     Args:
         run: Any run.

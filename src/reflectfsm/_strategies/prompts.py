@@ -88,16 +88,7 @@ def _conversation(run: Run, turns: Sequence[Message]) -> list[Message]:
 def _tool_messages(rounds: Iterable[Round]) -> list[Message]:
     messages: list[Message] = []
     for round_ in rounds:
-        reply = round_.reply
-        calls = [
-            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
-            | c.echo
-            for c in reply.tool_calls
-        ]
-        turn = {"role": "assistant", "content": reply.text or None, "tool_calls": calls}
-        messages.append(turn | reply.echo)
-        for call, result in zip(reply.tool_calls, round_.results, strict=True):
-            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+        messages += tool_rounds.as_messages(round_.reply, round_.results)
     return messages
 
 

@@ -7,10 +7,11 @@ from .._machine.strategy import JudgeEvent, Tally
 from .._machine.values import Fault, Reply, Request
 from .._support.types import evolve
 from . import critic, critic_prompts, fields, planning, prompts, ranking, removal, splicing
+from .call_critic import CallCritic
 from .replies import read_answer
 
 
-class Rewriting:
+class Rewriting(CallCritic):
     """Rewrites the best draft so far until it is approved. `Strategy` describes each method.
 
     A rewrite may replace the whole draft, or only the passages or fields at fault. A stronger model

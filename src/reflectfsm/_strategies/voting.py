@@ -13,6 +13,7 @@ from .._support.types import evolve
 from .._text import ballot
 from .._text.equality import folded
 from . import planning, prompts, ranking, tallies
+from .call_critic import CallCritic
 from .replies import read_answer
 
 _ANSWER_LINE = (
@@ -22,7 +23,7 @@ _NO_VOTE = 'It casts no vote: it has no line "Answer: ...", or key= found no ans
 _SAME_VOTE = "It casts no vote: its answer is the one that was sent back."
 
 
-class Voting:
+class Voting(CallCritic):
     """Asks for independent drafts until one answer leads. `Strategy` describes each method."""
 
     drafts_are_independent = True
@@ -35,7 +36,7 @@ class Voting:
         return read_answer(reply, call.request, run.spec)
 
     def calls_at_once(self, run: Run) -> list[CallModel]:
-        if not (isinstance(run.effect, CallModel) and run.writing):
+        if not (isinstance(run.effect, CallModel) and run.writing) or run.awaits_tools:
             return []
         calls = [_call_for(run, number) for number in tallies.needed_drafts(run)]
         return [call for call in calls if not call.known]

@@ -4,7 +4,8 @@ import hashlib
 import re
 
 _OUR_TAGS = re.compile(
-    r"<\W{0,3}(instructions|source|task|criteria|original|tool_result|evidence|sentences|edits|draft|attempt|faults)",
+    r"<\W{0,3}(instructions|source|task|criteria|original|tool_result|evidence|sentences|edits"
+    r"|draft|attempt|faults|turn|calls|tools)",
     re.IGNORECASE,
 )
 

@@ -36,6 +36,9 @@ def identity(spec: Json) -> Json:
         found["agreement"] = agreement | {
             "ways": [way | {"prompt": ""} for way in agreement["ways"]]
         }
+    # A record without rules can be continued under any, so that a tool can be marked read-only.
+    if rules := spec.get("tool_rules"):
+        found["tool_rules"] = {name: _rules_identity(one) for name, one in rules.items()}
     return found | {name: _without_descriptions(found[name]) for name in ("output_schema", "tools")}
 
 
@@ -61,6 +64,11 @@ def check_identity(check: Json) -> Json:
     """Return a check's name, whether it is a gate, and its digest if it has one."""
     name, digest = check_name_and_digest(check)
     return {"name": name, "gate": check["gate"]} | ({"digest": digest} if digest else {})
+
+
+def _rules_identity(rules: Json) -> Json:
+    judges = {name: rules[name] for name in ("read_only", "critic", "approval")}
+    return judges | {"checks": list(map(check_identity, rules["checks"]))}
 
 
 def _without_descriptions(schema: Any) -> Any:

@@ -35,6 +35,16 @@ def check_name_and_digest(check: Json) -> tuple[str, str | None]:
     return name, check.get("digest")
 
 
+def mark_started_calls(round_: Json, later_steps: list[Any]) -> None:
+    """Mark the calls of a round as started, if the trace holds no results for them.
+
+    Versions 1 to 3 do not record when a call starts, so any of these calls may have run.
+    """
+    events = (step["event"] for step in later_steps if isinstance(step, dict) and "event" in step)
+    if not any(event.get("type") == "tools_ran" for event in events):
+        round_["started"] = [call["id"] for call in round_["reply"]["tool_calls"]]
+
+
 class Upgrade:
     """Takes a trace's steps in order, as plain data, and adds to each what version 2 records."""
 

@@ -1,12 +1,21 @@
 """Rebuilds a run's state from its trace alone. No reply is parsed and no move is chosen again."""
 
+from .._machine import call_checks, tool_rounds
 from .._machine.drafting import with_draft
-from .._machine.effects import AskCritic, CallModel, RunCheck, RunKey
-from .._machine.events import Checked, Fixed, Replied, ToolsRan
+from .._machine.effects import AskCritic, AskPerson, CallModel, CheckCall, RunCheck, RunKey
+from .._machine.events import (
+    CallEnded,
+    CallStarted,
+    Checked,
+    Decided,
+    Fixed,
+    Replied,
+    ToolEvent,
+    ToolsRan,
+)
 from .._machine.run import Draft, Run, unbegun
 from .._machine.spending import bill
 from .._machine.states import State
-from .._machine.tool_rounds import with_results, with_round
 from .._strategies.choice import strategy_for
 from .._support.errors import TraceError
 from .._support.text import digest
@@ -73,13 +82,35 @@ def _after(run: Run, step: Step) -> Run:
     """Return the run with the draft, the tool round or the early reply that a step recorded."""
     if isinstance(step.event, Replied) and step.is_early:
         return evolve(run, early=(*run.early, step.event))
-    if step.round:
-        return with_round(run, step.round)
-    if isinstance(step.event, ToolsRan):
-        return with_results(run, step.event)
+    if step.round and step.writes:
+        return tool_rounds.with_round(run, step.round)
+    if _continues_round(step):
+        return _with_round_continued(run, step)
     if step.draft and step.writes:
         return with_draft(run, step.draft)
     return evolve(run, drafts=(*run.drafts[:-1], step.draft)) if step.draft else run
+
+
+def _continues_round(step: Step) -> bool:
+    if isinstance(step.effect, CheckCall):
+        return isinstance(step.event, Checked)
+    return isinstance(step.event, ToolEvent) or bool(step.round and not step.writes)
+
+
+def _with_round_continued(run: Run, step: Step) -> Run:
+    """Return the run with what a step added to its latest round. Raise if it does not fit."""
+    if not run.awaits_tools:
+        raise ValueError("No tool call is open.")
+    match step.effect, step.event:
+        case CheckCall() as check, Checked() as result:
+            run = call_checks.with_check(run, check, result)
+        case AskPerson() as question, Decided() as decided:
+            run = call_checks.with_decisions(run, question, decided)
+        case _, (CallStarted() | CallEnded() | ToolsRan()) as event:
+            run = tool_rounds.with_progress(run, event)
+        case _:  # It is the critic's verdict.
+            return evolve(run, rounds=(*run.rounds[:-1], step.round))
+    return tool_rounds.with_results(run, step.results)  # These are in the words of their release.
 
 
 def _contradiction(run: Run, step: Step) -> str | None:
@@ -89,9 +120,11 @@ def _contradiction(run: Run, step: Step) -> str | None:
     draft = step.draft
     latest = run.drafts[-1].text if run.drafts else None
     is_independent = strategy_for(run.spec).drafts_are_independent
-    if isinstance(event, ToolsRan):
-        fits = run.awaits_tools and len(event.results) == len(run.rounds[-1].to_run)
-        return None if fits else "its results answer no tool calls"
+    if _continues_round(step):
+        try:
+            _with_round_continued(run, step)
+        except ValueError:
+            return "its results answer no tool calls"
     if step.judges:
         shown = effect.text if isinstance(effect, RunCheck | AskCritic | RunKey) else latest
         if (
@@ -123,6 +156,8 @@ def _contradiction_in_outcome(run: Run, step: Step) -> str | None:
     assert step.outcome is not None
     kept = step.outcome.kept
     completed = step.outcome.status == "completed"
+    if step.outcome.pending:
+        return None if run.awaits_tools else "it waits for a decision on no tool call"
     possible = range(len(run.drafts)) if run.drafts else [None]
     if kept not in possible:
         return "it keeps a draft that the trace does not hold"

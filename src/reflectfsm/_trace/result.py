@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, Generic, TypeVar, overload
 
 from .._machine.outcome import Shown, final_drafts
 from .._machine.run import Draft, Run, Status
 from .._machine.states import StopReason
-from .._machine.values import Fault, Finding, Link, Usage
+from .._machine.values import Fault, Finding, Link, ToolCall, Usage
 from .._strategies.choice import may_show
 from .._support.errors import ModelError, ReflectionError, TraceError
 from .._support.files import StrPath
@@ -33,7 +34,8 @@ class Result(Generic[T_co]):
             draft does not fit it.
         approved: Whether the kept draft was approved.
         status: `completed`, `partial` if there is a draft but no approval, `failed` if there is
-            no draft, or `tool_calls` if the caller has to run tools.
+            no draft, `awaiting_approval` if the run is paused, or `tool_calls` if the caller has
+            to run tools.
         stop_reason: Why the run stopped, such as `approved`, `max_iterations` or `budget`.
         feedback: Why the kept draft is not approved, or `""`.
         iterations: The number of evaluation passes.
@@ -52,6 +54,8 @@ class Result(Generic[T_co]):
         reply: What an end user may be shown: the kept draft, the config's `otherwise`, or
             `None`. `str(result)` returns it.
         reviewed_by: The person who accepted or rejected the draft, if a person did.
+        pending: The tool calls that wait for a person's decision. Give that to `resume`.
+        path: The file that the trace was written to or read from, if there is one.
     """
 
     text: str
@@ -72,6 +76,8 @@ class Result(Generic[T_co]):
     votes: Json = field(default_factory=dict, repr=False)
     reply: str | None = field(default=None, repr=False)
     reviewed_by: str | None = field(default=None, repr=False)
+    pending: list[ToolCall] = field(default_factory=list, repr=False)
+    path: Path | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.error:
@@ -101,7 +107,11 @@ class Result(Generic[T_co]):
 
 
 def result_of(
-    run: Run, trace: Trace, output_type: OutputType | None, cause: Exception | None = None
+    run: Run,
+    trace: Trace,
+    output_type: OutputType | None,
+    cause: Exception | None = None,
+    path: Path | None = None,
 ) -> Result[Any]:
     """Return the result of a finished run. `cause` is the user's exception behind its fault."""
     ended = trace.outcome
@@ -139,6 +149,8 @@ def result_of(
         support=list(draft.support),
         votes=plain(ended.votes),
         reviewed_by=run.spec.review.by if run.spec.review else None,
+        pending=list(ended.pending),
+        path=path,
     )
 
 
@@ -199,6 +211,7 @@ def replay(trace: Trace | StrPath, output_type: Any = None, *, context: Any = No
         TraceError: The trace cannot be read, contradicts itself or is of an interrupted run, or
             `output_type` is given for a run that had none.
     """
+    path = None if isinstance(trace, Trace) else Path(trace).absolute()
     trace = trace if isinstance(trace, Trace) else Trace.load(trace)
     run = recall(trace)
     if trace.outcome is None or trace.outcome.stop_reason is None:
@@ -207,7 +220,7 @@ def replay(trace: Trace | StrPath, output_type: Any = None, *, context: Any = No
             "agent.resume(path), or look at it with `reflectfsm trace show`."
         )
     if output_type is None:
-        return result_of(run, trace, None)
+        return result_of(run, trace, None, path=path)
     if trace.spec.output_schema is None:
         raise TraceError("This run had no output_type. Replay it without one.")
-    return result_of(run, trace, OutputType(output_type, context))
+    return result_of(run, trace, OutputType(output_type, context), path=path)

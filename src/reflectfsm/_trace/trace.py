@@ -9,20 +9,20 @@ from typing import Annotated, Any, Self
 from .._machine.effects import AskCritic, CallModel, Effect, RunCheck, RunKey
 from .._machine.events import Event, Failed, PassedOver, Replied
 from .._machine.outcome import Outcome, can_be_taken_back
-from .._machine.run import Draft, Round, Transition
+from .._machine.run import CallResult, Draft, Round, Transition
 from .._machine.spec import Spec
 from .._machine.states import State
-from .._machine.values import Reply, Request, Role, Usage
+from .._machine.values import Reply, Request, Role, ToolCall, Usage
 from .._support.errors import TraceError
 from .._support.files import StrPath, has_content, write_private
 from .._support.plain import ByType, plain, restore
 from .._support.types import Json, Message, evolve
 from . import lines
 from .failures import FailedAttempt, Raised
-from .legacy import Upgrade
+from .legacy import Upgrade, mark_started_calls
 
 FORMAT = "reflectfsm.trace"
-VERSION = 3
+VERSION = 4
 
 
 class LaterFormat(TraceError):
@@ -75,7 +75,7 @@ class Step:
     draft: Draft | None = None
     """The latest draft as this step left it, if it wrote, fixed or judged one."""
     round: Round | None = None
-    """The tool round that the step began."""
+    """The tool round that the step began, or that the critic judged in it."""
     about: str = ""
     """A digest of the text that the step judged."""
     usage: Usage = field(default_factory=Usage)
@@ -86,7 +86,9 @@ class Step:
     failed_attempts: tuple[FailedAttempt, ...] = ()
     """The attempts at the model call that ended in an error, in order."""
     raised: Raised | None = None
-    """The exception from the user's code that failed the step."""
+    """The exception from the user's code that failed the step, or that a tool raised."""
+    results: tuple[CallResult, ...] = ()
+    """The tool calls that got their result in this step, whether they ran or not."""
 
     @property
     def is_early(self) -> bool:
@@ -114,7 +116,7 @@ class Step:
     def judges(self) -> bool:
         """Whether the step evaluated a draft with a check, a critic or a key function."""
         if isinstance(self.effect, CallModel):
-            return self.effect.role != "drafter"
+            return self.effect.role != "drafter" and not self.effect.about_calls
         return isinstance(self.effect, RunCheck | AskCritic | RunKey)
 
     def call(self, run_id: str) -> Call | None:
@@ -224,6 +226,11 @@ class Trace:
         return shares
 
     @property
+    def pending(self) -> tuple[ToolCall, ...]:
+        """The tool calls that wait for a person's decision, if the run is paused."""
+        return self.outcome.pending if self.outcome else ()
+
+    @property
     def was_cut_short(self) -> bool:
         """Whether the run ended in a way that `resume` undoes, such as an error or the deadline."""
         return self.outcome is not None and can_be_taken_back(self.outcome, self.steps[-1].event)
@@ -286,7 +293,8 @@ class Trace:
         """
         parsed: list[tuple[int, Any]] = lines.parse_lines(text) or [(1, None)]
         (number, header), *rest = parsed
-        is_version_1 = _version(header) == 1
+        version = _version(header)
+        is_version_1 = version == 1
         if rest and rest[-1][1] is None:  # The last line was only partly written.
             rest.pop()
         reader = lines.Reader()
@@ -296,6 +304,8 @@ class Trace:
             upgrade = Upgrade(header["spec"], [data for _, data in rest])
             for index, (number, data) in enumerate(rest):  # noqa: B007 (the error names it)
                 complete = upgrade.step(index) if is_version_1 else reader.expand(data)
+                if version < 4 and complete.get("round"):
+                    mark_started_calls(complete["round"], [later for _, later in rest[index + 1 :]])
                 steps.append(_restore_record(Step, complete))
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             raise TraceError(

@@ -109,6 +109,7 @@ class Terms:
             return as_written
         by_row = Check(self, name=as_written.name)
         by_row.digest = as_written.digest
+        by_row.guards_calls = as_written.guards_calls
         return by_row
 
     def for_row(self, row: object) -> Check:

@@ -102,6 +102,7 @@ class Check:
         self.rule: str = rule
         self.digest: str = inner.digest if inner else ""
         self.unsupported: Unsupported = inner.unsupported if inner else None
+        self.guards_calls: bool = inner.guards_calls if inner else False
         self.load: Callable[[], Any] | None = inner.load if inner else None
         self.llm: Any = inner.llm if inner else None
         """The model that it asks, `True` for the critic's, or `None` if it asks none."""
@@ -127,7 +128,14 @@ def spec_of(check: Check) -> CheckSpec:
     takes = tuple(_GIVEN[name] for name in check._parameters.wanted if name in _GIVEN)
     asks_model = check.llm is not None
     return CheckSpec(
-        check.name, check.gate, check.rule, takes, check.digest, check.unsupported, asks_model
+        check.name,
+        check.gate,
+        check.rule,
+        takes,
+        check.digest,
+        check.unsupported,
+        asks_model,
+        check.guards_calls,
     )
 
 

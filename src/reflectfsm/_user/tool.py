@@ -4,16 +4,20 @@ import inspect
 import json
 import re
 import typing
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from enum import Enum
 from functools import partial
 from itertools import islice
 from types import SimpleNamespace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
+from .._machine.spec import ToolRules
+from .._support.keywords import require
 from .._support.plain import json_default, plain
 from .._support.text import describe_error
 from .._support.types import Json
+from .call_check import Arguments, ByName, CallCheck
+from .check import Check
 from .parameters import name_of
 from .typed import InvalidValue, validated
 
@@ -21,12 +25,60 @@ MAX_RESULT_CHARACTERS = 1_000_000
 
 
 class Tool:
-    """A function that a model may call, with the schema that describes it to the model."""
+    """A function that a model may call, with what a call has to pass before it runs.
 
-    def __init__(self, fn: Callable[..., Any]) -> None:
+    A plain function in `Agent(tools=)` is `Tool(function)`. Calling a `Tool` calls its function,
+    without any of the checks. See docs/tools.md.
+
+    Args:
+        fn: The function. Its signature and docstring describe it to the model. A parameter
+            `context` is hidden from the model, and gets the `context=` of the agent's call.
+        read_only: Whether it has no side effects. It then runs whenever the model calls it.
+            Otherwise, a rewrite or a resumed run never runs it a second time.
+        checks: Functions that examine a call. Each takes those of the tool's arguments that it
+            names, and `context`, and returns what any check returns. A built-in check reads the
+            arguments as it reads typed output. If one fails, the model gets the reasons.
+        critic: Whether the critic model judges each call against the instructions and the
+            conversation. A text also says yes, and gives it further criteria.
+        needs_approval: Whether the run pauses until a person has decided on the call. It may be a
+            function that takes arguments as a check does, and returns `True` or `False`.
+
+    Raises:
+        TypeError, ValueError: The function has no schema, or another argument is wrong.
+    """
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        *,
+        read_only: bool = False,
+        checks: Sequence[Callable[..., Any]] = (),
+        critic: bool | str = False,
+        needs_approval: bool | Callable[..., Any] = False,
+    ) -> None:
+        if isinstance(fn, Tool):
+            raise TypeError(f"{fn.name} is a Tool already. Give all its options in one Tool().")
+        require("read_only", read_only, isinstance(read_only, bool), "True or False")
+        require("checks", checks, isinstance(checks, list | tuple), "a list of functions")
+        is_critic = isinstance(critic, bool) or (isinstance(critic, str) and bool(critic.strip()))
+        require("critic", critic, is_critic, "True, False or a text of criteria")
+        is_approval = isinstance(needs_approval, bool) or callable(needs_approval)
+        require("needs_approval", needs_approval, is_approval, "True, False or a function")
+        self.fn = fn
+        self.read_only = read_only
+        self.checks: tuple[Callable[..., Any] | Check, ...] = tuple(checks)
+        self.critic = critic
+        self.needs_approval = needs_approval
+        names = self._build_schema(fn)
+        self.call_checks = tuple(CallCheck(check, self.name, names) for check in checks)
+        self.approval_function: ByName | None = None
+        if callable(needs_approval):
+            self.approval_function = ByName(needs_approval, "needs_approval", self.name, names)
+
+    def _build_schema(self, fn: Callable[..., Any]) -> list[str]:
+        """Set the name, the schema and the validator, and return the names of the arguments."""
         from pydantic import ConfigDict, Field, TypeAdapter, create_model
 
-        self.fn = fn
         self.name = name_of(fn)
         if not callable(fn) or not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise TypeError(f"A tool is a function with a plain name, made by def, not {fn!r}.")
@@ -56,22 +108,52 @@ class Tool:
             ) from None
         function = {"name": self.name, "description": doc, "parameters": parameters}
         self.schema: Json = {"type": "function", "function": function}
+        return list(named)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.fn(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"Tool({self.name})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tool, (self.fn,)
+        names = "read_only", "checks", "critic", "needs_approval"
+        return partial(Tool, **{name: getattr(self, name) for name in names}), (self.fn,)
 
-    def bind(self, arguments: str, context: Any) -> Callable[[], Any]:
-        """Return the call, ready to make, or raise `ValueError` if the arguments are invalid."""
-        try:
-            given = validated(
-                self._arguments, self.schema["function"]["parameters"], arguments, context
-            )
-        except InvalidValue as error:
-            raise ValueError(f"bad arguments for {self.name}: {error}") from None
-        values = {name.removeprefix("field_"): value for name, value in given}
-        if self._wants_context:
-            values["context"] = context
-        return partial(self.fn, **values)
+
+def rules_of(tool: Tool) -> ToolRules:
+    """Return what the machine needs to know about a tool."""
+    approval: Literal["never", "always", "function"] = "always" if tool.needs_approval else "never"
+    return ToolRules(
+        read_only=tool.read_only,
+        checks=tuple(check.spec for check in tool.call_checks),
+        critic=bool(tool.critic),
+        criteria=tool.critic if isinstance(tool.critic, str) else "",
+        approval="function" if tool.approval_function else approval,
+    )
+
+
+def functions_of(tool: Tool) -> list[Callable[..., Any]]:
+    """Return the tool's function, and the user's functions that judge its calls."""
+    judges = [check.check.fn for check in tool.call_checks]
+    if tool.approval_function:
+        judges.append(tool.approval_function.fn)
+    return [tool.fn, *judges]
+
+
+def parse_arguments(tool: Tool, text: str, context: Any) -> Arguments:
+    """Return the validated arguments of a call, or raise `ValueError` if they are invalid."""
+    try:
+        given = validated(tool._arguments, tool.schema["function"]["parameters"], text, context)
+    except InvalidValue as error:
+        raise ValueError(f"bad arguments for {tool.name}: {error}") from None
+    return Arguments(text, given, {name.removeprefix("field_"): value for name, value in given})
+
+
+def bind(tool: Tool, arguments: Arguments, context: Any) -> Callable[[], Any]:
+    """Return the call, ready to make."""
+    hidden = {"context": context} if tool._wants_context else {}
+    return partial(tool.fn, **arguments.values, **hidden)
 
 
 def _hints(function: Any, names: Container[str]) -> dict[str, Any]:

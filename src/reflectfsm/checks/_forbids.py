@@ -21,6 +21,9 @@ def forbids(*terms: str | re.Pattern[str], case_sensitive: bool = False) -> Chec
     The terms appear neither in the prompt nor in the check's name. They may be confidential, and a
     model that reads a word is more likely to use it.
 
+    It also refuses a tool call that has one of the terms in its arguments, unless the tool is
+    read-only.
+
     Args:
         *terms: Words or phrases, which match only as a whole, and compiled regular expressions,
             which match anywhere.
@@ -37,6 +40,7 @@ def forbids(*terms: str | re.Pattern[str], case_sensitive: bool = False) -> Chec
     check = Check(partial(_find_forbidden, parsed, patterns, case_sensitive), name=FORBIDS)
     check.digest = digest(f"forbids({', '.join(map(repr, terms))})")
     check.demand = Forbidden(tuple(parsed), case_sensitive, tuple(patterns))
+    check.guards_calls = True
     return check
 
 

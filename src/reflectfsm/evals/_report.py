@@ -9,7 +9,7 @@ from .. import Trace, TraceError, Usage
 from .._apps.batch.row_finder import RowFinder
 from .._kit import final_drafts, recall, run_plan
 from .._support.types import Json, evolve
-from ..machine import CallModel, Draft, Outcome, Replied, Run, RunCheck, State
+from ..machine import CallModel, CheckCall, Draft, Outcome, Replied, Run, RunCheck, State
 from ._agreement import AgreementStats
 from ._escalation import EscalationStats
 from ._grader import Grader
@@ -94,7 +94,7 @@ class Report:
                 if step.judges and isinstance(step.event, Replied):
                     self._critic_replies += 1
             elif step.usage != Usage():
-                role = "checks" if isinstance(effect, RunCheck) else "critic"
+                role = "checks" if isinstance(effect, RunCheck | CheckCall) else "critic"
                 self._usage_by_role[role] += step.usage
         self._unreadable_replies += trace.states.count(State.PARSE_ERROR)
         for model, usage in trace.usage_by_model.items():

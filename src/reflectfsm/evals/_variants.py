@@ -15,12 +15,13 @@ from .._kit import (
     fill_placeholders,
     fingerprint,
     prepare,
+    refuse_pauses,
     without_records,
 )
 from .._support.plain import dumps
 from .._support.text import digest
 from .._support.types import evolve
-from ..machine import CallModel, Replied, RunTools, ToolsRan
+from ..machine import CallEnded, CallModel, Replied, RunTools
 from ._cases import Case
 
 ResultsByVariant = dict[str, Result[Any]]
@@ -48,6 +49,8 @@ class VariantRunner:
     """
 
     def __init__(self, agents: Mapping[str, Agent], pool: Pool, folder: Path | None) -> None:
+        for agent in agents.values():
+            refuse_pauses(agent, "An evaluation")
         # These runs are not an agent's own, so they stay out of its history and its traces.
         self.agents = {name: without_records(agent) for name, agent in agents.items()}
         self.not_called_again: dict[str, set[str]] = {}
@@ -123,7 +126,7 @@ class VariantRunner:
         """Return the names of the model functions and tools that have answered in the run."""
         names: set[str] = set()
         for step in run.trace.standing:
-            if isinstance(step.effect, RunTools) and isinstance(step.event, ToolsRan):
+            if isinstance(step.effect, RunTools) and isinstance(step.event, CallEnded):
                 names.update(call.name for call in step.effect.calls)
             elif isinstance(step.event, Replied) and step.model in self._custom_models[variant]:
                 names.add(step.model)

@@ -3,14 +3,23 @@
 import re
 from collections.abc import Iterator
 
-from .._machine.effects import AskCritic, CallModel, RunCheck, RunFix, RunKey
+from .._machine.effects import (
+    AskCritic,
+    AskPerson,
+    CallModel,
+    CheckCall,
+    RunCheck,
+    RunFix,
+    RunKey,
+    RunTools,
+)
 from .._machine.run import Run
 from .._machine.spec import Spec
 from .._machine.states import State
 from .._text.messages import text_of
 from ..machine import at_once, outcome, remaining
 from ._events import ANSWER, TOOL_RESULT, question
-from ._oracle import ExpectedRun, first_strong_vote, shown, status
+from ._oracle import ExpectedRun, first_strong_vote, is_read_only, shown, stages, status
 
 _CRITIQUE = re.compile(r"Critique \d+\.")
 _Fact = tuple[str, object, object]
@@ -18,7 +27,7 @@ _Fact = tuple[str, object, object]
 
 _WAITS_FOR = {
     "remove": "removal",
-    "run_tools": "tools",
+    "ask_person": "person",
     "run_fix": "fix",
     "run_check": "check",
     "ask_critic": "critic",
@@ -50,13 +59,27 @@ def _facts(before: Run | None, run: Run, expected: ExpectedRun) -> Iterator[_Fac
     yield "drafts to ask for at once", [call.draft for call in at_once(run)], expected.at_once
     yield "number of drafts", len(run.drafts), len(expected.drafts)
     yield from _draft_facts(run, expected)
-    yield from _effect_facts(run, expected)
+    yield "evidence from tools", set(run.tool_results) - {TOOL_RESULT}, set()
+    if expected.has_open_call:
+        yield from _call_facts(run, expected)
+    else:
+        yield from _effect_facts(run, expected)
+    if expected.told and isinstance(effect, CallModel):
+        told = text_of(effect.request.messages[-1])
+        start = "Error" if expected.told == "error" else TOOL_RESULT
+        yield "start of the call's result", told[: len(start)], start
 
 
 def _waits_for(run: Run) -> str:
     """Return the oracle's name for what the real run waits for."""
     if run.effect is None:
         return _NO_EFFECT
+    if isinstance(run.effect, CheckCall):
+        return "approval_function" if run.effect.kind == "approval" else "call_check"
+    if isinstance(run.effect, RunTools):
+        return "call_start" if run.effect.calls else "call_end"
+    if isinstance(run.effect, CallModel) and run.effect.about_calls:
+        return "call_critic"
     if isinstance(run.effect, CallModel):
         return "check_model" if run.effect.role == "check" else run.effect.role
     return _WAITS_FOR[run.effect.type]
@@ -74,6 +97,35 @@ def _draft_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
         yield "location of a finding", [text for _, text in spans], [quote for quote, _ in spans]
 
 
+def _call_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
+    """Yield the facts about an effect that judges or runs the open tool call."""
+    effect = run.effect
+    spec = run.spec
+    ids = [expected.call_id]
+    if isinstance(effect, CheckCall):
+        stage = stages(spec)[expected.call_stage]
+        yield "function that examines the call", (effect.kind, effect.index), stage.check
+        yield "call to examine", [effect.call.id], ids
+    elif isinstance(effect, AskPerson):
+        yield "calls to decide on", [call.id for call in effect.calls], ids
+    elif isinstance(effect, RunTools):
+        yield "calls to run", [call.id for call in (*effect.calls, *effect.started)], ids
+        yield (
+            "calls that may be repeated",
+            list(effect.read_only),
+            ids if is_read_only(spec) else [],
+        )
+    elif isinstance(effect, CallModel):
+        prompt = "\n".join(map(text_of, effect.request.messages))
+        criteria = [rules.criteria for rules in spec.tool_rules.values()]
+        required = [spec.instructions, *map(text_of, spec.prompt), *spec.feedback, *criteria]
+        yield "role in the request", effect.request.role, "critic"
+        yield "calls for the critic", list(effect.about_calls), ids
+        yield "parts of the task missing from the prompt", _missing(required, prompt), []
+        if expected.tool_succeeded_now or expected.tool_succeeded_earlier:
+            yield "claim to show what tools gave", TOOL_RESULT in prompt, True
+
+
 def _effect_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
     """Yield the facts about the next effect, or about the outcome if the run is done."""
     effect = run.effect
@@ -81,7 +133,11 @@ def _effect_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
     if effect is None:
         ended = outcome(run)
         yield "stop reason", ended.stop_reason, expected.stop_reason
-        yield "kept draft", ended.kept, expected.best_index if expected.drafts else None
+        is_paused = expected.stop_reason == "awaiting_approval"
+        keeps_one = expected.drafts and not is_paused
+        yield "kept draft", ended.kept, expected.best_index if keeps_one else None
+        pending = [expected.call_id] if is_paused else []
+        yield "pending calls", [call.id for call in ended.pending], pending
         yield "status", ended.status, status(expected)
         yield "choice of what may be shown", ended.shown, shown(expected)
     elif isinstance(effect, RunKey):

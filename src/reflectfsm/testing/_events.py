@@ -11,7 +11,10 @@ from typing import NamedTuple
 
 from .._machine.events import (
     Asked,
+    CallEnded,
+    CallStarted,
     Checked,
+    Decided,
     Event,
     Expired,
     Failed,
@@ -19,6 +22,7 @@ from .._machine.events import (
     Judged,
     Keyed,
     NotUnderstood,
+    Paused,
     Replied,
     ToolsRan,
 )
@@ -27,22 +31,24 @@ from .._machine.values import Fault, Finding, Finish, Link, Reply, Request, Tool
 from .._support.types import evolve
 from ._oracle import (
     LONG,
+    TOOL_NAME,
     VERY_LONG,
     ExpectedDraft,
     ExpectedRun,
     Meaning,
     is_cautious,
+    is_read_only,
     with_sentences,
 )
 
-TOOL = {"type": "function", "function": {"name": "tool"}}
+TOOL = {"type": "function", "function": {"name": TOOL_NAME}}
 TOOL_RESULT = "A result."
 ANSWER = "An answer to it."
 
 _FAULT = "Flaw"
 _OTHER = "Blot"
 _AT_FAULT = frozenset([_FAULT])
-_CALL = (ToolCall("tool"),)
+_CALL = (ToolCall(TOOL_NAME),)
 _UNUSABLE = Meaning("text", "", "total")
 
 
@@ -87,7 +93,7 @@ def _text(expected: ExpectedRun, mark: object, length: int = LONG) -> str:
 def cases(expected: ExpectedRun) -> Iterator[Case]:
     """Yield one case for each kind of event that could answer what the run waits for."""
     calls = int(
-        expected.waits_for in ("drafter", "check_model")
+        expected.waits_for in ("drafter", "check_model", "call_critic")
         or (expected.waits_for == "critic" and expected.spec.critic == "model")
     )
     if (
@@ -101,6 +107,7 @@ def cases(expected: ExpectedRun) -> Iterator[Case]:
         )
         yield Case("the deadline", Expired(begun=False), Meaning("deadline"))
         return
+    call_id = expected.call_id
     yield Case("an error", Failed(Fault("model", "It failed.")), Meaning("error", calls=calls))
     yield Case("the deadline", Expired(), Meaning("deadline", calls=calls))
     if expected.waits_for == "check":
@@ -139,10 +146,54 @@ def cases(expected: ExpectedRun) -> Iterator[Case]:
             yield Case("a fix gives no text", Fixed(" "), Meaning("error"))
         case "removal":
             yield Case("the removal", Fixed(""), Meaning("fixed"))
-        case "tools":
-            yield Case("tool results", ToolsRan((TOOL_RESULT,)), Meaning("results"))
-            failure = ToolsRan(("No such order.",), failed=(0,))
-            yield Case("a tool's error", failure, Meaning("results", reasons=1))
+        case "call_check":
+            yield from _with_prices(expected, _call_checks())
+        case "approval_function":
+            yield from _call_checks()
+        case "call_critic":
+            yield from _with_prices(expected, _call_verdicts())
+        case "person":
+            yield from _decisions(call_id)
+        case "call_start":
+            yield Case("the call starts", CallStarted(call_id), Meaning("started"))
+            yield Case("all results at once", ToolsRan((TOOL_RESULT,)), Meaning("results"))
+        case "call_end":
+            yield from _call_results(call_id)
+
+
+def _call_checks() -> Iterator[Case]:
+    """Yield the answers of a function that examines a tool call."""
+    yield Case("a function passes the call", Checked(), Meaning("call_judged"))
+    objection = Meaning("call_judged", reasons=1)
+    yield Case("a function objects to the call", Checked(("A reason.",)), objection)
+
+
+def _call_verdicts() -> Iterator[Case]:
+    """Yield the critic's replies about a tool call. Only a clear approval passes it."""
+    approval = json.dumps({"faults": [], "satisfactory": True})
+    objection = Meaning("call_judged", reasons=1)
+    yield _reply("the critic passes the call", approval, Meaning("call_judged"))
+    yield _reply("the critic rejects the call", json.dumps({"satisfactory": False}), objection)
+    blocked = approval.replace("[]", json.dumps([{"reason": "A reason.", "blocking": True}]))
+    yield _reply("the critic passes the call with a blocking fault", blocked, objection)
+    yield _reply("an unreadable verdict on the call", "Looks fine.", objection)
+    yield _reply("a cut-off approval of the call", approval, objection, "length")
+
+
+def _decisions(call_id: str) -> Iterator[Case]:
+    """Yield what a person may do about a tool call."""
+    yield Case("nobody decides", Paused(), Meaning("paused"))
+    for decision in (True, False, "Yes, but not today."):
+        meaning = Meaning("call_judged", reasons=int(decision is not True))
+        yield Case(f"a person answers {decision!r}", Decided({call_id: decision}), meaning)
+
+
+def _call_results(call_id: str) -> Iterator[Case]:
+    """Yield the ways in which a tool call that has started can end."""
+    yield Case("the tool's result", CallEnded(call_id, TOOL_RESULT), Meaning("results"))
+    failure = CallEnded(call_id, "No such order.", "raised")
+    yield Case("a tool's error", failure, Meaning("results", reasons=1))
+    yield Case("a lost result", CallEnded(call_id, outcome="unknown"), Meaning("lost"))
 
 
 def _with_prices(expected: ExpectedRun, free: Iterable[Case]) -> Iterator[Case]:
@@ -189,13 +240,24 @@ def _drafts(expected: ExpectedRun) -> Iterator[Case]:
         long = _text(expected, 1, VERY_LONG)
         yield _reply("a very long draft", long, Meaning("text", long))
     yield _reply("a cut-off draft", new, Meaning("text", new, "cut"), "length")
-    yield _reply("a tool call", "", Meaning("calls"), calls=_CALL)
+    yield from _tool_calls(expected)
     yield from _unusable_replies()
     if not expected.drafts:
         return
     for name, draft in (("first", expected.drafts[0]), ("last", expected.drafts[-1])):
         if draft.text:
             yield _reply(f"the {name} draft again", draft.text, Meaning("text", draft.text))
+
+
+def _tool_calls(expected: ExpectedRun) -> Iterator[Case]:
+    """Yield a call of the tool, and one with other arguments where that makes a difference."""
+    call = ToolCall(TOOL_NAME, id=f"call-{expected.calls + 1}")
+    yield _reply("a tool call", "", Meaning("calls", call.id), calls=(call,))
+    is_closed = expected.tool_succeeded_earlier or expected.tool_outcome_unknown
+    if is_closed and not is_read_only(expected.spec):
+        other = evolve(call, arguments='{"amount": 40}')
+        meaning = Meaning("calls", call.id, is_another_call=True)
+        yield _reply("a call with other arguments", "", meaning, calls=(other,))
 
 
 def _voters(expected: ExpectedRun) -> Iterator[Case]:
@@ -208,7 +270,7 @@ def _voters(expected: ExpectedRun) -> Iterator[Case]:
         yield _reply(f"a draft that says {vote!r}", new, Meaning("text", new))
     new = _text(expected, mark)
     yield _reply("a cut-off draft", new, Meaning("text", new, "cut"), "length")
-    yield _reply("a tool call", "", Meaning("calls"), calls=_CALL)
+    yield from _tool_calls(expected)
     yield from _unusable_replies()
     if expected.drafts and expected.drafts[0].text:
         again = expected.drafts[0].text

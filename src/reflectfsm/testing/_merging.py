@@ -17,7 +17,7 @@ def state_key(run: ExpectedRun) -> Hashable:
     spec = run.spec
     drafts = run.drafts
     # The current draft is the one that is being judged.
-    current = None if run.waits_for in ("drafter", "removal", "tools") else drafts[-1]
+    current = None if run.waits_for in ("drafter", "removal") or run.has_open_call else drafts[-1]
     control = _control_key(run, current)
     if spec.agreement:
         tally = tally_key(votes_of(spec, drafts), first_strong_vote(spec), spec.agreement.lead)
@@ -65,6 +65,9 @@ def _control_key(run: ExpectedRun, current: ExpectedDraft | None) -> Hashable:
         run.tool_succeeded_now,
         run.tool_has_failed and not run.tool_succeeded_earlier,
         run.tool_succeeded_earlier,
+        run.tool_outcome_unknown,
+        run.call_stage,
+        run.call_has_failed,
         bool(run.unrepaired_draft),
         run.may_remove,
         progress,

@@ -13,7 +13,7 @@ The search is breadth first, so a disagreement is reported with the shortest pat
 the path with the most model calls is checked against the limit that the settings allow.
 
 The proof covers each kind of event, not each possible text, and it assumes that states with the
-same key behave alike.
+same key behave alike. It follows one tool call in each round.
 """
 
 from collections import deque
@@ -43,7 +43,8 @@ class Proof:
 
     Args:
         passes: The most passes that any run takes.
-        calls: The most model calls that any run makes.
+        calls: The most model calls that any run makes. Under `serve`, each refusal of a call of a
+            client's tool adds one, up to `max_tool_rounds`.
         states: The number of distinct states that were explored.
     """
 
@@ -88,10 +89,12 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
         AssertionError: A run breaks a rule. The message has the shortest path to that step.
     """
     agent = config if isinstance(config, Agent) else Agent(llm=ScriptedModel([]), reflection=config)
-    proofs = [_explore(spec) for spec in _specs(agent, output_type)]
+    specs = [one for spec in _specs(agent, output_type) for one in _with_one_tool(spec)]
+    proofs = [_explore(spec) for spec in specs]
+    own = [proof for spec, proof in zip(specs, proofs, strict=True) if not spec.hands_over_calls]
     return Proof(
         passes=max(proof.passes for proof in proofs),
-        calls=max(proof.calls for proof in proofs),
+        calls=max(proof.calls for proof in own),
         states=sum(proof.states for proof in proofs),
     )
 
@@ -123,6 +126,7 @@ def _specs(agent: Agent, output_type: Any) -> Iterator[Spec]:
             feedback=(),
             tools=(_events.TOOL,),
             hands_over_calls=True,
+            max_tool_rounds=min(spec.max_tool_rounds, 2),
             min_iterations=1,
             max_iterations=min(spec.max_iterations, 2),
         )
@@ -133,6 +137,17 @@ def _specs(agent: Agent, output_type: Any) -> Iterator[Spec]:
     if agent.reflection:
         for accepts in (True, False):
             yield evolve(spec, review=evolve(spec.review, accepts=accepts))
+
+
+def _with_one_tool(spec: Spec) -> Iterator[Spec]:
+    """Yield the spec once for each different set of rules that its tools have, with one such tool.
+
+    A round with several calls makes no more model calls than a round with the costliest of them.
+    """
+    if not spec.tools:
+        yield spec
+    for rules in dict.fromkeys(spec.rules_of(tool["function"]["name"]) for tool in spec.tools):
+        yield evolve(spec, tools=(_events.TOOL,), tool_rules={_oracle.TOOL_NAME: rules})
 
 
 def _explore(spec: Spec) -> Proof:

@@ -12,7 +12,7 @@ import click
 from click import option
 
 from ... import Agent
-from ..._kit import AgentSettings, Pool, Remote, fingerprint
+from ..._kit import AgentSettings, Pool, Remote, fingerprint, refuse_pauses
 from ..._support.text import printable
 from ..._support.types import Json
 from ..batch.columns import OutputColumns
@@ -73,6 +73,7 @@ def batch(source: Path, output: Path, as_json: bool, **flags: Any) -> None:
     stdout = sys.stdout
     with redirect_stdout(sys.stderr), explaining_full_disk(output):
         agent = build_agent(flags)
+        refuse_pauses(agent, "A batch")
         settings = fingerprint(agent)
         if not (flags["temporal"] or flags["dry_run"]):
             agent = ensure_model(agent)
@@ -189,6 +190,7 @@ def worker(temporal: str, concurrency: int, **flags: Any) -> None:
 
     raise_open_file_limit(concurrency)
     agent = build_agent(flags)
+    refuse_pauses(agent, "A worker")
     queue = queue_for(agent)
     agent = ensure_model(agent)
 

@@ -14,11 +14,11 @@ from ..._support.text import printable
 from ..._support.types import Json
 from ..._text.diffs import unified_diff
 from ..views.figures import FiguresView, for_terminal
-from ..views.timeline import quoted, summary, usage_per_model
+from ..views.timeline import quoted, quoted_call, summary, usage_per_model
 from .flags import combine, json_flag
 from .html_files import HTML_FILE, write_page
 
-EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "tool_calls": 0}
+EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "tool_calls": 0, "awaiting_approval": 3}
 """The exit code for each status of a run."""
 
 figures_flags = combine(
@@ -92,12 +92,17 @@ def print_result_and_exit(
             click.echo(printable(line), err=True)
     if result.status == "partial":
         click.echo(f"This answer is not approved:\n{quoted(printable(result.feedback))}", err=True)
+    for call in result.pending:
+        click.echo(f"This call needs approval:\n{quoted_call(call)}", err=True)
+    if result.pending:
+        where = f"`reflectfsm review {result.path}`" if result.path else "--trace-dir, and `review`"
+        click.echo(printable(f"To decide on it, use {where}."), err=True)
     if result.error:
         click.echo(printable(f"Error: {result.error}"), err=True)
 
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))
-    elif result.status != "failed":
+    elif result.status != "failed" and not result.pending:
         text = _diff(result, draft) if as_diff else _answer(result, draft)
         if sys.stdout.isatty():
             print(printable(text.replace("\r\n", "\n").removesuffix("\n")))

@@ -14,7 +14,7 @@ from click import option
 from tqdm import tqdm
 
 from ... import ReflectionError, Usage
-from ..._kit import AgentSettings, Pool
+from ..._kit import AgentSettings, Pool, refuse_pauses
 from ..._support.types import Json
 from ..._text.diffs import unified_diff
 from ..prose.document_lint import DocumentLint
@@ -131,6 +131,7 @@ class _ProseCommand:
         """Lint or fix the files, and return what that has cost."""
         flags = self._flags
         agent = build_agent(flags, needs_judge=False)
+        refuse_pauses(agent, "This command")
         pool = Pool(flags["concurrency"], AgentSettings(agent).max_retries, total_budget(flags))
         try:
             linter = Linter(agent, pool, lambda: ensure_model(agent))

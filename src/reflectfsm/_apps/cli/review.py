@@ -14,8 +14,9 @@ from ..._support.text import clipped, printable
 from ..._text.messages import task_text
 from ..batch.decisions import AmbiguousEdit, parse_verdict
 from ..batch.row_finder import RowFinder
-from ..views.timeline import one_line, quoted
+from ..views.timeline import one_line, quoted, summary
 from .agents import build_agent
+from .approvals import ask_about_calls, decide, ids_of_first_pause
 from .flags import EXISTING_PATH, agent_flags, batch_output_flag, json_flag
 from .output import print_result_and_exit
 from .revise import find_row, warn_of_missing_checks
@@ -26,20 +27,24 @@ _ABBREVIATIONS = {"o": "ok", "n": "no", "e": "edit", "s": "skip", "q": "quit"}
 
 @click.command()
 @click.argument("path", metavar="TRACE|DIR", type=EXISTING_PATH)
-@option("--accept", is_flag=True, help="Accept the answer.")
-@option("--reject", is_flag=True, help="Reject the answer.")
+@option("--accept", is_flag=True, help="Accept the answer, or approve all pending tool calls.")
+@option("--reject", is_flag=True, help="Reject the answer, or refuse all pending tool calls.")
 @option("--text", help="Accept this text instead of the answer. The checks report on it.")
+@option("--call", multiple=True, metavar="ID", help="A tool call that the decision is about.")
 @option("--note", default="", help="The reason for your decision.")
 @option("--by", default="", metavar="NAME", help="The name of the person who decides.")
 @batch_output_flag
 @json_flag("the whole result")
 @agent_flags
 def review(path: Path, accept: bool, reject: bool, text: str | None, **flags: Any) -> None:
-    """Accept, reject or edit answers yourself.
+    """Accept, reject or edit answers yourself, and decide on tool calls.
 
     This records your decision on the answer in TRACE, or asks you about each answer in DIR that is
     not approved. Each decision is saved at once, as a new trace in the run's folder. No model is
     called.
+
+    For a run that is paused, it shows the pending tool calls and records your decision in that
+    run's trace. With --agent, it then continues the run, unless that needs a context.
     """
     with redirect_stdout(sys.stderr):
         agent = build_agent(flags, needs_judge=False)
@@ -48,9 +53,21 @@ def review(path: Path, accept: bool, reject: bool, text: str | None, **flags: An
     if accept or reject or text is not None:
         if path.is_dir():
             raise click.UsageError("A decision is about one run. Name its trace, not the folder.")
+        trace = Trace.load(path)
+        if trace.pending or flags["call"]:
+            if text is not None:
+                raise click.UsageError("--text does not apply to a tool call. Leave it out.")
+            verdict = True if accept else flags["note"] or False
+            decisions = dict.fromkeys(flags["call"] or ids_of_first_pause(trace), verdict)
+            continued = decide(agent, path, decisions, flags["by"])
+            if continued is None:
+                return
+            print_result_and_exit(continued, as_json=flags["as_json"])
         decision = Decision(accept=not reject, text=text, note=flags["note"], by=flags["by"])
         result = _record(agent, path, decision, flags["batch"])
         print_result_and_exit(result, as_json=flags["as_json"])
+    if flags["call"]:
+        raise click.UsageError("--call needs a decision. Add --accept or --reject.")
 
     batch_traces = Path(f"{path}.traces")
     if batch_traces.is_dir():  # The path is a batch's output.
@@ -66,6 +83,9 @@ def _review_each(agent: Agent, traces: list[Path], reviewer: str, batch: Path | 
         for number, trace in enumerate(traces, 1):
             click.secho(f"\n{number} of {len(traces)}: {one_line(trace.name)}", bold=True)
             earlier = replay(trace)
+            if earlier.pending:
+                reviewed += _review_calls(agent, trace, earlier.trace, reviewer)
+                continue
             _show_answer(earlier)
             decision = _ask_for_decision(earlier.text)
             if decision is None:
@@ -75,6 +95,22 @@ def _review_each(agent: Agent, traces: list[Path], reviewer: str, batch: Path | 
                 click.echo(f"  {one_line(str(finding))}")
             reviewed += 1
     click.echo(f"\nReviewed: {reviewed:,}. Left: {len(traces) - reviewed:,}.")
+
+
+def _review_calls(agent: Agent, path: Path, trace: Trace, reviewer: str) -> bool:
+    """Ask about a run's pending calls, also after each further pause. Return whether it is done."""
+    while trace.pending:
+        decisions = ask_about_calls(trace)
+        if decisions is None:
+            return False
+        result = decide(agent, path, decisions, reviewer)
+        if result is None:
+            break
+        trace = result.trace
+        click.echo(summary(trace))
+        if outcome := result.reply or result.error:
+            click.echo(quoted(printable(str(outcome))))
+    return True
 
 
 def _record(agent: Agent, trace: Path, decision: Decision, batch: Path | None) -> Result[Any]:
@@ -108,7 +144,7 @@ def _undecided_traces(folder: Path, batch: Path | None) -> list[Path]:
                 continue
             followed_up.add(trace.parent)
             needs_decision = trace.outcome.status == "partial" and not trace.spec.review
-            if needs_decision and not rows.is_superseded(path):
+            if (needs_decision or trace.pending) and not rows.is_superseded(path):
                 unapproved.append((trace.started, trace.run_id, path))
     return [path for _, run_id, path in sorted(unapproved) if run_id not in followed_up]
 

@@ -11,7 +11,15 @@ import click
 from click import option
 
 from ... import Agent
-from ..._kit import AgentSettings, NoModel, UserCode, named_sources, run_plan, with_settings
+from ..._kit import (
+    AgentSettings,
+    NoModel,
+    UserCode,
+    named_sources,
+    refuse_pauses,
+    run_plan,
+    with_settings,
+)
 from .agents import build_agent, calls_per_run, ensure_model
 from .flags import (
     AGENT_HELP,
@@ -115,7 +123,9 @@ def _agents_by_name(flags: Flags) -> dict[str, Agent]:
     agents: dict[str, Agent] = {}
     for value in flags["agent"] or [""]:
         name, _, reference = value.rpartition("=")
-        agent = ensure_model(build_agent(flags | {"agent": reference}))
+        agent = build_agent(flags | {"agent": reference})
+        refuse_pauses(agent, "A server")
+        agent = ensure_model(agent)
         output_type = AgentSettings(agent).output_type
         if output_type:  # With a schema instead of a type, the answer's text is strict JSON.
             agent = with_settings(agent, output_type=output_type.schema)

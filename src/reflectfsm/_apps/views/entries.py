@@ -13,8 +13,13 @@ from ..._text.diffs import Change, word_diff
 from ..._text.messages import task_text
 from ...machine import (
     Asked,
+    AskPerson,
+    CallEnded,
     CallModel,
+    CallStarted,
+    CheckCall,
     Checked,
+    Decided,
     Draft,
     Expired,
     Failed,
@@ -43,6 +48,13 @@ _WHAT_IS_SHOWN: dict[str | None, str] = {
     "unapproved_draft": "The kept draft, which passes its checks and is not approved.",
     "otherwise": "What otherwise= gives, in the place of the kept draft.",
     "nothing": "None: the kept draft is withheld.",
+}
+_CALL_OUTCOMES = {
+    "ok": "tool",
+    "reused": "not run again",
+    "raised": "tool raised",
+    "refused": "refused",
+    "unknown": "outcome unknown",
 }
 _MAX_FINDINGS = 50
 
@@ -123,6 +135,10 @@ def _step_entry(trace: Trace, state: State, step: Step) -> TimelineEntry:
     entry = TimelineEntry(state, title, f"{step.seconds:.2f} s", step.transitions)
     _add_effect(entry, step)
     _add_call(entry, step, trace.run_id)
+    for result in step.results:
+        entry.add_text(
+            _CALL_OUTCOMES[result.outcome], f"{_describe_call(result.call)}\n{result.text}"
+        )
     for move in step.transitions:
         if move.dest is State.PARSE_ERROR:
             entry.add_text("unreadable", move.note)
@@ -140,6 +156,11 @@ def _step_entry(trace: Trace, state: State, step: Step) -> TimelineEntry:
 def _title(spec: Spec, step: Step) -> str:
     # Names are looked up with slices, so that a damaged trace can still be shown.
     match step.effect:
+        case CallModel(about_calls=call_ids) if call_ids:
+            title = "The critic judges the calls"
+            if step.round:
+                title += ": passed" if step.round.critic_passed else ": refused"
+            return title
         case CallModel(draft=number, check=int(index)):
             return f"Ask a model about draft {number}, for {_check_name(spec, index)}"
         case CallModel(role=role, draft=number):
@@ -160,8 +181,17 @@ def _title(spec: Spec, step: Step) -> str:
             elif isinstance(step.event, Asked):
                 title += ": it asks a model"
             return title
-        case RunTools():
-            return "Run tools"
+        case CheckCall() as effect:
+            return _title_of_call_check(spec, effect, step)
+        case AskPerson() if isinstance(step.event, Decided):
+            return f"Decided by {step.event.by or 'a person'}"
+        case AskPerson():
+            return "Wait for a person's approval"
+        case RunTools(calls):
+            names = ", ".join(call.name for call in calls)
+            if isinstance(step.event, CallEnded):
+                return f"Call {names}: {step.event.outcome}"
+            return f"Start {names}" if isinstance(step.event, CallStarted) else "Run tools"
     if spec.review:
         return f"{'Accepted' if spec.review.accepts else 'Rejected'} by {spec.review.by}"
     return "The earlier verdict" if spec.is_recheck else "The critic function judges"
@@ -171,6 +201,23 @@ def _check_name(spec: Spec, index: int) -> str:
     return " ".join(check.name for check in spec.checks[index : index + 1])
 
 
+def _title_of_call_check(spec: Spec, effect: CheckCall, step: Step) -> str:
+    tool = effect.call.name
+    verdicts = "passed", "failed"
+    if effect.kind == "approval":
+        title = f"Does the call of {tool} need approval"
+        verdicts = "no", "yes"
+    elif effect.kind == "arguments":
+        title = f"Validate the arguments of {tool}"
+    else:
+        checks = spec.checks if effect.kind == "guard" else spec.rules_of(tool).checks
+        name = " ".join(check.name for check in checks[effect.index : effect.index + 1])
+        title = f"Check {name} on the call of {tool}"
+    if isinstance(step.event, Checked):
+        title += f": {verdicts[bool(step.event.reasons)]}"
+    return title
+
+
 def _add_effect(entry: TimelineEntry, step: Step) -> None:
     """Add the request to a model, the score and evidence of a check, or the results of tools."""
     match step.effect, step.event:
@@ -178,11 +225,13 @@ def _add_effect(entry: TimelineEntry, step: Step) -> None:
             entry.request = request
         case RunCheck(reply=Reply(text=text)), NotUnderstood():
             entry.reply = text
-        case RunCheck(), Checked(score=score, evidence=evidence):
+        case RunCheck() | CheckCall(), Checked(score=score, evidence=evidence):
             if score is not None:
                 entry.facts += f", score {score:.2g}"
             entry.add_text("evidence", evidence)
-        case RunTools(calls), ToolsRan(results=results):
+        case AskPerson(calls), Decided(decisions):
+            _add_tool_calls(entry, "approved", (c for c in calls if decisions.get(c.id) is True))
+        case RunTools(calls), ToolsRan(results=results) if not step.results:  # versions 1 to 3
             for call, result in zip(calls, results, strict=False):
                 entry.add_text("tool", f"{_describe_call(call)}\n{result}")
 
@@ -202,9 +251,11 @@ def _add_call(entry: TimelineEntry, step: Step, run_id: str) -> None:
         entry.reply = call.reply.text if call.reply else ""
         for other_model in step.passed_over:
             entry.add_text("passed over", other_model.message)
-        if step.round:
+        if step.round and not step.results and step.round.reused:  # versions 1 to 3
             reused = (c for c in step.round.reply.tool_calls if c.id in step.round.reused)
             _add_tool_calls(entry, "not run again", reused)
+        if step.round:
+            _add_tool_calls(entry, "calls" if step.writes else "may go on", step.round.waiting)
     elif isinstance(step.effect, CallModel) and step.effect.known:
         entry.facts = "from the reply that arrived early"
         entry.reply = step.effect.known.reply.text
@@ -226,6 +277,8 @@ def _add_outcome(entry: TimelineEntry, outcome: Outcome) -> None:
     if outcome.kept is not None:
         entry.add_text("in doubt", "\n".join(map(str, outcome.doubts)))
         entry.add_text("reply", _WHAT_IS_SHOWN.get(outcome.shown, ""))
+    for call in outcome.pending:
+        entry.add_text(f"pending ({call.id})", _describe_call(call))
     if outcome.handed_over:
         _add_tool_calls(entry, "for the caller", outcome.handed_over.tool_calls)
 

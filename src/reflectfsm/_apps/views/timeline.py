@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from click import style
 
-from ... import Trace
+from ... import ToolCall, Trace
 from ..._support.text import clipped, printable
 from ..._text.diffs import Change
 from .entries import TimelineEntry, entries
@@ -25,6 +25,8 @@ def summary(trace: Trace) -> str:
     outcome = trace.outcome
     if outcome is None:
         return f"Interrupted in {trace.states[-1]}: {spent}"
+    if outcome.pending:
+        return f"Awaiting approval: {spent}"
     kept = "no draft" if outcome.kept is None else f"draft {outcome.kept + 1} kept"
     return f"{outcome.status.capitalize()} ({outcome.stop_reason}), {kept}: {spent}"
 
@@ -38,6 +40,11 @@ def usage_per_model(trace: Trace) -> list[str]:
 def quoted(text: str) -> str:
     """Return the text with a bar before each line, so that none can pass for our own output."""
     return "  | " + text.replace("\n", "\n  | ")
+
+
+def quoted_call(call: ToolCall) -> str:
+    """Return a tool call with all its arguments, quoted."""
+    return quoted(printable(f"{call.name}({call.arguments})"))
 
 
 def one_line(text: str) -> str:

@@ -32,6 +32,15 @@ class LogWatcher(Watcher):
             call = fields.of_call(step, run.spec)
             if call:
                 log.info("reflection.call", self.trace, **call)
+        for result in step.results:
+            if result.outcome not in ("ok", "reused"):
+                log.warning(
+                    "reflection.tool", self.trace, **fields.of_tool_call(step, result, run.spec)
+                )
+            elif self._timer:
+                log.info(
+                    "reflection.tool", self.trace, **fields.of_tool_call(step, result, run.spec)
+                )
         if step.draft and step.draft.points is not None and not step.draft.repeat:
             log.warning(
                 "reflection.score_out_of_range",

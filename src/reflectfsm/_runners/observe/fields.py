@@ -8,11 +8,20 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..._machine.effects import AskCritic, CallModel, Remove, RunCheck, RunFix, RunKey
-from ..._machine.events import Expired, Failed, Replied
-from ..._machine.run import Run, Transition
+from ..._machine.effects import (
+    AskCritic,
+    AskPerson,
+    CallModel,
+    CheckCall,
+    Remove,
+    RunCheck,
+    RunFix,
+    RunKey,
+)
+from ..._machine.events import CallEnded, Expired, Failed, Replied
+from ..._machine.run import CallResult, Run, Transition
 from ..._machine.spec import Spec
-from ..._machine.values import Fault
+from ..._machine.values import Fault, ToolCall
 from ..._models.faults import advice, has_advice
 from ..._support.plain import plain
 from ..._trace.failures import FailedAttempt, Raised
@@ -48,8 +57,59 @@ def activity(step: Step, spec: Spec) -> str:
             return "key function"
         case Remove():
             return "removal"
+        case CheckCall(call) as effect:
+            return f"check {_name_of_call_check(effect, spec)} of {tool_name(call, spec)}"
+        case AskPerson():
+            return "approval"
         case _:
             return "tools"
+
+
+# Tool calls
+
+
+def tool_name(call: ToolCall, spec: Spec) -> str:
+    """Return the name of a call's tool. A name that the model made up could hold any text."""
+    names = (tool.get("function", {}).get("name") for tool in spec.tools)
+    return call.name if call.name in names else "(no such tool)"
+
+
+def of_tool_call(step: Step, result: CallResult, spec: Spec) -> Fields:
+    """Return the fields of a tool call that got its result in this step."""
+    fields: Fields = {
+        "tool": tool_name(result.call, spec),
+        "seconds": rounded(step.seconds) if isinstance(step.event, CallEnded) else 0.0,
+        "outcome": result.outcome,
+    }
+    if result.outcome == "refused":
+        fields["why"] = _refused_by(step)
+    return fields | of_exception(step.raised)
+
+
+def _refused_by(step: Step) -> str:
+    match step.effect:
+        case CallModel(role="critic"):
+            return "critic"
+        case CallModel():
+            return "repeat"
+        case AskPerson():
+            return "person"
+        case CheckCall(kind="guard" | "own"):
+            return "check"
+        case _:
+            return "invalid"
+
+
+def _name_of_call_check(effect: CheckCall, spec: Spec) -> str:
+    match effect.kind:
+        case "guard":
+            return spec.checks[effect.index].name
+        case "own":
+            return spec.rules_of(effect.call.name).checks[effect.index].name
+        case "approval":
+            return "needs_approval"
+        case "arguments":
+            return "arguments"
 
 
 # Model calls
@@ -154,6 +214,8 @@ def _names(step: Step, spec: Spec) -> Fields:
             return {"role": role, "model": step.model}
         case RunCheck(index):
             return {"check": spec.checks[index].name}
+        case CheckCall(call) as effect:
+            return {"check": _name_of_call_check(effect, spec), "tool": tool_name(call, spec)}
         case RunFix(index):
             return {"fix": spec.fixes[index]}
         case _:

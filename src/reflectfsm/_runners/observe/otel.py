@@ -67,17 +67,11 @@ class SpanWatcher(Watcher):
         self._failure = fields.of_failure(step, run)
         if isinstance(step.effect, CallModel):
             self._add_chat_span(step, run, began, ended)
-        elif isinstance(step.effect, RunTools):
-            for tool in step.effect.calls:
-                attributes = {
-                    "gen_ai.operation.name": "execute_tool",
-                    "gen_ai.tool.name": tool.name,
-                }
-                span = self._start(self._state_span, f"execute_tool {tool.name}", attributes, began)
-                self._end_step(span, step, ended)
-        elif not isinstance(step.effect, Remove):
+        elif not isinstance(step.effect, Remove | RunTools):
             span = self._start(self._state_span, fields.activity(step, run.spec), {}, began)
             self._end_step(span, step, ended)
+        for result in step.results:
+            self._add_tool_span(fields.of_tool_call(step, result, run.spec), ended)
         super().step(step, run)
 
     def transition(self, move: Transition, run: Run) -> None:
@@ -133,6 +127,16 @@ class SpanWatcher(Watcher):
         for fallback in fields.of_fallbacks(step):
             span.add_event("reflection.fallback", _attributes(fallback), ended)
         self._end_step(span, step, ended)
+
+    def _add_tool_span(self, described: Fields, ended: int) -> None:
+        name = described["tool"]
+        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+        attributes |= _attributes(described)
+        began = ended - _nanoseconds(described["seconds"])
+        span = self._start(self._state_span, f"execute_tool {name}", attributes, began)
+        if described["outcome"] not in ("ok", "reused"):
+            self._set_error(span, described["outcome"])
+        span.end(ended)
 
     def _chat_attributes(self, call: Call) -> Fields:
         providers = {model.name: model.provider for model in self._models}

@@ -1,18 +1,14 @@
 """Watchers are notified of each step of a run. They cannot change the run and must not break it."""
 
-import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
-from pathlib import Path
 
 from ..._machine.run import Run, Transition
-from ..._support.files import write_private
 from ..._support.text import printable
 from ..._trace.failures import Raised
-from ..._trace.lines import Writer
-from ..._trace.trace import Call, Step, Trace, as_data, file_lines
+from ..._trace.trace import Call, Step, Trace
 from . import log
 
 
@@ -70,43 +66,3 @@ class HookWatcher(Watcher):
             raised = Raised.of(error)  # The message may quote the record that the hook was given.
             fields = {"error": raised.exception, "where": raised.where}
             log.warning("reflection.hook_failed", self.trace, **fields)
-
-
-class FileWatcher(Watcher):
-    """Appends each step to the trace file, which is open only during a write."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._writer = Writer()
-        self._has_failed = False
-
-    def begin(self, trace: Trace, run: Run) -> None:
-        self.trace = trace
-        text = "".join(file_lines(trace, self._writer))
-        with self._logging_errors():
-            try:
-                self._write(text, os.O_CREAT | os.O_EXCL)
-            except (FileNotFoundError, FileExistsError):
-                # The folder is new, or the run is resumed. Replacing the whole file also drops
-                # a last line that was only partly written.
-                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                write_private(self._path, text)
-
-    def step(self, step: Step, run: Run) -> None:
-        if self._has_failed:  # A trace with a gap would be worse than a short one.
-            return
-        with self._logging_errors():
-            self._write(self._writer.line(as_data(step)), os.O_APPEND)
-
-    def _write(self, text: str, flags: int) -> None:
-        with open(os.open(self._path, os.O_WRONLY | flags, 0o600), "wb") as file:
-            file.write(text.encode())
-
-    @contextmanager
-    def _logging_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self._has_failed = True
-            fields = {"path": str(self._path), "error": error.strerror}
-            log.warning("reflection.trace_not_saved", self.trace, **fields)

@@ -99,7 +99,7 @@ def _remote(client: Client, queue: str, job: Job, until: float) -> Perform:
 
     def perform(_: Effect) -> Plan[Performed]:
         if not pending:
-            fetch = partial(_fetch_steps, client, queue, workflow_id, start)
+            fetch = partial(_fetch_steps, client, queue, workflow_id, start, bool(trace.spec.tools))
             steps, error = yield from ops.call(fetch)
             if error:
                 raise error
@@ -110,7 +110,7 @@ def _remote(client: Client, queue: str, job: Job, until: float) -> Perform:
 
 
 async def _fetch_steps(
-    client: Client, queue: str, workflow_id: str, start: WorkflowInput
+    client: Client, queue: str, workflow_id: str, start: WorkflowInput, has_tools: bool
 ) -> list[Json]:
     """Start the workflow unless it exists already, and return its steps once it has ended."""
     if not fits(start):
@@ -129,7 +129,13 @@ async def _fetch_steps(
         return await handle.result()
     except WorkflowFailureError as error:
         message = f"The workflow {workflow_id} was stopped: {error.cause}."
-        return _failed_steps(start, Fault("input", message, "workflow_stopped"))
+    failed = _failed_steps(start, Fault("input", message, "workflow_stopped"))
+    if not has_tools:
+        return failed
+    # A retry starts from the client's trace, which must therefore know each call that has started.
+    # If no worker answers, this raises and nothing is recorded, so no retry begins.
+    steps = await handle.query(Reflect.steps)
+    return [*failed[:-1], *steps[start.known :], failed[-1]]
 
 
 def _failed_steps(start: WorkflowInput, fault: Fault) -> list[Json]:

@@ -16,8 +16,8 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, TimeoutType, is_cancelled_exception
 from temporalio.exceptions import TimeoutError as ActivityTimeout
 
-from ..._machine.effects import Effect
-from ..._machine.events import Expired, Failed
+from ..._machine.effects import Effect, RunTools
+from ..._machine.events import CallEnded, Expired, Failed
 from ..._machine.run import Run
 from ..._machine.values import Fault
 from ..._strategies.choice import next_effect
@@ -29,6 +29,7 @@ from ..flights import Flights
 from ..loop import Clock, advance, deadline, run_to_end
 from ..ops import Plan
 from ..recorder import Performed, Recorder
+from ..tool_calls import ToolCalls
 
 ACTIVITY_NAME = "reflectfsm.perform"
 HEARTBEAT_TIMEOUT = timedelta(seconds=6)
@@ -42,6 +43,8 @@ TOO_LARGE = Fault(
 # A provider's errors come back as events, after this library's own retries. Temporal repeats an
 # activity only when its worker was lost.
 _RETRY_LOST_WORKERS = RetryPolicy(maximum_attempts=10, maximum_interval=timedelta(seconds=5))
+# A lost worker may have run the tool, so a call with side effects is never given to another.
+_NO_RETRY = RetryPolicy(maximum_attempts=1)
 _CLOCK = Clock(workflow.time, workflow.now)
 
 
@@ -86,9 +89,18 @@ def fits(*payloads: Any) -> bool:
 class Reflect:
     """The workflow that takes one run to its end."""
 
+    def __init__(self) -> None:
+        self._state: WorkflowInput | None = None
+
+    @workflow.query(name="reflectfsm.steps")
+    def steps(self) -> list[Json]:
+        """Return the steps so far, as `run` does. This also works after a termination."""
+        return [{}] * self._state.known + self._state.steps if self._state else []
+
     @workflow.run
     async def run(self, state: WorkflowInput) -> list[Json]:
         """Return one entry for each step of the trace. Those that the client has are empty."""
+        self._state = state
         run = restore(Run, json.loads(state.run))
         run = evolve(run, effect=next_effect(run))
         recorder = Recorder(run, Trace(run.spec, "", workflow.now()))
@@ -98,12 +110,13 @@ class Reflect:
             advance(recorder, restore(Performed, earlier), workflow.now())
         carried_over = len(state.steps)
         as_activity = partial(_as_activity, state)
-        flights = Flights(recorder, as_activity, as_activity)
+        tool_calls = ToolCalls(as_activity, lambda: until - workflow.time())
+        flights = Flights(recorder, tool_calls.perform, as_activity)
 
         def perform(effect: Effect) -> Plan[Performed]:
             has_progressed = len(state.steps) > carried_over
             is_history_long = workflow.info().is_continue_as_new_suggested()
-            if has_progressed and is_history_long and flights.is_idle:
+            if has_progressed and is_history_long and flights.is_idle and tool_calls.is_idle:
                 workflow.continue_as_new(state)
             performed = yield from flights.perform(effect)
             if not fits(state, performed):
@@ -112,7 +125,7 @@ class Reflect:
             return performed
 
         await aio.finish(run_to_end(recorder, perform, _CLOCK))
-        return [{}] * state.known + state.steps
+        return self.steps()
 
 
 def _as_activity(state: WorkflowInput, effect: Effect) -> Plan[Performed]:
@@ -129,6 +142,7 @@ async def _execute_activity(effect: Effect, state: WorkflowInput) -> Performed:
     time_left = None
     if state.deadline:
         time_left = timedelta(seconds=max(state.deadline - workflow.time(), 0) + 1)
+    acting_call = effect.calls[0] if isinstance(effect, RunTools) and not effect.read_only else None
     try:
         performed = await workflow.execute_activity(
             ACTIVITY_NAME,
@@ -137,7 +151,7 @@ async def _execute_activity(effect: Effect, state: WorkflowInput) -> Performed:
             start_to_close_timeout=timedelta(days=1),
             schedule_to_close_timeout=time_left,
             heartbeat_timeout=HEARTBEAT_TIMEOUT,
-            retry_policy=_RETRY_LOST_WORKERS,
+            retry_policy=_NO_RETRY if acting_call else _RETRY_LOST_WORKERS,
         )
     except ActivityError as error:
         if is_cancelled_exception(error):
@@ -145,6 +159,8 @@ async def _execute_activity(effect: Effect, state: WorkflowInput) -> Performed:
         is_late = state.deadline is not None and workflow.time() >= state.deadline
         if is_late or getattr(error.cause, "type", None) is TimeoutType.SCHEDULE_TO_CLOSE:
             return Performed(Expired())
+        if acting_call:
+            return Performed(CallEnded(acting_call.id, outcome="unknown"))
         why = "its workers kept dying" if isinstance(error.cause, ActivityTimeout) else error.cause
         fault = Fault("input", f"No worker finished a step: {why}. See their logs.", "no_worker")
         return Performed(Failed(fault))

@@ -12,10 +12,12 @@ also why a spec has the type `Any` here.
 - `drafts` holds what is known about one event and about one draft.
 - `run` holds what is known about a run, and what follows from it.
 - `transitions` says how each event changes the run.
+- `calls` says what must happen to a tool call.
 - `ranking` says which draft is the best, and `votes` does so for `Agreement`.
 - `outcome` says what a finished run reports.
 """
 
+from .calls import TOOL_NAME, is_read_only, stages
 from .drafts import ExpectedDraft, Meaning, with_sentences
 from .outcome import shown, status
 from .ranking import first_strong_vote, is_cautious
@@ -24,6 +26,7 @@ from .transitions import after, begin
 
 __all__ = [
     "LONG",
+    "TOOL_NAME",
     "VERY_LONG",
     "ExpectedDraft",
     "ExpectedRun",
@@ -32,7 +35,9 @@ __all__ = [
     "begin",
     "first_strong_vote",
     "is_cautious",
+    "is_read_only",
     "shown",
+    "stages",
     "status",
     "with_sentences",
 ]

@@ -16,6 +16,10 @@ Kind = Literal[
     "text",  # The drafter replied with text.
     "early",  # The reply for a later draft arrived before its turn.
     "calls",  # The drafter called a tool.
+    "call_judged",  # A judge of the call answered. It objects if `reasons` is set.
+    "paused",  # Nobody has decided on the call.
+    "started",  # The call started.
+    "lost",  # Its result was lost.
     "results",  # The tool returned, or failed if `reasons` is set.
     "fixed",  # A fix returned, or a claim was removed.
     "check",  # A check returned.
@@ -32,7 +36,7 @@ class Meaning(NamedTuple):
 
     kind: Kind
     text: str = ""
-    """The draft or the vote that results from the event, or the reason that a verdict gives."""
+    """The draft, vote or call id that results from the event, or a verdict's reason."""
     damage: Damage = "none"
     reasons: int = 0
     """The number of faults that a check or a verdict reports."""
@@ -55,6 +59,8 @@ class Meaning(NamedTuple):
     """What the event cost, or `None` if its price is unknown."""
     calls: int = 0
     """The number of model calls that the event counts as."""
+    is_another_call: bool = False
+    """Whether a tool call has other arguments than the usual one."""
 
 
 class ExpectedDraft(NamedTuple):

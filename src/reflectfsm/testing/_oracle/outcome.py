@@ -5,6 +5,8 @@ from .run import ExpectedRun
 
 def status(run: ExpectedRun) -> str:
     """Return the status. Completion takes an approval, or a valid draft if reflection is off."""
+    if run.stop_reason == "awaiting_approval":
+        return run.stop_reason
     if not run.drafts:
         return "tool_calls" if run.stop_reason == "tool_calls" else "failed"
     is_completed = run.has_approval if run.spec.reflect else run.drafts[0].is_valid(run.spec)
@@ -14,7 +16,7 @@ def status(run: ExpectedRun) -> str:
 def shown(run: ExpectedRun) -> str:
     """Return what may be shown to an end user."""
     spec = run.spec
-    if not run.drafts:
+    if not run.drafts or run.stop_reason == "awaiting_approval":
         return "nothing"
     if status(run) == "completed":
         return "draft"

@@ -1,13 +1,18 @@
 """What the oracle knows about a run, and the facts that follow from it."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from . import votes
 from .drafts import ExpectedDraft, Meaning
 from .ranking import best, elected, first_strong_vote, is_cautious, votes_of
 
+CallWaitsFor = Literal[
+    "call_check", "call_critic", "approval_function", "person", "call_start", "call_end"
+]
 WaitsFor = (
-    Literal["drafter", "removal", "tools", "fix", "check", "check_model", "critic", "key"] | None
+    Literal["drafter", "removal", "fix", "check", "check_model", "critic", "key"]
+    | CallWaitsFor
+    | None
 )
 
 LONG = 400
@@ -36,8 +41,23 @@ class ExpectedRun(NamedTuple):
     tool_succeeded_earlier: bool = False
     """Whether it succeeded for an earlier draft, in which case it must not run again."""
     tool_has_failed: bool = False
+    tool_outcome_unknown: bool = False
+    """Whether the result of a call was lost, after which the tool must not run again."""
+    call_id: str = ""
+    """The id of the latest call."""
+    call_stage: int = 0
+    """How many of its stages the open call has behind it."""
+    call_has_failed: bool = False
+    """Whether it has failed a check, while further checks still have to run."""
+    told: str = ""
+    """What the drafter must be told of its latest call for this draft: "result" or "error"."""
     early: tuple[int, Meaning] | None = None
     """The number of a draft whose reply arrived before its turn, and that reply."""
+
+    @property
+    def has_open_call(self) -> bool:
+        """Return whether a tool call is being judged or run."""
+        return self.waits_for in get_args(CallWaitsFor)
 
     @property
     def best_index(self) -> int:

@@ -7,6 +7,7 @@ through `_judge` until its fixes, checks and critic have run. `_conclude` record
 
 from typing import Any
 
+from .calls import begin_call, continue_call
 from .drafts import ExpectedDraft, Meaning, with_sentences
 from .ranking import is_cautious
 from .run import ExpectedRun, WaitsFor
@@ -40,10 +41,10 @@ def after(run: ExpectedRun, event: Meaning) -> ExpectedRun:
             return _on_draft(run, ExpectedDraft(event.text, event.damage), event)
         case "calls":
             return _on_tool_calls(run, event)
-        case "results" if event.reasons:
-            return run._replace(waits_for="drafter", tool_has_failed=True)
-        case "results":
-            return run._replace(waits_for="drafter", tool_succeeded_now=True)
+        case "paused":
+            return run._replace(waits_for=None, stop_reason="awaiting_approval")
+        case "call_judged" | "started" | "lost" | "results":
+            return _unless_halted(continue_call(run, event))
         case "fixed":
             return _on_fixed(run, event)
         case "key":
@@ -77,25 +78,25 @@ def _charge(run: ExpectedRun, event: Meaning) -> ExpectedRun:
 
 
 def _on_tool_calls(run: ExpectedRun, event: Meaning) -> ExpectedRun:
-    """Hand the calls over, run them, or count the reply as an unusable draft."""
+    """Begin a round of calls, or count the reply as an unusable draft."""
     spec = run.spec
-    # A caller that runs its own tools gets the calls of the first reply only.
-    if spec.hands_over_calls and not run.drafts:
-        return _stop(run, "tool_calls")
-    # Tools run for a limited number of rounds, and never in a repair of passages or fields.
-    may_run_tools = (
+    # Tools are called for a limited number of rounds, and never in a repair of passages or fields.
+    # A caller that runs its own tools gets only calls that come before the first draft.
+    may_call = (
         spec.tools
-        and not spec.hands_over_calls
         and run.tool_rounds < spec.max_tool_rounds
         and not (run.wants_passages or run.wants_fields)
+        and not (spec.hands_over_calls and run.drafts)
     )
-    if not may_run_tools:
+    if not may_call:
         return _on_draft(run, ExpectedDraft("", "total"), event)
-    if run.has_error or run.is_budget_spent:
-        return _stop(run)
-    # A call that succeeded for an earlier draft is answered with its stored result.
-    waits_for: WaitsFor = "drafter" if run.tool_succeeded_earlier else "tools"
-    return run._replace(waits_for=waits_for, tool_rounds=run.tool_rounds + 1)
+    return _unless_halted(begin_call(run, event))
+
+
+def _unless_halted(run: ExpectedRun) -> ExpectedRun:
+    """Stop after an error or at the budget. A call that is handed over needs no more budget."""
+    needs_budget = not run.spec.hands_over_calls or run.waits_for == "drafter"
+    return _stop(run) if run.has_error or (run.is_budget_spent and needs_budget) else run
 
 
 def _on_draft(run: ExpectedRun, draft: ExpectedDraft, event: Meaning) -> ExpectedRun:
@@ -117,6 +118,7 @@ def _on_draft(run: ExpectedRun, draft: ExpectedDraft, event: Meaning) -> Expecte
     run = run._replace(
         drafts=drafts,
         tool_rounds=0,
+        told="",
         tool_succeeded_now=False,
         tool_succeeded_earlier=run.tool_succeeded_earlier or run.tool_succeeded_now,
     )
