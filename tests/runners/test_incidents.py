@@ -1,5 +1,6 @@
 """The log and the spans each explain an incident, and quote nothing private while they do."""
 
+import asyncio
 import logging
 from datetime import timedelta
 
@@ -8,10 +9,18 @@ import structlog
 from helpers import COMMAND, python, scripted
 from loopback import HANG, Say, failure
 
-from reflectfsm import Agent, Budget, Fallback, ReflectionConfig, Trace, checks
+from reflectfsm import Agent, Budget, Fallback, ReflectionConfig, Tool, Trace, checks
 from reflectfsm._runners import job
 from reflectfsm._runners.observe import fields, log
-from reflectfsm.testing import ScriptedModel, approval, assessment, error, refusal, rejection
+from reflectfsm.testing import (
+    ScriptedModel,
+    approval,
+    assessment,
+    error,
+    refusal,
+    rejection,
+    tool_call,
+)
 
 CANARY = "CANARY"
 PROMPT = f"Answer {CANARY}-prompt."
@@ -224,6 +233,79 @@ def test_a_model_that_refuses(runner, logged):
     runner.batch(Agent(llm=ScriptedModel([refusal(ECHO)])), [PROMPT])
     assert named(logged, "call")[0]["finish"] == "refusal"
     assert has(named(logged, "failed")[0], origin="model", kind="refused", model="scripted")
+
+
+def refund(amount: int, note: str) -> str:
+    """Refund an order."""
+    if amount == 13:
+        raise ConnectionResetError(note)
+    return f"Refunded for {note}."
+
+
+def calling(amount, name="refund"):
+    return Say(tools=[(name, {"amount": amount, "note": f"{CANARY}-argument"})])
+
+
+def test_a_refused_call(stage, logged, spans):
+    def within_limit(amount, note):
+        return amount <= 100 or [f"{note} is too much."]
+
+    def positive(amount):
+        return amount > 0
+
+    tools = [Tool(refund, checks=[within_limit, positive])]
+    assert stage(calling(950), DRAFT, approval(), agent={"tools": tools}).approved
+    expected = {"tool": "refund", "outcome": "refused", "why": "check"}
+    (tool,) = named(logged, "tool")
+    assert has(tool, log_level="warning", failed=["within_limit"], **expected)
+    assert errors_in(spans) == [("execute_tool refund", "refused")]
+    assert carries(span_named(spans, "execute_tool"), failed=("within_limit",), **expected)
+
+
+def test_a_crashed_tool(stage, logged, spans):
+    assert stage(calling(13), DRAFT, approval(), agent={"tools": [refund]}).approved
+    expected = {"tool": "refund", "outcome": "raised", "error_type": "ConnectionResetError"}
+    (tool,) = named(logged, "tool")
+    assert has(tool, log_level="warning", **expected)
+    assert errors_in(spans) == [("execute_tool refund", "raised")]
+    assert carries(span_named(spans, "execute_tool"), **expected)
+
+
+def test_each_tool_call_has_its_outcome(stage, logged):
+    first = [calling(5, f"{CANARY}_tool"), calling(CANARY), calling(5), DRAFT, rejection()]
+    second = [calling(5), calling(6), f"{DRAFT} Sorry.", approval()]
+    stage(*first, *second, agent={"tools": [refund]})
+    assert [
+        (e["tool"], e["outcome"], e.get("why"), e["log_level"]) for e in named(logged, "tool")
+    ] == [
+        ("(no such tool)", "refused", "invalid", "warning"),
+        ("refund", "refused", "invalid", "warning"),
+        ("refund", "ok", None, "info"),
+        ("refund", "reused", None, "info"),
+        ("refund", "refused", "repeat", "warning"),
+    ]
+
+
+def test_a_slow_tool(stage, pass_time, logged, spans):
+    def refund(amount: int, note: str):
+        pass_time(20)
+
+    stage(calling(5), DRAFT, approval(), agent={"tools": [refund]})
+    assert named(logged, "tool")[0]["seconds"] >= 20
+    assert named(logged, "transition")[0]["slowest"] == "execute_tool refund"
+    assert seconds_of(span_named(spans, "execute_tool")) > 19.9
+
+
+def test_a_tool_that_the_deadline_cuts_short(logged, spans):
+    async def lookup():
+        await asyncio.Event().wait()
+
+    config = ReflectionConfig(budget=Budget(seconds=0.5))
+    agent = Agent(llm=ScriptedModel([tool_call("lookup")]), tools=[lookup], reflection=config)
+    asyncio.run(agent.abatch([PROMPT]))
+    (tool,) = named(logged, "tool")
+    assert has(tool, tool="lookup", outcome="unknown", log_level="warning")
+    assert errors_in(spans)[0] == ("execute_tool lookup", "unknown")
 
 
 def test_a_truncated_verdict(stage, logged, spans):

@@ -57,6 +57,12 @@ def _examiners_left(run: Run) -> Iterator[tuple[ToolCall, _Examiner]]:
             yield call, examiner
 
 
+def failed_checks(run: Run, call: ToolCall) -> list[str]:
+    """Return the names of the checks that a call of the latest round has failed."""
+    results = zip(_examiners(run.spec, call), run.rounds[-1].checks.get(call.id, ()), strict=False)
+    return [examiner.check.name for examiner, result in results if result.reasons]
+
+
 def _for_critic(run: Run) -> list[ToolCall]:
     """Return the calls that the critic still has to judge."""
     round_ = run.rounds[-1]

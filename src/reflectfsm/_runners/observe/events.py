@@ -32,15 +32,8 @@ class LogWatcher(Watcher):
             call = fields.of_call(step, run.spec)
             if call:
                 log.info("reflection.call", self.trace, **call)
-        for result in step.results:
-            if result.outcome not in ("ok", "reused"):
-                log.warning(
-                    "reflection.tool", self.trace, **fields.of_tool_call(step, result, run.spec)
-                )
-            elif self._timer:
-                log.info(
-                    "reflection.tool", self.trace, **fields.of_tool_call(step, result, run.spec)
-                )
+        if step.results or step.outcome:
+            self._log_tool_calls(step, run)
         if step.draft and step.draft.points is not None and not step.draft.repeat:
             log.warning(
                 "reflection.score_out_of_range",
@@ -62,6 +55,13 @@ class LogWatcher(Watcher):
             outcome = "the draft is un-reflected"
             why = fields.why_unreadable(run.unreadable, run.spec)
             log.warning("reflection.parse_error", self.trace, outcome=outcome, why=why)
+
+    def _log_tool_calls(self, step: Step, run: Run) -> None:
+        for tool_call in fields.of_tool_calls(step, run):
+            if not fields.has_succeeded(tool_call):
+                log.warning("reflection.tool", self.trace, **tool_call)
+            elif self._timer:
+                log.info("reflection.tool", self.trace, **tool_call)
 
     def _warn_about_model(self, step: Step) -> None:
         if self._is_remote:

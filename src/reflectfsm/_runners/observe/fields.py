@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from ..._machine.call_checks import failed_checks
 from ..._machine.effects import (
     AskCritic,
     AskPerson,
@@ -17,9 +18,10 @@ from ..._machine.effects import (
     RunCheck,
     RunFix,
     RunKey,
+    RunTools,
 )
 from ..._machine.events import CallEnded, Expired, Failed, Replied
-from ..._machine.run import CallResult, Run, Transition
+from ..._machine.run import Run, Transition
 from ..._machine.spec import Spec
 from ..._machine.values import Fault, ToolCall
 from ..._models.faults import advice, has_advice
@@ -61,8 +63,10 @@ def activity(step: Step, spec: Spec) -> str:
             return f"check {_name_of_call_check(effect, spec)} of {tool_name(call, spec)}"
         case AskPerson():
             return "approval"
-        case _:
-            return "tools"
+        case RunTools(started=started):
+            ended = [result.call for result in step.results]
+            names = dict.fromkeys(tool_name(call, spec) for call in ended or started)
+            return f"execute_tool {', '.join(names)}".strip()
 
 
 # Tool calls
@@ -74,16 +78,28 @@ def tool_name(call: ToolCall, spec: Spec) -> str:
     return call.name if call.name in names else "(no such tool)"
 
 
-def of_tool_call(step: Step, result: CallResult, spec: Spec) -> Fields:
-    """Return the fields of a tool call that got its result in this step."""
-    fields: Fields = {
-        "tool": tool_name(result.call, spec),
-        "seconds": rounded(step.seconds) if isinstance(step.event, CallEnded) else 0.0,
-        "outcome": result.outcome,
-    }
-    if result.outcome == "refused":
-        fields["why"] = _refused_by(step)
-    return fields | of_exception(step.raised)
+def of_tool_calls(step: Step, run: Run) -> Iterator[Fields]:
+    """Yield the fields of each tool call that got its result in this step, or was cut short."""
+    for result in step.results:
+        fields: Fields = {
+            "tool": tool_name(result.call, run.spec),
+            "seconds": rounded(step.seconds) if isinstance(step.event, CallEnded) else 0.0,
+            "outcome": result.outcome,
+        }
+        if result.outcome == "refused":
+            fields["why"] = _refused_by(step)
+        if fields.get("why") == "check":
+            fields["failed"] = failed_checks(run, result.call)
+        yield present(fields | of_exception(step.raised))
+    if isinstance(step.effect, RunTools) and isinstance(step.event, Expired | Failed):
+        for call in step.effect.started:
+            name = tool_name(call, run.spec)
+            yield {"tool": name, "seconds": rounded(step.seconds), "outcome": "unknown"}
+
+
+def has_succeeded(tool_call: Fields) -> bool:
+    """Return whether a tool call from `of_tool_calls` gave the model a result."""
+    return tool_call["outcome"] in ("ok", "reused")
 
 
 def _refused_by(step: Step) -> str:

@@ -70,8 +70,8 @@ class SpanWatcher(Watcher):
         elif not isinstance(step.effect, Remove | RunTools):
             span = self._start(self._state_span, fields.activity(step, run.spec), {}, began)
             self._end_step(span, step, ended)
-        for result in step.results:
-            self._add_tool_span(fields.of_tool_call(step, result, run.spec), ended)
+        for tool_call in fields.of_tool_calls(step, run):
+            self._add_tool_span(tool_call, ended)
         super().step(step, run)
 
     def transition(self, move: Transition, run: Run) -> None:
@@ -134,7 +134,7 @@ class SpanWatcher(Watcher):
         attributes |= _attributes(described)
         began = ended - _nanoseconds(described["seconds"])
         span = self._start(self._state_span, f"execute_tool {name}", attributes, began)
-        if described["outcome"] not in ("ok", "reused"):
+        if not fields.has_succeeded(described):
             self._set_error(span, described["outcome"])
         span.end(ended)
 
