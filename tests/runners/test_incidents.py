@@ -216,10 +216,11 @@ def test_a_crashed_check_or_fix(stage, logged, spans, setting, origin):
         ),
     ],
 )
-def test_any_other_function_that_breaks(stage, logged, config, expected):
+def test_any_other_function_that_breaks(stage, logged, spans, config, expected):
     assert stage(DRAFT, max_iterations=1, **config).error
     (failed,) = named(logged, "failed")
     assert has(failed, **expected)
+    assert any(carries(span, **expected) and not span.status.is_ok for span in spans())
     assert failed.get("error_type") == ("KeyError" if failed["kind"] == "raised" else None)
 
 
@@ -372,6 +373,16 @@ def test_an_unreadable_reply_to_a_check_is_not_quoted(runner, logged):
     runner.invoke(scripted(DRAFT, twice, **config)[0], PROMPT, sources=["A source."])
     assert has(named(logged, "call")[1], role="check", check="supported()")
     assert named(logged, "parse_error")[0]["why"] == "it gave one key two values"
+
+
+def test_only_an_unfinished_run_is_marked_as_interrupted(spans, tmp_path):
+    agent = Agent(llm=ScriptedModel([DRAFT, DRAFT]), trace_dir=tmp_path)
+    agent.resume(tmp_path / f"{agent.invoke(PROMPT).run_id}.jsonl")
+    assert not any(carries(span, interrupted=True) for span in spans())
+    stream = agent.stream(PROMPT)
+    next(stream)
+    stream.close()
+    assert carries(spans()[-1], interrupted=True)
 
 
 def test_metadata_is_never_mistaken_for_a_field(logged, spans):

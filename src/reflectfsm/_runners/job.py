@@ -21,7 +21,7 @@ from .flights import Flights, Perform
 from .loop import Clock, advance, deadline, run_to_end
 from .model_call import RetryPolicy
 from .observe import otel
-from .observe.events import LogWatcher, log_late_failure
+from .observe.events import LogWatcher
 from .observe.trace_file import FileWatcher
 from .observe.watchers import HookWatcher, VerboseWatcher, Watcher
 from .ops import Plan
@@ -102,7 +102,7 @@ class Job:
                 yield move
         watchers = self._watchers(file, logs)
         yield from run_to_end(recorder, perform, _CLOCK, watchers, performer.announce, unrecorded)
-        result = yield from self._result(performer.cause_of(recorder.run))
+        result = yield from self._result(performer.cause_of(recorder.run), watchers)
         for reflection in result.reflections:
             if reflection.metadata["iteration"] > earlier_passes:
                 self.history.append(reflection)
@@ -117,16 +117,17 @@ class Job:
         for watcher in watchers:
             watcher.step(step, self.recorder.run)
             watcher.close()
-        return self._result(None)
+        return self._result(None, watchers)
 
-    def _result(self, cause: Exception | None) -> Plan[Result[Any]]:
+    def _result(self, cause: Exception | None, watchers: list[Watcher]) -> Plan[Result[Any]]:
         trace = self.recorder.trace
         performer = self.performer
         result = result_of(self.recorder.run, trace, performer.output_type, cause, self.path)
         if performer.otherwise and trace.outcome and trace.outcome.shown == "otherwise":
             result = yield from performer.replacement(result)
         if result.error and trace.outcome and not trace.outcome.fault:
-            log_late_failure(trace, result.error)
+            for watcher in watchers:
+                watcher.late_failure(result.error, trace)
         return result
 
     def _watchers(self, file: FileWatcher | None, logs: LogWatcher) -> list[Watcher]:

@@ -1,7 +1,7 @@
 """Decides which log events a run emits. docs/logs.md lists them."""
 
 from ..._machine.run import Run, Transition
-from ..._trace.failures import FailedAttempt, Raised
+from ..._trace.failures import FailedAttempt
 from ..._trace.trace import Step, Trace
 from . import fields, log
 from .watchers import Watcher
@@ -56,6 +56,9 @@ class LogWatcher(Watcher):
             why = fields.why_unreadable(run.unreadable, run.spec)
             log.warning("reflection.parse_error", self.trace, outcome=outcome, why=why)
 
+    def late_failure(self, error: Exception, trace: Trace) -> None:
+        log.warning("reflection.failed", trace, **fields.of_late_failure(error, trace))
+
     def _log_tool_calls(self, step: Step, run: Run) -> None:
         for tool_call in fields.of_tool_calls(step, run):
             if not fields.has_succeeded(tool_call):
@@ -73,16 +76,3 @@ class LogWatcher(Watcher):
         if step.passed_over:
             for fallback in fields.of_fallbacks(step):
                 log.warning("reflection.fallback", self.trace, **fallback)
-
-
-def log_late_failure(trace: Trace, error: Exception) -> None:
-    """Log an error that came after the last step, from the user's `otherwise` or output type."""
-    is_replaced = trace.outcome is not None and trace.outcome.shown == "otherwise"
-    raised = Raised.of(error.__cause__) if error.__cause__ else None
-    log.warning(
-        "reflection.failed",
-        trace,
-        origin="otherwise" if is_replaced else "output_type",
-        kind="raised" if raised else "bad_return",
-        **fields.of_exception(raised),
-    )

@@ -27,7 +27,7 @@ from ..._machine.values import Fault, ToolCall
 from ..._models.faults import advice, has_advice
 from ..._support.plain import plain
 from ..._trace.failures import FailedAttempt, Raised
-from ..._trace.trace import Step
+from ..._trace.trace import Step, Trace
 
 Fields = dict[str, Any]
 
@@ -208,6 +208,17 @@ def of_failure(step: Step, run: Run) -> Fields | None:
     elif fields["kind"] == "spent":
         fields |= _spent_limit(step, run)
     return present(fields)
+
+
+def of_late_failure(error: Exception, trace: Trace) -> Fields:
+    """Return the fields of an error from `otherwise` or the output type, after the last step."""
+    is_replaced = trace.outcome is not None and trace.outcome.shown == "otherwise"
+    raised = Raised.of(error.__cause__) if error.__cause__ else None
+    return {
+        "origin": "otherwise" if is_replaced else "output_type",
+        "kind": "raised" if raised else "bad_return",
+        **of_exception(raised),
+    }
 
 
 def _kind_of(fault: Fault, step: Step) -> str:

@@ -47,6 +47,7 @@ class SpanWatcher(Watcher):
         self._started = int(trace.started.timestamp() * 1e6) * 1000
         self._now = time.time_ns() if trace.steps else self._started
         self._failure: Fields | None = None
+        self._had_ended = run.effect is None  # A finished run may be opened again.
         metadata = {f"metadata.{key}": value for key, value in trace.metadata.items()}
         self._shared = _attributes(metadata | {"run_id": trace.run_id})
         attributes = {
@@ -95,8 +96,15 @@ class SpanWatcher(Watcher):
     def close(self) -> None:
         for span in (self._state_span, self._run_span):
             if span.is_recording():
-                span.set_attribute("reflectfsm.interrupted", True)
+                if not self._had_ended:
+                    span.set_attribute("reflectfsm.interrupted", True)
                 span.end()
+
+    def late_failure(self, error: Exception, trace: Trace) -> None:
+        failure = fields.of_late_failure(error, trace)
+        span = self._start(self._run_span, failure["origin"], _attributes(failure), self._now)
+        self._set_error(span, failure["kind"])
+        span.end()
 
     def _end_run(self, described: Fields, run: Run) -> None:
         span = self._run_span

@@ -36,6 +36,9 @@ class Watcher:
     def close(self) -> None:
         """Clean up after the run, whether it finished or was interrupted."""
 
+    def late_failure(self, error: Exception, trace: Trace) -> None:
+        """Handle an error after `close`, from the user's `otherwise` function or output type."""
+
 
 class VerboseWatcher(Watcher):
     """Prints each transition to stderr, for `verbose=True`."""
