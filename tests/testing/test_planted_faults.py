@@ -34,12 +34,15 @@ from reflectfsm._strategies import (
     replies,
     rewriting,
     splicing,
+    streaming,
     tallies,
     verdicts,
     voting,
 )
 from reflectfsm._text import edits
 from reflectfsm.testing import ScriptedModel, verify
+
+STREAMED = {"checks": [checks.forbids("x")], "critic": False}
 
 
 def test_a_broken_bound_is_found_by_its_shortest_path(monkeypatch):
@@ -75,7 +78,7 @@ PLANTED = {
         "(*draft.checks, Checked())",
     ),
     "a person's feedback is passed over": (stepping.start, "if spec.feedback", "if False"),
-    "the stronger model comes late": (rewriting.Rewriting._call_drafter, "written >=", "written >"),
+    "the stronger model comes late": (rewriting.Rewriting._escalates, "written >=", "written >"),
     "checks are skipped": (runs.is_checked, "count == len(spec.checks)", "True"),
     "a gate stops nothing": (runs.is_checked, "count > 0 and", "False and"),
     "a cut-off draft is complete": (replies._flaw, '"cut_off" if', "None if"),
@@ -174,6 +177,9 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
         ({}, critic_prompts._earlier_faults, " or seen[-1].approved", " or seen[-1].feedback"),
         ({}, planning._setbacks, "if latest is base or", "if True or"),
         ({"min_iterations": 2}, critic._feedback, " or list(reading.minor_faults)", ""),
+        (STREAMED, streaming.Streaming.judge_now, "draft.cancelled and", "False and"),
+        (STREAMED, streaming.Streaming.kept, "max(", "min("),
+        (STREAMED, outcome._as_shown, "text=draft.shown, ", ""),
         ({}, runs.is_sound, "not draft.flaw and ", ""),
         ({}, critic_prompts._material, "spec.criteria, ", ""),
         (JUDGES["function"], critic_prompts.task_with_criteria, "criteria_text(spec)", '""'),
@@ -188,7 +194,7 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
 def test_a_fault_under_other_settings_is_found(monkeypatch, config, function, sound, planted):
     verify(config)
     plant(monkeypatch, function, sound, planted)
-    with pytest.raises(AssertionError, match="The shortest path to that"):
+    with pytest.raises(AssertionError, match="path to that"):
         verify(config)
 
 

@@ -11,7 +11,7 @@ from .._runners.job import Job
 from .._runners.observe import log
 from .._runners.ops import Delta, Plan
 from .._runners.stream import Stream
-from .._support.errors import ReflectionError
+from .._support.errors import Misuse, ReflectionError
 from .._support.files import StrPath
 from .._trace.result import Result
 from ..machine import Transition
@@ -109,7 +109,12 @@ class Calls:
     arun = astart = achat
 
     def stream(
-        self, prompt: Prompt, *, provisional: bool = False, **options: Unpack[TypedOptions]
+        self,
+        prompt: Prompt,
+        *,
+        provisional: bool = False,
+        by_sentence: bool = False,
+        **options: Unpack[TypedOptions],
     ) -> Generator[StreamItem, None, None]:
         """Yield each `Transition`, the reply as `Delta`s, and last the `Result`.
 
@@ -119,14 +124,24 @@ class Calls:
             prompt: A text, or a list of messages in the OpenAI format.
             provisional: Whether to stream every draft as it is written, before any check. By
                 default the deltas hold only the text that may be shown.
+            by_sentence: Whether to yield each sentence as soon as the checks have passed the text
+                up to its end. Nothing is ever taken back, and the deltas add up to `Result.text`.
+                Only checks that can judge the start of a text are allowed.
             **options: The options of `invoke`.
         """
         self._engine.refuse_async()
-        with closing(sync.drive(self._streamed(prompt, options, provisional))) as items:
+        with closing(
+            sync.drive(self._streamed(prompt, options, provisional, by_sentence))
+        ) as items:
             yield from items
 
     async def astream(
-        self, prompt: Prompt, *, provisional: bool = False, **options: Unpack[TypedOptions]
+        self,
+        prompt: Prompt,
+        *,
+        provisional: bool = False,
+        by_sentence: bool = False,
+        **options: Unpack[TypedOptions],
     ) -> AsyncGenerator[StreamItem, None]:
         """Yield the same items as `stream`, on asyncio.
 
@@ -134,9 +149,14 @@ class Calls:
             prompt: A text, or a list of messages in the OpenAI format.
             provisional: Whether to stream every draft as it is written, before any check. By
                 default the deltas hold only the text that may be shown.
+            by_sentence: Whether to yield each sentence as soon as the checks have passed the text
+                up to its end. Nothing is ever taken back, and the deltas add up to `Result.text`.
+                Only checks that can judge the start of a text are allowed.
             **options: The options of `invoke`.
         """
-        async with aclosing(aio.drive(self._streamed(prompt, options, provisional))) as items:
+        async with aclosing(
+            aio.drive(self._streamed(prompt, options, provisional, by_sentence))
+        ) as items:
             async for item in items:
                 yield item
 
@@ -217,9 +237,17 @@ class Calls:
         return self._finish(await aio.finish(plan))
 
     def _streamed(
-        self, prompt: Prompt, options: Mapping[str, Any], provisional: bool
+        self, prompt: Prompt, options: Mapping[str, Any], provisional: bool, by_sentence: bool
     ) -> Plan[Result[Any]]:
-        job = self._begin(prompt, options)
+        if provisional and by_sentence:
+            raise Misuse(
+                "provisional=True shows unchecked text, and by_sentence=True none. Keep one."
+            )
+        job = self._begin(prompt, options, by_sentence)
+        if job.recorder.run.spec.by_sentence:
+            result = self._finish((yield from job.plan_by_sentence()))
+            _warn_unless_approved(result)
+            return result
         stream = Stream()
         is_live = provisional or may_show_at_once(job.recorder.run.spec)
         result = yield from job.plan(stream=stream if is_live else None)
@@ -230,8 +258,8 @@ class Calls:
                 yield from stream.settle(_kept_index(result) + 1, result.reply or "")
         return result
 
-    def _begin(self, prompt: Prompt, options: Mapping[str, Any]) -> Job:
-        return self._engine.begin(prompt, options)
+    def _begin(self, prompt: Prompt, options: Mapping[str, Any], by_sentence: bool = False) -> Job:
+        return self._engine.begin(prompt, options, by_sentence=by_sentence)
 
     def _finish(self, result: Result[Any]) -> Result[Any]:
         """Return the result of a run that has ended, or raise if it has no draft."""

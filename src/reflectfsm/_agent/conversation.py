@@ -34,7 +34,7 @@ class Conversation(Calls):
         self._latest_run_id = ""
         self._unfinished: Job | None = None
 
-    def _begin(self, prompt: Prompt, options: Mapping[str, Any]) -> Job:
+    def _begin(self, prompt: Prompt, options: Mapping[str, Any], by_sentence: bool = False) -> Job:
         if self._unfinished:  # The last turn was cancelled, perhaps after a tool had run.
             run = self._unfinished.recorder.run
             self._unfinished = None
@@ -43,7 +43,9 @@ class Conversation(Calls):
                 self._remember(run, None)
         turn = messages_of(prompt)
         # An empty prompt is passed on alone, so that it is refused.
-        job = self._engine.begin([*self.messages, *turn] if turn else prompt, options)
+        job = self._engine.begin(
+            [*self.messages, *turn] if turn else prompt, options, by_sentence=by_sentence
+        )
         self._latest_run_id = job.recorder.run.spec.run_id
         self._unfinished = job
         return job

@@ -7,7 +7,7 @@ A job has two halves. Its `Spec` is plain data, from which the machine decides e
 import os
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -161,6 +161,7 @@ class Engine:
         *,
         made_from: str | None = None,
         client_tools: ClientTools | None = None,
+        by_sentence: bool = False,
     ) -> Job:
         """Return a job for a new run.
 
@@ -170,11 +171,14 @@ class Engine:
             run_id: The id of the run. By default it is random.
             made_from: If a model wrote the option `draft`, the user's text that it was made from.
             client_tools: Tools whose calls are returned to the caller, and not executed.
+            by_sentence: Whether each sentence is shown as soon as the checks have passed it.
         """
         options = validate_options(options)
         performer = self.performer(options.get("context"), options["output_type"])
         spec = self.spec(prompt, options, performer, run_id or os.urandom(16).hex())
         spec = evolve(spec, made_from=made_from)
+        if by_sentence and (spec.reflect or spec.checks):  # otherwise there is nothing to wait for
+            spec = replace(spec, by_sentence=True)  # which validates the settings
         if client_tools:
             spec = evolve(
                 spec,

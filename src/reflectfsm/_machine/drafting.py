@@ -16,13 +16,14 @@ def next_effect(run: Run, strategy: Strategy) -> Effect:
     return strategy.ask_for_draft(run)
 
 
-def on_reply(run: Run, strategy: Strategy, call: CallModel, reply: Reply) -> Handled:
+def on_reply(run: Run, strategy: Strategy, call: CallModel, event: Replied) -> Handled:
     """Handle the drafting model's reply, which either calls tools or is the next draft."""
+    reply = event.reply
     may_call_tools = call.request.tools and tool_rounds.may_call(run)
     # In a reply that was cut off or filtered, the arguments of a call may be incomplete.
     if reply.tool_calls and may_call_tools and reply.finish == "stop":
         return _on_tool_calls(run, reply)
-    draft = strategy.draft_from(run, call, reply)
+    draft = strategy.draft_from(run, call, event)
     if not draft.usable:
         if _unusable_reply_fails_run(run, strategy):
             return evolve(run, fault=feedback.no_draft(draft, reply)), "halted"

@@ -20,6 +20,19 @@ class PassedOver:
 
 
 @dataclass(frozen=True)
+class Streamed:
+    """How much of an answer was shown while a reply arrived.
+
+    Attributes:
+        shown: All the text that the reader has been given.
+        cancelled_at: If the call was cancelled, the length of the text that failed a check.
+    """
+
+    shown: str
+    cancelled_at: int | None = None
+
+
+@dataclass(frozen=True)
 class Replied:
     """A model has replied.
 
@@ -27,12 +40,14 @@ class Replied:
         reply: Its reply.
         passed_over: The models that were tried before it.
         early: If it answers a parallel call for a later draft, that draft's number.
+        streamed: What was shown, if the answer is streamed sentence by sentence.
     """
 
     reply: Reply
     type: Literal["replied"] = field(default="replied", repr=False)
     passed_over: tuple[PassedOver, ...] = ()
     early: int = 0
+    streamed: Streamed | None = None
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,8 @@ def may_show(run: Run, strategy: Strategy, ended: Outcome) -> Shown:
         return "otherwise"
     draft = run.drafts[ended.kept]
     is_rejected_by_person = strategy.person_decides or run.spec.was_sent_back(draft.text)
-    if ended.fault or is_rejected_by_person or not is_sound(run.spec, draft):
+    is_unfinished = draft.shown is not None
+    if ended.fault or is_rejected_by_person or is_unfinished or not is_sound(run.spec, draft):
         return "nothing"
     return "unapproved_draft"
 
@@ -117,7 +118,17 @@ def final_drafts(run: Run, ended: Outcome) -> list[Draft]:
             feedback=ended.feedback,
             findings=ended.doubts,
         )
+    if ended.kept is not None and ended.status != "completed":
+        drafts[ended.kept] = _as_shown(drafts[ended.kept])
     return drafts
+
+
+def _as_shown(draft: Draft) -> Draft:
+    """Return the draft with only the text that was shown, if it was shown as it was written."""
+    if draft.shown is None:
+        return draft
+    findings = tuple(evolve(finding, span=None) for finding in draft.findings)
+    return evolve(draft, text=draft.shown, findings=findings)
 
 
 def can_be_taken_back(ended: Outcome, last: Event) -> bool:

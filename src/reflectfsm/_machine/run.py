@@ -46,6 +46,8 @@ class Draft:
         removed: The unsupported claims that code has removed from it.
         vote: In a vote, its answer for each field, or for the path "". Empty if it gave none.
         unit: In a vote, the words after the number or letter that is its answer.
+        shown: In a checked stream, the start of the text that the reader has been given.
+        cancelled: In a checked stream, its call was cancelled at a sentence that failed.
         question: What the check that is running has asked a model.
         replies: The models' replies to its checks, each under a hash of the question.
     """
@@ -69,6 +71,8 @@ class Draft:
     removed: tuple[str, ...] = ()
     vote: dict[str, str] | None = field(default=None, hash=False)
     unit: str = ""
+    shown: str | None = None
+    cancelled: bool = False
     question: Request | None = None
     replies: dict[str, Reply] = field(default_factory=dict, hash=False)
 

@@ -56,6 +56,7 @@ class CheckSpec:
         unsupported: For a check of claims, what becomes of a claim that cannot be repaired.
         asks_model: It may ask a model one question about each draft.
         guards_calls: It also judges the arguments of each tool call that is not read-only.
+        by_sentence: It can judge the start of a text.
     """
 
     name: str
@@ -66,6 +67,7 @@ class CheckSpec:
     unsupported: Unsupported = None
     asks_model: bool = False
     guards_calls: bool = False
+    by_sentence: bool = False
 
 
 @dataclass(frozen=True)
@@ -183,6 +185,7 @@ class Spec:
         hands_over_calls: The caller runs the tools, so a first reply that calls one ends the run.
         review: A person's decision. The checks then only report, and no model is asked.
         is_recheck: An earlier answer is judged under new rules, with the critic's recorded verdict.
+        by_sentence: Each sentence is shown as soon as the checks have passed the text up to it.
         replies: The replies that the checks got in earlier runs. `Draft` describes them.
     """
 
@@ -221,6 +224,7 @@ class Spec:
     hands_over_calls: bool = False
     review: Review | None = None
     is_recheck: bool = False
+    by_sentence: bool = False
     replies: dict[str, Reply] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -250,11 +254,35 @@ class Spec:
                 "With critic=False nothing would judge the draft. Add checks=[...] to the "
                 "ReflectionConfig, or pass output_type= to the call."
             )
+        if self.by_sentence and (obstacles := self.obstacles_to_streaming):
+            raise Misuse(
+                "The answer cannot be streamed sentence by sentence, because the complete draft is "
+                f"needed for {'; '.join(obstacles)}. Remove that, or stream without by_sentence."
+            )
 
     @property
     def questions(self) -> int:
         """How many of the checks ask a model. Each takes two more effects than another check."""
         return sum(check.asks_model for check in self.checks)
+
+    @property
+    def obstacles_to_streaming(self) -> list[str]:
+        """The settings that cannot judge or change the start of a text, by name."""
+        is_typed = self.output_schema is not None
+        settings = {
+            "the critic (set critic=False)": self.reflect and self.critic in ("model", "function"),
+            "the Agreement": self.agreement is not None,
+            "typed output": is_typed,
+            "draft=": self.draft is not None,
+            f"rewrite={self.rewrite!r}": self.rewrite != "auto",
+            "min_iterations above 1": self.min_iterations > 1,
+            "Budget(cost=), as a cancelled call reports no price": self.budget.cost is not None,
+        }
+        names = [name for name, is_set in settings.items() if is_set]
+        if not is_typed:  # which brings a check and a fix of its own
+            names += [f"the fix {name}" for name in self.fixes]
+            names += [f"the check {check.name}" for check in self.checks if not check.by_sentence]
+        return names
 
     @property
     def effects_in_evaluate(self) -> int:

@@ -73,8 +73,8 @@ def _handle(run: Run, strategy: Strategy, event: Event) -> Handled:
             return evolve(run, fault=fault), "halted"
         case _, Expired():
             return run, "halted"
-        case CallModel(role="drafter") as call, Replied(reply):
-            return drafting.on_reply(run, strategy, call, reply)
+        case CallModel(role="drafter") as call, Replied():
+            return drafting.on_reply(run, strategy, call, event)
         case Remove() as removal, Fixed():
             return drafting.on_removal(run, removal)
         case CheckCall() as check, Checked():

@@ -1,10 +1,11 @@
 """The questions that the machine leaves to a strategy.
 
-There are four strategies, in `_strategies/`:
+There are five strategies, in `_strategies/`:
 
 - *Rewriting*, the default: a critic judges each draft, and the model rewrites the best one.
 - *Voting*: independent drafts vote. Each is asked for in one of several *ways*, which take turns.
 - *Cautious*: like rewriting, but edits to which a judge objects are undone within the pass.
+- *Streaming*: the text is shown sentence by sentence, and each draft continues the one before.
 - *Reviewing*: a person's decision is recorded in one pass.
 """
 
@@ -56,7 +57,7 @@ class Strategy(Protocol):
     def ask_for_draft(self, run: Run) -> CallModel | Remove:
         """Return the effect that produces the next draft."""
 
-    def draft_from(self, run: Run, call: CallModel, reply: Reply) -> Draft:
+    def draft_from(self, run: Run, call: CallModel, event: Replied) -> Draft:
         """Return the draft that the reply to that call amounts to."""
 
     def calls_at_once(self, run: Run) -> list[CallModel]:

@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing
 from typing import Any, TypeVar, cast
 
+from .._machine.values import Reply
 from .._support.threads import acall
 from .ops import (
     Apply,
@@ -106,13 +107,29 @@ async def _send(op: Send) -> AsyncGenerator[Delta | Attempt, None]:
                     else:
                         break  # The stream has ended, and its last piece was the complete reply.
                 if op.deltas:
-                    for delta in op.deltas(piece):
-                        with op.deadline.paused():
-                            yield delta
+                    with op.deadline.paused():
+                        async with aclosing(_items_of(op.deltas(piece))) as items:
+                            async for item in items:
+                                if isinstance(item, Delta):
+                                    yield item
+                                elif isinstance(item, Reply):
+                                    piece = item
+                    if isinstance(piece, Reply):
+                        break
     except Exception as error:
         yield Attempt(error=error)
     else:
         yield Attempt(piece)
+
+
+async def _items_of(deltas: list[Delta] | Plan[Reply | None]) -> AsyncGenerator[object, None]:
+    if isinstance(deltas, list):
+        for delta in deltas:
+            yield delta
+        return
+    async with aclosing(drive(deltas)) as items:
+        async for item in items:
+            yield item
 
 
 async def _apply(functions: Sequence[Callable[[], Any]]) -> list[Attempt]:

@@ -17,6 +17,7 @@ from .._support.types import evolve
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.result import Result, result_of
 from .._trace.trace import Call
+from .checked_stream import CheckedStream
 from .flights import Flights, Perform
 from .loop import Clock, advance, deadline, run_to_end
 from .model_call import RetryPolicy
@@ -106,6 +107,16 @@ class Job:
         for reflection in result.reflections:
             if reflection.metadata["iteration"] > earlier_passes:
                 self.history.append(reflection)
+        return result
+
+    def plan_by_sentence(
+        self, until: float = math.inf, *, retries: RetryPolicy | None = None
+    ) -> Plan[Result[Any]]:
+        """Return the plan of a run whose spec has `by_sentence`. Its deltas add up to the text."""
+        stream = CheckedStream(self.recorder, self.performer.perform)
+        result = yield from self.plan(until, retries=retries, stream=stream)
+        for delta in stream.finish(result.text):  # noqa: UP028 (a list cannot be sent to)
+            yield delta
         return result
 
     def refused(self, why: Event) -> Plan[Result[Any]]:

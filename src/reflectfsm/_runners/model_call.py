@@ -50,6 +50,8 @@ class ModelCall:
     context: Any = None
     on_retry: Callable[[FailedAttempt], None] | None = None
     """Is told of each retry, before its wait."""
+    salvage: Callable[[], Reply | None] | None = None
+    """Returns what has arrived of a reply that broke off, if some of it cannot be taken back."""
     model: str = field(default="", init=False)
     """The name of the model that answered, or else of the one that was asked last."""
     cause: Exception | None = field(default=None, init=False)
@@ -224,6 +226,8 @@ class ModelCall:
         if not error:
             assert isinstance(reply, Reply)
             return reply
+        if self.salvage and (partial := self.salvage()):
+            return partial
         if error.kind == "timeout" and self._is_out_of_time():
             return None
         raise error

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from .._machine.run import Transition
-from .._machine.values import Request
+from .._machine.values import Reply, Request
 from .._models.base import Adapter
 from .._support.deadline import Deadline
 
@@ -32,8 +32,11 @@ class Delta:
     restart: bool = False
 
 
-ToDeltas = Callable[[str], list[Delta]]
-"""A function that turns each piece of a streamed reply into the deltas to show."""
+ToDeltas = Callable[[str], "list[Delta] | Plan[Reply | None]"]
+"""Turns a piece of a reply into deltas, or into a plan that yields them.
+
+If that plan returns a `Reply`, the request is cancelled, and that reply is its result.
+"""
 
 
 class Attempt(NamedTuple):

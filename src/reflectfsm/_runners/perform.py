@@ -116,6 +116,8 @@ class Performer:
             case CallModel():
                 call = self._model_call(effect, until, aside)
                 event = self._without_secrets((yield from call.event(effect.request)))
+                if self.stream and call.deltas:
+                    event = self.stream.annotate(event)
                 if isinstance(event, Failed) and call.cause:
                     self._causes[event.fault] = call.cause
                 return call.performed(event, time.monotonic() - began)
@@ -189,7 +191,14 @@ class Performer:
             deltas = partial(self.stream.deltas, effect)
         models = self.models.asked_by(effect)
         return ModelCall(
-            models, self.retries, self.timeout, until, deltas, self.context, self.on_retry
+            models,
+            self.retries,
+            self.timeout,
+            until,
+            deltas,
+            self.context,
+            self.on_retry,
+            self.stream.salvage if self.stream and deltas else None,
         )
 
     def _run_fix(self, effect: RunFix, until: float) -> Plan[Event]:

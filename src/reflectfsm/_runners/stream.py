@@ -1,6 +1,8 @@
 """Turns a run's drafts into `Delta`s as they are written, and corrects them afterwards."""
 
 from .._machine.effects import CallModel
+from .._machine.events import Event
+from .._machine.values import Reply
 from .._support.text import paired
 from .._text.reasoning import visible
 from .ops import Delta, ToDeltas
@@ -37,6 +39,14 @@ class Stream:
             return [Delta(piece, call.draft)]
 
         return to_deltas
+
+    def salvage(self) -> Reply | None:
+        """Return the reply so far, if a failed attempt must not be started again."""
+        return None
+
+    def annotate(self, event: Event) -> Event:
+        """Return the event of a streamed call, with what the machine must know of the stream."""
+        return event
 
     def settle(self, draft: int, text: str) -> list[Delta]:
         """Return the deltas, if any, that leave the reader with `text` as that draft."""

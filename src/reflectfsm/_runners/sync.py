@@ -13,6 +13,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TypeVar, cast
 
+from .._machine.values import Reply
 from .._support.deadline import Deadline
 from .._support.threads import call, spawn
 from .ops import (
@@ -109,7 +110,13 @@ def _send(op: Send) -> Generator[Delta, None, Attempt]:
             for piece in pieces:
                 if op.deltas and isinstance(piece, str):
                     with op.deadline.paused():
-                        yield from op.deltas(piece)
+                        deltas = op.deltas(piece)
+                        items = deltas if isinstance(deltas, list) else drive(deltas)
+                        for item in items:
+                            if isinstance(item, Reply):
+                                return Attempt(item)
+                            if isinstance(item, Delta):
+                                yield item
     except Exception as error:
         return Attempt(error=error)
     return Attempt(piece)

@@ -13,11 +13,13 @@ from .._machine.strategy import Strategy
 from .cautious import Cautious
 from .reviewing import Reviewing
 from .rewriting import Rewriting
+from .streaming import Streaming
 from .voting import Voting
 
 _REWRITING = Rewriting()
 _VOTING = Voting()
 _CAUTIOUS = Cautious()
+_STREAMING = Streaming()
 _REVIEWING = Reviewing()
 
 
@@ -25,6 +27,8 @@ def strategy_for(spec: Spec) -> Strategy:
     """Return the strategy that these settings ask for. A `Spec` refuses to ask for two."""
     if spec.review:
         return _REVIEWING
+    if spec.by_sentence:
+        return _STREAMING
     if spec.agreement:
         return _VOTING
     # Typed output is repaired field by field, which is cautious in itself.

@@ -12,6 +12,7 @@ from .._machine.effects import Rewrite
 from .._machine.run import Draft, Round, Run
 from .._machine.values import Request
 from .._support.types import Json, Message, Span, evolve
+from .._text.continuation import END
 from .._text.messages import extended, text_of
 from .._text.paths import is_within
 from .._text.tags import tagged
@@ -32,6 +33,10 @@ _NO_REMARKS = "Give the whole new answer, with no remarks on it."
 _PASSAGES = (
     "Mend the faults in these passages of the text. Make the smallest change that does it, and "
     "copy every other word."
+)
+_CONTINUE = (
+    f"If the answer is complete without that, reply {END}. Otherwise, write only the rest of the "
+    "answer, from the next sentence on, with no remarks and no repetition"
 )
 _MAY_DELETE = 'Give "" for a sentence that should be deleted.'
 _CLAIMS = (
@@ -76,6 +81,21 @@ def independent_messages(run: Run, additions: Sequence[str]) -> list[Message]:
     """Return the messages that ask for a draft without showing any other, or its tool results."""
     alone = evolve(run, tool_log=run.spec.tool_log)
     return _conversation(run, _opening(alone, *additions, with_original=bool(run.spec.feedback)))
+
+
+def continuation_messages(run: Run, shown: str, feedback: str) -> list[Message]:
+    """Return the messages that ask for an answer, or for the rest of one whose start was shown."""
+    if not shown:
+        advice = f"Make sure of this{_attempt(run)}: {feedback}" if feedback else ""
+        return _conversation(run, _opening(run, advice, advice and run.spec.improve_prompt))
+    latest = run.drafts[-1]
+    pieces = ["Your answer so far has been sent, and cannot be changed."]
+    if latest.reasons:
+        unsent = tagged("attempt", clipped(latest.text[len(shown) :].strip(), SHORT))
+        pieces.append(f"What came next was not sent:\n{unsent}\n{feedback}")
+    pieces += [run.spec.improve_prompt, f"{_CONTINUE}{_attempt(run)}."]
+    turns = _after_draft(run, Draft(shown), joined(pieces))
+    return _conversation(run, turns)
 
 
 def _conversation(run: Run, turns: Sequence[Message]) -> list[Message]:

@@ -1,10 +1,11 @@
 """The default strategy: the checks and a critic judge each draft, and the model rewrites it."""
 
 from .._machine.effects import AskCritic, CallModel, Effect, Mode, Remove, Rewrite
+from .._machine.events import Replied
 from .._machine.run import Draft, Run, is_sound
 from .._machine.states import EarlyStop
 from .._machine.strategy import JudgeEvent, Tally
-from .._machine.values import Fault, Reply, Request
+from .._machine.values import Fault, Request
 from .._support.types import evolve
 from . import critic, critic_prompts, fields, planning, prompts, ranking, removal, splicing
 from .call_critic import CallCritic
@@ -25,23 +26,27 @@ class Rewriting(CallCritic):
         return removal.due(run) or self._call_drafter(run)
 
     def _call_drafter(self, run: Run) -> CallModel:
-        spec = run.spec
         rewrite = None
         if run.drafts:
             index = self.kept(run)
             rewrite = planning.plan(run, index, self._mode(run, run.drafts[index]))
-        written = len(run.drafts) if spec.draft is None else len(run.drafts) - 1
-        escalated = spec.escalate_after is not None and written >= spec.escalate_after
+        escalated = self._escalates(run)
         request = _request(run, rewrite)
         return CallModel(
             "drafter", len(run.drafts) + 1, request, rewrite=rewrite, escalated=escalated
         )
 
+    def _escalates(self, run: Run) -> bool:
+        """Return whether the stronger model writes the next draft."""
+        spec = run.spec
+        written = len(run.drafts) if spec.draft is None else len(run.drafts) - 1
+        return spec.escalate_after is not None and written >= spec.escalate_after
+
     def _mode(self, run: Run, base: Draft) -> Mode:
         return planning.choose_mode(run.spec, base, run.drafts[-1])
 
-    def draft_from(self, run: Run, call: CallModel, reply: Reply) -> Draft:
-        draft = read_answer(reply, call.request, run.spec)
+    def draft_from(self, run: Run, call: CallModel, event: Replied) -> Draft:
+        draft = read_answer(event.reply, call.request, run.spec)
         if not (call.rewrite and call.splices):
             return draft
         base = run.drafts[call.rewrite.base - 1]

@@ -3,12 +3,12 @@
 import re
 
 from .._machine.effects import CallModel, Effect, Remove, RunKey
-from .._machine.events import Keyed
+from .._machine.events import Keyed, Replied
 from .._machine.run import Draft, Run, amended, is_sound
 from .._machine.spec import Spec
 from .._machine.states import EarlyStop
 from .._machine.strategy import JudgeEvent, Tally
-from .._machine.values import Fault, Reply
+from .._machine.values import Fault
 from .._support.types import evolve
 from .._text import ballot
 from .._text.equality import folded
@@ -32,8 +32,8 @@ class Voting(CallCritic):
     def ask_for_draft(self, run: Run) -> CallModel | Remove:
         return _call_for(run, len(run.drafts) + 1)
 
-    def draft_from(self, run: Run, call: CallModel, reply: Reply) -> Draft:
-        return read_answer(reply, call.request, run.spec)
+    def draft_from(self, run: Run, call: CallModel, event: Replied) -> Draft:
+        return read_answer(event.reply, call.request, run.spec)
 
     def calls_at_once(self, run: Run) -> list[CallModel]:
         if not (isinstance(run.effect, CallModel) and run.writing) or run.awaits_tools:

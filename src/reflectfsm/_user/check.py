@@ -71,6 +71,8 @@ class Check:
         name: The check's name in traces and reports. The default is the function's name.
         rule: A description of what the check requires. It is added to the drafter's prompt
             from the first request on.
+        by_sentence: Whether it can judge the start of a text, so that
+            `stream(by_sentence=True)` may run it after each sentence.
     """
 
     def __init__(
@@ -81,6 +83,7 @@ class Check:
         catch: Catch = (),
         name: str | None = None,
         rule: str | None = None,
+        by_sentence: bool = False,
     ) -> None:
         require_text(name=name, rule=rule)
         if not callable(fn):
@@ -96,6 +99,7 @@ class Check:
         self.fn: Callable[..., Any] = inner.fn if inner else fn
         self.name: str = name or (inner.name if inner else name_of(fn))
         self.gate: bool = bool(gate or (inner and inner.gate))
+        self.by_sentence: bool = bool(by_sentence or (inner and inner.by_sentence))
         self.catch: tuple[type[Exception], ...] = (*always, *kinds)
         if rule is None:
             rule = inner.rule if inner else ""
@@ -136,6 +140,7 @@ def spec_of(check: Check) -> CheckSpec:
         check.unsupported,
         asks_model,
         check.guards_calls,
+        by_sentence=check.by_sentence,
     )
 
 

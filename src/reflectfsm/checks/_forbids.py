@@ -37,7 +37,9 @@ def forbids(*terms: str | re.Pattern[str], case_sensitive: bool = False) -> Chec
     words = tuple(term for term in terms if not isinstance(term, re.Pattern))
     has_only_patterns = bool(patterns) and not words
     parsed = {} if has_only_patterns else parse_terms("forbids", words, case_sensitive)
-    check = Check(partial(_find_forbidden, parsed, patterns, case_sensitive), name=FORBIDS)
+    check = Check(
+        partial(_find_forbidden, parsed, patterns, case_sensitive), name=FORBIDS, by_sentence=True
+    )
     check.digest = digest(f"forbids({', '.join(map(repr, terms))})")
     check.demand = Forbidden(tuple(parsed), case_sensitive, tuple(patterns))
     check.guards_calls = True

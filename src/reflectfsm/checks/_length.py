@@ -24,7 +24,12 @@ def length_check(
     bounds = " and ".join(f"{name.replace('_', ' ')} {limit}" for name, limit in limits.items())
     arguments = ", ".join(f"{name}={limit}" for name, limit in limits.items())
     function = partial(_check_length, unit, count, at_least, at_most)
-    check = Check(function, name=f"{unit}({arguments})", rule=f"Use {bounds} {unit}.")
+    check = Check(
+        function,
+        name=f"{unit}({arguments})",
+        rule=f"Use {bounds} {unit}.",
+        by_sentence=not at_least,
+    )
     check.demand = Length(unit, at_least, at_most)
     return check
 

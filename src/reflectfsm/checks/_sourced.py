@@ -49,7 +49,7 @@ def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
     require("sources", sources, sources is None or callable(sources), expected)
     rule = "Give no number, date, link or e-mail address that you were not given."
     check = partial(_check_against_context, sources) if sources else _check_against_run
-    return Check(check, name="sourced()", rule=rule)
+    return Check(check, name="sourced()", rule=rule, by_sentence=True)
 
 
 def _check_against_run(

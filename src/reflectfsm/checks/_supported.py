@@ -74,7 +74,7 @@ def supported(
     require("remove", remove, isinstance(remove, bool), "True or False")
     if llm is None:
         judge = Judge(model, threshold, languages)
-        check = Check(Supported(judge), name="supported()", rule=_RULE)
+        check = Check(Supported(judge), name="supported()", rule=_RULE, by_sentence=True)
         check.digest = digest(repr((judge.models, threshold, remove)))
         check.load = judge.load
     else:

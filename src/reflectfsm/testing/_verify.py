@@ -35,6 +35,7 @@ from . import _events, _oracle
 from ._compare import first_mismatch
 from ._merging import state_key
 from ._scripted import ScriptedModel
+from ._streams import verify_stream
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,12 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
     specs = [one for spec in _specs(agent, output_type) for one in _with_one_tool(spec)]
     proofs = [_explore(spec) for spec in specs]
     own = [proof for spec, proof in zip(specs, proofs, strict=True) if not spec.hands_over_calls]
+    can_stream = specs[0].reflect and not specs[0].obstacles_to_streaming
+    stream_steps = verify_stream(specs[0]) if can_stream else 0
     return Proof(
         passes=max(proof.passes for proof in proofs),
         calls=max(proof.calls for proof in own),
-        states=sum(proof.states for proof in proofs),
+        states=sum(proof.states for proof in proofs) + stream_steps,
     )
 
 
