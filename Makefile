@@ -31,7 +31,7 @@ test-live: $(VENV)/.dev $(VENV)/.local $(VENV)/.grounding
 	$(BIN)/pytest -q -m "live and not services"
 
 # Needs temporal, ollama, chromium, soffice and npm on PATH. .ci/run installs them.
-test-services: $(VENV)/.dev $(VENV)/.local .tools/node/node_modules/openai
+test-services: $(VENV)/.dev $(VENV)/.local .tools/node/node_modules/ai
 	$(BIN)/pytest -q -m services
 
 # A fresh install from a wheel and from git, and the types that users see.
@@ -80,8 +80,9 @@ pins:
 	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml -o pins.txt
 
-.tools/node/node_modules/openai:
-	npm install --silent --no-audit --no-fund --ignore-scripts --prefix .tools/node openai@7
+.tools/node/node_modules/ai:
+	npm install --silent --no-audit --no-fund --ignore-scripts --prefix .tools/node \
+		openai@7 ai@7.1.21 @ai-sdk/openai@4.0.145 @ai-sdk/anthropic@4.0.129 zod@4.6.7
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || command -v uv >/dev/null \

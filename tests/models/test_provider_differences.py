@@ -199,6 +199,7 @@ def test_an_adaptation_is_tried_once_kept_and_logged(
 
 def test_every_adaptation_has_its_case():
     others = {"open_objects", "no_truncation", "cut_prompt", "schema"}
+    others |= {"reply_after_tools", "no_cache_marks"}  # test_client_requests.py has these
     assert {row.name for row in ADAPTATIONS} == {row[0] for row in REFUSALS} | others
 
 

@@ -39,7 +39,9 @@ class Calls:
         """Draft an answer and, if reflection is on, judge and improve it.
 
         Args:
-            prompt: A text, or a list of messages in the OpenAI format.
+            prompt: A text, or a list of messages in the format of OpenAI's chat completions,
+                OpenAI's Responses API or Anthropic's Messages API. The results of tools in it are
+                evidence, unless they are marked as errors.
             **options: Any of the keywords below.
             output_type: The type of the answer, such as a pydantic model, a dataclass or a JSON
                 schema. `Result.output` holds the object. `output_pydantic` and `output_json` are
@@ -76,7 +78,7 @@ class Calls:
         """Return the result on asyncio, as `invoke` does.
 
         Args:
-            prompt: A text, or a list of messages in the OpenAI format.
+            prompt: A text, or a list of messages, as for `invoke`.
             **options: The options of `invoke`.
         """
         return self._finish(await aio.finish(self._begin(prompt, options).plan()))
@@ -87,7 +89,7 @@ class Calls:
         `run` and `start` are other names for this method.
 
         Args:
-            prompt: A text, or a list of messages in the OpenAI format.
+            prompt: A text, or a list of messages, as for `invoke`.
             **options: The options of `invoke`.
 
         Raises:
@@ -100,7 +102,7 @@ class Calls:
         """Return the reply on asyncio, as `chat` does. Its other names are `arun` and `astart`.
 
         Args:
-            prompt: A text, or a list of messages in the OpenAI format.
+            prompt: A text, or a list of messages, as for `invoke`.
             **options: The options of `invoke`.
         """
         return _reply(await self.ainvoke(prompt, **options))
@@ -121,7 +123,7 @@ class Calls:
         Closing the generator cancels the run.
 
         Args:
-            prompt: A text, or a list of messages in the OpenAI format.
+            prompt: A text, or a list of messages, as for `invoke`.
             provisional: Whether to stream every draft as it is written, before any check. By
                 default the deltas hold only the text that may be shown.
             by_sentence: Whether to yield each sentence as soon as the checks have passed the text
@@ -146,7 +148,7 @@ class Calls:
         """Yield the same items as `stream`, on asyncio.
 
         Args:
-            prompt: A text, or a list of messages in the OpenAI format.
+            prompt: A text, or a list of messages, as for `invoke`.
             provisional: Whether to stream every draft as it is written, before any check. By
                 default the deltas hold only the text that may be shown.
             by_sentence: Whether to yield each sentence as soon as the checks have passed the text

@@ -8,10 +8,12 @@ from .._models.endpoint import checked_call_options
 from .._support.keywords import refuse_unknown, require, require_text, resolve_aliases
 from .._support.plain import dumps, plain
 from .._support.types import MAX_PROMPT_CHARACTERS, Json, Message
+from .._text.prompt_formats import chat_messages
 from .._user.criteria import Criteria
 from .._user.sources import Sources
 
-Prompt = str | Sequence[Mapping[str, Any]]
+Prompt = str | Sequence[Any]
+"""A text, or messages in any format that `chat_messages` reads, as dicts or as an SDK's objects."""
 
 
 class Options(TypedDict, total=False):
@@ -69,7 +71,7 @@ def messages_of(prompt: Prompt, *attachments: str | None) -> tuple[Message, ...]
         messages = [{"role": "user", "content": prompt}] if prompt.strip() else []
         size = len(prompt)
     elif isinstance(prompt, list | tuple):
-        messages = [_message(number, message) for number, message in enumerate(prompt, 1)]
+        messages = chat_messages(prompt)
         size = len(dumps(messages))
     else:
         raise TypeError(f"The prompt must be text or a list of messages, not {prompt!r:.80}.")
@@ -79,31 +81,3 @@ def messages_of(prompt: Prompt, *attachments: str | None) -> tuple[Message, ...]
             "Split it, and pass large images by URL."
         )
     return tuple(messages)
-
-
-def _message(number: int, given: object) -> Message:
-    message: Message = plain(dict(given)) if isinstance(given, Mapping) else {}
-    if not _is_message(message):
-        raise ValueError(
-            f"Message {number} of the prompt is not in the OpenAI format. "
-            'Write it like {"role": "user", "content": "..."}.'
-        )
-    return message
-
-
-def _is_message(message: Message) -> bool:
-    role = message.get("role")
-    content = message.get("content")
-    if not isinstance(role, str):
-        return False
-    if content is None:
-        return role == "assistant"  # whose turn may consist of tool calls alone
-    if isinstance(content, list):
-        return all(map(_is_content_part, content))
-    return isinstance(content, str)
-
-
-def _is_content_part(part: object) -> bool:
-    if not isinstance(part, dict) or "type" not in part:
-        return False
-    return part["type"] != "text" or isinstance(part.get("text"), str)

@@ -34,6 +34,7 @@ from .._machine.values import Link
 from .._models import local as local_model
 from .._models.endpoint import TOKEN_LIMITS, Endpoint, token_limit
 from .._models.fallback import ModelLike, members
+from .._models.preferences import OPTIONAL as OPTIONAL_OPTIONS
 from .._models.resolve import NoModel, named_by_environment, share_endpoint
 from .._runners.aio import finish as arun_plan
 from .._runners.job import Remote
@@ -155,6 +156,7 @@ __all__ = [  # noqa: RUF022
     "Endpoint",
     "ModelLike",
     "NoModel",
+    "OPTIONAL_OPTIONS",
     "TOKEN_LIMITS",
     "local_model",
     "members",

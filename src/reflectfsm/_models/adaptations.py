@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from .._support.errors import ModelError
 from .._support.types import Json, Message
 from .._text.messages import text_of
+from .caching import without_cache_marks
 
 SCHEMA = "schema"
 CUT = "cut_prompt"
@@ -96,6 +97,16 @@ def _tools_as_text(body: Json) -> Json:
     return _without(body, "tools", "tool_choice") | {"messages": messages}
 
 
+def _reply_after_tools(body: Json) -> Json:
+    """Put a short turn of the assistant between a tool's result and a user's message."""
+    messages: list[Message] = []
+    for message in body["messages"]:
+        if messages and messages[-1]["role"] == "tool" and message["role"] == "user":
+            messages.append({"role": "assistant", "content": "I have the results."})
+        messages.append(message)
+    return body | {"messages": messages}
+
+
 def _any_json(body: Json) -> Json:
     """Ask for any JSON object if the schema has an object without declared properties."""
     is_open = _has_open_object(body.get("response_format"))
@@ -162,6 +173,19 @@ ADAPTATIONS = (
         _tools_as_text,
         "a request that forbids tools omits them, and gives their results as text",
         _OLLAMA,
+    ),
+    Adaptation(
+        "reply_after_tools",
+        r"role .?user.? after role .?tool|roles must alternate",
+        _reply_after_tools,
+        "a turn of the assistant stands between a tool's result and the user's next message",
+        ("mistral", "codestral"),
+    ),
+    Adaptation(
+        "no_cache_marks",
+        r"cache_control|cache_breakpoint|cache.?point|prompt caching",
+        without_cache_marks,
+        "the stable start of a request is not marked for the prompt cache",
     ),
     Adaptation(
         "one_system_message",

@@ -9,11 +9,13 @@ from .._support.deadline import Deadline
 from .._support.types import Json, evolve
 from .adaptations import CUT, SCHEMA
 from .endpoint import overlaid
+from .preferences import preferences_in
 
 Pieces = Generator[str | Reply, None, None]
 AsyncPieces = AsyncGenerator[str | Reply, None]
 
 _MAX_REMEMBERED_SCHEMAS = 100
+_MAX_REMEMBERED_OPTIONS = 100
 
 
 class Model(Protocol):
@@ -61,6 +63,7 @@ class Adapter(ABC):
     adaptations: frozenset[str] = frozenset()
     """The adaptations that this model is known to need, or, on a copy, that one call gets."""
     _refused_schemas: tuple[Json, ...] = ()
+    _refused_options: tuple[tuple[str, object], ...] = ()
 
     @property
     def address(self) -> str | None:
@@ -73,12 +76,19 @@ class Adapter(ABC):
 
     def needs(self, request: Request) -> frozenset[str]:
         """Return the names of the adaptations that this request is known to need."""
-        refused = request.schema in self._refused_schemas
-        return self.adaptations | {SCHEMA} if refused else self.adaptations
+        preferences = preferences_in(request)
+        needed = {name for name in preferences if preferences[name] in self._refused_options}
+        if request.schema in self._refused_schemas:
+            needed.add(SCHEMA)
+        return self.adaptations | needed
 
     def learn(self, names: frozenset[str], request: Request) -> None:
         """Remember that these adaptations made a rejected request succeed."""
-        self.adaptations |= names - {SCHEMA, CUT}
+        preferences = preferences_in(request)
+        self.adaptations |= names - {SCHEMA, CUT, *preferences}
+        # The model may still accept other values of an option that it has refused.
+        refused = [preferences[name] for name in preferences if name in names]
+        self._refused_options = (*self._refused_options, *refused)[-_MAX_REMEMBERED_OPTIONS:]
         if SCHEMA in names and request.schema:  # The model may still accept other schemas.
             self._refused_schemas = (
                 *self._refused_schemas[-_MAX_REMEMBERED_SCHEMAS:],

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from .._machine.events import Event, Expired, Failed, PassedOver, Replied
 from .._machine.values import Fault, Reply, Request, Usage
-from .._models import adaptations, faults
+from .._models import adaptations, faults, preferences
 from .._models.base import Adapter
 from .._models.failures import ProviderError
 from .._strategies.replies import lacks_answer
@@ -197,15 +197,21 @@ class ModelCall:
         while True:
             drops_schema = adaptations.SCHEMA in sender.adaptations
             sent = replace(request, schema=None) if drops_schema else request
+            sent = preferences.without_refused(sent, sender.adaptations)
             try:
                 reply = yield from self._send(model, sender, sent)
                 break
             except ModelError as error:
                 body = sender.body(sent, bool(self.deltas))
                 adaptation = adaptations.find_adaptation(error, body, sender.adaptations)
-                if not adaptation:
+                refused = preferences.refused_by(error, request, sender.adaptations)
+                # Dropping the schema is tried after any error, so a named cause comes before it.
+                if refused and adaptation in (None, adaptations.SCHEMA):
+                    sender.adaptations |= refused
+                elif adaptation:
+                    sender.adaptations |= {adaptation}
+                else:
                     raise
-                sender.adaptations |= {adaptation}
         new = sender.adaptations - known
         if reply is not None and new:
             model.learn(new, request)  # Only a reply proves that these adaptations were right.

@@ -19,6 +19,7 @@ from .._text.tags import tagged
 from .fields import rows_holding
 from .planning import MAX_FEEDBACK, SHORT, clipped, complaints
 from .prompt_parts import (
+    MIN_CACHED_CHARACTERS,
     STRING,
     criteria_text,
     feedback_text,
@@ -151,7 +152,8 @@ def _fresh(run: Run, rewrite: Rewrite) -> Sequence[Message]:
     *earlier, last = _opening(run, advice, spec.improve_prompt, _NO_REMARKS if spec.draft else "")
     # Short feedback is heeded more often on both sides of a short task, and no cache is lost.
     is_short = _short_task(run) and not rewrite.quoting and len(advice) <= SHORT
-    if is_short and isinstance(last["content"], str):
+    has_cached_sources = sum(map(len, spec.sources.values())) >= MIN_CACHED_CHARACTERS
+    if is_short and not has_cached_sources and isinstance(last["content"], str):
         last = {**last, "content": f"{advice}\n\n{last['content']}"}
     return [*earlier, last]
 

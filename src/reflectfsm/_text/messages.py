@@ -28,23 +28,33 @@ def parts(message: Message) -> list[Message]:
 
 
 def extended(prompt: Sequence[Message], after: str, before: str = "") -> Sequence[Message]:
-    """Return the prompt with text added before and after the content of its last user message.
+    """Return the prompt with text before the user's first message and after the last one.
 
-    A new message is added only if the last one is not the user's, because many chat templates
-    reject two user messages in a row.
+    What stands before the first message stays in place as a conversation grows, so a provider can
+    cache it. A new message is added only if the last one is not the user's, because many chat
+    templates reject two user messages in a row.
     """
-    *earlier, last = prompt
     if not (before or after):
         return prompt
-    if last["role"] != "user":
-        earlier.append(last)
-        last = {"role": "user", "content": ""}
-    content = last["content"]
+    messages = list(prompt)
+    user_turns = [index for index, message in enumerate(messages) if message["role"] == "user"]
+    if messages[-1]["role"] != "user" and (after or not user_turns):
+        user_turns.append(len(messages))
+        messages.append({"role": "user", "content": ""})
+    if before:
+        messages[user_turns[0]] = _surrounded(messages[user_turns[0]], before, "")
+    if after:
+        messages[-1] = _surrounded(messages[-1], "", after)
+    return messages
+
+
+def _surrounded(message: Message, before: str, after: str) -> Message:
+    content = message["content"]
     if isinstance(content, str):
         content = "\n\n".join(filter(None, [before, content, after]))
     else:
         content = [*_text_parts(before), *content, *_text_parts(after)]
-    return [*earlier, {**last, "content": content}]
+    return {**message, "content": content}
 
 
 def _text_parts(text: str) -> list[Message]:

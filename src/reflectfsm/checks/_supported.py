@@ -112,7 +112,7 @@ class Supported:
 
     def _check(self, text: str, output: Any, evidence: Evidence) -> Checked:
         sources = evidence["sources"]
-        texts = evidence_for_claims(evidence)
+        texts = evidence_for_claims(evidence, text)
         index = index_of(texts)
         question = "".join(evidence["turns"][-1:]).strip()
         setting = Setting(question, texts.values(), index.vocabulary | stems(question))

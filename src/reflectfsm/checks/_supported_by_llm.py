@@ -52,7 +52,7 @@ def supported_by_llm(
             "Put it in checks=[...], and pass the text as draft=."
         )
     evidence = evidence_in(_evidence, sources)
-    texts = evidence_for_claims(evidence)
+    texts = evidence_for_claims(evidence, text)
     if output is None:
         citations = citations_in(text, texts, evidence["sources"])
         claims = _sentences(text, citations)

@@ -16,6 +16,7 @@ from ..._support.types import Json
 from .. import keys, wire
 from ..adaptations import CUT, adapted
 from ..base import Adapter, AsyncPieces, Pieces
+from ..caching import with_cache_marks
 from ..endpoint import (
     PRICES,
     as_sent,
@@ -116,7 +117,7 @@ class OpenAICompatible(Adapter):
         options = self.options_with(as_sent(request.options))
         options.pop("extra_body", None)
         body = {"model": self.name, **options, **wire.body(request, stream)}
-        return adapted(body, self.adaptations, "")
+        return adapted(with_cache_marks(body, self.name), self.adaptations, "")
 
     def _post(self, request: Request, stream: bool) -> Post:
         require_http(self._proxy)

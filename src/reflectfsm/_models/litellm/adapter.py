@@ -16,6 +16,7 @@ from ..._support.types import Json
 from .. import keys, wire
 from ..adaptations import adapted
 from ..base import Adapter, AsyncPieces, Pieces
+from ..caching import with_cache_marks
 from ..chatter import hushed
 from ..direct.http import proxy_for, require_http
 from ..endpoint import (
@@ -172,7 +173,7 @@ class LiteLLM(Adapter):
 
     def body(self, request: Request, stream: bool) -> Json:
         body = self.options_with(request.options) | wire.body(request, stream)
-        return adapted(body, self.adaptations, self._vendor)
+        return adapted(with_cache_marks(body, self.name), self.adaptations, self._vendor)
 
     def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         exchange = _Exchange(self, request, timeout, stream)

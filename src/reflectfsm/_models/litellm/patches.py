@@ -18,6 +18,8 @@ from typing import Any
 from ..._support.deadline import current_deadline
 from ..chatter import hushed
 
+_RESPONSES_BRIDGE = "litellm.completion_extras.litellm_responses_transformation.transformation"
+
 # During one of our calls, this collects the finish reasons that litellm replaces with "stop".
 replaced_finish_reasons: ContextVar[list[str] | None] = ContextVar(
     "reflectfsm_replaced_finish_reasons", default=None
@@ -50,6 +52,10 @@ def litellm() -> Any:
     with suppress(ImportError, AttributeError):
         groq = import_module("litellm.llms.groq.chat.transformation")
         _keep_groq_usage(groq.GroqChatCompletionStreamingHandler)
+    with suppress(ImportError, AttributeError):
+        bridge = import_module(_RESPONSES_BRIDGE)
+        _skip_commentary(bridge.LiteLLMResponsesTransformationHandler)
+        _skip_streamed_commentary(bridge.OpenAiResponsesToChatCompletionStreamIterator)
     with suppress(AttributeError):
         _keep_duplicate_clients(module.in_memory_llm_clients_cache)
     atexit.register(_close_sync_clients)
@@ -85,6 +91,37 @@ def _keep_groq_usage(handler_class: Any) -> None:
         return parse(self, chunk | {"usage": usage} if usage else chunk)
 
     handler_class.chunk_parser = with_usage
+
+
+def _is_commentary(item: Any) -> bool:
+    """Return whether an item of OpenAI's Responses API is the model's remark on its own work."""
+    phase = item.get("phase") if isinstance(item, dict) else getattr(item, "phase", None)
+    return replaced_finish_reasons.get() is not None and phase == "commentary"
+
+
+def _skip_commentary(handler_class: Any) -> None:
+    """Keep a model's commentary out of its reply. litellm joins it to the final answer."""
+    convert = handler_class._convert_response_output_to_choices
+
+    def without_commentary(output_items: Any, *args: Any, **kwargs: Any) -> Any:
+        return convert([item for item in output_items if not _is_commentary(item)], *args, **kwargs)
+
+    handler_class._convert_response_output_to_choices = staticmethod(without_commentary)
+
+
+def _skip_streamed_commentary(iterator_class: Any) -> None:
+    """Replace each event about a model's commentary with an empty chunk."""
+    parse = iterator_class.chunk_parser
+    empty_chunk = iterator_class._empty_content_chunk
+
+    def without_commentary(self: Any, event: Any) -> Any:
+        skipped = vars(self).setdefault("_reflectfsm_commentary", set())
+        index = event.get("output_index")
+        if index is not None and _is_commentary(event.get("item")):
+            skipped.add(index)
+        return empty_chunk() if index in skipped else parse(self, event)
+
+    iterator_class.chunk_parser = without_commentary
 
 
 def _keep_duplicate_clients(clients: Any) -> None:

@@ -9,10 +9,11 @@ from ..._support.errors import Misuse
 from ..._support.text import clipped
 from .citations import Citation
 from .claims import Claim
+from .passage_ids import with_cited_passages
 from .user_evidence import all_evidence, merge_texts, without_questions
 
 
-def evidence_for_claims(evidence: Evidence) -> dict[str, str]:
+def evidence_for_claims(evidence: Evidence, draft: str) -> dict[str, str]:
     """Return the texts that can support a claim. The user's words count only without sources."""
     if evidence["sources"]:
         texts = merge_texts(evidence["sources"], evidence["given"])
@@ -20,7 +21,7 @@ def evidence_for_claims(evidence: Evidence) -> dict[str, str]:
         texts = all_evidence(without_questions(evidence))
     if not texts:
         raise Misuse("supported() has no evidence to check the draft against. Pass sources=.")
-    return texts
+    return with_cited_passages(texts, evidence["sources"], draft)
 
 
 def not_supported(link: Link) -> str:
