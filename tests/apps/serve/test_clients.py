@@ -3,6 +3,7 @@
 import asyncio
 import json
 import subprocess
+from functools import partial
 
 import openai
 import pytest
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 from serving import ASK, served
 
 from reflectfsm import Agent, checks
+from reflectfsm._text.messages import text_of
 
 
 class Stock(BaseModel):
@@ -19,9 +21,9 @@ class Stock(BaseModel):
     count: int
 
 
-def stock(item: str) -> int:
+def stock(item: str) -> str:
     """How many there are."""
-    return 4
+    return "4"
 
 
 @pytest.fixture
@@ -109,17 +111,137 @@ def test_pydantic_ai(url, provider):
     asyncio.run(main())
 
 
-@pytest.mark.services
-def test_openai_for_node(url, provider):
-    provider.script = ["It is cheap.", "It is good.", "Streamed.", *A_TOOL_LOOP, *["cheap"] * 4]
-    script = (ROOT / "tests" / "openai_client.mjs").read_text()
+WITHHELD = ["It is cheap."] * 2
+LAMPS = Stock(item="lamp", count=4)
+
+
+def test_openai_responses(url, provider):
+    provider.script = ["It is cheap.", "It is good.", "Streamed.", *TYPED, *WITHHELD]
+    with openai.OpenAI(base_url=url, api_key="unused") as client:
+        ask = {"model": "x", "input": "Hello?"}
+        assert client.responses.create(**ask).output_text == "It is good."
+        with client.responses.stream(**ask) as stream:
+            assert stream.get_final_response().output_text == "Streamed."
+        assert client.responses.parse(**ask, text_format=Stock).output_parsed == LAMPS
+        with pytest.raises(openai.APIError, match="No answer passed"):
+            list(client.responses.create(**ask, stream=True))
+
+
+def test_the_openai_agents_sdk(url, provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    import agents
+
+    agents.set_tracing_disabled(True)
+    agent = agents.Agent("Shop", instructions="Be brief.", tools=[agents.function_tool(stock)])
+
+    async def main():
+        async with openai.AsyncOpenAI() as client:
+            config = agents.RunConfig(model_provider=agents.OpenAIProvider(openai_client=client))
+
+            async def streamed(agent, prompt):
+                result = agents.Runner.run_streamed(agent, prompt, run_config=config)
+                async for _ in result.stream_events():
+                    pass
+                return result
+
+            for run in (partial(agents.Runner.run, run_config=config), streamed):
+                provider.script = ["It is cheap.", "It is good.", *A_TOOL_LOOP, *TYPED, *WITHHELD]
+                first = await run(agent, "Hello?")
+                assert first.final_output == "It is good."
+                history = [*first.to_input_list(), {"role": "user", "content": "Lamps?"}]
+                assert (await run(agent, history)).final_output == "4 lamps."
+                assert (await run(agent.clone(output_type=Stock), "Lamps?")).final_output == LAMPS
+                with pytest.raises(Exception, match="No answer passed"):
+                    await run(agent, "Hello?")
+                assert not provider.script
+
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize("model", ["openai:gpt-5.4-mini", "anthropic:claude-haiku-4-5"])
+def test_pydantic_ai_with_a_models_name(url, provider, monkeypatch, model):
+    import pydantic_ai
+
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", url.removesuffix("v1/"))
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.setenv(name, "unused")
+    final_result = Say(tools=[("final_result", {"item": "lamp", "count": 4})])
+
+    async def main():
+        async with pydantic_ai.Agent(model, instructions="Be brief.", tools=[stock]) as agent:
+            provider.script = ["It is cheap.", "It is good.", *A_TOOL_LOOP, *A_TOOL_LOOP]
+            first = await agent.run("Hello?")
+            assert first.output == "It is good."
+            second = await agent.run("Lamps?", message_history=first.all_messages())
+            assert second.output == "4 lamps."
+            async with agent.run_stream("Lamps?") as stream:
+                assert await stream.get_output() == "4 lamps."
+            provider.script = [final_result, *TYPED, *WITHHELD]
+            for output_type in (Stock, pydantic_ai.NativeOutput(Stock)):
+                assert (await agent.run("Lamps?", output_type=output_type)).output == LAMPS
+            with pytest.raises(Exception, match="No answer passed"):
+                async with agent.run_stream("Hello?") as stream:
+                    await stream.get_output()
+
+    asyncio.run(main())
+
+
+def test_anthropic(url, provider):
+    import anthropic
+
+    ask = ASK | {"max_tokens": 1024}
+    with anthropic.Anthropic(base_url=url.removesuffix("v1/"), api_key="unused") as client:
+        provider.script = ["It is cheap.", "It is good.", "Streamed.", *TYPED]
+        assert client.messages.create(**ask).content[0].text == "It is good."
+        with client.messages.stream(**ask) as stream:
+            assert list(stream.text_stream) == ["Streamed."]
+            assert stream.get_final_message().usage.input_tokens == 10
+        assert client.messages.parse(**ask, output_format=Stock).parsed_output == LAMPS
+        tools = [anthropic.beta_tool(stock)]
+        for streams in (False, True):
+            provider.script = list(A_TOOL_LOOP)
+            loop = client.beta.messages.tool_runner(**ask, tools=tools, stream=streams)
+            assert loop.until_done().content[0].text == "4 lamps."
+            call, result = provider.bodies[-1]["messages"][1:3]
+            assert call["tool_calls"][0]["function"]["arguments"] == '{"item": "lamp"}'
+            assert result == {"role": "tool", "tool_call_id": "c0", "content": "4"}
+        provider.script = WITHHELD * 2
+        with pytest.raises(anthropic.UnprocessableEntityError):
+            client.messages.create(**ask)
+        with pytest.raises(anthropic.APIError, match="No answer passed"):
+            list(client.messages.create(**ask, stream=True))
+        assert [model.type for model in client.models.list()] == ["model"]
+
+
+def node(script, *arguments):
+    """Run one of the tests' Node programs, and return the JSON that it prints."""
+    source = (ROOT / "tests" / script).read_text()
     done = subprocess.run(
-        ["node", "--input-type=module", "-e", script, url],
+        ["node", "--input-type=module", "-e", source, *arguments],
         cwd=ROOT / ".tools" / "node",
         capture_output=True,
         text=True,
         timeout=60,
     )
     assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+@pytest.mark.services
+def test_openai_for_node(url, provider):
+    provider.script = ["It is cheap.", "It is good.", "Streamed.", *A_TOOL_LOOP, *["cheap"] * 4]
     said = ["It is good.", "Streamed.", "4 lamps.", "answer_withheld", "answer_withheld"]
-    assert (json.loads(done.stdout), len(provider.bodies)) == (said, 10)
+    assert (node("openai_client.mjs", url), len(provider.bodies)) == (said, 10)
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("model", [("openai", "gpt-4o-mini"), ("anthropic", "claude-haiku-4-5")])
+def test_vercels_ai_sdk(url, provider, model):
+    turns = ["It is good.", "Très bien.", "Again."]
+    provider.script = ["It is cheap.", *turns, *A_TOOL_LOOP * 2, *TYPED, *WITHHELD * 2]
+    said = [*turns, "4 lamps.", "4 lamps.", LAMPS.model_dump(), 422, "No answer passed"]
+    assert node("ai_sdk_client.mjs", url, *model) == said
+    history = provider.bodies[3]["messages"]
+    assert [text_of(turn) for turn in history if turn["role"] == "assistant"] == turns[:2]

@@ -158,7 +158,7 @@ def test_a_stray_rate_limit_is_waited_out(client, provider):
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        *[({name: "x"}, name) for name in ("api_key", "base_url", "extra_body", "prediction")],
+        *[({name: "x"}, name) for name in ("api_key", "base_url", "extra_body", "audio")],
         ({"n": 2}, "n"),
         ({"logprobs": True}, "logprobs"),
         ({"temperature": "hot"}, "temperature"),
@@ -228,7 +228,7 @@ def test_models_and_other_paths(agent):
         assert [model["id"] for model in client.get("models").json()["data"]] == ["a", "b"]
         assert client.ask(model="b").json()["model"] == client.get("models/b").json()["id"] == "b"
         assert client.ask(model="openai/gpt").json()["error"]["code"] == "model_not_found"
-        other = client.post("responses", json={})
+        other = client.post("embeddings", json={})
         assert (other.status_code, "/v1/chat/completions" in other.text) == (404, True)
 
 
@@ -246,9 +246,14 @@ def test_options_shape_the_drafts_and_neither_lift_a_limit_nor_touch_the_critic(
     assert all("Warm." in str(body) for body in provider.bodies[:2])
 
 
-def test_a_client_cannot_make_a_vote_worthless(agent):
-    with served(agent(critic=Agreement())) as client:
-        assert (client.ask(temperature=0).status_code, client.ask().status_code) == (400, 200)
+def test_the_servers_sampling_settings_win_in_a_vote(agent, provider):
+    voting = agent(critic=Agreement(), settings={"llm_options": {"temperature": 0.8}})
+    with served(voting) as client:
+        assert client.ask(temperature=0, top_p=0.1, seed=7, max_tokens=50).is_success
+    sent = [
+        (b["temperature"], b["max_tokens"], b.keys() & {"top_p", "seed"}) for b in provider.bodies
+    ]
+    assert sent == [(0.8, 50, set())] * 2
 
 
 def test_a_client_cannot_amend_a_criterion(agent):

@@ -1,5 +1,7 @@
-"""A server that offers agents through OpenAI's chat completions API. It makes no decision on runs.
+"""A server that offers agents through OpenAI's and Anthropic's APIs. It makes no decision on runs.
 
-`app` has the routes and runs the agents. `access` decides who may call, `protocol` declares the
-request's fields, `request` turns a request into a run, and `response` and `errors` write the reply.
+`app` has the routes and runs the agents, and `access` decides who may call. Each module in `apis`
+converts its API's request to the one `ClientRequest` of `protocol`, which `request` turns into a
+run. `response` and `errors` turn the run's result into an answer or an error, and the same module
+of `apis` writes that in its API's shape.
 """

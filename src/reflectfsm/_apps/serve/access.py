@@ -56,6 +56,9 @@ def require_access(request: web.BaseRequest, token: str) -> None:
 
 def _has_token(request: web.BaseRequest, token: str) -> bool:
     scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
+    offered = [request.headers.get("X-Api-Key", "")]  # as Anthropic's clients send it
+    if scheme.lower() == "bearer":
+        offered.append(credentials)
     expected = token.strip().encode(errors="replace")
-    received = credentials.strip().encode(errors="replace")
-    return scheme.lower() == "bearer" and hmac.compare_digest(expected, received)
+    received = [key.strip().encode(errors="replace") for key in offered if key.strip()]
+    return any(hmac.compare_digest(expected, key) for key in received)

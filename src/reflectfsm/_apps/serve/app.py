@@ -8,17 +8,18 @@ import time
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from aiohttp import web
 
 from ... import Agent, Result
 from ..._kit import AgentSettings, ImpatientRetries, PendingRun, log
-from ..._support.types import Json
 from .access import require_access
+from .apis import APIS, Api, api_of
 from .errors import ApiError, run_headers
 from .request import parse_body, prepare_run
-from .response import KEEP_ALIVE, CompletionWriter, stream_event
+from .response import Writer, answer_of
 
 _MAX_BODY_MEGABYTES = 20
 MAX_BODY_BYTES = _MAX_BODY_MEGABYTES * 1024 * 1024
@@ -41,7 +42,7 @@ class Limits(NamedTuple):
 
 
 class Server:
-    """An HTTP server that answers chat completions with agents.
+    """An HTTP server that answers requests to a model with agents.
 
     Args:
         agents: The agents, by the names that clients give as the model.
@@ -77,7 +78,8 @@ class Server:
             port: The port to listen on, or 0 for any free one.
         """
         app = web.Application(middlewares=[self._guard], client_max_size=MAX_BODY_BYTES)
-        app.router.add_post("/v1/chat/completions", self._complete)
+        for api in APIS:
+            app.router.add_post(api.path, partial(self._answer, api))
         app.router.add_get("/v1/models", self._list_models)
         app.router.add_get("/v1/models/{name:.+}", self._get_model)
         app.router.add_get("/health", self._health)
@@ -98,32 +100,32 @@ class Server:
     async def _guard(
         self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
     ) -> web.StreamResponse:
-        """Refuse callers without access, and put every error into OpenAI's format."""
+        """Refuse callers without access, and put every error into the shape of their API."""
         try:
             require_access(request, self._token)
             return await handler(request)
         except web.HTTPClientError as error:
+            paths = ", ".join(api.path for api in APIS)
             message = (
                 f"{request.method} {request.path!r:.80} is not served. "
-                "Use POST /v1/chat/completions, with a base URL that ends in /v1."
+                f"The server keeps no state, and answers POST to {paths}. "
+                "The base URL ends in /v1 for OpenAI's clients, and before it for Anthropic's."
             )
-            return ApiError(error.status, "not_served", message).response()
+            return ApiError(error.status, "not_served", message).response(api_of(request).error)
         except Exception as error:
-            return _as_api_error(error).response()
+            return _as_api_error(error).response(api_of(request).error)
 
     async def _health(self, _: web.Request) -> web.Response:
         return web.json_response({"status": "ok"})
 
-    async def _list_models(self, _: web.Request) -> web.Response:
-        models = [self._describe_model(name) for name in self._agents]
-        return web.json_response({"object": "list", "data": models})
+    async def _list_models(self, request: web.Request) -> web.Response:
+        api = api_of(request)
+        models = [api.model(name, self._started) for name in self._agents]
+        return web.json_response(api.model_list(models))
 
     async def _get_model(self, request: web.Request) -> web.Response:
         name = self._agent_name(request.match_info["name"])
-        return web.json_response(self._describe_model(name))
-
-    def _describe_model(self, name: str) -> Json:
-        return {"id": name, "object": "model", "created": self._started, "owned_by": "reflectfsm"}
+        return web.json_response(api_of(request).model(name, self._started))
 
     def _agent_name(self, model: str | None) -> str:
         """Return the name of the agent for this model. A single agent answers to any name."""
@@ -134,37 +136,38 @@ class Server:
         message = f"No agent is named {model!r:.80}. Use one of: {', '.join(self._agents)}."
         raise ApiError(404, "model_not_found", message, "model")
 
-    async def _complete(self, request: web.Request) -> web.StreamResponse:
-        """Answer a request for a chat completion."""
+    async def _answer(self, api: Api, request: web.Request) -> web.StreamResponse:
+        """Answer a request to one of the APIs."""
         if len(self._open_requests) >= self._limits.concurrency + self._limits.queue:
             raise ApiError(429, "queue_full", "The server's queue is full. Try again later.")
         run_id = os.urandom(16).hex()
         request_id = request.headers.get("X-Request-Id", "")
         if not _REQUEST_ID.fullmatch(request_id):
             request_id = run_id
-        headers = {"x-request-id": request_id, "x-reflectfsm-run-id": run_id}
+        id_headers = {api.request_id_header: request_id}
+        headers = id_headers | {"x-reflectfsm-run-id": run_id}
         stream = web.StreamResponse(headers=headers)
         try:
             async with self._until_shutdown():
-                body = parse_body(await _read_body(request))
-                name = self._agent_name(body.get("model"))
-                run = prepare_run(self._agents[name], body, self._sources, run_id, request_id)
-                writer = CompletionWriter(run_id, name, body)
-                if not body.get("stream"):
-                    completion = writer.body(await self._execute(name, run))
-                    headers |= run_headers(completion["reflectfsm"])
-                    return web.json_response(completion, headers=headers)
-                execution = self._execute(name, run)
-                result = await _stream_until_done(request, stream, writer.first_event(), execution)
-                await stream.write(b"".join(writer.final_events(result)))
+                body = api.validate(parse_body(await _read_body(request)))
+                asked = api.read(body)
+                name = self._agent_name(asked.model)
+                run = prepare_run(self._agents[name], asked, self._sources, run_id, request_id)
+                writer = api.writer(run_id, name, body, request.headers.get("User-Agent", ""))
+                if not asked.stream:
+                    answer = answer_of(await self._execute(name, run), asked)
+                    headers |= run_headers(answer.run_summary)
+                    return web.json_response(writer.body(answer), headers=headers)
+                result = await _stream_until_done(request, stream, writer, self._execute(name, run))
+                await stream.write(writer.finish(answer_of(result, asked)))
         except ConnectionError:  # The client has disconnected.
             pass
         except Exception as error:
             if not stream.prepared:
-                response = _as_api_error(error).response()
-                response.headers["x-request-id"] = request_id
+                response = _as_api_error(error).response(api.error)
+                response.headers.update(id_headers)
                 return response
-            await stream.write(stream_event(_as_api_error(error).body()))
+            await stream.write(writer.fail(_as_api_error(error)))
         return stream
 
     @asynccontextmanager
@@ -213,7 +216,7 @@ async def _read_body(request: web.Request) -> bytes:
 async def _stream_until_done(
     request: web.Request,
     stream: web.StreamResponse,
-    first_event: bytes,
+    writer: Writer,
     execution: Awaitable[Result[Any]],
 ) -> Result[Any]:
     """Open the stream, keep it alive while the run executes, and return the run's result."""
@@ -222,12 +225,12 @@ async def _stream_until_done(
     task = asyncio.ensure_future(execution)
     try:
         await stream.prepare(request)
-        await stream.write(first_event)
+        await stream.write(writer.start())
         while True:
             done, _ = await asyncio.wait([task], timeout=_KEEP_ALIVE_SECONDS)
             if done:
                 return task.result()
-            await stream.write(KEEP_ALIVE)
+            await stream.write(writer.keep_alive)
     finally:
         task.cancel()
 

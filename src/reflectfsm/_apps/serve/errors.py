@@ -1,20 +1,28 @@
-"""Error responses in OpenAI's format.
+"""The errors that clients get. Each API writes them in its own shape.
 
 No message quotes a draft or a check, or a provider's error, which may repeat either of them.
 """
 
 import math
 import re
+from collections.abc import Callable
 
 from aiohttp import web
 
 from ..._support.types import Json
 from ...machine import Fault
 
-_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_ANTHROPIC_TYPES = _OPENAI_TYPES | {
+    404: "not_found_error",
+    408: "timeout_error",
+    413: "request_too_large",
+    503: "overloaded_error",
+    504: "timeout_error",
+}
 _RETRYABLE_STATUSES = (408, 429, 503, 504)
 _DECLINED = (422, "answer_withheld", "The model declined to answer. Rephrase the request.")
-_TRUNCATED = (422, "answer_withheld", "The model ran out of tokens. Raise max_tokens.")
+_TRUNCATED = (422, "answer_withheld", "The model ran out of tokens. Raise the token limit.")
 # The status, the code and the message for each kind of fault of a model.
 _MODEL_FAULTS = {
     "refused": _DECLINED,
@@ -43,7 +51,7 @@ class ApiError(Exception):
         param: The field of the request that caused the error, if it is known.
 
     Attributes:
-        should_retry: Whether OpenAI's clients should try again, which costs a whole run.
+        should_retry: Whether the official clients should try again, which costs a whole run.
         retry_after: How many seconds they should wait first.
         run_summary: The status and the id of the request's run, if it had one.
     """
@@ -57,30 +65,47 @@ class ApiError(Exception):
         self.retry_after = 1.0 if status in (429, 503) else None
         self.run_summary: Json = {}
 
-    def body(self) -> Json:
-        """Return the error as the JSON body of a response or of a stream's event."""
-        default_type = "server_error" if self.status >= 500 else "invalid_request_error"
-        body: Json = {
-            "error": {
-                "message": str(self),
-                "type": _ERROR_TYPES.get(self.status, default_type),
-                "param": self.param,
-                "code": self.code,
-            }
-        }
-        if self.run_summary:
-            body["reflectfsm"] = self.run_summary
-        return body
-
-    def response(self) -> web.Response:
-        """Return the error as an HTTP response."""
+    def response(self, shape: Callable[["ApiError"], Json]) -> web.Response:
+        """Return the error as an HTTP response, whose body `shape` writes."""
         headers = {"x-should-retry": str(self.should_retry).lower()}
         headers |= run_headers(self.run_summary)
         if self.retry_after is not None:
             headers["Retry-After"] = str(math.ceil(self.retry_after))
         if self.status == 401:
             headers["WWW-Authenticate"] = "Bearer"
-        return web.json_response(self.body(), status=self.status, headers=headers)
+        return web.json_response(shape(self), status=self.status, headers=headers)
+
+
+def invalid_request(param: str | None, message: str) -> ApiError:
+    """Return the error for a request that cannot be answered as it is."""
+    return ApiError(400, "invalid_request", message, param)
+
+
+def openai_error(error: ApiError) -> Json:
+    """Return the body of an error in the shape that both of OpenAI's APIs have."""
+    default_type = "server_error" if error.status >= 500 else "invalid_request_error"
+    details = {
+        "message": str(error),
+        "type": _OPENAI_TYPES.get(error.status, default_type),
+        "param": error.param,
+        "code": error.code,
+    }
+    return _with_summary({"error": details}, error)
+
+
+def anthropic_error(error: ApiError) -> Json:
+    """Return the body of an error in Anthropic's shape, to which it adds the error's `code`."""
+    default_type = "api_error" if error.status >= 500 else "invalid_request_error"
+    details = {
+        "type": _ANTHROPIC_TYPES.get(error.status, default_type),
+        "message": str(error),
+        "code": error.code,
+    }
+    return _with_summary({"type": "error", "error": details}, error)
+
+
+def _with_summary(body: Json, error: ApiError) -> Json:
+    return body | {"reflectfsm": error.run_summary} if error.run_summary else body
 
 
 def run_headers(run_summary: Json) -> dict[str, str]:
@@ -105,7 +130,7 @@ def no_reply_error(fault: Fault | None, options: Json) -> ApiError:
         return _model_error(fault, options)
     advice = "Rephrase the request"
     if "max_tokens" in options:
-        advice += ", or raise max_tokens"
+        advice += ", or raise the token limit"
     message = f"No answer passed this server's checks. {advice}. The server's log has the run's id."
     return ApiError(422, "answer_withheld", message)
 

@@ -1,65 +1,57 @@
-"""Validates the body of a request, and turns it into a run."""
+"""Turns a client's request into a run, under the same rules for every API."""
 
 import json
 from collections.abc import Iterator
 from ipaddress import ip_address
 from typing import Any
 
-from pydantic import ValidationError
-
 from ... import Agent
 from ..._kit import (
-    TOKEN_LIMITS,
     AgentSettings,
     ClientTools,
     PendingRun,
     combine_criteria,
     named_sources,
     prepare,
-    token_limit,
 )
 from ..._support.text import clipped
 from ..._support.types import Json
 from ..._text.messages import parts
 from .access import host_of, is_loopback
-from .errors import ApiError
-from .protocol import COMPLETION_REQUEST, SamplingOptions
+from .errors import ApiError, invalid_request
+from .protocol import ClientRequest
+from .sampling import model_options
 
 _MAX_DEPTH = 64
 _MAX_CHARACTERS = {"metadata": 8000, "response_format": 100_000}
-_PENALTIES = ("frequency_penalty", "presence_penalty")
-_METADATA_FIELDS = ("user", "safety_identifier")
-_TOOL_OPTIONS = ("tool_choice", "parallel_tool_calls")
 
 
-def parse_body(data: bytes) -> Json:
-    """Return the validated fields of a request's body, or raise `ApiError`."""
-    too_deep = _invalid(None, f"The body is nested more than {_MAX_DEPTH} levels deep. Flatten it.")
+def parse_body(data: bytes) -> Any:
+    """Return the JSON data of a request's body, or raise `ApiError`."""
+    too_deep = invalid_request(
+        None, f"The body is nested more than {_MAX_DEPTH} levels deep. Flatten it."
+    )
     try:
-        unvalidated = json.loads(data, parse_constant=int)  # `int` refuses NaN and Infinity.
+        body = json.loads(data, parse_constant=int)  # `int` refuses NaN and Infinity.
     except ValueError:
-        raise _invalid(None, "The body is not JSON. Send one JSON object, in UTF-8.") from None
+        raise invalid_request(
+            None, "The body is not JSON. Send one JSON object, in UTF-8."
+        ) from None
     except RecursionError:
         raise too_deep from None
-    if any(depth > _MAX_DEPTH for depth, _ in _containers(unvalidated)):
+    if any(depth > _MAX_DEPTH for depth, _ in _containers(body)):
         raise too_deep
-    try:
-        body: Json = COMPLETION_REQUEST.validate_python(unvalidated)
-    except ValidationError as error:
-        raise _first_problem(error) from None
-    if "messages" not in body:
-        raise _invalid("messages", "The request has no messages. Give at least one.")
     return body
 
 
 def prepare_run(
-    agent: Agent, body: Json, sources: dict[str, str], run_id: str, request_id: str
+    agent: Agent, request: ClientRequest, sources: dict[str, str], run_id: str, request_id: str
 ) -> PendingRun:
     """Return the run that a request asks for.
 
     Args:
         agent: The agent that answers.
-        body: What `parse_body` returned.
+        request: What the client asks for.
         sources: The server's own sources, by name.
         run_id: The id of the new run.
         request_id: The id of the request, for the run's metadata.
@@ -68,36 +60,28 @@ def prepare_run(
         ApiError: The request asks for something that this agent cannot or must not do.
     """
     settings = AgentSettings(agent)
-    extras = body.get("reflectfsm", {})
-    sampling = _sampling_options(settings, body)
-    options = {
-        "criteria": extras.get("criteria"),
-        "metadata": _metadata(body) | {"request_id": request_id},
-        "output_type": _output_schema(settings, body.get("response_format", {"type": "text"})),
-        "llm_options": sampling,
-    }
+    extras = request.extras
     try:
+        if not request.messages:
+            raise invalid_request("messages", "The request has no messages. Give at least one.")
+        metadata = request.metadata | extras.get("metadata", {})
+        _require_size("metadata", metadata)
         _require_new_criteria(extras.get("criteria"), agent)
-        options["sources"] = _merge_sources(sources, extras.get("sources")) or None
-        tools = _client_tools(settings, body, sampling)
-        messages = [_convert_message(message) for message in body["messages"]]
+        options = {
+            "criteria": extras.get("criteria"),
+            "metadata": metadata | {"request_id": request_id},
+            "output_type": _output_schema(settings, request.response_format or {"type": "text"}),
+            "llm_options": model_options(settings, request.sampling),
+            "sources": _merge_sources(sources, extras.get("sources")) or None,
+        }
+        tools = _client_tools(settings, request)
+        messages = [_convert_message(message) for message in request.messages]
         return prepare(agent, messages, options, run_id=run_id, client_tools=tools)
+    except ApiError as error:
+        error.param = request.field_names.get(error.param or "", error.param)
+        raise
     except (TypeError, ValueError) as error:
-        raise _invalid(None, clipped(str(error), 1000)) from None
-
-
-def _invalid(param: str | None, message: str) -> ApiError:
-    return ApiError(400, "invalid_request", message, param)
-
-
-def _first_problem(error: ValidationError) -> ApiError:
-    problem = error.errors(include_input=False)[0]
-    param = clipped(".".join(map(str, problem["loc"])), 200)
-    if problem["type"] == "extra_forbidden":
-        message = f"{param} is not supported here. Leave it out."
-    else:
-        message = f"{param or 'The body'}: {problem['msg']:.300}."
-    return _invalid(param or None, message)
+        raise invalid_request(None, clipped(str(error), 1000)) from None
 
 
 def _containers(data: Any) -> Iterator[tuple[int, Any]]:
@@ -113,16 +97,7 @@ def _containers(data: Any) -> Iterator[tuple[int, Any]]:
 def _require_size(field: str, value: Json) -> None:
     limit = _MAX_CHARACTERS[field]
     if value and len(json.dumps(value)) > limit:
-        raise _invalid(field, f"{field} has over {limit:,} characters. Shorten it.")
-
-
-def _metadata(body: Json) -> Json:
-    """Return the fields of the request that are only recorded in the trace and the log."""
-    metadata = {name: body[name] for name in _METADATA_FIELDS if name in body}
-    metadata |= body.get("metadata", {})
-    metadata |= body.get("reflectfsm", {}).get("metadata", {})
-    _require_size("metadata", metadata)
-    return metadata
+        raise invalid_request(field, f"{field} has over {limit:,} characters. Shorten it.")
 
 
 def _require_new_criteria(criteria: Any, agent: Agent) -> None:
@@ -145,37 +120,20 @@ def _merge_sources(server_sources: dict[str, str], requested: Any) -> dict[str, 
     return server_sources | client_sources
 
 
-def _sampling_options(settings: AgentSettings, body: Json) -> Json:
-    """Return the options for the model. A client may lower the token limit, but not raise it."""
-    options = {name: body[name] for name in body if name in SamplingOptions.__annotations__}
-    for name in _PENALTIES:
-        # Zero is the default, and some providers refuse these options altogether.
-        if options.get(name) == 0 and not any(name in own for own in _model_options(settings)):
-            del options[name]
-    client_limits = [options.pop(name) for name in TOKEN_LIMITS if name in options]
-    if client_limits:
-        server_limits = filter(None, map(token_limit, _model_options(settings)))
-        options["max_tokens"] = min([*client_limits, *server_limits])
-    return options
-
-
-def _model_options(settings: AgentSettings) -> list[Json]:
-    """Return the server's own options for each model that writes drafts."""
-    return [model.options_with({}) for model in settings.models.writers]
-
-
 def _output_schema(settings: AgentSettings, response_format: Json) -> Json | None:
     """Return the JSON schema that the client asks for, or `None` for the agent's own output."""
     kind = response_format["type"]
     if ("json_schema" in response_format) != (kind == "json_schema"):
         message = 'Give json_schema if the type is "json_schema", and leave it out otherwise.'
-        raise _invalid("response_format", message)
+        raise invalid_request("response_format", message)
     if kind == "text":
         return None
     if kind == "json_object":
         return None if settings.output_type else {"type": "object"}
     if settings.output_type:
-        raise _invalid("response_format", "This agent has fields of its own. Leave the schema out.")
+        raise invalid_request(
+            "response_format", "This agent has fields of its own. Leave the schema out."
+        )
     requested = response_format["json_schema"]
     _require_size("response_format", requested)
     schema = dict(requested["schema"])
@@ -184,25 +142,27 @@ def _output_schema(settings: AgentSettings, response_format: Json) -> Json | Non
     return schema or {"type": "object"}
 
 
-def _client_tools(settings: AgentSettings, body: Json, sampling: Json) -> ClientTools | None:
+def _client_tools(settings: AgentSettings, request: ClientRequest) -> ClientTools | None:
     """Return the tools that the client offers, if there are any."""
-    tools = body.get("tools")
+    tools = request.tools
     if not tools:
-        if body.get("tool_choice") not in (None, "none", "auto"):
-            raise _invalid("tool_choice", "tool_choice needs tools. Add them, or leave it out.")
+        if request.tool_options.get("tool_choice") not in (None, "none", "auto"):
+            raise invalid_request(
+                "tool_choice", "tool_choice needs tools. Add them, or leave it out."
+            )
         return None
     if settings.has_tools:  # They would run again in each turn of the client's loop.
         message = "This agent has tools of its own, so it accepts no others. Leave them out."
-        raise _invalid("tools", message)
+        raise invalid_request("tools", message)
     if not all(model.calls_tools for model in settings.models.writers):
-        raise _invalid("tools", "This agent's model cannot call tools. Leave them out.")
+        raise invalid_request("tools", "This agent's model cannot call tools. Leave them out.")
     for _, container in _containers(tools):
         reference = container.get("$ref") if isinstance(container, dict) else None
         if isinstance(reference, str) and not reference.startswith("#"):  # Some providers fetch it.
             message = "A tool's $ref points outside its schema. Put that part in $defs."
-            raise _invalid("tools", message)
-    tool_options = {name: body[name] for name in _TOOL_OPTIONS if name in body}
-    return ClientTools(tuple(tools), sampling | tool_options)
+            raise invalid_request("tools", message)
+    options = model_options(settings, request.sampling | request.tool_options)
+    return ClientTools(tuple(tools), options)
 
 
 def _convert_message(message: Json) -> Json:
@@ -211,7 +171,7 @@ def _convert_message(message: Json) -> Json:
         url = part.get("image_url", {}).get("url") or part.get("file", {}).get("file_data", "")
         if ":" in url and not url.startswith("data:") and not _is_public_url(url):
             advice = "Give an image or a file as a data: URL, or as a public https URL."
-            raise _invalid("messages", advice)
+            raise invalid_request("messages", advice)
     converted: Json = {"content": "" if message["role"] == "tool" else None}
     converted |= {name: value for name, value in message.items() if value != []}
     if message["role"] == "developer":
