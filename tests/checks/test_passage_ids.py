@@ -10,6 +10,7 @@ FACTS = {"1": "Delivery takes a week.", "2": "A lamp weighs 2 kg.", "3": "Shades
 FORMS = [
     '<source id="{}" name="faq.md">{}</source>',
     "<document index='{}'>\n<content>{}</content>\n</document>",
+    '<source id="{}"><p>{}</p><script>x = 1</script></source>',
     "Source {}:\n{}",
     "## Document {}\n{}",
     "**Passage {}:** {}",

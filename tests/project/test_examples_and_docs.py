@@ -78,7 +78,7 @@ def test_example(name, provider, capsys):
 
 def test_no_example_is_left_out():
     others = {"support_api", "text_to_sql", "human_critic", "test_in_your_ci", "cart_tests"}
-    others |= {"escalation", "support_bot", "wrap_langgraph", "wrap_pydantic_ai"}
+    others |= {"escalation", "support_bot", "review_langgraph", "review_openai_agent"}
     assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {*PRINTS, *others}
 
 

@@ -1,7 +1,7 @@
 """How the built-in checks read a draft: its values, its evidence, and matches of a pattern."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from typing import Any
@@ -59,8 +59,13 @@ def _name_in_json(model: Any, name: str) -> str:
     return alias if isinstance(alias, str) else name
 
 
-def evidence_in(run_evidence: Evidence | None, sources: Any) -> Evidence:
-    """Return the evidence without HTML. A check that is called directly has only `sources`."""
+def evidence_in(
+    run_evidence: Evidence | None, sources: Any, visible: Callable[[str], str] = visible_text
+) -> Evidence:
+    """Return the evidence without HTML. A check that is called directly has only `sources`.
+
+    `visible` removes the HTML from what is not a source: the prompt and the results of tools.
+    """
     if run_evidence is None and sources is None:
         raise Misuse(
             "Called directly, this check needs sources=, as in check(text, sources=[...])."
@@ -68,8 +73,8 @@ def evidence_in(run_evidence: Evidence | None, sources: Any) -> Evidence:
     evidence = run_evidence or only(named_sources(sources))
     return evidence | {
         "sources": {name: visible_text(text) for name, text in evidence["sources"].items()},
-        "given": {name: visible_text(text) for name, text in evidence["given"].items()},
-        "turns": [visible_text(text) for text in evidence["turns"]],
+        "given": {name: visible(text) for name, text in evidence["given"].items()},
+        "turns": [visible(text) for text in evidence["turns"]],
     }
 
 

@@ -23,6 +23,7 @@ from ._grounding.claims import (
     placed_in_json,
 )
 from ._grounding.judge import THRESHOLD, Judge, Model
+from ._grounding.passage_ids import visible_with_passage_tags
 from ._grounding.questions import SUPPORTED, meaning_request, read_answers
 from ._grounding.reporting import (
     evidence_for_claims,
@@ -107,7 +108,8 @@ class Supported:
         _evidence: Evidence | None = None,
     ) -> Checked | list[Finding]:
         """Check a draft. A direct call returns only the findings, as with the other checks."""
-        checked = self._check(text, output, evidence_in(_evidence, sources))
+        evidence = evidence_in(_evidence, sources, visible_with_passage_tags)
+        checked = self._check(text, output, evidence)
         return checked if _evidence else list(checked.findings)
 
     def _check(self, text: str, output: Any, evidence: Evidence) -> Checked:

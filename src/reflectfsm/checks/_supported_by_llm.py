@@ -21,6 +21,7 @@ from .._text.passages import sentences_in
 from ._grounding import questions
 from ._grounding.citations import Citation, citations_in
 from ._grounding.claims import Claim, citations_by_sentence, placed_in_json, with_citations
+from ._grounding.passage_ids import visible_with_passage_tags
 from ._grounding.questions import NO_CLAIM, SUPPORTED, Answer
 from ._grounding.quotations import is_substantial, look_up
 from ._grounding.reporting import (
@@ -51,7 +52,7 @@ def supported_by_llm(
             "supported(llm=) cannot be called directly, because the agent makes its model call. "
             "Put it in checks=[...], and pass the text as draft=."
         )
-    evidence = evidence_in(_evidence, sources)
+    evidence = evidence_in(_evidence, sources, visible_with_passage_tags)
     texts = evidence_for_claims(evidence, text)
     if output is None:
         citations = citations_in(text, texts, evidence["sources"])

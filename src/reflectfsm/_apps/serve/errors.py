@@ -53,6 +53,7 @@ class ApiError(Exception):
     Attributes:
         should_retry: Whether the official clients should try again, which costs a whole run.
         retry_after: How many seconds they should wait first.
+        details: Further fields that Anthropic's clients act on.
         run_summary: The status and the id of the request's run, if it had one.
     """
 
@@ -63,6 +64,7 @@ class ApiError(Exception):
         self.param = param
         self.should_retry = status in _RETRYABLE_STATUSES
         self.retry_after = 1.0 if status in (429, 503) else None
+        self.details: Json = {}
         self.run_summary: Json = {}
 
     def response(self, shape: Callable[["ApiError"], Json]) -> web.Response:
@@ -96,12 +98,14 @@ def openai_error(error: ApiError) -> Json:
 def anthropic_error(error: ApiError) -> Json:
     """Return the body of an error in Anthropic's shape, to which it adds the error's `code`."""
     default_type = "api_error" if error.status >= 500 else "invalid_request_error"
-    details = {
+    fields: Json = {
         "type": _ANTHROPIC_TYPES.get(error.status, default_type),
         "message": str(error),
         "code": error.code,
     }
-    return _with_summary({"type": "error", "error": details}, error)
+    if error.details:
+        fields["details"] = error.details
+    return _with_summary({"type": "error", "error": fields}, error)
 
 
 def _with_summary(body: Json, error: ApiError) -> Json:

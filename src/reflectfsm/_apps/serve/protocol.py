@@ -221,8 +221,8 @@ def require_function_tools(body: Any, function_types: tuple[str | None, ...]) ->
     for tool in tools:
         if isinstance(tool, dict) and tool.get("type") not in function_types:
             message = (
-                f"A tool of the type {tool.get('type')!r:.60} is not supported, because this "
-                "server hosts none. Send it as a function with a schema, and run it in your app."
+                f"This server hosts no tools, so the type {tool.get('type')!r:.60} is not "
+                "supported. Send it as a function with a schema, and run it in your app."
             )
             raise invalid_request("tools", message)
 

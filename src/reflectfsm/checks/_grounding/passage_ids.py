@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ..._support.types import Span
 from ..._text.edits import Edit, Edits
 from .citations import citations_in
+from .markup import visible_text
 
 # '<source id="3" name="faq.md">' or "<document index=3>".
 _OPENING_TAG = re.compile(
@@ -29,11 +30,21 @@ _HEADING = re.compile(
 # "[3] Returns are ...". In a tool's result, such a line is usually an entry of a bibliography.
 _BRACKETED = re.compile(r"(?m)^[ \t]{0,8}\[(?P<number>[\w.-]{1,100})\](?!\()")
 _ID_FIELD = re.compile(r"(?i)(?:(?:source|doc|document|passage|chunk)_?)?id")
+# The opening and closing tags that apps put around passages. In HTML, `source` is an element too.
+_PASSAGE_TAG = re.compile(r"<(/?(?:source|document|doc|passage|chunk)(?:\s[^<>]{0,500})?)>")
+_DISGUISED_TAG = re.compile("\ue000([^\ue000\ue001]*)\ue001")
 
 
 class _Passage(NamedTuple):
     id: str
     span: Span
+    text: str
+
+
+def visible_with_passage_tags(text: str) -> str:
+    """Return the visible text, as `visible_text` does, but keep the tags around passages."""
+    disguised = _PASSAGE_TAG.sub("\ue000\\1\ue001", text)
+    return _DISGUISED_TAG.sub(r"<\1>", visible_text(disguised))
 
 
 def with_cited_passages(
@@ -55,7 +66,7 @@ def with_cited_passages(
         found = _passages_in(text, is_prompt=not name.startswith("tool "))
         found = [passage for passage in found if passage.id.casefold() not in taken]
         for passage in found:  # The chunks of one document may share its id.
-            passages.setdefault(passage.id, []).append(text[slice(*passage.span)])
+            passages.setdefault(passage.id, []).append(passage.text)
         remainders[name] = Edits(Edit(*passage.span, "\n") for passage in found).applied(text)
     if not passages:
         return texts
@@ -87,7 +98,8 @@ def _between_tags(text: str) -> Iterator[_Passage]:
             continue
         position = end + len(closing)
         name = opening["double"] or opening["single"] or opening["bare"]
-        yield _Passage(name, (opening.start(), position))
+        content = text[opening.end() : end].partition(">")[2]
+        yield _Passage(name, (opening.start(), position), content)
 
 
 def _under_headings(text: str, heading: re.Pattern[str]) -> Iterator[_Passage]:
@@ -95,7 +107,9 @@ def _under_headings(text: str, heading: re.Pattern[str]) -> Iterator[_Passage]:
     headings = list(heading.finditer(text))
     ends = [*(following.start() for following in headings[1:]), len(text)]
     for match, end in zip(headings, ends, strict=False):
-        yield _Passage(match["number"] or match["named"], (match.start(), end))
+        yield _Passage(
+            match["number"] or match["named"], (match.start(), end), text[match.start() : end]
+        )
 
 
 def _records(text: str) -> Iterator[_Passage]:
@@ -110,4 +124,5 @@ def _records(text: str) -> Iterator[_Passage]:
             record, position = decoder.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
             return
-        yield _Passage(str(record[opening[1]]), (opening.start(), position))
+        span = (opening.start(), position)
+        yield _Passage(str(record[opening[1]]), span, text[slice(*span)])

@@ -82,6 +82,11 @@ _FIELD_NAMES = {"response_format": "output_config.format", "stop": "stop_sequenc
 
 def validate(body: Any) -> Json:
     """Return the validated fields of a request's body, or raise `ApiError`."""
+    if isinstance(body, dict) and body.get("thread"):
+        error = invalid_request("thread", "This server keeps no state. Send all of the messages.")
+        # The SDK's tool runner asks for a thread by default. After this code, it sends them all.
+        error.details = {"error_code": "thread_unsupported_request"}
+        raise error
     require_function_tools(body, (None, "custom"))
     fields: Json = validated(_REQUEST, body)
     return fields
