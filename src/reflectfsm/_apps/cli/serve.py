@@ -83,9 +83,10 @@ from .process import raise_open_file_limit, stop_signal
 @otherwise_flag
 @settings_flags
 def serve(host: str, port: int, **flags: Any) -> None:
-    """Serve agents through an OpenAI-compatible API.
+    """Serve agents through OpenAI's and Anthropic's APIs.
 
-    An app that uses OpenAI's chat completions gets checked answers by changing its base URL.
+    An app that uses chat completions, the Responses API or the Messages API gets checked answers
+    by changing its base URL.
     """
     from ..serve.access import TOKEN_VARIABLE, is_loopback
     from ..serve.app import Limits, Server

@@ -141,7 +141,8 @@ class ChatWriter(Writer):
         return self._chunk(_choices({"content": piece}))
 
     def _final_events(self, answer: Answer, rest: str) -> bytes:
-        message = _message(answer) | {"content": rest}
+        message = _message(answer)
+        message["content"] = rest
         for index, call in enumerate(message.get("tool_calls", ())):
             call["index"] = index
         delta = {key: value for key, value in message.items() if value and key != "role"}
