@@ -1,14 +1,18 @@
 """`verify` proves the bounds of a run over a grid of settings."""
 
 import os
+from collections import Counter
 from itertools import product
 
 import pytest
 from helpers import says_good
+from loopback import failure, is_critic
 from verified_configs import ASKS, CASCADE, JUDGES
 
-from reflectfsm import Agent, Agreement, Budget, Check, ReflectionConfig
-from reflectfsm.testing import ScriptedModel, verify
+from reflectfsm import Agent, Agreement, Budget, Check, Fallback, ReflectionConfig
+from reflectfsm._models.adaptations import MAX_RESENDS
+from reflectfsm._runners.pacing import retries
+from reflectfsm.testing import ScriptedModel, approval, rejection, verify
 
 DEEP = os.getenv("HYPOTHESIS_PROFILE") == "deep"
 LIMITS = [(1, 1), (1, 3), (2, 4), *([(3, 3), (2, 10), (7, 12), (1, 100)] if DEEP else [])]
@@ -64,3 +68,41 @@ def test_the_states_grow_in_step_with_the_checks():
 )
 def test_a_check_that_asks_a_model_is_counted_in_the_bound(config, calls):
     assert verify({"checks": [ASKS]} | config).calls == calls
+
+
+@pytest.mark.parametrize("rejects_forms", [False, True])
+def test_a_failing_provider_gets_no_more_requests_than_the_proof_says(
+    provider, monkeypatch, rejects_forms
+):
+    monkeypatch.setattr(retries, "_jitter", lambda low, high: 0.0)
+    attempts = Counter()
+
+    def respond(body):
+        if rejects_forms and ("response_format" in body or body["messages"][0]["role"] == "system"):
+            return failure(400, "System messages are not supported.")
+        attempts[body["model"]] += 1
+        if body["model"] == "first" or attempts["spare"] % 3:  # Only the very last attempt works.
+            return failure(500, retry_after=0)
+        return rejection() if is_critic(body) else f"Draft {attempts['spare']}."
+
+    provider.respond = respond
+    models = Fallback("first", "spare")
+    agent = Agent(llm=models, base_url=provider.url, max_retries=2, reflection=True)
+    proof = verify(agent)
+    assert agent.invoke("Go.").usage.calls == proof.calls == 6
+    with_retries = 6 * 2 * 3
+    assert attempts.total() == with_retries
+    assert (len(provider.bodies) > with_retries) == rejects_forms
+    assert len(provider.bodies) <= proof.requests == with_retries + 6 * 2 * MAX_RESENDS
+
+
+def test_the_requests_of_each_role_count_its_own_models():
+    critic = Fallback(ScriptedModel([]), ScriptedModel([]), ScriptedModel([]))
+    agent = Agent(llm=ScriptedModel([]), max_retries=1, reflection={"llm": critic})
+    assert verify(agent).requests == (3 * 1 + 3 * 3) * (2 + MAX_RESENDS)
+
+
+def test_a_retry_does_not_send_a_form_again_that_was_rejected(provider):
+    provider.script = ["Hello.", failure(400), failure(500, retry_after=0), approval()]
+    assert Agent(llm="m", base_url=provider.url, reflection=True).invoke("Go.").approved
+    assert ["response_format" in body for body in provider.bodies[1:]] == [True, False, False]

@@ -225,6 +225,8 @@ ADAPTATIONS = (
     ),
 )
 DESCRIPTIONS = {adaptation.name: adaptation.description for adaptation in ADAPTATIONS}
+MAX_RESENDS = sum(adaptation.error_pattern is not None for adaptation in ADAPTATIONS)
+"""How often one call can send its request to a model again because its form was rejected."""
 
 
 def adapted(body: Json, names: Collection[str], provider: str) -> Json:

@@ -34,6 +34,14 @@ class RetryPolicy(Protocol):
         """Return the seconds to wait after the call's latest failure, or `None` to give up."""
 
 
+def most_requests(models: Sequence[Adapter], max_retries: int) -> int:
+    """Return the most requests that one call to a model and its fallbacks can send.
+
+    Each model gets the first attempt and every retry, and one more request for each adaptation.
+    """
+    return len(models) * (1 + max_retries + adaptations.MAX_RESENDS)
+
+
 @dataclass(repr=False)
 class ModelCall:
     """The state of one model call across all of its attempts."""
@@ -193,7 +201,7 @@ class ModelCall:
         sender = self._senders.get(model) or model.for_one_call(self.context)
         self._senders[model] = sender
         known = model.needs(request)
-        sender.adaptations = known
+        sender.adaptations |= known  # A retry keeps what the earlier attempts have found.
         while True:
             drops_schema = adaptations.SCHEMA in sender.adaptations
             sent = replace(request, schema=None) if drops_schema else request

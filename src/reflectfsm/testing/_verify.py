@@ -17,17 +17,20 @@ same key behave alike. It follows one tool call in each round.
 """
 
 from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 from .._agent.agent import Agent, engine_of
+from .._agent.engine import Engine
 from .._agent.follow_ups import FollowUpJobs
 from .._agent.spellings import Reflection
+from .._machine.effects import CallModel, Effect
 from .._machine.run import Run
 from .._machine.spec import Spec
 from .._machine.spending import most_calls
+from .._runners.model_call import most_requests
 from .._strategies.follow_ups import Decision
 from .._support.types import evolve
 from ..machine import start, step
@@ -36,6 +39,8 @@ from ._compare import first_mismatch
 from ._merging import state_key
 from ._scripted import ScriptedModel
 from ._streams import verify_stream
+
+_Graph = dict[Hashable, dict[Hashable, int]]
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,15 @@ class Proof:
         calls: The most model calls that any run makes. Under `serve`, each refusal of a call of a
             client's tool adds one, up to `max_tool_rounds`.
         states: The number of distinct states that were explored.
+        requests: The most HTTP requests that those calls can send, with every retry, every model
+            of a `Fallback`, and every form of a request that a provider may reject. A batch may
+            also wait out a rate limit, which this does not count.
     """
 
     passes: int
     calls: int
     states: int
+    requests: int
 
 
 class _Path(NamedTuple):
@@ -84,14 +93,16 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
             agent's own output type, or plain text if it has none.
 
     Returns:
-        The most passes and model calls that any run takes, and the number of states explored.
+        The most passes, model calls and HTTP requests that any run takes, and the number of
+        states explored.
 
     Raises:
         AssertionError: A run breaks a rule. The message has the shortest path to that step.
     """
     agent = config if isinstance(config, Agent) else Agent(llm=ScriptedModel([]), reflection=config)
     specs = [one for spec in _specs(agent, output_type) for one in _with_one_tool(spec)]
-    proofs = [_explore(spec) for spec in specs]
+    requests_per_call = _request_counter(engine_of(agent), output_type)
+    proofs = [_explore(spec, requests_per_call) for spec in specs]
     own = [proof for spec, proof in zip(specs, proofs, strict=True) if not spec.hands_over_calls]
     can_stream = specs[0].reflect and not specs[0].obstacles_to_streaming
     stream_steps = verify_stream(specs[0]) if can_stream else 0
@@ -99,6 +110,7 @@ def verify(config: Reflection | Agent, *, output_type: Any = None) -> Proof:
         passes=max(proof.passes for proof in proofs),
         calls=max(proof.calls for proof in own),
         states=sum(proof.states for proof in proofs) + stream_steps,
+        requests=max(proof.requests for proof in own),
     )
 
 
@@ -142,6 +154,21 @@ def _specs(agent: Agent, output_type: Any) -> Iterator[Spec]:
             yield evolve(spec, review=evolve(spec.review, accepts=accepts))
 
 
+def _request_counter(engine: Engine, output_type: Any) -> Callable[[Effect | None], int]:
+    """Return a function that gives the most requests which a call for an effect can send."""
+    models = engine.performer(None, output_type).models
+    # Merged states and early replies do not say which model writes, so the costliest counts.
+    writers = max(models.drafter, models.improver, *models.ways, key=len)
+
+    def count(effect: Effect | None) -> int:
+        asked = writers
+        if isinstance(effect, CallModel) and effect.role != "drafter":
+            asked = models.asked_by(effect)
+        return most_requests(asked, engine.max_retries)
+
+    return count
+
+
 def _with_one_tool(spec: Spec) -> Iterator[Spec]:
     """Yield the spec once for each different set of rules that its tools have, with one such tool.
 
@@ -153,13 +180,14 @@ def _with_one_tool(spec: Spec) -> Iterator[Spec]:
         yield evolve(spec, tools=(_events.TOOL,), tool_rules={_oracle.TOOL_NAME: rules})
 
 
-def _explore(spec: Spec) -> Proof:
+def _explore(spec: Spec, requests_per_call: Callable[[Effect | None], int]) -> Proof:
     """Visit every state that a run of `spec` can reach, and return the bounds found."""
     first = _held(_Path(start(spec)[0], _oracle.begin(spec)))
     first_key = state_key(first.expected)
     queue = deque([(first_key, first)])
     # For each state, the states that lead to it, and the most model calls that such a step takes.
-    predecessors: dict[Hashable, dict[Hashable, int]] = {first_key: {}}
+    predecessors: _Graph = {first_key: {}}
+    requests: _Graph = {first_key: {}}  # the same, with the requests of those calls
     passes = 0
     while queue:
         key, path = queue.popleft()
@@ -172,25 +200,28 @@ def _explore(spec: Spec) -> Proof:
                 queue.append((next_key, longer))
             sources = predecessors.setdefault(next_key, {})
             sources[key] = max(sources.get(key, 0), meaning.calls)
-    calls = _calls_on_longest_path(predecessors)
+            sent = meaning.calls * requests_per_call(path.run.effect)
+            sources = requests.setdefault(next_key, {})
+            sources[key] = max(sources.get(key, 0), sent)
+    calls = _longest_path(predecessors)
     allowed = most_calls(spec)
     if calls > allowed or passes > spec.max_iterations:
         raise AssertionError(
             f"A run makes {calls} calls in {passes} passes, and may make {allowed}."
         )
-    return Proof(passes, calls, len(predecessors))
+    return Proof(passes, calls, len(predecessors), _longest_path(requests))
 
 
-def _calls_on_longest_path(predecessors: dict[Hashable, dict[Hashable, int]]) -> int:
-    """Return the most model calls on any path.
+def _longest_path(predecessors: _Graph) -> int:
+    """Return the most model calls, or requests, on any path.
 
     The explored runs cannot tell, because merged runs may have made different numbers of calls.
     """
-    calls_to: dict[Hashable, int] = {}
+    total_to: dict[Hashable, int] = {}
     for state in TopologicalSorter(predecessors).static_order():
-        totals = (calls_to[source] + calls for source, calls in predecessors[state].items())
-        calls_to[state] = max(totals, default=0)
-    return max(calls_to.values())
+        totals = (total_to[source] + count for source, count in predecessors[state].items())
+        total_to[state] = max(totals, default=0)
+    return max(total_to.values())
 
 
 def _held(path: _Path) -> _Path:
