@@ -120,6 +120,25 @@ def report(_, folder):
     print(f"report on 10,000 three-pass traces: {seconds:.1f} s, {megabytes:.0f} MB")
 
 
+def rerun(_, folder):
+    script = ["a " * 50, rejection("x " * 20), "b " * 50, approval()]
+    text = Agent(llm=ScriptedModel(script), reflection=True).invoke("Go.").trace.dumps()
+    (rules := folder / "rules.py").write_text(
+        "from reflectfsm import Agent, checks\n"
+        "agent = Agent(llm='m', reflection={'checks': [checks.forbids('b')]})"
+    )
+
+    def run(count):
+        (place := folder / str(count)).mkdir()
+        for number in range(count):
+            (place / f"{number}.jsonl").write_text(text)
+        return python("-m", "reflectfsm", "trace", "rerun", place, "--agent", f"{rules}:agent")
+
+    (seconds, few), (_, many) = run(1000), run(10_000)
+    print(f"rerun of 1,000 two-pass traces, which all change: {seconds:.1f} s, {few:.0f} MB")
+    print(f"rerun memory: {many / few:.2f}x that for 10,000")
+
+
 def batch(server, folder):
     def run(rows, latency):
         source, output = folder / f"{rows}.xlsx", folder / f"{rows}-out.xlsx"
@@ -193,7 +212,8 @@ def clients(server, _):
 
 if __name__ == "__main__":
     with scripted_server() as address:
-        for part in (importing, steps, growth, verdicts, clients, many_runs, report, batch, lint):
+        parts = importing, steps, growth, verdicts, clients, many_runs, report, rerun, batch, lint
+        for part in parts:
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 with tempfile.TemporaryDirectory() as scratch:
                     part(address, Path(scratch))

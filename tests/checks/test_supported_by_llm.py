@@ -11,7 +11,7 @@ from serving import served
 
 from reflectfsm import Agent, Agreement, Budget, Check, Trace, checks
 from reflectfsm.checks._grounding.questions import SUPPORT_PROMPT
-from reflectfsm.testing import ScriptedModel, approval, claims, error, truncation
+from reflectfsm.testing import ScriptedModel, approval, claims, error, rerun, truncation
 
 SOURCES = {
     "returns": "You can return an item within 130 days.\nThe \u201clabel\u201d costs $5, by post.",
@@ -206,8 +206,7 @@ def test_a_run_resumes_from_any_step_without_repeating_a_call(tmp_path):
 
 def test_a_recorded_run_can_be_replayed_and_shown(tmp_path):
     first = judged("You have 130 days.", claims(RETURNS))
-    agent = agent_for(ScriptedModel.from_trace(first.trace))
-    assert agent.invoke("Again?", sources=SOURCES, draft=first.text).approved
+    assert rerun(first.trace, agent_for(ScriptedModel([]))).result.approved
     first.trace.save(tmp_path / "run.jsonl")
     shown = cli("trace", "show", tmp_path / "run.jsonl").output
     assert "Ask a model about draft 1, for supported()" in shown

@@ -9,7 +9,7 @@ from helpers import says_good, scripted
 from loopback import HANG, eventually
 
 from reflectfsm import Agent, Budget, ModelError, ReflectionConfig, Reply, Trace, TraceError, replay
-from reflectfsm.testing import ScriptedModel, approval, error, rejection
+from reflectfsm.testing import approval, error, rejection, rerun
 
 SCRIPT = ["bad", "good one", rejection("Dull."), "good \u2028 \ud800 two", "?", approval()]
 SETTINGS = {"checks": [says_good], "max_iterations": 4}
@@ -182,14 +182,12 @@ def test_todays_checks_run_against_recorded_replies(recorded):
 
     def again(*checks):
         config = ReflectionConfig(max_iterations=4, checks=checks)
-        return Agent(llm=ScriptedModel.from_trace(path), reflection=config).invoke(
-            result.trace.prompt
-        )
+        return rerun(path, Agent(reflection=config)).result
 
     assert again(says_good).drafts == result.drafts
     stricter = again(says_good, lambda text: "one" not in text)
     assert (stricter.approved, len(stricter.reflections)) == (True, 1)
-    assert "no reply for request 2, to the critic" in str(again().error)
+    assert "needs a verdict on draft 1" in str(again().error)
 
 
 def test_a_resumed_run_is_priced_and_remembered_as_a_whole_one(tmp_path):

@@ -291,7 +291,7 @@ class Engine:
         llm_options = options.get("llm_options") or {}
         if llm_options:
             self._validate_sampling(performer.models, llm_options)
-        criteria = self._criteria(options.get("criteria"), performer.context)
+        criteria = self.criteria(options.get("criteria"), performer.context)
         sources = named_sources(options.get("sources"))
         feedback = options.get("feedback")
         budget = _merge_budgets(self.config.budget, self.budget, options.get("budget"))
@@ -316,7 +316,7 @@ class Engine:
         if self.agreement:
             _agreement.require_readable(self.agreement, typed.schema if typed else None)
 
-    def _criteria(self, of_call: Criteria | None, context: Any) -> str | dict[str, str]:
+    def criteria(self, of_call: Criteria | None, context: Any) -> str | dict[str, str]:
         """Return the config's criteria, with a row's placeholders filled in, and the call's."""
         own = combine_criteria(self.config.prompt)
         if isinstance(own, str):

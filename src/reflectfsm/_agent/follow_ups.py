@@ -66,13 +66,7 @@ class FollowUpJobs:
         """
         _validate(decision)
         output_type = self._output_type or self._trace.spec.output_schema
-        checks = []
-        if decision.text:
-            checks = [c for c in self._engine.config.checks if output_type or not needs_output(c)]
-            checks = [check for check in checks if check.llm is None]  # a review asks no model
-        engine = self._for_one_pass(
-            lambda task, draft: follow_ups.review_verdict(decision), checks=checks
-        )
+        engine = for_review(self._engine, decision, is_typed=bool(output_type))
         performer = replace(engine.performer(self._context, output_type), fixes=())
         specify = self._specifier(engine, performer)
         return self._job(follow_ups.review_spec(self._earlier, decision, specify), performer)
@@ -90,11 +84,11 @@ class FollowUpJobs:
         def recorded_verdict(task: str, draft: str) -> Verdict:
             return follow_ups.recheck_verdict(self._earlier, draft, approved, has_critic=has_critic)
 
-        for_one_pass = partial(self._for_one_pass, checks=config.checks, fixes=config.fixes)
+        with_critic = partial(for_one_pass, self._engine, checks=config.checks, fixes=config.fixes)
         if asks_critic and callable(config.critic):
-            engine = for_one_pass(config.critic, threshold=config.threshold)
+            engine = with_critic(config.critic, threshold=config.threshold)
         else:
-            engine = for_one_pass(recorded_verdict)
+            engine = with_critic(recorded_verdict)
         performer = engine.performer(self._context, self._output_type)
         specify = self._specifier(engine, performer)
         return self._job(follow_ups.recheck_spec(self._earlier, specify), performer)
@@ -106,19 +100,6 @@ class FollowUpJobs:
             raise Misuse("An agent without reflection rewrites nothing. Write redo for this row.")
         specify = self._specifier(self._engine, performer)
         return self._job(follow_ups.repair_spec(self._earlier, specify), performer)
-
-    def _for_one_pass(self, critic: Callable[..., Any], **settings: Any) -> Engine:
-        """Return an engine that makes one pass, with a function as its critic and no budget."""
-        own = self._engine.config
-        config = ReflectionConfig(
-            min_iterations=1,
-            max_iterations=1,
-            prompt=own.prompt,
-            otherwise=own.otherwise,
-            critic=critic,
-            **settings,
-        )
-        return replace(self._engine, reflection=config, budget=None)
 
     def _specifier(self, engine: Engine, performer: Performer) -> Specify:
         """Return the function that applies the engine's settings to an inherited task."""
@@ -139,6 +120,29 @@ class FollowUpJobs:
     def _job(self, spec: Spec, performer: Performer) -> Job:
         metadata = dict(self._trace.metadata)
         return self._engine.new_job(spec, performer, metadata, parent=self._trace.run_id)
+
+
+def for_one_pass(engine: Engine, critic: Callable[..., Any], **settings: Any) -> Engine:
+    """Return an engine that makes one pass, with a function as its critic and no budget."""
+    config = ReflectionConfig(
+        min_iterations=1,
+        max_iterations=1,
+        prompt=engine.config.prompt,
+        otherwise=engine.config.otherwise,
+        critic=critic,
+        **settings,
+    )
+    return replace(engine, reflection=config, budget=None)
+
+
+def for_review(engine: Engine, decision: Decision, *, is_typed: bool) -> Engine:
+    """Return the engine that records a decision. Its checks run only on a person's own text."""
+    checks = []
+    if decision.text:
+        checks = [check for check in engine.config.checks if is_typed or not needs_output(check)]
+        checks = [check for check in checks if check.llm is None]  # a review asks no model
+    verdict = follow_ups.review_verdict(decision)
+    return for_one_pass(engine, lambda task, draft: verdict, checks=checks)
 
 
 def _validate(decision: Decision) -> None:

@@ -11,7 +11,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from .._machine.effects import (
     AskCritic,
@@ -24,6 +24,7 @@ from .._machine.effects import (
     RunTools,
 )
 from .._machine.events import CallEnded, CallStarted, Checked, Event, Judged, Replied
+from .._machine.run import Run
 from .._runners import aio, sync
 from .._runners.job import Job
 from .._runners.loop import advance
@@ -131,43 +132,96 @@ def by_request(effect: Effect) -> str:
     return dumps(effect)
 
 
-def replay_onto(
-    job: Job, traces: Iterable[Trace], identify: Callable[[Effect], str] = by_request
-) -> Plan[None]:
-    """Advance the job with the current code and the stored replies and tool results.
+class Answer(NamedTuple):
+    """A stored answer, and the effect that it answers if that is not exactly the one asked for."""
 
-    It stops when the run is done, or needs a call that none of the traces has made.
+    performed: Performed
+    effect: Effect | None = None
+
+
+class NotRecorded(Exception):
+    """A replay needs something that no trace has. The message names it, as in "a verdict"."""
+
+
+class Recording(Protocol):
+    """Decides which stored answers still apply."""
+
+    def answer(self, run: Run) -> Answer | None:
+        """Return the stored answer to the run's effect, or `None` to call the user's code.
+
+        Raises:
+            NotRecorded: Only a model or a tool could give the answer.
+        """
+
+    def settle(self, effect: Effect, current: Performed) -> Performed:
+        """Return the answer to go on with, now that the user's code has given `current`."""
+
+
+def replay_from(job: Job, recording: Recording) -> Plan[str | None]:
+    """Advance the job with the current code and a recording. No model or tool is ever called.
+
+    Return `None` if the run is done, and otherwise what it needs that the recording lacks.
     """
-    stored: defaultdict[str, list[Step]] = defaultdict(list)
-    for trace in traces:
-        for step in trace.standing:
-            # A call with a `known` reply only repeats what another step has recorded.
-            is_repeat = isinstance(step.effect, CallModel) and step.effect.known
-            if not is_repeat:
-                stored[identify(step.effect)].append(step)
     recorder = job.recorder
     yield from job.performer.load()
     while effect := recorder.run.effect:
+        try:
+            answer = recording.answer(recorder.run)
+        except NotRecorded as missing:
+            return str(missing)
+        if answer is None:
+            assert not isinstance(effect, CallModel | RunTools)
+            seconds = recorder.run.spec.budget.seconds
+            current = yield from perform_again(job.performer, effect, seconds)
+            answer = Answer(recording.settle(effect, current))
+        if answer.effect:
+            recorder.run = evolve(recorder.run, effect=answer.effect)
+        advance(recorder, answer.performed, now())
+    return None
+
+
+def replay_onto(
+    job: Job, traces: Iterable[Trace], identify: Callable[[Effect], str] = by_request
+) -> Plan[None]:
+    """Advance the job for as long as the traces have made the calls that it needs."""
+    yield from replay_from(job, _SameCalls(traces, identify))
+
+
+class _SameCalls:
+    """A recording for a run that will go on with real models, so only equal calls are reused."""
+
+    def __init__(self, traces: Iterable[Trace], identify: Callable[[Effect], str]) -> None:
+        self._identify = identify
+        self._stored: defaultdict[str, list[Step]] = defaultdict(list)
+        for trace in traces:
+            for step in trace.standing:
+                # A call with a `known` reply only repeats what another step has recorded.
+                is_repeat = isinstance(step.effect, CallModel) and step.effect.known
+                if not is_repeat:
+                    self._stored[identify(step.effect)].append(step)
+
+    def answer(self, run: Run) -> Answer | None:
+        effect = run.effect
         if isinstance(effect, RunTools):  # Each call has its own steps.
             calls = (effect.only(call.id) for call in (*effect.started, *effect.calls))
-            effect = next((one for one in calls if stored[identify(one)]), effect)
-        earlier = stored[identify(effect)]
-        if isinstance(effect, CallModel | RunTools):
-            usable = [step for step in earlier if isinstance(step.event, _ANSWERS)]
-            if not usable:
-                return
-            earlier.remove(usable[0])
-            performed = _as_performed(usable[0])
-        else:
-            performed = yield from perform_again(
-                job.performer, effect, recorder.run.spec.budget.seconds
-            )
-            # The stored feedback leads to the stored request, and so to its reply.
-            same = (step for step in earlier if is_same_answer(step.event, performed.event))
-            performed = next(map(_as_performed, same), performed)
-        advance(recorder, performed, now())
+            effect = next((one for one in calls if self._stored[self._identify(one)]), effect)
+        if not isinstance(effect, CallModel | RunTools):
+            return None
+        earlier = self._stored[self._identify(effect)]
+        usable = [step for step in earlier if isinstance(step.event, _ANSWERS)]
+        if not usable:
+            raise NotRecorded("a call")
+        earlier.remove(usable[0])
+        return Answer(as_performed(usable[0]))
+
+    def settle(self, effect: Effect, current: Performed) -> Performed:
+        # The stored feedback leads to the stored request, and so to its reply.
+        earlier = self._stored[self._identify(effect)]
+        same = (step for step in earlier if is_same_answer(step.event, current.event))
+        return next(map(as_performed, same), current)
 
 
-def _as_performed(step: Step) -> Performed:
+def as_performed(step: Step) -> Performed:
+    """Return a stored step's answer, as if it had just arrived in its turn."""
     event = evolve(step.event, early=0) if isinstance(step.event, Replied) else step.event
     return Performed(event, step.seconds, step.model, step.attempts)

@@ -90,6 +90,7 @@ from .runs import (
     decide_on_calls,
     follow_up,
     prepare,
+    rerun,
     resumed,
 )
 from .user_code import UserCode, apply_fixes, run_check
@@ -119,6 +120,7 @@ __all__ = [  # noqa: RUF022
     "follow_up",
     "prepare",
     "refuse_pauses",
+    "rerun",
     "resumed",
     "run_check",
     "with_settings",

@@ -13,6 +13,7 @@ from .._agent.calls import StreamItem
 from .._agent.follow_ups import FollowUpJobs
 from .._agent.options import ClientTools, Prompt, validate_options
 from .._agent.replaying import by_request, replay_onto, still_holds
+from .._agent.rerun import Rerun, run_again
 from .._agent.resuming import Approvals, record_decisions, resume
 from .._machine.effects import CallModel, Effect
 from .._machine.run import Run
@@ -229,6 +230,11 @@ def resumed(agent: Agent, path: Path, approve: Approvals, by: str = "") -> Resul
     engine = engine_of(agent)
     plan = resume(engine, path, approve, None, None, by)
     return asyncio.run(aio.finish(plan)) if engine.async_parts() else sync.finish(plan)
+
+
+def rerun(agent: Agent, trace: Trace, context: Any, output_type: Any) -> Rerun:
+    """Return what becomes of a stored run under the agent's current rules, as `testing.rerun`."""
+    return run_again(engine_of(agent), trace, context, output_type)
 
 
 class Revision(NamedTuple):

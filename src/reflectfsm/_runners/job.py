@@ -103,7 +103,7 @@ class Job:
                 yield move
         watchers = self._watchers(file, logs)
         yield from run_to_end(recorder, perform, _CLOCK, watchers, performer.announce, unrecorded)
-        result = yield from self._result(performer.cause_of(recorder.run), watchers)
+        result = yield from self.result(performer.cause_of(recorder.run), watchers)
         for reflection in result.reflections:
             if reflection.metadata["iteration"] > earlier_passes:
                 self.history.append(reflection)
@@ -128,9 +128,10 @@ class Job:
         for watcher in watchers:
             watcher.step(step, self.recorder.run)
             watcher.close()
-        return self._result(None, watchers)
+        return self.result(None, watchers)
 
-    def _result(self, cause: Exception | None, watchers: list[Watcher]) -> Plan[Result[Any]]:
+    def result(self, cause: Exception | None, watchers: list[Watcher]) -> Plan[Result[Any]]:
+        """Return the result of the run, which has ended. `cause` is the exception that ended it."""
         trace = self.recorder.trace
         performer = self.performer
         result = result_of(self.recorder.run, trace, performer.output_type, cause, self.path)

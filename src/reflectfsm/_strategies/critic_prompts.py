@@ -4,7 +4,7 @@ from .._machine.run import Run
 from .._machine.spec import Spec
 from .._machine.values import Finding, Request
 from .._support.types import Json
-from .._text.messages import parts, task_text, text_of
+from .._text.messages import parts, task_text
 from .._text.tags import tagged
 from .planning import MAX_FEEDBACK, clipped
 from .prompt_parts import (
@@ -117,12 +117,6 @@ def _schema(spec: Spec) -> Json:
         return VERDICT_SCHEMA
     criteria = object_schema(dict.fromkeys(spec.named_criteria, _CRITERION))
     return object_schema({"criteria": criteria, "score": _FRACTION})
-
-
-def is_about(request: Request, draft: str) -> bool:
-    """Return whether this request to the critic asks for a verdict on that very text."""
-    _, shown, rest = text_of(request.messages[-1]).rpartition(tagged("draft", draft))
-    return bool(shown) and "</draft" not in rest
 
 
 def task_with_criteria(spec: Spec) -> str:

@@ -18,6 +18,11 @@ def name_of(fn: Any) -> str:
     return str(getattr(fn, "__name__", type(fn).__name__))
 
 
+def is_built_in(fn: Any) -> bool:
+    """Return whether a function is one of this library's, and not the user's."""
+    return (getattr(unwrapped(fn), "__module__", None) or "").startswith("reflectfsm.")
+
+
 def source_of(fn: Any) -> str:
     """Return the source of a function, a class or an object's class, or `""` if there is none."""
     fn = unwrapped(fn)

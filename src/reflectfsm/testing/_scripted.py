@@ -6,14 +6,9 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
-from .._machine.effects import CallModel
-from .._machine.events import Failed, Replied
 from .._machine.values import Finding, Reply, Request, ToolCall, Verdict
-from .._strategies.critic_prompts import is_about
 from .._support.errors import ModelError
-from .._support.files import StrPath
 from .._text.messages import text_of
-from .._trace.trace import Trace
 
 Line = str | Reply | Exception
 
@@ -53,17 +48,6 @@ class ScriptedModel:
         self._scripts = {"drafter": drafter, "critic": critic, "check": check}
         self._lock = threading.Lock()
 
-    @classmethod
-    def from_trace(cls, trace: Trace | StrPath) -> "ScriptedModel":
-        """Return a model that repeats a recorded run, so that you can try new checks on it.
-
-        A recorded verdict is given only for the draft that it was about.
-
-        Args:
-            trace: The run's trace, or the path of its file.
-        """
-        return _Recorded(trace if isinstance(trace, Trace) else Trace.load(trace))
-
     def complete(self, request: Request, timeout: float) -> Reply:
         """Return the next line as a reply, or raise it if it is an exception.
 
@@ -73,7 +57,7 @@ class ScriptedModel:
         """
         with self._lock:
             self.requests.append(request)
-            line = self._next(request)
+            line = next(self._scripts[request.role], None)
         if line is None:
             raise ModelError(
                 f"the script has no reply for request {len(self.requests)}, to the {request.role}"
@@ -104,33 +88,6 @@ class ScriptedModel:
         reply = self.complete(request, timeout)
         yield from re.findall(r"\s+|\S+\s*", reply.text)
         yield reply
-
-    def _next(self, request: Request) -> Line | None:
-        return next(self._scripts[request.role], None)
-
-
-class _Recorded(ScriptedModel):
-    """A scripted model whose lines are the replies and failures in a trace."""
-
-    def __init__(self, trace: Trace) -> None:
-        # Each line is stored with its role, and with the text that it judged if it is a verdict.
-        self._lines: list[tuple[str, str | None, Line]] = []
-        draft = trace.spec.draft
-        for step in (step for step in trace.standing if not step.is_early):
-            judged = draft if step.judges else None
-            if isinstance(step.effect, CallModel) and isinstance(step.event, Replied):
-                self._lines.append((step.effect.role, judged, step.event.reply))
-            elif isinstance(step.effect, CallModel) and isinstance(step.event, Failed):
-                self._lines.append((step.effect.role, judged, ModelError(step.event.fault.message)))
-            draft = step.draft.text if step.draft else draft
-        super().__init__(())
-
-    def _next(self, request: Request) -> Line | None:
-        for index, (role, judged, line) in enumerate(self._lines):
-            if role == request.role and (judged is None or is_about(request, judged)):
-                del self._lines[index]
-                return line
-        return None
 
 
 def approval(reflection: str = "It meets the criteria.", *, score: float | None = None) -> str:

@@ -1,4 +1,4 @@
-"""`reflectfsm trace`, whose commands show one run's trace."""
+"""`reflectfsm trace`, whose commands read the traces of runs."""
 
 from pathlib import Path
 
@@ -10,11 +10,12 @@ from ..views import diagram, timeline
 from .flags import FILE, json_flag
 from .html_files import HTML_FILE, write_page
 from .output import print_result_and_exit
+from .rerun import rerun
 
 
-@click.group()
+@click.group(commands=[rerun])
 def trace() -> None:
-    """Inspect the trace of one run."""
+    """Inspect the trace of a run, or try new rules on stored runs."""
 
 
 @trace.command()

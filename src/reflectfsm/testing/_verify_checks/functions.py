@@ -19,7 +19,7 @@ from ..._support.threads import is_async
 from ..._support.types import evolve
 from ..._user.check import Check
 from ..._user.fix import Fix
-from ..._user.parameters import unwrapped
+from ..._user.parameters import is_built_in
 from ...checks._command import _Command
 from .monitor import external_calls, processor_limit
 
@@ -52,8 +52,7 @@ class Function:
     @property
     def is_built_in(self) -> bool:
         """Whether the function is one of this library's."""
-        module = getattr(unwrapped(self.rule.fn), "__module__", None) or ""
-        return module.startswith("reflectfsm.")
+        return is_built_in(self.rule.fn)
 
     def call(self, text: str, *, is_example: bool) -> Event:
         """Return the function's answer, and note whether it turns out to be expensive."""

@@ -75,11 +75,16 @@ class Rules:
         for check, answer in answers.items():
             if not answer.reasons:
                 continue
-            for fix, (before, after) in reversed(changes):
-                if before == after or not self._passes(check, before):
-                    continue
-                if not is_good and _may_break(fix, check, is_shorter=len(after) < len(before)):
-                    break
+            harmful = (
+                (fix, before, after)
+                for fix, (before, after) in reversed(changes)
+                if before != after and self._passes(check, before)
+            )
+            change = next(harmful, None)
+            if change is None:
+                continue
+            fix, before, after = change
+            if is_good or not _may_break(fix, check, is_shorter=len(after) < len(before)):
                 raise Mistake(
                     fix,
                     f"breaks {check}",

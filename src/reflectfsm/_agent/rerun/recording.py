@@ -1,0 +1,301 @@
+"""Decides which answers of one stored run still apply when its rules have changed.
+
+The drafter's replies are used in their order, even if the request is now worded differently: they
+are the drafts that the new rules are to be tried on. A reply that replaces passages needs the text
+that it was written for, and one that follows a tool call needs that call to have ended as it did.
+A judgement is used only for what it judged.
+"""
+
+from collections import deque
+
+from ..._machine.effects import (
+    AskCritic,
+    AskPerson,
+    CallModel,
+    CheckCall,
+    Effect,
+    RunCheck,
+    RunTools,
+)
+from ..._machine.events import (
+    CallEnded,
+    CallStarted,
+    Checked,
+    Decided,
+    Expired,
+    Failed,
+    Judged,
+    Replied,
+)
+from ..._machine.run import CallResult, Round, Run
+from ..._machine.spec import Spec
+from ..._machine.values import Request, ToolCall
+from ..._runners.recorder import Performed
+from ..._strategies.replies import read_answer
+from ..._support.plain import dumps
+from ..._support.text import digest
+from ..._support.types import evolve
+from ..._trace.recall import recall
+from ..._trace.trace import Step, Trace
+from ..replaying import Answer, NotRecorded, as_performed
+
+
+def rounds_of(run: Run) -> tuple[Round, ...]:
+    """Return the tool rounds of all drafts. A rerun has the stored run's, in the same order."""
+    return (*run.earlier_rounds, *run.rounds)
+
+
+def succeeded(result: CallResult) -> bool:
+    """Return whether the model was given the tool's result, and not an error."""
+    return result.outcome in ("ok", "reused")
+
+
+class StoredRun:
+    """The `Recording` of a rerun.
+
+    Args:
+        trace: The stored run.
+        lacks_class: The class of its typed output is unknown, so that only the trace can say
+            whether the validators accept a draft.
+        lacks_critic: It is a recheck, in which a function stood in for the critic model.
+    """
+
+    def __init__(self, trace: Trace, *, lacks_class: bool, lacks_critic: bool) -> None:
+        self._old = recall(trace)
+        self._lacks_class = lacks_class
+        self._lacks_critic = lacks_critic
+        self._steps = trace.standing
+        self._drafter_steps = deque(_drafter_steps(self._steps))
+        self._judgements = [s for s in self._steps if isinstance(s.effect, CallModel) and s.judges]
+        self._steps_of_round: list[list[Step]] = []
+        for step in self._steps:
+            if step.round and step.writes:
+                self._steps_of_round.append([])
+            elif self._steps_of_round:
+                self._steps_of_round[-1].append(step)
+
+    def answer(self, run: Run) -> Answer | None:
+        match run.effect:
+            case CallModel(role="drafter") as call:
+                return self._draft(run, call)
+            case CallModel() as call if call.about_calls:
+                return self._verdict_on_calls(run, call)
+            case CallModel() as call:
+                return self._judgement(run, call)
+            case RunTools() as effect:
+                return self._tool_event(run, effect)
+            case AskPerson() as question:
+                return self._decision(run, question)
+        assert run.effect is not None
+        return self._answer_of_code(run, run.effect)
+
+    def settle(self, effect: Effect, current: Performed) -> Performed:
+        return current
+
+    # Models
+
+    def _draft(self, run: Run, call: CallModel) -> Answer:
+        wanted = f"draft {call.draft}" if call.draft == 1 else f"a rewrite for draft {call.draft}"
+        if not self._drafter_steps:
+            raise NotRecorded(wanted)
+        step = self._drafter_steps[0]
+        assert isinstance(step.effect, CallModel)
+        if not self._tools_ended_as_recorded(run):
+            raise NotRecorded("the model's reply to another outcome of a tool call")
+        if step.round and (not call.request.tools or call.request.forbid_tools):
+            raise NotRecorded("a reply without a tool call")
+        if step.effect.escalated != call.escalated:
+            raise NotRecorded(f"draft {call.draft} from another model")
+        if not self._fits(run, call, step.effect):
+            raise NotRecorded(f"another kind of rewrite for draft {call.draft}")
+        self._drafter_steps.popleft()
+        if call.splices or step.effect.splices:
+            call = evolve(call, rewrite=step.effect.rewrite)
+        return _reply_to(call, _with_draft_as_read(step, run.spec))
+
+    def _fits(self, run: Run, call: CallModel, recorded: CallModel) -> bool:
+        """Return whether the reply to the recorded call can be read as the draft that is due."""
+        if not (call.splices or recorded.splices):
+            return True
+        if not recorded.splices:
+            return run.spec.rewrite in ("auto", self._old.spec.rewrite)
+        assert recorded.rewrite is not None
+        base = recorded.rewrite.base - 1
+        is_same_text = (
+            base < len(run.drafts) and run.drafts[base].text == self._old.drafts[base].text
+        )
+        is_same_policy = run.spec.rewrite == self._old.spec.rewrite
+        return is_same_text and not run.spec.agreement and (call.splices or is_same_policy)
+
+    def _judgement(self, run: Run, call: CallModel) -> Answer:
+        """Return the critic's verdict on the latest draft, or the reply to a check's question."""
+        about = digest(run.drafts[-1].text)
+        wanted = f"a verdict on draft {call.draft}"
+        if call.role == "check":
+            assert call.check is not None
+            wanted += f" from the model of {run.spec.checks[call.check].name}"
+        elif changed := _changed_standard(self._old.spec, run.spec):
+            raise NotRecorded(f"{wanted} under the new {changed}")
+        for step in self._judgements:
+            assert isinstance(step.effect, CallModel)
+            if (step.effect.role, step.about) != (call.role, about):
+                continue
+            if call.role == "critic" or _question(step.effect.request) == _question(call.request):
+                self._judgements.remove(step)
+                return _reply_to(call, step)
+        raise NotRecorded(wanted)
+
+    # Tools
+
+    def _tools_ended_as_recorded(self, run: Run) -> bool:
+        for round_, old in zip(rounds_of(run), rounds_of(self._old), strict=False):
+            if list(map(succeeded, round_.results)) != list(map(succeeded, old.results)):
+                return False
+        return True
+
+    def _recorded(self, run: Run, call: ToolCall) -> tuple[Round, ToolCall, list[Step]]:
+        """Return the stored round and call that match an open call, and that round's steps."""
+        index = len(rounds_of(run)) - 1
+        if index >= len(self._steps_of_round):
+            raise NotRecorded(f"the result of {call.name}")
+        old = rounds_of(self._old)[index]
+        position = run.rounds[-1].reply.tool_calls.index(call)  # The ids may differ.
+        return old, old.reply.tool_calls[position], self._steps_of_round[index]
+
+    def _tool_event(self, run: Run, effect: RunTools) -> Answer:
+        """Return the start or the end of a call whose result is on record."""
+        calls = (*effect.started, *effect.calls)
+        offered = {tool["function"]["name"] for tool in run.spec.tools}
+        for call in calls:
+            old, old_call, steps = self._recorded(run, call)
+            result = next((r for r in old.results if r.call.id == old_call.id), None)
+            if result is None or (succeeded(result) and call.name not in offered):
+                continue
+            if result.outcome == "refused" and old_call.id not in old.started:
+                continue  # It would run now, and nobody knows with what result.
+            if call not in effect.started:
+                return Answer(Performed(CallStarted(call.id)))
+            outcome = "ok" if result.outcome == "reused" else result.outcome
+            return Answer(Performed(CallEnded(call.id, result.text, outcome)))
+        for step in steps[-1:]:
+            if isinstance(step.effect, RunTools) and isinstance(step.event, Expired | Failed):
+                return Answer(as_performed(step))
+        raise NotRecorded(f"the result of {calls[0].name}")
+
+    def _verdict_on_calls(self, run: Run, call: CallModel) -> Answer:
+        calls = [one for one in run.rounds[-1].reply.tool_calls if one.id in call.about_calls]
+        old = self._old.spec
+        old_ids = tuple(self._recorded(run, one)[1].id for one in calls)
+        is_same_standard = old.instructions == run.spec.instructions and all(
+            old.rules_of(one.name).criteria == run.spec.rules_of(one.name).criteria for one in calls
+        )
+        for step in self._recorded(run, calls[0])[2]:
+            is_about_them = (
+                isinstance(step.effect, CallModel) and step.effect.about_calls == old_ids
+            )
+            if is_about_them and is_same_standard:
+                return _reply_to(call, step)
+        raise NotRecorded(f"a verdict on the call of {calls[0].name}")
+
+    def _decision(self, run: Run, question: AskPerson) -> Answer | None:
+        """Return what a person decided about these calls. Without that, the run pauses."""
+        decisions = {}
+        for call in question.calls:
+            _, old_call, steps = self._recorded(run, call)
+            events = [step.event for step in steps if isinstance(step.event, Decided)]
+            if not events or old_call.id not in events[0].decisions:
+                return None
+            decisions[call.id] = events[0].decisions[old_call.id]
+        return Answer(Performed(evolve(events[0], decisions=decisions)))
+
+    # The user's code
+
+    def _answer_of_code(self, run: Run, effect: Effect) -> Answer | None:
+        """Return the stored answer of a function that cannot be called again, or else `None`."""
+        name = _function_of(run.spec, effect)
+        steps = [step for step in self._steps if _function_of(self._old.spec, step.effect) == name]
+        same = [step for step in steps if _subject_of(step.effect) == _subject_of(effect)]
+        last = self._steps[-1]
+        if last in same and isinstance(last.event, Expired) and not self._drafter_steps:
+            return Answer(as_performed(last))  # The time ran out here.
+        is_critic = isinstance(effect, AskCritic)
+        is_validation = isinstance(effect, RunCheck) and effect.index == 0
+        is_unavailable = (is_critic and self._lacks_critic) or (is_validation and self._lacks_class)
+        if not (is_unavailable or any(map(_has_paid, steps))):
+            return None
+        if same and not (is_critic and _changed_standard(self._old.spec, run.spec)):
+            return Answer(as_performed(same[0]))
+        raise NotRecorded(f"the answer of {name} for a new text")
+
+
+def _reply_to(call: CallModel, step: Step) -> Answer:
+    """Return a stored reply with its own request, so that it is read and charged as it was."""
+    assert isinstance(step.effect, CallModel)
+    return Answer(as_performed(step), evolve(call, request=step.effect.request))
+
+
+def _with_draft_as_read(step: Step, spec: Spec) -> Step:
+    """Return the step with its draft as the reply, if its release read that reply differently.
+
+    The first release asked for a rewrite between tags, for example, and took them off.
+    """
+    assert isinstance(step.effect, CallModel)
+    draft = step.draft
+    if not isinstance(step.event, Replied) or step.effect.splices or not draft or draft.flaw:
+        return step
+    if read_answer(step.event.reply, step.effect.request, spec).text == draft.raw:
+        return step
+    return evolve(step, event=evolve(step.event, reply=evolve(step.event.reply, text=draft.raw)))
+
+
+def _drafter_steps(steps: list[Step]) -> list[Step]:
+    """Return the drafter's replies in their turn, and then those that a vote did not need."""
+    due = {}
+    early = {}
+    for position, step in enumerate(steps):
+        if isinstance(step.effect, CallModel) and step.effect.role == "drafter":
+            if step.is_early:
+                early[step.effect.draft] = step
+            else:
+                due[position] = step
+                early.pop(step.effect.draft, None)
+    return [*due.values(), *(early[number] for number in sorted(early))]
+
+
+def _changed_standard(old: Spec, new: Spec) -> str | None:
+    """Return which of the things that a critic judges by has changed, if any has."""
+    if old.instructions != new.instructions:
+        return "instructions"
+    if (old.criteria.split(), old.named_criteria) != (new.criteria.split(), new.named_criteria):
+        return "criteria"
+    return None
+
+
+def _question(request: Request) -> str:
+    """Return what a check asks about, without its standing orders or a note on a bad reply."""
+    return dumps([message for message in request.messages if message["role"] == "user"][:1])
+
+
+def _function_of(spec: Spec, effect: Effect) -> str:
+    """Return the name of the user's function that an effect calls."""
+    match effect:
+        case RunCheck():
+            return f"the check {spec.checks[effect.index].name}"
+        case AskCritic():
+            return "the critic"
+        case CheckCall(kind="own"):
+            return f"the check {spec.rules_of(effect.call.name).checks[effect.index].name}"
+    return f"{effect.type} {getattr(effect, 'kind', '')} {getattr(effect, 'index', '')}"
+
+
+def _subject_of(effect: Effect) -> object:
+    if isinstance(effect, CheckCall):
+        return effect.call.name, effect.call.arguments
+    return getattr(effect, "text", None)
+
+
+def _has_paid(step: Step) -> bool:
+    """Return whether a check or a critic function has reported the usage of a model."""
+    if isinstance(step.event, Checked):
+        return step.event.usage is not None
+    return isinstance(step.event, Judged) and step.event.verdict.usage is not None
