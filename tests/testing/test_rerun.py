@@ -123,7 +123,7 @@ def likes_short_texts(task, draft):
 
 @st.composite
 def setups(draw):
-    strategy = draw(st.sampled_from(["rewrite", "rewrite", "vote", "cautious", "off"]))
+    strategy = draw(st.sampled_from(["rewrite", "rewrite", "vote", "cautious", "stream", "off"]))
     config = {
         "max_iterations": draw(st.integers(2, 5)),
         "min_iterations": draw(st.integers(1, 2)),
@@ -145,6 +145,9 @@ def setups(draw):
     elif strategy == "cautious":
         config["rewrite"] = "cautious"
         options |= {"draft": LONG, "output_type": None}
+    elif strategy == "stream":
+        config |= {"checks": CHECKS[1:3], "fixes": [], "critic": False, "min_iterations": 1}
+        options |= {"by_sentence": True, "output_type": None}
     elif strategy == "rewrite":
         config["critic"] = draw(st.sampled_from([True, likes_short_texts, not config["checks"]]))
         config["rewrite"] = draw(st.sampled_from(["auto", "passages", "edit", "fresh"]))
@@ -165,7 +168,7 @@ def test_any_run_is_the_same_under_its_own_agent(setup, drafts, verdicts, data):
     model = ScriptedModel(chain(drafts, repeat("It is good.")), verdicts=verdicts * 20)
     agent = Agent(llm=model, max_tool_rounds=2, **settings)
     typed = {"output_type": options["output_type"]}
-    results = [result_of(lambda: agent.invoke("Go.", **options))]
+    results = [result_of(lambda: list(agent.stream("Go.", **options))[-1])]
     while results[-1].pending:
         decisions = {call.id: data.draw(st.booleans()) for call in results[-1].pending}
         results.append(result_of(lambda d=decisions: agent.resume(results[-1], approve=d, **typed)))
@@ -418,3 +421,16 @@ def test_a_run_that_was_resumed_after_an_error_is_the_same(tmp_path):
     result = agent.resume(agent.invoke("Go."))
     outcome = rerun(result.path, agent)
     assert (outcome.same, outcome.changes, outcome.result.approved) == (True, [], True)
+
+
+def test_a_stream_that_was_cancelled_at_a_sentence_lacks_the_rest_of_its_draft():
+    def streaming(*terms):
+        return {"checks": [checks.forbids(*terms)], "critic": False}
+
+    model = ScriptedModel(["It is here. It is bad. It is red. Bye.", "It is new."])
+    *_, result = Agent(llm=model, reflection=streaming("bad")).stream("Go.", by_sentence=True)
+    assert result.reply == "It is here. It is new."
+    assert again(result.trace, reflection=streaming("bad")).same
+    assert not again(result.trace, reflection=streaming("bad", "here")).result.approved
+    lenient = again(result.trace, reflection=streaming("awful"))
+    assert (lenient.same, "the rest of draft 1" in " ".join(lenient.changes)) == (False, True)

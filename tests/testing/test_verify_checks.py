@@ -286,3 +286,11 @@ def test_wrong_arguments_are_explained():
         verify_checks({"checks": [never]}, good=GOOD)
     with pytest.raises(ValueError, match="output_type"):
         verify_checks({"checks": [never]}, good=[{"a": 1}])
+
+
+def test_without_examples_a_draft_is_built_to_meet_the_built_in_checks():
+    terms = [checks.requires("C++", "日本"), checks.forbids("x")]
+    limits = [checks.words(at_least=70, at_most=70), checks.characters(at_least=900)]
+    verify_checks({"checks": [*terms, *limits]})
+    crowded = [checks.requires("tea", "milk", "jam"), checks.words(at_most=2)]
+    assert "contradict" in failure({"checks": crowded})

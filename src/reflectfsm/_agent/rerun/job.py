@@ -118,5 +118,6 @@ def _job(engine: Engine, trace: Trace, performer: Performer) -> Job:
     inherited = {name: getattr(old, name) for name in _INHERITED}
     if old.hands_over_calls:
         inherited |= {"tools": old.tools, "hands_over_calls": True}
+    inherited["by_sentence"] = old.by_sentence and (spec.reflect or bool(spec.checks))
     job = engine.new_job(replace(spec, **inherited), performer, trace.metadata, trace.parent)
     return replace(job, path=None)

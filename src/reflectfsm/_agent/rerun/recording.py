@@ -102,6 +102,8 @@ class StoredRun:
         assert isinstance(step.effect, CallModel)
         if not self._tools_ended_as_recorded(run):
             raise NotRecorded("the model's reply to another outcome of a tool call")
+        if self._was_cancelled_in_vain(run):
+            raise NotRecorded(f"the rest of draft {len(run.drafts)}")
         if step.round and (not call.request.tools or call.request.forbid_tools):
             raise NotRecorded("a reply without a tool call")
         if step.effect.escalated != call.escalated:
@@ -112,6 +114,12 @@ class StoredRun:
         if call.splices or step.effect.splices:
             call = evolve(call, rewrite=step.effect.rewrite)
         return _reply_to(call, _with_draft_as_read(step, run.spec))
+
+    def _was_cancelled_in_vain(self, run: Run) -> bool:
+        """Return whether a stream was cancelled at a sentence that would pass now."""
+        if not (run.drafts and run.drafts[-1].cancelled):
+            return False
+        return bool(self._old.drafts[len(run.drafts) - 1].reasons) and not run.drafts[-1].reasons
 
     def _fits(self, run: Run, call: CallModel, recorded: CallModel) -> bool:
         """Return whether the reply to the recorded call can be read as the draft that is due."""
@@ -241,7 +249,8 @@ def _with_draft_as_read(step: Step, spec: Spec) -> Step:
     """
     assert isinstance(step.effect, CallModel)
     draft = step.draft
-    if not isinstance(step.event, Replied) or step.effect.splices or not draft or draft.flaw:
+    is_whole_text = not (step.effect.splices or spec.by_sentence)
+    if not (isinstance(step.event, Replied) and is_whole_text and draft) or draft.flaw:
         return step
     if read_answer(step.event.reply, step.effect.request, spec).text == draft.raw:
         return step

@@ -15,6 +15,7 @@ from types import CodeType
 from typing import Any
 
 from ..._text.replacing import Replacements
+from ..._text.words import split
 from ..._user.check import Check
 from ..._user.demands import Demand, Forbidden, Length, Required
 from .functions import Function
@@ -105,15 +106,17 @@ def fitted(start: str, demands: list[Demand], *, longest: bool) -> str:
     required = [term for d in demands if isinstance(d, Required) for term in d.terms]
     missing = [term for term in required if term not in start]
     missing = [term for term in missing if not _is_part_of_another(term, missing)]
-    text = " ".join([*dict.fromkeys(missing), start]).strip() or "x"
+    forbidden = {term.lower() for d in demands if isinstance(d, Forbidden) for term in d.terms}
+    filler = next((letter for letter in "xzq" if letter not in forbidden), "k")
+    text = " ".join([*dict.fromkeys(missing), start]).strip() or filler
     words = _length_to_reach(demands, "words", longest)
-    text = "x " * (words - len(text.split())) + text
+    text = f"{filler} " * (words - len(split(text))) + text
     shortfall = _length_to_reach(demands, "characters", longest) - len(text)
     if shortfall <= 0:
         return text
     # Lengthen a word of the padding if there is one, so that the number of words stays.
-    if text.startswith("x ") or text == "x":
-        return "x" * shortfall + text
+    if text.split()[0] == filler:
+        return filler * shortfall + text
     return text + "." * shortfall
 
 
