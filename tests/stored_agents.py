@@ -1,10 +1,10 @@
-"""The agents and replies behind the files in data/v1, v2 and v3, which releases really wrote."""
+"""The agents and replies behind the files in data/v1 to v4, which releases really wrote."""
 
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from reflectfsm import Agent, Budget, Check, Finding, Reply, checks, fixes
+from reflectfsm import Agent, Budget, Check, Finding, Reply, Tool, checks, fixes
 from reflectfsm.testing import (
     ScriptedModel,
     approval,
@@ -24,6 +24,15 @@ class Order(BaseModel):
 def look_up(order: int) -> str:
     """An order's status."""
     return "sent today, arrives on Friday"
+
+
+def refund(order: int, amount: int) -> str:
+    """Pay money back."""
+    return "refunded"
+
+
+def within_total(amount):
+    return [] if amount <= 140 else ["It cost only 140."]
 
 
 class Stored(NamedTuple):
@@ -84,6 +93,26 @@ RUNS = {
         {"checks": [checks.supported(lambda pairs: [float(c in e) for e, c in pairs])]},
         [f"{GOOD} It is free.", '{"1": "It costs nothing."}', approval()],
         {"sources": {"order": GOOD}},
+    ),
+    # From version 4 on. The run was paused and approved. `calls-paused` ends at that pause.
+    "calls": Stored(
+        {"checks": [checks.forbids("soon")]},
+        [
+            *(tool_call("look_up", order=1042), tool_call("refund", order=1042, amount=400)),
+            *(tool_call("refund", order=1043, amount=140), rejection("That is another order.")),
+            *(tool_call("refund", order=1042, amount=140), approval(), "It comes soon."),
+            *(tool_call("refund", order=1042, amount=140), GOOD, approval()),
+        ],
+        {},
+        (
+            Tool(look_up, read_only=True),
+            Tool(
+                refund,
+                checks=[within_total],
+                critic=True,
+                needs_approval=lambda amount: amount > 99,
+            ),
+        ),
     ),
 }
 

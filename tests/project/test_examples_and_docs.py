@@ -7,6 +7,8 @@ import runpy
 import shlex
 import shutil
 import sqlite3
+import subprocess
+import sys
 from collections import Counter
 from contextlib import closing
 from functools import partial
@@ -16,7 +18,7 @@ import pytest
 import structlog
 from fastapi.testclient import TestClient
 from helpers import ROOT, cli
-from loopback import HANG, agreeable, is_critic
+from loopback import HANG, Say, agreeable, is_critic
 from sheets import edited, rows_of
 
 from reflectfsm import Finding, checks
@@ -78,7 +80,7 @@ def test_example(name, provider, capsys):
 
 def test_no_example_is_left_out():
     others = {"support_api", "text_to_sql", "human_critic", "test_in_your_ci", "cart_tests"}
-    others |= {"escalation", "support_bot", "review_langgraph", "review_openai_agent"}
+    others |= {"refund", "escalation", "support_bot", "review_langgraph", "review_openai_agent"}
     assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {*PRINTS, *others}
 
 
@@ -102,6 +104,20 @@ def test_the_rules_of_the_examples_hold_on_generated_drafts(provider, monkeypatc
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(names["SCHEMA"])
         verify_checks(names["agent"], good=["SELECT count(*) FROM books"], context=db)
+
+
+def test_a_refund_is_corrected_paused_and_approved_from_another_process(provider):
+    def run(*arguments):
+        command = [sys.executable, ROOT / "examples" / "refund.py", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    calls = [[("refund", {"order": 1042, "amount": n})] for n in (400, 140)]
+    provider.script = [*(Say(tools=one, finish="tool_calls") for one in calls), "It is refunded."]
+    asked = run()
+    assert (asked.startswith("To approve"), '"amount": 140' in asked) == (True, True)
+    assert "That order cost only $140." in str(provider.bodies[1])
+    assert run(*asked.split()[-2:]) == "Paid $140.00 for order 1042.\nIt is refunded.\n"
+    assert run(*asked.split()[-2:]) == "It is refunded.\n"
 
 
 def test_support_api(provider):

@@ -213,3 +213,76 @@ def test_workers_vote_and_send_only_splits_to_the_stronger_model(flags, spawn, p
     assert spawn("batch", "in.csv", "-o", "out.jsonl", *voting).wait(180) == 0
     assert rows_and_paths(tmp_path / "out.jsonl") == rows_and_paths(tmp_path / "local.jsonl")
     assert Counter(body["model"] for body in provider.bodies) == {"m": 2 * ROWS, "strong": 1}
+
+
+SHOP = """
+import time
+from pathlib import Path
+from reflectfsm import Agent, Reply, Tool, ToolCall
+
+def refund(amount: int):
+    with open("paid", "a") as file:
+        file.write(f"{{amount}} ")
+    while amount == 40 and not Path("go").exists():
+        time.sleep(0.01)
+    return "Paid."
+
+class Model:
+    def complete(self, request, timeout):
+        if request.role == "critic":
+            return Reply('{{"satisfactory": true}}')
+        results = [m["content"] for m in request.messages if m["role"] == "tool"]
+        amounts = [[400], [5, 40], [40]][len(results) if len(results) < 2 else 2]
+        if len(results) > 3 or results[2:] == ["Paid."]:
+            return Reply(" / ".join(results))
+        return Reply(tool_calls=[ToolCall("refund", {{"amount": one}}) for one in amounts])
+
+tool = Tool(refund, read_only={read_only}, checks=[lambda amount: amount < 99], critic=True)
+agent = Agent(llm=Model(), tools=[tool], instructions={name!r})
+"""
+
+
+@pytest.fixture
+def start_refunds(spawn, module, tmp_path, request):
+    """Starts a worker and a batch, and returns both once the call of 40 is under way."""
+
+    def start(read_only=False):
+        module(SHOP.format(read_only=read_only, name=request.node.name))
+        (tmp_path / "in.csv").write_text("prompt\nRefund.\n")
+        (tmp_path / "paid").touch()
+        processes = spawn("worker"), spawn("batch", "in.csv", "-o", "out.jsonl")
+        assert eventually(lambda: {"5", "40"} <= set((tmp_path / "paid").read_text().split()), 90)
+        return processes
+
+    return start
+
+
+def outcomes_of_40(folder):
+    (path,) = folder.glob("out.jsonl.traces/*.jsonl")
+    results = [result for step in Trace.load(path).steps for result in step.results]
+    return [result.outcome for result in results if result.call.arguments == '{"amount": 40}']
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_worker_is_killed_during_a_tool_call(start_refunds, spawn, tmp_path, read_only):
+    doomed, batch = start_refunds(read_only)
+    doomed.kill()
+    doomed.wait()
+    (tmp_path / "go").touch()
+    spawn("worker")
+    assert batch.wait(180) == 0
+    paid = Counter((tmp_path / "paid").read_text().split())
+    assert (paid["400"], paid["40"]) == (0, 2 if read_only else 1)
+    assert outcomes_of_40(tmp_path) == (["ok"] if read_only else ["unknown", "refused"])
+
+
+def test_a_workflow_is_terminated_during_a_tool_call(start_refunds, spawn, address, tmp_path):
+    _, batch = start_refunds()
+    (path,) = tmp_path.glob("out.jsonl.traces/*.jsonl")
+    command = ["temporal", "workflow", "terminate", "--address", address, "--workflow-id"]
+    subprocess.run([*command, f"reflectfsm-{path.stem}"], check=True)
+    assert batch.wait(180) == 1
+    (tmp_path / "go").touch()
+    assert spawn("batch", "in.csv", "-o", "out.jsonl").wait(180) == 0
+    assert sorted((tmp_path / "paid").read_text().split()) == ["40", "5"]
+    assert outcomes_of_40(tmp_path) == ["unknown", "refused"]

@@ -1,6 +1,6 @@
 """A trace is read, not decided again: by this release, and by later ones.
 
-The files in data/v1, v2 and v3 must never change. Users have stored files like them.
+The files in data/v1 to v4 must never change. Users have stored files like them.
 """
 
 import json
@@ -12,7 +12,7 @@ import stored_agents
 from helpers import DATA, cli, said, scripted
 from stored_agents import GOOD, RUNS, agent_for
 
-from reflectfsm import Budget, Reply, Trace, TraceError, replay
+from reflectfsm import Budget, Reply, Tool, Trace, TraceError, replay
 from reflectfsm._machine import feedback, step
 from reflectfsm._machine.run import Draft
 from reflectfsm._strategies import critic, critic_prompts, planning, prompts, rewriting
@@ -20,7 +20,7 @@ from reflectfsm.testing import approval, error, rejection, tool_call
 
 STORED = [
     (version, name)
-    for version in ("v1", "v2", "v3")
+    for version in ("v1", "v2", "v3", "v4")
     for name in RUNS
     if (DATA / version / f"{name}.jsonl").exists()
 ]
@@ -69,8 +69,19 @@ def test_a_stored_run_that_was_cut_short_resumes_with_one_call(version, name, tm
     assert Trace.load(path) == result.trace
 
 
+def test_a_stored_pause_can_be_approved(tmp_path, runner):
+    path = shutil.copy(DATA / "v4" / "calls-paused.jsonl", tmp_path)
+    (call,) = replay(path).pending
+    agent = agent_for("calls", RUNS["calls"].lines[-4:])
+    result = runner.resume(agent, path, approve={call.id: True})
+    outcomes = [one.outcome for step in result.trace.steps for one in step.results]
+    assert (result.text, outcomes) == (GOOD, ["ok", "refused", "refused", "ok", "reused"])
+
+
 @pytest.mark.parametrize("version", ["v1", "v2"])
-def test_a_stored_batch_goes_on_where_it_stopped(version, tmp_path, monkeypatch):
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_stored_batch_goes_on_where_it_stopped(version, read_only, tmp_path, monkeypatch):
+    monkeypatch.setattr(stored_agents, "look_up", Tool(stored_agents.look_up, read_only=read_only))
     monkeypatch.chdir(shutil.copytree(DATA / version / "batch", tmp_path / "batch"))
     lines = approval(), "Yes, 1042 comes on Friday.", approval()
     monkeypatch.setattr(stored_agents, "batch_ended", stored_agents._batch_agent(*lines))

@@ -50,6 +50,13 @@ def _examiners(spec: Spec, call: ToolCall) -> list[_Examiner]:
     return [_Examiner("arguments", 0, _ARGUMENTS), *guards, *own]
 
 
+def _has_judges(spec: Spec) -> bool:
+    """Return whether anything could judge a call. Most agents' calls need not be looked at."""
+    rules = spec.tool_rules.values()
+    has_own = any(one.checks or one.critic or one.approval != "never" for one in rules)
+    return has_own or any(check.guards_calls for check in spec.checks)
+
+
 def _examiners_left(run: Run) -> Iterator[tuple[ToolCall, _Examiner]]:
     round_ = run.rounds[-1]
     for call in round_.waiting:
@@ -92,6 +99,8 @@ def pending(run: Run) -> tuple[ToolCall, ...]:
 
 def next_effect(run: Run, strategy: Strategy) -> Effect:
     """Return the next question about the calls of the latest round, or else have them run."""
+    if not _has_judges(run.spec):
+        return tool_rounds.run_tools(run)
     if left := next(_examiners_left(run), None):
         call, examiner = left
         given = {}

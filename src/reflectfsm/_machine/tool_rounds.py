@@ -135,23 +135,25 @@ def run_tools(run: Run) -> RunTools:
     round_ = run.rounds[-1]
     calls = round_.open_calls
     started = set(round_.started)
+    read_only = {name for name, rules in run.spec.tool_rules.items() if rules.read_only}
     return RunTools(
-        tuple(call for call in calls if call.id not in started),
-        started=tuple(call for call in calls if call.id in started),
-        read_only=tuple(call.id for call in calls if run.spec.rules_of(call.name).read_only),
+        tuple([call for call in calls if call.id not in started]),
+        started=tuple([call for call in calls if call.id in started]),
+        read_only=tuple([call.id for call in calls if call.name in read_only]),
     )
 
 
 def with_progress(run: Run, event: CallStarted | CallEnded | ToolsRan) -> Run:
     """Return the run after calls have started or ended. Raise if it has no such calls."""
     round_ = run.rounds[-1]
-    match event:
-        case CallStarted() if any(call.id == event.id for call in round_.waiting):
-            return amend(run, started=(*round_.started, event.id))
-        case CallEnded() if calls := [call for call in round_.open_calls if call.id == event.id]:
-            return with_results(run, [_result(calls[0], event)])
-        case ToolsRan() if 0 < len(event.results) == len(round_.waiting):
+    if isinstance(event, ToolsRan):
+        if 0 < len(event.results) == len(round_.waiting):
             return with_results(run, _all_results(round_.waiting, event))
+    elif call := next((call for call in round_.open_calls if call.id == event.id), None):
+        if isinstance(event, CallEnded):
+            return with_results(run, [_result(call, event)])
+        if call.id not in round_.started:
+            return amend(run, started=(*round_.started, call.id))
     raise ValueError(f"In {run.state}, {event.type} does not answer run_tools.")
 
 

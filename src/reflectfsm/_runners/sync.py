@@ -79,7 +79,8 @@ def drive(plan: Plan[T], stop: threading.Event | None = None) -> Generator[Notic
                 case Sleep() if stop:
                     stop.wait(op.seconds)
                 case Sleep():
-                    time.sleep(op.seconds)
+                    if op.seconds:  # Even `sleep(0)` takes as long as a whole step.
+                        time.sleep(op.seconds)
                 case Begin():
                     background_stop = _AbortingStop()
                     cleanup.callback(background_stop.set)

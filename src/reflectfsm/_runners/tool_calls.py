@@ -7,7 +7,7 @@ from .._machine.effects import Effect, RunTools
 from .._machine.events import CallEnded, CallStarted, Expired, Failed
 from .._machine.values import Fault
 from .flights import Perform
-from .ops import Await, Launch, Plan
+from .ops import Await, Launch, Plan, Sleep
 from .recorder import Performed
 
 _NOT_RECORDED = "Error: This call did not run, because its start could not be recorded."
@@ -45,6 +45,8 @@ class ToolCalls:
     def perform(self, effect: Effect) -> Plan[Performed]:
         """Return the next event that answers the effect."""
         if not isinstance(effect, RunTools):
+            if self._halt:  # The round's last call could not be recorded.
+                return self._halt
             return (yield from self._perform(effect))
         if self._next:
             yield from self._launch(effect.only(self._next))
@@ -59,6 +61,9 @@ class ToolCalls:
             if ended := next(self.unrecorded(), None):
                 return ended
             if effect.calls and not self._halt:
+                yield Sleep(
+                    0
+                )  # A runner that has been told to stop does so here, before the record.
                 if self._time_left() > 0:
                     self._next = effect.calls[0].id
                     return Performed(CallStarted(self._next))
