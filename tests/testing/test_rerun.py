@@ -140,7 +140,7 @@ def setups(draw):
     }
     tools = draw(st.lists(st.sampled_from(TOOLS), max_size=1))
     if strategy == "vote":
-        config["critic"] = Agreement()
+        config["critic"] = draw(st.sampled_from([Agreement(), Agreement(key=lambda t: t[-1])]))
         tools = [TOOLS[1]] if tools else []
     elif strategy == "cautious":
         config["rewrite"] = "cautious"

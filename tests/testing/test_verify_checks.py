@@ -7,10 +7,12 @@ import json
 import re
 import subprocess
 import sys
+import time
 from datetime import date
 from typing import Literal
 
 import pytest
+from helpers import python
 from pydantic import BaseModel, Field, model_validator
 
 from reflectfsm import Agent, Check, CheckResult, Finding, ReflectionConfig, Usage, checks, fixes
@@ -294,3 +296,24 @@ def test_without_examples_a_draft_is_built_to_meet_the_built_in_checks():
     verify_checks({"checks": [*terms, *limits]})
     crowded = [checks.requires("tea", "milk", "jam"), checks.words(at_most=2)]
     assert "contradict" in failure({"checks": crowded})
+
+
+def test_a_check_that_waits_for_something_sees_only_the_examples():
+    seen = set()
+
+    def waits(text):
+        seen.add(text)
+        time.sleep(0.15)
+        return True
+
+    verify_checks({"checks": [waits]}, good=[GOOD])
+    assert seen == {GOOD}
+
+
+def test_hypothesis_is_needed_only_for_the_call():
+    done = python(
+        "import sys; sys.modules['hypothesis'] = None\n"
+        "from reflectfsm.testing import verify_checks\n"
+        "verify_checks({'checks': [str.isascii]})"
+    )
+    assert "reflectfsm[testing]" in done.stderr.splitlines()[-1]

@@ -26,7 +26,7 @@ from .monitor import external_calls, processor_limit
 MAX_SECONDS = 3
 """The processor time that one call may take on a generated draft."""
 _EXPENSIVE_SECONDS = 0.1
-"""A function that needs this long even for its second call probably runs a model."""
+"""A function that needs this long for each of its first two calls probably waits for a model."""
 
 
 @dataclass(eq=False)
@@ -45,6 +45,7 @@ class Function:
     performer: Performer
     is_expensive: bool = False
     _calls: int = 0
+    _shortest_call: float = math.inf
 
     def __str__(self) -> str:
         return f"the {'fix' if isinstance(self.rule, Fix) else 'check'} {self.rule.name}"
@@ -58,10 +59,11 @@ class Function:
         """Return the function's answer, and note whether it turns out to be expensive."""
         is_limited = self._calls >= 2 and not is_example  # The first calls may load a model.
         limit = processor_limit(MAX_SECONDS) if is_limited else nullcontext()
-        began = time.process_time()
+        began = time.monotonic()
         with external_calls() as external, limit:
             event = finish_now(self._plan(text), is_async=self._is_async)
-        is_slow = self._calls == 1 and time.process_time() - began > _EXPENSIVE_SECONDS
+        self._shortest_call = min(self._shortest_call, time.monotonic() - began)
+        is_slow = self._calls == 1 and self._shortest_call > _EXPENSIVE_SECONDS
         has_paid = isinstance(event, Checked) and event.usage is not None
         if not self.is_built_in and (external or is_slow or has_paid):
             self.is_expensive = True
