@@ -34,7 +34,7 @@ def judged(prompt, draft, **options):
 def test_only_the_passage_that_supports_a_claim_may_be_cited(form, role, sources):
     passages = "\n".join(form.format(*fact) for fact in FACTS.items())
     prompt = [
-        {"role": role, "content": f"Cite ids, as in [1].\n{passages}"},
+        {"role": role, "content": f'Cite [3] for a tag like <source id="3">.\n{passages}'},
         {"role": "user", "content": "Can I wash it?"},
     ]
     results = [judged(prompt, f"Shades are washable [{n}].", sources=sources) for n in (3, 2, 4)]

@@ -403,3 +403,9 @@ def test_it_does_not_start_unsafely(module, flags, said):
     module("from reflectfsm import Agent\na = b = Agent('shop', llm=repr)")
     done = cli("serve", *flags)
     assert (done.exit_code, said in done.stderr) == (2, True)
+
+
+def test_it_does_not_call_itself_as_anthropic(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:8000")
+    done = cli("serve", "--model", "claude-haiku-4-5")
+    assert (done.exit_code, "would call itself" in done.stderr) == (2, True)

@@ -151,12 +151,13 @@ def _load_models(agent: Agent, port: int) -> None:
     for model in AgentSettings(agent).models.all:
         if isinstance(model, NoModel):
             raise click.UsageError("No model is set. Give --model, or a provider's API key.")
+        if not model.loaded:  # Only then is the provider of a name without a prefix known.
+            model.load()
         url = urlsplit(model.address or "")
         if is_loopback(url.hostname) and url.port == port:
             raise click.UsageError(
                 f"The model {model.name!r} is at this server's own address, so it would call "
-                "itself. Set OPENAI_BASE_URL for the app alone, or choose another --port."
+                "itself. Set OPENAI_BASE_URL or ANTHROPIC_BASE_URL for the app alone, or choose "
+                "another --port."
             )
-        if not model.loaded:
-            model.load()
     run_plan(UserCode(agent).load())

@@ -168,8 +168,12 @@ class LiteLLM(Adapter):
 
     @property
     def address(self) -> str | None:
-        for_openai = environment_url() if self._vendor == "openai" else None
-        return self._options.get("api_base") or for_openai
+        from_environment = None
+        if self._vendor == "openai":
+            from_environment = environment_url()
+        elif self._vendor == "anthropic":
+            from_environment = os.getenv("ANTHROPIC_API_BASE") or os.getenv("ANTHROPIC_BASE_URL")
+        return self._options.get("api_base") or from_environment
 
     def body(self, request: Request, stream: bool) -> Json:
         body = self.options_with(request.options) | wire.body(request, stream)

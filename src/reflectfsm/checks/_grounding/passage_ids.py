@@ -15,10 +15,11 @@ from ..._text.edits import Edit, Edits
 from .citations import citations_in
 from .markup import visible_text
 
-# '<source id="3" name="faq.md">' or "<document index=3>".
-_OPENING_TAG = re.compile(
-    r"""<(?P<tag>[\w-]{1,40})\s(?:[^<>]{0,300}?\s)?(?:\w{1,20}[_-])?(?:id|index|number)="""
-    r"""(?:"(?P<double>[^"<>\n]{1,100})"|'(?P<single>[^'<>\n]{1,100})'|(?P<bare>[\w.-]{1,100}))"""
+_TAG = re.compile(r"<(?P<slash>/?)(?P<name>[\w-]{1,40})(?P<attributes>\s[^<>]{0,1000})?>")
+# The id in '<source id="3" name="faq.md">' or "<document index=3>".
+_ID_ATTRIBUTE = re.compile(
+    r"""\s(?:\w{1,20}[_-])?(?:id|index|number)="""
+    r"""(?:"(?P<double>[^"\n]{1,100})"|'(?P<single>[^'\n]{1,100})'|(?P<bare>[\w.-]{1,100}))"""
 )
 # "Source 3:", "## Document 3", "Passage [3]:" or "Source ID: a7", at the start of a line.
 _HEADING = re.compile(
@@ -86,20 +87,18 @@ def _passages_in(text: str, is_prompt: bool) -> list[_Passage]:
 
 
 def _between_tags(text: str) -> Iterator[_Passage]:
-    position = 0
-    unclosed = set()
-    for opening in _OPENING_TAG.finditer(text):
-        closing = f"</{opening['tag']}>"
-        if opening.start() < position or closing in unclosed:
+    """Yield each innermost element that has an id. A tag that is only mentioned is never closed."""
+    openings: dict[str, re.Match[str]] = {}
+    for tag in _TAG.finditer(text):
+        if not tag["slash"]:
+            openings[tag["name"]] = tag
             continue
-        end = text.find(closing, opening.end())
-        if end < 0:
-            unclosed.add(closing)
-            continue
-        position = end + len(closing)
-        name = opening["double"] or opening["single"] or opening["bare"]
-        content = text[opening.end() : end].partition(">")[2]
-        yield _Passage(name, (opening.start(), position), content)
+        opening = openings.pop(tag["name"], None)
+        found = _ID_ATTRIBUTE.search(opening["attributes"] or "") if opening else None
+        if opening and found:
+            openings.clear()
+            name = found["double"] or found["single"] or found["bare"]
+            yield _Passage(name, (opening.start(), tag.end()), text[opening.end() : tag.start()])
 
 
 def _under_headings(text: str, heading: re.Pattern[str]) -> Iterator[_Passage]:
