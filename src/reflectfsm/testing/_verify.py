@@ -54,7 +54,8 @@ class Proof:
         states: The number of distinct states that were explored.
         requests: The most HTTP requests that those calls can send, with every retry, every model
             of a `Fallback`, and every form of a request that a provider may reject. A batch may
-            also wait out a rate limit, which this does not count.
+            also wait out a rate limit, and the server may send a request again without an option
+            of its client's. This counts neither.
     """
 
     passes: int
