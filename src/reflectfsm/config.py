@@ -46,7 +46,7 @@ class ReflectionConfig:
             `reflectfsm.checks` has built-in ones.
         critic: What judges a draft that has passed the checks: `True` for the model `llm`, a
             function `(task, draft)` that returns a `Verdict`, an `Agreement`, or `False` to let
-            the checks alone decide.
+            the checks alone decide. The function may also take `context` and `sources`.
         threshold: The score, from 0 to 1, that the critic must give for an approval.
         budget: Limits on the tokens, the cost and the seconds of one run.
         improve_prompt: Words that are added to each request for an improved draft.

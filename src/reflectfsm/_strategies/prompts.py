@@ -37,7 +37,7 @@ _PASSAGES = (
 )
 _CONTINUE = (
     f"If the answer is complete without that, reply {END}. Otherwise, write only the rest of the "
-    "answer, from the next sentence on, with no remarks and no repetition"
+    "answer, from exactly where the sent text stops, with no remarks and no repetition"
 )
 _MAY_DELETE = 'Give "" for a sentence that should be deleted.'
 _CLAIMS = (
