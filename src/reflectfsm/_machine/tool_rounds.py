@@ -100,7 +100,7 @@ def _with_distinct_ids(run: Run, calls: tuple[ToolCall, ...]) -> tuple[ToolCall,
     taken |= {str(message.get("tool_call_id")) for message in run.spec.prompt}
     if len({call.id for call in calls if call.id} - taken) == len(calls):
         return calls
-    prefix = f"call_{run.spec.run_id[:16] if run.spec.hands_over_calls else run.usage.calls}"
+    prefix = f"call_{run.spec.run_id[:16] if run.spec.hands_over_calls else len(rounds) + 1}"
     free = prefix
     number = 0
     while any(id_.startswith(f"{free}_") for id_ in taken):
