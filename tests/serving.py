@@ -17,9 +17,10 @@ class Client(httpx.Client):
 
 
 @contextmanager
-def served(*agents, token="", sources=None, **limits):
+def served(*agents, token="", sources=None, by_sentence=False, **limits):
     limits = Limits(512, 512, 0.2, 5)._replace(**limits)
-    server = Server({agent.name: agent for agent in agents}, sources or {}, limits, token)
+    by_name = {agent.name: agent for agent in agents}
+    server = Server(by_name, sources or {}, limits, token, by_sentence)
     with asyncio.Runner() as runner:
         loop, listening = runner.get_loop(), server.listening("127.0.0.1", 0)
         port, stop = runner.run(listening.__aenter__()), loop.create_future()

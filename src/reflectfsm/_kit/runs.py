@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import aclosing, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from .._runners import aio, sync
 from .._runners.job import Job, Remote
 from .._runners.loop import advance
 from .._runners.model_call import RetryPolicy
-from .._runners.ops import Plan
+from .._runners.ops import Delta, Plan
 from .._runners.recorder import Performed, Recorder
 from .._runners.stream import Stream
 from .._strategies.follow_ups import Decision
@@ -103,6 +103,17 @@ class PendingRun:
     async def aexecute(self, retries: RetryPolicy | None = None) -> Result[Any]:
         """Execute the run on asyncio. `retries` replaces the agent's own retry policy."""
         return await aio.finish(self._job.plan(retries=retries))
+
+    async def aexecute_by_sentence(
+        self, show: Callable[[str], Awaitable[object]], retries: RetryPolicy | None = None
+    ) -> Result[Any]:
+        """Execute a run whose spec has `by_sentence`, and pass each checked piece to `show`."""
+        async with aclosing(aio.drive(self._job.plan_by_sentence(retries=retries))) as items:
+            async for item in items:
+                if isinstance(item, Delta):
+                    await show(item.text)
+        assert isinstance(item, Result)
+        return item
 
     def watch(self, show: Callable[[StreamItem], object]) -> None:
         """Execute the run, and pass each transition, each delta and last the result to `show`."""
@@ -191,6 +202,7 @@ def prepare(
     path: Path | None = None,
     made_from: str | None = None,
     client_tools: ClientTools | None = None,
+    by_sentence: bool = False,
 ) -> PendingRun:
     """Return a new run on the prompt, or the run that is stored at `path`.
 
@@ -204,6 +216,7 @@ def prepare(
             run is resumed and `is_resumed` is true.
         made_from: The user's own text that the option `draft` was made from.
         client_tools: Tools whose calls are returned to the caller, and not executed.
+        by_sentence: Whether the checks judge the answer sentence by sentence, as it is written.
 
     Raises:
         CannotResume: `path` exists, and this agent cannot continue it. Choose another path. A file
@@ -213,8 +226,14 @@ def prepare(
     given = options or {}
 
     def begin() -> Job:
-        engine = engine_of(agent)
-        return engine.begin(prompt, given, run_id, made_from=made_from, client_tools=client_tools)
+        return engine_of(agent).begin(
+            prompt,
+            given,
+            run_id,
+            made_from=made_from,
+            client_tools=client_tools,
+            by_sentence=by_sentence,
+        )
 
     output_type = validate_options(given)["output_type"] if path else None
     return _resume_or_begin(agent, path, given.get("context"), output_type, begin)

@@ -317,3 +317,63 @@ def test_an_option_that_a_program_relies_on_is_never_dropped(client, provider):
     response = client.ask(stop="\n", temperature=0.5)
     assert (response.status_code, response.json()["error"]["param"]) == (400, "stop")
     assert len(provider.bodies) == 1
+
+
+def pieces_in(events):
+    """Return the pieces of text in a stream of any of the APIs."""
+    pieces = []
+    for event in events:
+        if event.get("type") == "response.output_text.delta":
+            pieces.append(event["delta"])
+        elif event.get("type") == "content_block_delta":
+            pieces.append(event["delta"].get("text"))
+        pieces += [choice["delta"].get("content") for choice in event.get("choices", ())]
+    return [piece for piece in pieces if piece]
+
+
+@pytest.mark.parametrize("path", BODIES)
+def test_by_sentence_a_stream_is_repaired_and_carries_on(agent, provider, path):
+    provider.script = [Say(f"Hello there. Use {TERM} today. Goodbye."), Say("Shop now. Goodbye.")]
+    with served(agent(), by_sentence=True) as client:
+        events = events_in(ask(client, path, stream=True).text)
+    for event in events:
+        EVENT_TYPES[path].validate_python(event)
+    assert pieces_in(events) == ["Hello there.", " Shop now.", " Goodbye."]
+    assert '"approved": true' in json.dumps(events)
+
+
+@pytest.mark.parametrize("path", BODIES)
+def test_by_sentence_a_sentence_arrives_while_the_model_still_writes(agent, provider, path):
+    provider.script = [Say("Hello there. And then ", then="hang")]
+    body = BODIES[path] | {"stream": True}
+    with served(agent(), by_sentence=True) as client, client.stream("POST", path, json=body) as got:
+        assert any("Hello there." in line for line in got.iter_lines())
+
+
+@pytest.mark.parametrize("otherwise", [None, "Please write to us."])
+@pytest.mark.parametrize("path", BODIES)
+def test_by_sentence_a_stream_without_approval_ends_with_an_error(agent, provider, path, otherwise):
+    provider.script = [Say(f"Hello there. Use {TERM}. Goodbye."), Say(f"Try {TERM}.")]
+    with served(agent(otherwise=otherwise), by_sentence=True) as client:
+        events = events_in(ask(client, path, stream=True).text)
+    assert pieces_in(events) == ["Hello there."]
+    assert TERM not in json.dumps(events)
+    assert "error" in events[-1] or events[-1]["type"] == "response.failed"
+
+
+@pytest.mark.parametrize("path", NEW_PATHS)
+def test_by_sentence_a_call_follows_the_checked_words_beside_it(agent, provider, path):
+    provider.script = [Say(f"I will look. Use {TERM}", tools=[("stock", '{"count": 1}')])]
+    with served(agent(), by_sentence=True) as client:
+        events = events_in(ask(client, path, stream=True, tools=TOOLS[path]).text)
+    assert pieces_in(events) == ["I will look."]
+    assert TERM not in json.dumps(events)
+    assert '"status": "tool_calls"' in json.dumps(events)
+
+
+@pytest.mark.parametrize("path", NEW_PATHS)
+def test_by_sentence_structured_output_is_judged_whole(agent, provider, path):
+    provider.script = [Say('{"count": 3}')]
+    with served(agent(), by_sentence=True) as client:
+        events = events_in(ask(client, path, stream=True, **FORMATS[path]).text)
+    assert [json.loads(piece) for piece in pieces_in(events)] == [{"count": 3}]

@@ -396,6 +396,7 @@ def test_sigterm_lets_runs_finish_within_the_grace(provider):
     [
         (["--host", "0.0.0.0"], "REFLECTFSM_SERVE_TOKEN"),
         (["--model", "m", "--base-url", "http://localhost:8000/v1"], "would call itself"),
+        (["--agent", "mine:a", "--by-sentence", "--criteria", "Be kind."], "needed for the critic"),
         (["--agent", "mine:a", "--agent", "mine:b"], "Two agents are named shop"),
     ],
 )

@@ -16,6 +16,7 @@ from ..._kit import (
     NoModel,
     UserCode,
     named_sources,
+    prepare,
     refuse_pauses,
     run_plan,
     with_settings,
@@ -73,6 +74,11 @@ from .process import raise_open_file_limit, stop_signal
     help="How many seconds the runs have to finish after SIGTERM or Ctrl-C.",
 )
 @option(
+    "--by-sentence",
+    is_flag=True,
+    help="In a stream, send each sentence as soon as it has passed the checks.",
+)
+@option(
     "--agent",
     multiple=True,
     metavar="[NAME=]MODULE:NAME",
@@ -82,7 +88,7 @@ from .process import raise_open_file_limit, stop_signal
 @encoding_flag
 @otherwise_flag
 @settings_flags
-def serve(host: str, port: int, **flags: Any) -> None:
+def serve(host: str, port: int, by_sentence: bool, **flags: Any) -> None:
     """Serve agents through OpenAI's and Anthropic's APIs.
 
     An app that uses chat completions, the Responses API or the Messages API gets checked answers
@@ -100,6 +106,8 @@ def serve(host: str, port: int, **flags: Any) -> None:
     agents = _agents_by_name(flags)
     sources = named_sources(read_sources(flags["sources"], flags["encoding"]) or None)
     for agent in agents.values():
+        if by_sentence:  # Settings that need the complete draft are refused now.
+            prepare(agent, "Hello.", {"sources": sources or "A source."}, by_sentence=True)
         _load_models(agent, port)
     limits = Limits(flags["concurrency"], flags["queue"], flags["max_wait"], flags["grace"])
     most_calls_per_run = max(calls_per_run(agent) for agent in agents.values())
@@ -110,7 +118,8 @@ def serve(host: str, port: int, **flags: Any) -> None:
     async def listen() -> None:
         stop = stop_signal()
         url_host = f"[{host}]" if ":" in host else host
-        async with Server(agents, sources, limits, token).listening(host, port) as bound_port:
+        server = Server(agents, sources, limits, token, by_sentence)
+        async with server.listening(host, port) as bound_port:
             url = f"http://{url_host}:{bound_port}/v1"
             click.echo(f"Serving {', '.join(agents)} at {url}", err=True)
             await stop.wait()

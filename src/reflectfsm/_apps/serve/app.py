@@ -27,6 +27,9 @@ _READ_SECONDS = 60
 _KEEP_ALIVE_SECONDS = 2.0
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
+_Show = Callable[[str], Awaitable[object]]
+"""Sends the next piece of an answer to the client."""
+
 
 class Limits(NamedTuple):
     """How much the server takes on, and how long it waits."""
@@ -49,11 +52,18 @@ class Server:
         sources: The texts that every run gets as sources, by name.
         limits: How much the server takes on.
         token: The secret that clients must send. If it is empty, only local programs may call.
+        by_sentence: Whether a stream carries each sentence as soon as it has passed the checks.
     """
 
     def __init__(
-        self, agents: Mapping[str, Agent], sources: dict[str, str], limits: Limits, token: str
+        self,
+        agents: Mapping[str, Agent],
+        sources: dict[str, str],
+        limits: Limits,
+        token: str,
+        by_sentence: bool = False,
     ) -> None:
+        self._by_sentence = by_sentence
         self._agents = agents
         self._sources = sources
         self._limits = limits
@@ -152,13 +162,16 @@ class Server:
                 body = api.validate(parse_body(await _read_body(request)))
                 asked = api.read(body)
                 name = self._agent_name(asked.model)
-                run = prepare_run(self._agents[name], asked, self._sources, run_id, request_id)
+                run = prepare_run(
+                    self._agents[name], asked, self._sources, run_id, request_id, self._by_sentence
+                )
                 writer = api.writer(run_id, name, body, request.headers.get("User-Agent", ""))
                 if not asked.stream:
                     answer = answer_of(await self._execute(name, run), asked)
                     headers |= run_headers(answer.run_summary)
                     return web.json_response(writer.body(answer), headers=headers)
-                result = await _stream_until_done(request, stream, writer, self._execute(name, run))
+                execute = partial(self._execute, name, run)
+                result = await _stream_until_done(request, stream, writer, execute)
                 await stream.write(writer.finish(answer_of(result, asked)))
         except ConnectionError:  # The client has disconnected.
             pass
@@ -183,11 +196,16 @@ class Server:
         finally:
             self._open_requests.remove(deadline)
 
-    async def _execute(self, agent_name: str, run: PendingRun) -> Result[Any]:
+    async def _execute(
+        self, agent_name: str, run: PendingRun, show: _Show | None = None
+    ) -> Result[Any]:
         """Wait for a free slot, execute the run, and log it if it is cancelled."""
+        retries = self._retry_policies[agent_name]
         try:
             async with self._run_slots:
-                return await run.aexecute(self._retry_policies[agent_name])
+                if show and run.spec.by_sentence:
+                    return await run.aexecute_by_sentence(show, retries)
+                return await run.aexecute(retries)
         except asyncio.CancelledError:
             log.info("reflection.cancelled", run.trace)
             raise
@@ -217,15 +235,15 @@ async def _stream_until_done(
     request: web.Request,
     stream: web.StreamResponse,
     writer: Writer,
-    execution: Awaitable[Result[Any]],
+    execute: Callable[[_Show], Awaitable[Result[Any]]],
 ) -> Result[Any]:
     """Open the stream, keep it alive while the run executes, and return the run's result."""
     stream.content_type = "text/event-stream"
     stream.headers.update({"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
-    task = asyncio.ensure_future(execution)
+    await stream.prepare(request)
+    await stream.write(writer.start())
+    task = asyncio.ensure_future(execute(lambda piece: stream.write(writer.text(piece))))
     try:
-        await stream.prepare(request)
-        await stream.write(writer.start())
         while True:
             done, _ = await asyncio.wait([task], timeout=_KEEP_ALIVE_SECONDS)
             if done:

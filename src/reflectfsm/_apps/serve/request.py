@@ -45,7 +45,12 @@ def parse_body(data: bytes) -> Any:
 
 
 def prepare_run(
-    agent: Agent, request: ClientRequest, sources: dict[str, str], run_id: str, request_id: str
+    agent: Agent,
+    request: ClientRequest,
+    sources: dict[str, str],
+    run_id: str,
+    request_id: str,
+    by_sentence: bool,
 ) -> PendingRun:
     """Return the run that a request asks for.
 
@@ -55,6 +60,7 @@ def prepare_run(
         sources: The server's own sources, by name.
         run_id: The id of the new run.
         request_id: The id of the request, for the run's metadata.
+        by_sentence: Whether a stream of text shows each sentence once it has passed the checks.
 
     Raises:
         ApiError: The request asks for something that this agent cannot or must not do.
@@ -76,7 +82,15 @@ def prepare_run(
         }
         tools = _client_tools(settings, request)
         messages = [_convert_message(message) for message in request.messages]
-        return prepare(agent, messages, options, run_id=run_id, client_tools=tools)
+        streams_text = request.stream and options["output_type"] is None
+        return prepare(
+            agent,
+            messages,
+            options,
+            run_id=run_id,
+            client_tools=tools,
+            by_sentence=by_sentence and streams_text,
+        )
     except ApiError as error:
         error.param = request.field_names.get(error.param or "", error.param)
         raise
