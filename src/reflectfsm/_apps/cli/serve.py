@@ -106,8 +106,8 @@ def serve(host: str, port: int, by_sentence: bool, **flags: Any) -> None:
     agents = _agents_by_name(flags)
     sources = named_sources(read_sources(flags["sources"], flags["encoding"]) or None)
     for agent in agents.values():
-        if by_sentence:  # Settings that need the complete draft are refused now.
-            prepare(agent, "Hello.", {"sources": sources or "A source."}, by_sentence=True)
+        if by_sentence:
+            _require_streamable(agent, sources)
         _load_models(agent, port)
     limits = Limits(flags["concurrency"], flags["queue"], flags["max_wait"], flags["grace"])
     most_calls_per_run = max(calls_per_run(agent) for agent in agents.values())
@@ -151,6 +151,15 @@ def _default_name(agent: Agent, reference: str) -> str:
     if agent.name and agent.name != "Agent":
         return agent.name
     return reference.rpartition(":")[2] or "reflectfsm"
+
+
+def _require_streamable(agent: Agent, sources: dict[str, str]) -> None:
+    """Refuse settings that need the complete draft now, and not at the first request."""
+    try:
+        prepare(agent, "Hello.", {"sources": sources or "A source."}, by_sentence=True)
+    except ValueError as error:
+        message = str(error).replace("set critic=False", "give --no-critic")
+        raise click.UsageError(message.replace("by_sentence", "--by-sentence")) from None
 
 
 def _load_models(agent: Agent, port: int) -> None:
