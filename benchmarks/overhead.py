@@ -15,7 +15,7 @@ import peers
 from ollama_server import free_port, serving
 
 RIVALS = ["praisonai", "langgraph", "dspy", "pydantic_ai"]
-OURS = ["reflectfsm", "reflectfsm_litellm", "bare_litellm"]
+OURS = ["reflectfsm", "reflectfsm_by_name", "reflectfsm_litellm", "bare_litellm"]
 
 
 @contextmanager
@@ -62,7 +62,8 @@ def main():
             print(f"litellm route over bare litellm, CPU {mode}, in turns: quartiles {ratios}")
     for name in () if sys.argv[1:] else ("CPU ms sync", "CPU ms async", "runs/s", "start s"):
         best = (max if name == "runs/s" else min)(table[peer][name] for peer in RIVALS)
-        print(f"{name}: direct {table['reflectfsm'][name] / best:.2f}x the best peer")
+        direct, by_name = (table[ours][name] / best for ours in OURS[:2])
+        print(f"{name}, over the best peer's: direct {direct:.2f}, by name {by_name:.2f}")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ on passes, and returns the last draft.
 
 import asyncio
 import json
+import os
 import statistics
 import sys
 import time
@@ -34,8 +35,15 @@ def reflectfsm(url, cap, name=MODEL, **config):
     return lambda: agent.chat(PROMPT), lambda: agent.achat(PROMPT)
 
 
+def reflectfsm_by_name(url, cap):
+    os.environ["OPENAI_BASE_URL"] = url
+    return reflectfsm(None, cap, f"openai/{MODEL}")
+
+
 def reflectfsm_litellm(url, cap):
-    return reflectfsm(url, cap, f"openai/{MODEL}")
+    from reflectfsm import LiteLLM
+
+    return reflectfsm(None, cap, LiteLLM(f"openai/{MODEL}", base_url=url))
 
 
 def reflectfsm_checks(url, cap):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import socket
 import threading
 
@@ -22,9 +23,10 @@ KEY = "very-secret-0123456789"
 NAMES = {
     "direct": "org/tiny",
     "openai": "openai/gpt-5.4-mini",
+    "by name": "openai/gpt-5.4-mini",
     "anthropic": "anthropic/claude-haiku-4-5",
 }
-openai_format = pytest.mark.parametrize("route", ["direct", "openai"])
+openai_format = pytest.mark.parametrize("route", ["direct", "openai", "by name"])
 
 
 @pytest.fixture(params=NAMES)
@@ -33,9 +35,11 @@ def route(request):
 
 
 @pytest.fixture
-def make(provider, route):
+def make(provider, route, monkeypatch):
     if route != "direct":
         patches.litellm()
+    if route == "openai":  # This route is litellm's, which an organization selects.
+        monkeypatch.setenv("OPENAI_ORGANIZATION", "org-1")
 
     def make(*script, **settings):
         provider.script = list(script)
@@ -52,7 +56,9 @@ def test_a_whole_run(make, provider, runner, route, caplog, capfd):
     assert (result.text, result.approved, result.iterations) == ("Two.", True, 3)
     assert result.usage == Usage(5, 50, 25, result.usage.cost)
     assert result.usage.cost is None if route == "direct" else result.usage.cost > 0
-    assert {body["model"] for body in provider.bodies} == {NAMES[route].removeprefix(f"{route}/")}
+    assert {body["model"] for body in provider.bodies} == {
+        re.sub("^(openai|anthropic)/", "", NAMES[route])
+    }
     assert not any("temperature" in body for body in provider.bodies)
     assert '"required": ["reflection"' in json.dumps(provider.bodies[1])
     assert KEY in str(provider.headers[0])

@@ -16,6 +16,7 @@ from .endpoint import Endpoint, connecting, environment_url
 from .fallback import ModelLike, OneModel, members
 from .litellm.adapter import LiteLLM
 from .local import Local
+from .openai import OpenAIByName, is_chat_model
 from .providers import DEFAULT_MODELS, prefix
 
 
@@ -129,6 +130,8 @@ def share_endpoint(
     if isinstance(own, str) and prefix(own) == prefix(other):
         if prefix(own) or endpoint.base_url or environment_url() or endpoint == Endpoint():
             return other, endpoint
+        if is_chat_model(own) and is_chat_model(other):
+            return other, endpoint
         # Neither name has a prefix, so only litellm can tell whether they share a provider.
         sibling = LiteLLM(own, api_key=endpoint.api_key).sibling(other, endpoint.options)
         return sibling, Endpoint()
@@ -153,7 +156,7 @@ def _adapter(llm: OneModel, endpoint: Endpoint) -> Adapter:
         return OpenAICompatible(
             llm, base_url=url, api_key=endpoint.api_key, options=endpoint.options
         )
-    return LiteLLM(llm, **vars(endpoint))
+    return OpenAIByName(llm, endpoint) if is_chat_model(llm) else LiteLLM(llm, **vars(endpoint))
 
 
 class NoModel(Adapter):

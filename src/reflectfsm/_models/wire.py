@@ -215,6 +215,7 @@ class Chunks:
         self.native_reason: object = None
         self.usage: Json | None = None
         self.fingerprint: object = None
+        self.service_tier: object = None
         self._size = 0
 
     def add(self, chunk: Json) -> str:
@@ -225,6 +226,7 @@ class Chunks:
                 chunk.get("usage") or (chunk.get("x_groq") or {}).get("usage") or self.usage
             )
             self.fingerprint = chunk.get("system_fingerprint") or self.fingerprint
+            self.service_tier = chunk.get("service_tier") or self.service_tier
             choice = (chunk.get("choices") or [{}])[0]
             if choice.get("finish_reason"):
                 self._finish = choice["finish_reason"]

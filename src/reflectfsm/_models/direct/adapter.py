@@ -141,7 +141,13 @@ class OpenAICompatible(Adapter):
         if is_ollama or self._url.startswith("http:"):
             self._require_whole_prompt(request, reply.input_tokens or 0, is_ollama)
         cost = own_price(self._prices, reply)
+        if cost is None and reply.cost is None:
+            cost = self._listed_cost(response.usage, response.service_tier)
         return reply if cost is None else replace(reply, cost=cost)
+
+    def _listed_cost(self, usage: Json, service_tier: object) -> float | None:
+        """Return the cost by a list of prices. No list applies to an unknown endpoint."""
+        return None
 
 
 class _Response:
@@ -153,6 +159,8 @@ class _Response:
         self._chunks: wire.Chunks | None = None
         self._buffer = bytearray()
         self.fingerprint: object = None
+        self.usage: Json = {}
+        self.service_tier: object = None
 
     def take(self, part: Head | bytes) -> Iterator[str]:
         """Add the head or some bytes of the body, and yield any streamed text in them."""
@@ -180,10 +188,14 @@ class _Response:
         if self._chunks:
             _add_event(self._chunks, self._buffer)
             self.fingerprint = self._chunks.fingerprint
+            self.usage = self._chunks.usage or {}
+            self.service_tier = self._chunks.service_tier
             return self._chunks.reply(request)
         data = _parse_json(self._buffer)
         reply = wire.reply(data, request)
         self.fingerprint = data.get("system_fingerprint")
+        self.usage = data.get("usage") or {}
+        self.service_tier = data.get("service_tier")
         return reply
 
 
