@@ -53,8 +53,12 @@ class ByName:
         takes_all = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
         self._names = [n for n in names if (takes_all or n in parameters) and n not in fixed]
         self._wants_context = "context" in parameters
+        declared = [name for name in parameters if name not in fixed]
         try:
             self._bind_with(inspect.signature(fn).bind, dict.fromkeys(names), None)()
+            # With only its defaults, it would give the same answer for every call.
+            if declared and not (self._names or self._wants_context or takes_all):
+                raise TypeError(f"the tool has no argument {declared[0]!r}")
         except TypeError as error:
             raise TypeError(
                 f"{what} cannot be called for the tool {tool}: {error}. Name its parameters like "

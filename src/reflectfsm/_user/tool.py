@@ -7,7 +7,7 @@ import typing
 from collections.abc import Callable, Container, Iterable, Sequence
 from enum import Enum
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
@@ -16,10 +16,12 @@ from .._support.keywords import require
 from .._support.plain import json_default, plain
 from .._support.text import describe_error
 from .._support.types import Json
+from .._text.meaning import coerce_to_schema
+from .argument_numbers import booleans_for_numbers, non_finite
 from .call_check import Arguments, ByName, CallCheck
 from .check import Check
 from .parameters import name_of
-from .typed import InvalidValue, validated
+from .typed import InvalidValue, read, validated
 
 MAX_RESULT_CHARACTERS = 1_000_000
 
@@ -143,10 +145,16 @@ def functions_of(tool: Tool) -> list[Callable[..., Any]]:
 
 def parse_arguments(tool: Tool, text: str, context: Any) -> Arguments:
     """Return the validated arguments of a call, or raise `ValueError` if they are invalid."""
+    schema = tool.schema["function"]["parameters"]
     try:
-        given = validated(tool._arguments, tool.schema["function"]["parameters"], text, context)
+        given = validated(tool._arguments, schema, text, context)
     except InvalidValue as error:
         raise ValueError(f"bad arguments for {tool.name}: {error}") from None
+    written = {n.removeprefix("field_"): v for n, v in given if n in given.model_fields_set}
+    data = coerce_to_schema(read(text, schema)[1], schema)
+    reasons = chain(non_finite(written), booleans_for_numbers(data, [schema], schema))
+    if reason := next(reasons, None):
+        raise ValueError(f"bad arguments for {tool.name}: {reason}")
     return Arguments(text, given, {name.removeprefix("field_"): value for name, value in given})
 
 
