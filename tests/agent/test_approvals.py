@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import shlex
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from dataclasses import dataclass
 
 import pytest
 from helpers import cli, said
@@ -238,6 +240,93 @@ def test_review_only_records_the_decision_if_it_lacks_the_agent_or_the_context(
     assert (tmp_path / "paid").read_text() == "200 "
 
 
+@pytest.mark.parametrize(("flag", "paid"), [("--accept", True), ("--reject", False)])
+def test_review_says_how_to_continue_a_run_that_is_decided(module, tmp_path, flag, paid):
+    path = paused_by_command(module, tmp_path)
+    cli("review", path, flag)
+    for arguments in ([path, "--accept"], [path, *AGENT, "--reject"], [path], ["traces"]):
+        shown = cli("review", *arguments).output
+        assert ("already decided" in shown, "ask again" in shown) == (True, False)
+    command = shlex.split(shown.partition("Or run: reflectfsm ")[2].splitlines()[0])
+    assert cli(*command[:-2], *AGENT).exit_code == 3
+    assert (tmp_path / "paid").exists() == paid
+
+
+def test_review_mentions_a_run_that_crashed(shop, tmp_path):
+    path = shop.agent(pay(5), "Done.", trace_dir=tmp_path).invoke("Refund.").path
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-2]))
+    shown = cli("review", tmp_path).stdout
+    assert all(part in shown for part in (path.name, "interrupted", "agent.resume("))
+
+
+@pytest.mark.parametrize("flags", [(), AGENT])
+def test_review_names_its_own_option_for_a_wrong_id(module, tmp_path, flags):
+    path = paused_by_command(module, tmp_path)
+    shown = cli("review", path, *flags, "--accept", "--call", "nope").stderr
+    assert ("--call names 'nope'" in shown, "approve=" in shown) == (True, False)
+
+
+def test_a_slip_at_the_prompt_decides_nothing(module, tmp_path):
+    path = paused_by_command(module, tmp_path)
+    shown = cli("review", path, *AGENT, input="k\nko\ne\nskip\n").stdout
+    assert (shown.count("too short"), "cannot be edited" in shown) == (2, True)
+    assert Trace.load(path).pending
+
+
+@pytest.mark.parametrize("form", ["result", "trace"])
+def test_a_revision_of_an_outdated_result_repeats_no_call(runner, shop, stored, form):
+    config = ReflectionConfig(checks=[checks.forbids("promise")], critic=False)
+    lines = "I promise.", error(kind="bad_key"), pay(5), "Done.", pay(5), "All done."
+    agent = shop.agent(*lines, reflection=config, **stored)
+    outdated = agent.invoke("Refund.")
+    agent.resume(outdated)
+    revised = runner.revise(agent, outdated if form == "result" else outdated.trace, "Be kind.")
+    assert (revised.trace.spec.draft, revised.text, shop.paid) == ("Done.", "All done.", [5])
+
+
+@pytest.mark.parametrize("taker", ["tool", "check"])
+def test_resuming_without_the_context_leaves_the_pause_as_it_was(runner, shop, stored, taker):
+    def refund(amount: int, context):
+        return shop.refund(amount)
+
+    tool = Tool(refund, needs_approval=True)
+    if taker == "check":
+        tool = Tool(shop.refund, checks=[lambda context: True], needs_approval=True)
+    agent = Agent(llm=ScriptedModel([pay(200), "Done."]), tools=[tool], **stored)
+    paused = agent.invoke("Refund.", context="customer-77")
+    with pytest.raises(ValueError, match="Pass context= again"):
+        runner.resume(agent, paused, approve=yes(paused))
+    assert (agent.resume(paused).pending, shop.paid) == (paused.pending, [])
+    result = runner.resume(agent, paused, approve=yes(paused), context="customer-77")
+    assert (shop.paid, "customer-77" in result.trace.dumps()) == ([200], False)
+    assert agent.resume(paused).text == "Done."
+
+
+def test_a_pending_call_shows_the_defaults_that_will_run(tmp_path):
+    @dataclass
+    class Line:
+        item: str
+        count: int = 12
+
+    def order(lines: list[Line], tip: float = 500):
+        return "Ordered."
+
+    model = ScriptedModel([tool_call("order", lines=[{"item": "lamp"}])])
+    agent = Agent(llm=model, tools=[Tool(order, needs_approval=True)], trace_dir=tmp_path)
+    paused = agent.invoke("Order.")
+    (call,) = paused.pending
+    assert json.loads(call.arguments) == {"lines": [{"item": "lamp", "count": 12}], "tip": 500}
+    assert call.arguments in cli("review", paused.path, input="skip\n").stdout
+
+
+def test_a_generated_id_fits_no_other_run(shop):
+    agent = shop.agent(tool_call("refund", amount=200), tool_call("refund", amount=900))
+    one, other = agent.invoke("One."), agent.invoke("Other.")
+    with pytest.raises(ValueError, match="no pending call of this run"):
+        agent.resume(other, approve=yes(one))
+    assert shop.paid == []
+
+
 def roles(conversation):
     return " ".join(message["role"] for message in conversation.messages)
 
@@ -251,13 +340,59 @@ def test_a_conversation_resumes_a_pause_in_its_place(runner, shop):
         assert roles(talk) == "user assistant user assistant tool assistant tool assistant"
 
 
-def test_a_pause_that_is_resumed_after_a_later_turn_loses_no_turn(shop):
-    talk = shop.agent(pay(200), "Hello.", "Done.").conversation()
-    paused = talk.invoke("Refund.")
+@pytest.mark.parametrize("decision", [True, False])
+def test_a_conversation_takes_no_turn_until_its_pause_is_decided(runner, shop, decision):
+    talk = shop.agent(pay(200), pay(300), "Done.", "Hello.").conversation()
+    result = runner.invoke(talk, "Refund.")
+    for _ in range(2):
+        (call,) = result.pending
+        for begin in (runner.invoke, runner.stream):
+            with pytest.raises(ValueError, match=rf"waits for approval.*resume.*{call.id}.*deny"):
+                begin(talk, "Hello?")
+        result = runner.resume(talk, result, approve={call.id: decision})
+    assert (talk.chat("Hi."), shop.paid) == ("Hello.", [200, 300] if decision else [])
+
+
+@pytest.mark.parametrize("needs_approval", [False, True])
+def test_a_call_that_is_cancelled_stays_in_the_conversation_as_unknown(needs_approval):
+    async def refund(amount: int):
+        paid.append(amount)
+        if len(paid) == 1:
+            asyncio.get_running_loop().call_soon(turns[0].cancel)
+            await asyncio.Event().wait()
+
+    async def cancelled_turn():
+        work = talk.ainvoke("Refund.")
+        if needs_approval:
+            paused = await work
+            work = talk.aresume(paused, approve=yes(paused))
+        turns.append(asyncio.create_task(work))
+        with pytest.raises(asyncio.CancelledError):
+            await turns[0]
+
+    turns = []
+    paid = []
+    model = ScriptedModel(["Hello.", pay(5), pay(5), "I cannot tell.", pay(5), "Done."])
+    talk = Agent(llm=model, tools=[Tool(refund, needs_approval=needs_approval)]).conversation()
+    asyncio.run(talk.achat("Hi."))
+    asyncio.run(cancelled_turn())
+    assert roles(talk) == "user assistant user assistant tool assistant"
+    asyncio.run(talk.achat("Refund."))
+    assert said(model.requests[-1]).count("outcome of this call is unknown") == 1
+    assert paid == [5]
+    again = asyncio.run(talk.ainvoke("Nothing has arrived. Refund."))
+    asyncio.run(talk.aresume(again, approve=yes(again)))
+    assert paid == [5, 5]
+
+
+def test_a_turn_that_is_resumed_after_a_later_turn_loses_no_turn(shop):
+    talk = shop.agent(error(kind="bad_key"), "Hello.", pay(20), "Done.").conversation()
+    with pytest.raises(ReflectionError) as caught:
+        talk.invoke("Refund.")
     talk.chat("Hi.")
-    talk.resume(paused, approve=yes(paused))
+    talk.resume(caught.value.result)
     texts = [message["content"] for message in talk.messages]
-    assert texts == ["Hi.", "Hello.", "Refund.", None, "Paid 200 as RF-991.", "Done."]
+    assert texts == ["Hi.", "Hello.", "Refund.", None, "Paid 20 as RF-991.", "Done."]
 
 
 @pytest.mark.parametrize("ending", ["withheld", "error", "cancelled"])

@@ -359,7 +359,7 @@ def test_the_timeline_and_the_page_show_each_call_with_its_verdict(tmp_path):
     )
     paused = agent.invoke("Refund.", context=50)
     assert "Awaiting approval" in cli("trace", "show", paused.path).stdout
-    agent.resume(paused, approve={paused.pending[0].id: True})
+    agent.resume(paused, approve={paused.pending[0].id: True}, context=50)
     cli("trace", "html", paused.path, "-o", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     parts = ["Check within_limit on the call of refund: failed", "At most 50.", "One too many."]

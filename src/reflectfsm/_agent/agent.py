@@ -11,6 +11,7 @@ from .._machine.values import Budget
 from .._models.endpoint import Endpoint
 from .._models.fallback import ModelLike, require_model
 from .._runners import aio, sync
+from .._runners.job import Job
 from .._runners.pacing.pace import MAX_WAIT
 from .._runners.pacing.scheduler import Scheduler
 from .._strategies.follow_ups import Decision
@@ -30,6 +31,7 @@ from .calls import Calls
 from .conversation import Conversation
 from .engine import Engine
 from .follow_ups import FollowUpJobs
+from .resuming import latest_trace
 from .spellings import Reflection, reflection_config
 
 T = TypeVar("T")
@@ -223,7 +225,7 @@ class Agent(Calls):
             output_type: The type of the earlier run's answer, if it had one.
         """
         self._engine.refuse_async()
-        job = FollowUpJobs(self._engine, _trace_of(run), context, output_type).revision(feedback)
+        job = self._revision(run, feedback, context, output_type)
         return self._finish(sync.finish(job.plan()))
 
     @overload
@@ -243,8 +245,13 @@ class Agent(Calls):
             context: The value for your functions that take `context`. A trace does not store it.
             output_type: The type of the earlier run's answer, if it had one.
         """
-        job = FollowUpJobs(self._engine, _trace_of(run), context, output_type).revision(feedback)
+        job = self._revision(run, feedback, context, output_type)
         return self._finish(await aio.finish(job.plan()))
+
+    def _revision(self, run: Earlier, feedback: str, context: Any, output_type: Any) -> Job:
+        # If the run has been resumed since, it may have made calls that must not be repeated.
+        trace = latest_trace(self._engine, run if isinstance(run, Result) else _trace_of(run))
+        return FollowUpJobs(self._engine, trace, context, output_type).revision(feedback)
 
     def review(
         self,

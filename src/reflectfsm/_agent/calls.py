@@ -25,7 +25,7 @@ StreamItem = Transition | Delta | Result[Any]
 
 
 class Calls:
-    """The methods that ask for one answer. Subclasses may override `_begin` and `_finish`."""
+    """The ways to ask for one answer. Subclasses override `_begin`, `_tracked` and `_finish`."""
 
     _engine: Engine
 
@@ -66,7 +66,7 @@ class Calls:
             TypeError, ValueError: The prompt or an option is wrong.
         """
         self._engine.refuse_async()
-        return self._finish(sync.finish(self._begin(prompt, options).plan()))
+        return self._finish(sync.finish(self._plan(self._begin(prompt, options))))
 
     @overload
     async def ainvoke(
@@ -81,7 +81,7 @@ class Calls:
             prompt: A text, or a list of messages, as for `invoke`.
             **options: The options of `invoke`.
         """
-        return self._finish(await aio.finish(self._begin(prompt, options).plan()))
+        return self._finish(await aio.finish(self._plan(self._begin(prompt, options))))
 
     def chat(self, prompt: Prompt, **options: Unpack[TypedOptions]) -> str:
         """Return only the text that may be shown, which is the `reply` of the result of `invoke`.
@@ -199,10 +199,12 @@ class Calls:
         Raises:
             TraceError: The file cannot be read, its run had other settings, or a call has already
                 been decided the other way.
-            ValueError: `approve` names a call that is not pending, or leaves one out.
+            ValueError: `approve` names a call that is not pending, or leaves one out. Or the run's
+                tools were given a `context`, and now there is none.
         """
         self._engine.refuse_async()
-        return self._finish(sync.finish(resume(self._engine, run, approve, context, output_type)))
+        plan = resume(self._engine, run, approve, context, output_type, plan_of=self._plan)
+        return self._finish(sync.finish(plan))
 
     @overload
     async def aresume(
@@ -235,7 +237,7 @@ class Calls:
             context: The value for your functions that take `context`. A trace does not store it.
             output_type: The type of the earlier run's answer, if it had one.
         """
-        plan = resume(self._engine, run, approve, context, output_type)
+        plan = resume(self._engine, run, approve, context, output_type, plan_of=self._plan)
         return self._finish(await aio.finish(plan))
 
     def _streamed(
@@ -247,12 +249,12 @@ class Calls:
             )
         job = self._begin(prompt, options, by_sentence)
         if job.recorder.run.spec.by_sentence:
-            result = self._finish((yield from job.plan_by_sentence()))
+            result = self._finish((yield from self._tracked(job, job.plan_by_sentence())))
             _warn_unless_approved(result)
             return result
         stream = Stream()
         is_live = provisional or may_show_at_once(job.recorder.run.spec)
-        result = yield from job.plan(stream=stream if is_live else None)
+        result = yield from self._tracked(job, job.plan(stream=stream if is_live else None))
         result = self._finish(result)
         if not provisional:
             _warn_unless_approved(result)
@@ -262,6 +264,13 @@ class Calls:
 
     def _begin(self, prompt: Prompt, options: Mapping[str, Any], by_sentence: bool = False) -> Job:
         return self._engine.begin(prompt, options, by_sentence=by_sentence)
+
+    def _plan(self, job: Job) -> Plan[Result[Any]]:
+        return self._tracked(job, job.plan())
+
+    def _tracked(self, job: Job, plan: Plan[Result[Any]]) -> Plan[Result[Any]]:
+        """Return the job's plan. A subclass wraps it to learn that the run was cancelled."""
+        return plan
 
     def _finish(self, result: Result[Any]) -> Result[Any]:
         """Return the result of a run that has ended, or raise if it has no draft."""

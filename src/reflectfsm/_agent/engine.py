@@ -36,7 +36,7 @@ from .._user.cells import fill_placeholders, rule_for
 from .._user.check import needs_output, spec_of
 from .._user.criteria import Criteria, combine_criteria
 from .._user.output_type import OutputType
-from .._user.parameters import Parameters, name_of
+from .._user.parameters import Parameters, name_of, names_context
 from .._user.sources import named_sources
 from .._user.tool import Tool, functions_of, rules_of
 from ..config import ReflectionConfig, critic_function, otherwise_function
@@ -99,6 +99,14 @@ class Engine:
         """The rules of each tool that is not a plain function."""
         rules = {name: rules_of(tool) for name, tool in self.tools.items()}
         return {name: one for name, one in rules.items() if one != PLAIN_TOOL}
+
+    @cached_property
+    def _calls_take_context(self) -> bool:
+        """Whether a tool, or anything that examines its calls, reads the `context`."""
+        functions = [fn for tool in self.tools.values() for fn in functions_of(tool)]
+        if self.tools:
+            functions += [check.fn for check in self.config.checks if spec_of(check).guards_calls]
+        return any(map(names_context, functions))
 
     def refuse_pauses(self, caller: str) -> None:
         """Raise if a run could pause. `caller` names what has nobody to ask for a decision."""
@@ -218,6 +226,7 @@ class Engine:
         settings = self._spec_settings(performer)
         _require_same_settings(trace.spec, settings)
         if trace.outcome is None or trace.was_cut_short or decided:
+            _require_context(trace.spec, context)
             trace = evolve(trace, spec=_with_current_functions(trace.spec, settings))
         return self.job(Recorder.reopen(trace, ends_pause=decided is not None), performer, path)
 
@@ -305,6 +314,7 @@ class Engine:
             draft=options.get("draft"),
             feedback=() if feedback is None else (feedback,),
             budget=budget or Budget(),
+            needs_context=performer.context is not None and self._calls_take_context,
             **self._spec_settings(performer),
         )
 
@@ -398,6 +408,15 @@ def _require_same_settings(stored: Spec, settings: Mapping[str, Any]) -> None:
             f"This agent cannot go on with that run, because they differ in {name}: "
             f"{current.get(name)!r:.120} here, {recorded[name]!r:.120} there. "
             "Use the agent and the output_type that began it."
+        )
+
+
+def _require_context(stored: Spec, context: Any) -> None:
+    """Refuse to continue without the context, since a call would fail and use up its approval."""
+    if stored.needs_context and context is None:
+        raise Misuse(
+            f"Run {stored.run_id} was started with a context that its tool calls need, and a trace "
+            "does not store it. Pass context= again. Nothing has been recorded or run."
         )
 
 

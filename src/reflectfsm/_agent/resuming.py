@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .._machine.events import Decided
+from .._runners.job import Job
 from .._runners.loop import advance
 from .._runners.observe.trace_file import locked
 from .._runners.ops import Plan, Sleep
@@ -50,17 +51,29 @@ class _Records:
 
     def of(self, trace: Trace) -> _Record:
         with self._lock:
-            if len(trace.steps) < self._dropped.get(trace.run_id, 0):
-                raise TraceError(
-                    f"Run {trace.run_id} has been resumed since this result. Use the result of "
-                    "that call, or give the agent a trace_dir."
-                )
+            self._refuse_outdated(trace)
             record = self._recent.pop(trace.run_id, None) or _Record(trace)
             self._recent[trace.run_id] = record
             for run_id in list(self._recent)[:-_MAX_TRACES_IN_MEMORY]:
                 if not self._recent[run_id].lock.locked():
                     self._dropped[run_id] = len(self._recent.pop(run_id).trace.steps)
             return record
+
+    def latest(self, trace: Trace) -> Trace:
+        """Return the run as far as this process has taken it, and keep no new record."""
+        with self._lock:
+            self._refuse_outdated(trace)
+            record = self._recent.get(trace.run_id)
+            if record and record.lock.locked():
+                raise TraceError(f"Run {trace.run_id} is being resumed. Wait for that result.")
+            return _furthest(trace, record.trace) if record else trace
+
+    def _refuse_outdated(self, trace: Trace) -> None:
+        if len(trace.steps) < self._dropped.get(trace.run_id, 0):
+            raise TraceError(
+                f"Run {trace.run_id} has been resumed since this result. Use the result of "
+                "that call, or give the agent a trace_dir."
+            )
 
 
 _RECORDS = _Records()
@@ -73,8 +86,14 @@ def resume(
     context: Any,
     output_type: Any,
     by: str = "",
+    *,
+    option: str = "approve=",
+    plan_of: Callable[[Job], Plan[Result[Any]]] = Job.plan,
 ) -> Plan[Result[Any]]:
-    """Return the plan that continues a run. `Calls.resume` describes the arguments."""
+    """Return the plan that continues a run. `Calls.resume` describes the first arguments.
+
+    `option` is what errors call `approve`, and `plan_of` makes the plan of the reopened job.
+    """
     require("run", run, isinstance(run, Result | str | PathLike), "a Result or a trace's path")
     path = _file_of(run, engine) if isinstance(run, Result) else Path(run).absolute()
     with ExitStack() as cleanup:
@@ -85,36 +104,58 @@ def resume(
             record = _RECORDS.of(run.trace)
             yield from _wait_for(lambda: record.lock.acquire(blocking=False))
             cleanup.callback(record.lock.release)
-            trace = max(record.trace, run.trace, key=lambda trace: len(trace.steps))
+            trace = _furthest(record.trace, run.trace)
         else:
             if engine.tools:
                 holds_lock = yield from _lock_file(path, cleanup)
             trace = Trace.load(path)
-        decided = _decided(trace, approve, by)
+        decided = _decided(trace, approve, by, option)
         job = engine.continuation(trace, path, context, output_type, decided)
         try:
-            return (yield from replace(job, holds_lock=holds_lock).plan())
+            return (yield from plan_of(replace(job, holds_lock=holds_lock)))
         finally:
             if record:
                 record.trace = job.recorder.trace
 
 
-def record_decisions(path: Path, approve: Approvals, by: str) -> Plan[None]:
+def record_decisions(path: Path, approve: Approvals, by: str, option: str) -> Plan[None]:
     """Write decisions into a paused run's trace, and run nothing. `resume` then acts on them."""
     with ExitStack() as cleanup:
         if not (yield from _lock_file(path, cleanup)):
             raise TraceError(f"The decision cannot be saved in {path}. Make its folder writable.")
         trace = Trace.load(path)
-        if decided := _decided(trace, approve, by):
+        if decided := _decided(trace, approve, by, option):
             recorder = Recorder.reopen(trace, ends_pause=True)
             advance(recorder, Performed(decided), now())
             recorder.trace.save(path)
 
 
-def _file_of(result: Result[Any], engine: Engine) -> Path | None:
-    if result.path or not engine.trace_dir:
-        return result.path
-    path = engine.trace_dir / f"{result.run_id}.jsonl"
+def latest_trace(engine: Engine, run: Result[Any] | Trace) -> Trace:
+    """Return a run's stored trace if that has gone further, as it has after a `resume`."""
+    trace = run.trace if isinstance(run, Result) else run
+    path = _file_of(run, engine)
+    if path and path.exists():
+        try:
+            stored = Trace.load(path)
+        except TraceError:
+            if trace.spec.tools:  # The file may record a call that must not be repeated.
+                raise
+        else:
+            if stored.run_id == trace.run_id:
+                trace = _furthest(trace, stored)
+    return _RECORDS.latest(trace)
+
+
+def _furthest(*traces: Trace) -> Trace:
+    return max(traces, key=lambda trace: len(trace.steps))
+
+
+def _file_of(run: Result[Any] | Trace, engine: Engine) -> Path | None:
+    if isinstance(run, Result) and run.path:
+        return run.path
+    if not engine.trace_dir:
+        return None
+    path = engine.trace_dir / f"{run.run_id}.jsonl"
     return path if path.exists() else None
 
 
@@ -147,7 +188,7 @@ def _lock_file(path: Path, cleanup: ExitStack) -> Plan[bool]:
     return True
 
 
-def _decided(trace: Trace, approve: Approvals | None, by: str) -> Decided | None:
+def _decided(trace: Trace, approve: Approvals | None, by: str, option: str) -> Decided | None:
     """Return the decision on the pending calls, or `None` if `approve` holds no new one."""
     if approve is None:
         return None
@@ -164,16 +205,16 @@ def _decided(trace: Trace, approve: Approvals | None, by: str) -> Decided | None
             verb = "approved" if earlier[call_id] is True else "refused"
             raise TraceError(
                 f"The call {call_id} has already been {verb}, and that cannot be changed. "
-                "Resume without approve= to get the run's result."
+                "Call resume without a decision to get the run's result."
             )
         if call_id not in earlier and call_id not in pending:
             raise Misuse(
-                f"approve= names {call_id!r}, which is no pending call of this run. "
+                f"{option} names {call_id!r}, which is no pending call of this run. "
                 f"The pending ids are: {', '.join(pending) or 'none'}."
             )
     missing = [call_id for call_id in pending if call_id not in approve]
     if not pending or missing == pending:
         return None
     if missing:
-        raise Misuse(f"approve= has no decision on {', '.join(missing)}. Give one for each call.")
+        raise Misuse(f"{option} has no decision on {', '.join(missing)}. Give one for each call.")
     return Decided({call_id: approve[call_id] for call_id in pending}, by=by)

@@ -239,15 +239,18 @@ def prepare(
     return _resume_or_begin(agent, path, given.get("context"), output_type, begin)
 
 
-def decide_on_calls(path: Path, approve: Approvals, by: str = "") -> None:
-    """Record a person's decision on the pending calls of a paused run. Nothing is run."""
-    sync.finish(record_decisions(path, approve, by))
+def decide_on_calls(path: Path, approve: Approvals, by: str, option: str) -> None:
+    """Record a person's decision on the pending calls of a paused run. Nothing is run.
+
+    `option` is the name under which the person gave the calls' ids, for error messages.
+    """
+    sync.finish(record_decisions(path, approve, by, option))
 
 
-def resumed(agent: Agent, path: Path, approve: Approvals, by: str = "") -> Result[Any]:
+def resumed(agent: Agent, path: Path, approve: Approvals, by: str, option: str) -> Result[Any]:
     """Record the same, continue the run, and return its result, also if that is a failure."""
     engine = engine_of(agent)
-    plan = resume(engine, path, approve, None, None, by)
+    plan = resume(engine, path, approve, None, None, by, option=option)
     return asyncio.run(aio.finish(plan)) if engine.async_parts() else sync.finish(plan)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .._support.types import Json, evolve
-from . import call_checks, feedback
+from . import call_checks, feedback, tool_rounds
 from .events import Event, Expired
 from .findings import located
 from .run import Draft, Run, Status, is_sound
@@ -32,7 +32,7 @@ class Outcome:
         votes: The count for each answer, if the drafts were put to a vote.
         doubts: What is not agreed about the kept draft, if there was a vote.
         handed_over: The reply that calls the caller's own tools.
-        pending: The tool calls that wait for a person's decision.
+        pending: The tool calls that wait for a person's decision, with their default values.
     """
 
     stop_reason: StopReason | None
@@ -57,7 +57,7 @@ def outcome(run: Run, strategy: Strategy) -> Outcome:
         calls = Reply(text, tool_calls=reply.tool_calls)
         return Outcome(reason, "tool_calls", None, shown="nothing", handed_over=calls)
     if reason == "awaiting_approval":
-        pending = call_checks.pending(run)
+        pending = tuple(tool_rounds.with_defaults(run.spec, c) for c in call_checks.pending(run))
         why = feedback.paused(pending)
         return Outcome(reason, reason, None, why, shown="nothing", pending=pending)
     if not run.drafts:

@@ -187,6 +187,7 @@ class Spec:
         is_recheck: An earlier answer is judged under new rules, with the critic's recorded verdict.
         by_sentence: Each sentence is shown as soon as the checks have passed the text up to it.
         replies: The replies that the checks got in earlier runs. `Draft` describes them.
+        needs_context: The run was given a `context` that a tool or a judge of its calls takes.
     """
 
     prompt: tuple[Message, ...]
@@ -226,6 +227,7 @@ class Spec:
     is_recheck: bool = False
     by_sentence: bool = False
     replies: dict[str, Reply] = field(default_factory=dict)
+    needs_context: bool = False
 
     def __post_init__(self) -> None:
         require_limits(self.min_iterations, self.max_iterations)

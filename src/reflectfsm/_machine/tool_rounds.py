@@ -7,7 +7,8 @@ decides which calls of a round may run. For a tool that is not read-only, these 
 - A call is offered to the runner only until it has started, so a resumed run does not repeat it.
 - Once the tool has succeeded for one draft, it does not run for a later one. An equal call gets the
   recorded result, and any other call is refused.
-- Once the outcome of a call is unknown, the tool does not run in any later round.
+- Once the outcome of a call is unknown, the tool does not run in any later round. Nor does it run
+  in a later turn of a conversation, until the user has had an answer.
 """
 
 import json
@@ -17,7 +18,7 @@ from typing import Any
 
 from .._support.types import Json, Message, evolve
 from .._text.loose_json import Malformed, sole_value
-from .._text.meaning import canonicalize
+from .._text.meaning import canonicalize, fill_defaults
 from .._text.reasoning import without_reasoning
 from .._text.tags import tagged
 from .effects import RunTools
@@ -25,6 +26,9 @@ from .events import CallEnded, CallStarted, ToolsRan
 from .run import CallResult, Round, Run
 from .spec import Spec
 from .values import Reply, ToolCall
+
+NO_ANSWER = "(This turn ended without an answer.)"
+"""What a conversation keeps in place of the answer of a turn that had none."""
 
 _OUTDATED = "(This is its result from before your latest calls. It was not run again.)"
 _UNKNOWN = (
@@ -79,8 +83,24 @@ def begin(run: Run, reply: Reply) -> Run:
 def _interrupted_tools(run: Run) -> set[str]:
     """Return the names of the tools that have a call whose outcome is unknown."""
     earlier = {json.loads(key)[0] for key, text in run.tool_memo.items() if text == _UNKNOWN}
+    earlier.update(_interrupted_since_last_answer(run.spec.prompt))
     results = _ran_with_side_effects(run.spec, run.rounds)
     return earlier | {result.call.name for result in results if result.outcome == "unknown"}
+
+
+def _interrupted_since_last_answer(prompt: tuple[Message, ...]) -> Iterator[str]:
+    """Yield the tools that were interrupted in earlier turns, if no answer has followed.
+
+    A user who retries a cancelled turn does not know that its call may have taken effect.
+    """
+    unknown = set()
+    for message in reversed(prompt):
+        if message["role"] == "tool" and message.get("content") == _UNKNOWN:
+            unknown.add(message.get("tool_call_id"))
+        elif calls := message.get("tool_calls"):
+            yield from (call["function"]["name"] for call in calls if call.get("id") in unknown)
+        elif message["role"] == "assistant" and message.get("content") != NO_ANSWER:
+            return
 
 
 def _ran_with_side_effects(spec: Spec, rounds: Iterable[Round]) -> Iterator[CallResult]:
@@ -100,7 +120,15 @@ def _with_distinct_ids(run: Run, calls: tuple[ToolCall, ...]) -> tuple[ToolCall,
     taken |= {str(message.get("tool_call_id")) for message in run.spec.prompt}
     if len({call.id for call in calls if call.id} - taken) == len(calls):
         return calls
-    prefix = f"call_{run.spec.run_id[:16] if run.spec.hands_over_calls else len(rounds) + 1}"
+    spec = run.spec
+    if spec.hands_over_calls:
+        prefix = f"call_{spec.run_id[:16]}"
+    elif spec.run_id and any(spec.rules_of(call.name).approval != "never" for call in calls):
+        # A decision about one run must not fit another. Other calls keep the same ids in every
+        # run, so that a stored reply can be found by its request.
+        prefix = f"call_{spec.run_id[:16]}_{len(rounds) + 1}"
+    else:
+        prefix = f"call_{len(rounds) + 1}"
     free = prefix
     number = 0
     while any(id_.startswith(f"{free}_") for id_ in taken):
@@ -216,11 +244,27 @@ def history(run: Run) -> list[Message]:
     return messages
 
 
-def _key(spec: Spec, call: ToolCall) -> str:
-    """Return a text that is equal for equal calls, however their arguments are written."""
+def with_defaults(spec: Spec, call: ToolCall) -> ToolCall:
+    """Return the call with the default values that it will run with, for a person to see."""
+    try:
+        given = sole_value(call.arguments)
+    except Malformed:
+        return call
+    complete = fill_defaults(given, _schema_of(spec, call))
+    if complete == given:
+        return call
+    return evolve(call, arguments=json.dumps(complete, ensure_ascii=False))
+
+
+def _schema_of(spec: Spec, call: ToolCall) -> Json:
     functions = (tool.get("function", {}) for tool in spec.tools)
     schemas = (one.get("parameters", {}) for one in functions if one.get("name") == call.name)
-    schema: Json = next(schemas, {})
+    return next(schemas, {})
+
+
+def _key(spec: Spec, call: ToolCall) -> str:
+    """Return a text that is equal for equal calls, however their arguments are written."""
+    schema = _schema_of(spec, call)
     arguments: Any = call.arguments
     with suppress(Malformed):
         arguments = sole_value(arguments)

@@ -131,7 +131,10 @@ def recheck_verdict(
 def _answer(earlier: EarlierRun, verb: str) -> str:
     if not earlier.kept.text:
         run_id = earlier.run.spec.run_id
-        raise Misuse(f"Run {run_id} has no draft to {verb}. Use resume, or ask again.")
+        advice = "Use resume, or ask again."
+        if earlier.run.rounds or earlier.run.earlier_rounds:
+            advice = "Continue it with resume, since a new run could repeat its tool calls."
+        raise Misuse(f"Run {run_id} has no draft to {verb}. {advice}")
     return earlier.kept.text
 
 

@@ -38,6 +38,11 @@ def coerce_to_schema(value: Any, schema: Json) -> Any:
     return _coerce(value, schema, schema, _REPAIR)
 
 
+def fill_defaults(value: Any, schema: Json) -> Any:
+    """Return what `coerce_to_schema` returns, with the schema's defaults added at every depth."""
+    return _coerce(value, schema, schema, _REPAIR._replace(fills_defaults=True))
+
+
 def canonicalize(value: Any, schema: Any, root: Json) -> Any:
     """Return the value with its defaults filled in, and one spelling for numbers and labels."""
     return _coerce(value, schema, root, _CANONICAL)

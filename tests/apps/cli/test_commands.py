@@ -138,7 +138,7 @@ def test_trace_show():
         "[-soon.-] {+on Friday.+}",
         "The record says Friday",
         "raw reply:\n  | Looks good to me!",
-        "(set aside by resume)",
+        "(the run stopped here, and was continued later)",
         "Completed (approved), draft 3 kept: 8 calls",
     ):
         assert part in shown

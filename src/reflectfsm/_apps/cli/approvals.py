@@ -1,5 +1,6 @@
 """The part of `reflectfsm review` that takes decisions on the tool calls of a paused run."""
 
+import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..._text.messages import task_text
 from ...machine import Decided
 from ..views.timeline import one_line, quoted, quoted_call
 
+TOO_SHORT = "That is no choice, and too short for a reason."
 _TURNS_SHOWN = 6
 _QUESTION = "Type ok to run it, no, skip or quit, or your reason to refuse it"
 
@@ -43,6 +45,15 @@ def ask_about_calls(trace: Trace) -> dict[str, bool | str] | None:
     decisions: dict[str, bool | str] = {}
     for call in trace.pending:
         click.echo(f"Call {one_line(call.id)}\n{quoted_call(call)}")
+        decision = _ask_about_call()
+        if decision is None:
+            return None
+        decisions[call.id] = decision
+    return decisions
+
+
+def _ask_about_call() -> bool | str | None:
+    while True:
         typed = str(click.prompt(_QUESTION, default="skip", show_default=False)).strip()
         match typed.lower():
             case "quit" | "q":
@@ -50,12 +61,42 @@ def ask_about_calls(trace: Trace) -> dict[str, bool | str] | None:
             case "skip" | "s" | "":
                 return None
             case "ok" | "o" | "yes" | "y":
-                decisions[call.id] = True
+                return True
             case "no" | "n":
-                decisions[call.id] = False
+                return False
+            case "edit" | "e":
+                click.echo("A call cannot be edited. Refuse it, and say what you want instead.")
+            case _ if is_slip(typed):
+                click.echo(TOO_SHORT)
             case _:
-                decisions[call.id] = typed
-    return decisions
+                return typed
+
+
+def is_slip(typed: str) -> bool:
+    """Return whether a text is too short to be a reason. Two Chinese characters can be one."""
+    return len(typed) <= (2 if typed.isascii() else 1)
+
+
+def unfinished_note(path: Path, trace: Trace) -> str | None:
+    """Return how to continue a run that has to go on before it can be reviewed, if it is one."""
+    decided = [step.event for step in trace.standing if isinstance(step.event, Decided)]
+    has_no_answer = trace.was_cut_short and trace.outcome and trace.outcome.kept is None
+    if trace.outcome and not (decided and has_no_answer):
+        return None
+    in_code = f"call agent.resume({str(path)!r}) with its context= and output_type=, if it has any"
+    if not decided:
+        return f"This run was interrupted, or is still running. To continue it, {in_code}."
+    if isinstance(trace.steps[-1].event, Decided):
+        state = "it has not been continued since"
+    else:
+        state = "it was interrupted after that, or is still running"
+    note = f"This run's tool calls are already decided, and {state}. To continue it, {in_code}."
+    if trace.spec.needs_context:
+        return note
+    call_id, decision = next(iter(decided[-1].decisions.items()))
+    flag = "--accept" if decision is True else "--reject"
+    command = shlex.join(["reflectfsm", "review", str(path), flag, "--call", call_id])
+    return f"{note} Or run: {command} --agent MODULE:NAME"
 
 
 def decide(
@@ -65,14 +106,15 @@ def decide(
     settings = AgentSettings(agent)
     # A trace does not store the context, so only the user's own program can supply it.
     can_continue = settings.has_tools and not settings.takes_context
-    if Trace.load(path).spec.output_schema and not settings.output_type:
+    spec = Trace.load(path).spec
+    if spec.needs_context or (spec.output_schema and not settings.output_type):
         can_continue = False
     with redirect_stdout(sys.stderr):
         if can_continue:
-            return resumed(agent, path, decisions, by)
-        decide_on_calls(path, decisions, by)
+            return resumed(agent, path, decisions, by, "--call")
+        decide_on_calls(path, decisions, by, "--call")
     message = (
-        "The decision is recorded, and no call has run yet. To continue the run, call "
+        "The decision is recorded, and this command ran no call. To continue the run, call "
         f"agent.resume({str(path)!r}) with its context= and output_type=, if it has any."
     )
     click.echo(printable(message), err=True)

@@ -16,7 +16,14 @@ from ..batch.decisions import AmbiguousEdit, parse_verdict
 from ..batch.row_finder import RowFinder
 from ..views.timeline import one_line, quoted, summary
 from .agents import build_agent
-from .approvals import ask_about_calls, decide, ids_of_first_pause
+from .approvals import (
+    TOO_SHORT,
+    ask_about_calls,
+    decide,
+    ids_of_first_pause,
+    is_slip,
+    unfinished_note,
+)
 from .flags import EXISTING_PATH, agent_flags, batch_output_flag, json_flag
 from .output import print_result_and_exit
 from .revise import find_row, warn_of_missing_checks
@@ -63,6 +70,7 @@ def review(path: Path, accept: bool, reject: bool, text: str | None, **flags: An
             if continued is None:
                 return
             print_result_and_exit(continued, as_json=flags["as_json"])
+        _refuse_unfinished(path, trace)
         decision = Decision(accept=not reject, text=text, note=flags["note"], by=flags["by"])
         result = _record(agent, path, decision, flags["batch"])
         print_result_and_exit(result, as_json=flags["as_json"])
@@ -72,8 +80,17 @@ def review(path: Path, accept: bool, reject: bool, text: str | None, **flags: An
     batch_traces = Path(f"{path}.traces")
     if batch_traces.is_dir():  # The path is a batch's output.
         path = batch_traces
-    traces = _undecided_traces(path, flags["batch"]) if path.is_dir() else [path]
+    if path.is_dir():
+        traces = _undecided_traces(path, flags["batch"])
+    else:
+        _refuse_unfinished(path, Trace.load(path))
+        traces = [path]
     _review_each(agent, traces, flags["by"], flags["batch"])
+
+
+def _refuse_unfinished(path: Path, trace: Trace) -> None:
+    if note := unfinished_note(path, trace):
+        raise ValueError(note)
 
 
 def _review_each(agent: Agent, traces: list[Path], reviewer: str, batch: Path | None) -> None:
@@ -130,7 +147,10 @@ def _record(agent: Agent, trace: Path, decision: Decision, batch: Path | None) -
 
 
 def _undecided_traces(folder: Path, batch: Path | None) -> list[Path]:
-    """Return the unapproved runs that nobody has reviewed or revised, with the oldest first."""
+    """Return the unapproved runs that nobody has reviewed or revised, with the oldest first.
+
+    A run that has to be continued first is only mentioned.
+    """
     unapproved = []
     followed_up = set()
     with RowFinder(batch) as rows:
@@ -140,6 +160,9 @@ def _undecided_traces(folder: Path, batch: Path | None) -> list[Path]:
             except TraceError as error:
                 click.echo(printable(f"Skipped {error}"), err=True)
                 continue
+            note = unfinished_note(path, trace)
+            if note and not rows.is_superseded(path):
+                click.echo(printable(f"Unfinished: {path}\n  {note}"))
             if not trace.outcome:
                 continue
             followed_up.add(trace.parent)
@@ -180,6 +203,9 @@ def _ask_for_decision(answer: str) -> Decision | None:
         try:
             verdict = parse_verdict(choice)
         except AmbiguousEdit:
+            continue
+        if not verdict and is_slip(typed):
+            click.echo(TOO_SHORT)
             continue
         if not verdict:  # Any other text is a reason to reject the answer.
             return Decision(accept=False, note=typed)

@@ -131,7 +131,7 @@ def _step_entry(trace: Trace, state: State, step: Step) -> TimelineEntry:
     """Return the entry of a step, apart from what concerns its draft."""
     title = _title(trace.spec, step)
     if step.set_aside:
-        title += " (set aside by resume)"
+        title += " (the run stopped here, and was continued later)"
     entry = TimelineEntry(state, title, f"{step.seconds:.2f} s", step.transitions)
     _add_effect(entry, step)
     _add_call(entry, step, trace.run_id)
