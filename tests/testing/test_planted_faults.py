@@ -279,8 +279,8 @@ def test_a_fields_rewrite_that_takes_the_whole_reply_is_found(monkeypatch):
     ("function", "sound", "planted"),
     [
         (tallies.is_agreed, ".lead for", ".lead - 1 for"),
-        (tallies.leader, "reversed(strong or voters)", "strong or voters"),
-        (tallies.leader, "reversed(strong or voters)", "reversed(voters)"),
+        (tallies._leader, "counted, voters)", "counted, voters[::-1])"),
+        (tallies._leader, "max(strong,", "max(voters,"),
         (tallies.needed_drafts, "top if is_escalated(spec, last) else ", ""),
         (tallies.drafts_before_escalation, "max(escalate_after, lead)", "escalate_after"),
         (prompts.independent_messages, "bool(run.spec.feedback)", "True"),

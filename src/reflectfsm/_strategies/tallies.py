@@ -6,6 +6,8 @@ is *agreed* when it has `lead` votes more than any other.
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import compress, islice, repeat
+from operator import contains
 
 from .._machine.run import Draft, Run
 from .._machine.spec import AgreementSpec, Spec, WaySpec
@@ -56,25 +58,36 @@ def as_vote(run: Run, answers: dict[str, str], unit: str = "") -> dict[str, str]
 
     "5" is the same as "5 hours" until another draft says "5 days". From then on, all three differ.
     """
+    earlier = [draft.vote for draft in run.drafts if draft.vote]
+    with_units = [(draft.vote, draft.unit) for draft in run.drafts if draft.vote and draft.unit]
     vote = {}
     for path, answer in answers.items():
-        earlier = [(draft.vote.get(path, ""), draft.unit) for draft in run.drafts if draft.vote]
-        earlier_units = {its_unit for other, its_unit in earlier if folded(other) == folded(answer)}
-        if unit and earlier_units - {"", unit}:
+        measured = [(other.get(path, ""), its_unit) for other, its_unit in with_units]
+        earlier_units = {
+            its_unit for other, its_unit in measured if folded(other) == folded(answer)
+        }
+        if unit and earlier_units - {unit}:
             answer = f"{answer} {unit}"
-        elif not unit and any(u and other == f"{answer} {u}" for other, u in earlier):
+        elif not unit and any(other == f"{answer} {its_unit}" for other, its_unit in measured):
             answer = f"{answer} (no unit)"
-        vote[path] = next(
-            (other for other, _ in earlier if folded(other) == folded(answer)), answer
-        )
+        is_same = map(folded(answer).__eq__, map(folded, _answers_at(path, earlier)))
+        vote[path] = next(compress(_answers_at(path, earlier), is_same), answer)
     return vote
+
+
+def _answers_at(path: str, votes: Iterable[dict[str, str]]) -> Iterable[str]:
+    return map(dict.get, votes, repeat(path), repeat(""))
 
 
 def tallies(drafts: Iterable[Draft]) -> Tallies:
     """Return the count of each answer, for each field."""
     votes = [draft.vote for draft in drafts if draft.vote]
-    paths = dict.fromkeys(path for vote in votes for path in vote)
-    return {path: Counter(vote.get(path, _ABSENT) for vote in votes) for path in paths}
+    fields: dict[str, str] = {}
+    for vote in votes:
+        fields |= vote
+    blank = dict.fromkeys(fields, _ABSENT)
+    columns = zip(*((blank | vote).values() for vote in votes), strict=True)
+    return dict(zip(blank, map(Counter, columns), strict=True))
 
 
 def leader(run: Run) -> int | None:
@@ -82,40 +95,66 @@ def leader(run: Run) -> int | None:
 
     Once the stronger model has voted, only its drafts can lead.
     """
-    counted = tallies(run.drafts)
+    return _leader(run, tallies(run.drafts))
+
+
+def _leader(run: Run, counted: Tallies) -> int | None:
     voters = [index for index, draft in enumerate(run.drafts) if draft.vote]
     strong = [index for index in voters if is_escalated(run.spec, index + 1)]
-    first_with_each_vote = {str(run.drafts[i].vote): i for i in reversed(strong or voters)}
+    if not strong:
+        return _first_with_most_leading_answers(run, counted, voters)
+    lead = settings(run.spec).lead
 
-    def standing(index: int) -> tuple[int, ...]:
+    def standing(index: int) -> tuple[int, int]:
         margins = _margins(run, counted, index).values()
-        if strong:
-            return sum(margin >= settings(run.spec).lead for margin in margins), sum(margins)
-        return (sum(margin >= 0 for margin in margins),)
+        return sum(margin >= lead for margin in margins), sum(margins)
 
-    return max(sorted(first_with_each_vote.values()), key=standing, default=None)
+    return max(strong, key=standing)
+
+
+def _first_with_most_leading_answers(run: Run, counted: Tallies, voters: list[int]) -> int | None:
+    leading = [_most_common(tally) for tally in counted.values()]
+    best = None
+    most = -1
+    for index in voters:
+        vote = run.drafts[index].vote or {}
+        count = sum(map(contains, leading, map(vote.get, counted, repeat(_ABSENT))))
+        if count == len(counted):
+            return index
+        if count > most:
+            best = index
+            most = count
+    return best
+
+
+def _most_common(tally: Counter[str]) -> set[str]:
+    """Return the answers that no other answer is ahead of."""
+    most = max(tally.values())
+    return {answer for answer, count in tally.items() if count == most}
 
 
 def is_agreed(run: Run) -> bool:
     """Return whether one draft holds an agreed answer in every field."""
-    index = leader(run)
+    counted = tallies(run.drafts)
+    index = _leader(run, counted)
     if index is None:
         return False
-    margins = _margins(run, tallies(run.drafts), index).values()
+    margins = _margins(run, counted, index).values()
     return all(margin >= settings(run.spec).lead for margin in margins)
 
 
 def doubts(run: Run) -> list[Finding]:
     """Return a finding for each field, or the whole answer, that is not agreed."""
-    index = leader(run)
+    counted = tallies(run.drafts)
+    index = _leader(run, counted)
     if index is None:
         return []
-    counted = tallies(run.drafts)
     lead = settings(run.spec).lead
+    units = _units(run)
     return [
         Finding(
             f"{path or 'The answer'} is not agreed by {lead} votes. "
-            f"{_describe_tally(_with_units(run, counted[path]))}.",
+            f"{_describe_tally(_with_units(units, counted[path]))}.",
             name="agreement",
             path=path,
         )
@@ -127,11 +166,14 @@ def doubts(run: Run) -> list[Finding]:
 def _margins(run: Run, counted: Tallies, index: int) -> dict[str, int]:
     """Return how far ahead each of a draft's answers is. A stronger model has no rivals."""
     vote = run.drafts[index].vote or {}
+    has_rivals = not is_escalated(run.spec, index + 1)
     margins = {}
     for path, tally in counted.items():
         own = vote.get(path, _ABSENT)
-        rivals = () if is_escalated(run.spec, index + 1) else tally.keys() - {own}
-        margins[path] = tally[own] - max((tally[rival] for rival in rivals), default=0)
+        margins[path] = tally[own]
+        if has_rivals:
+            rivals = {**tally, own: 0}
+            margins[path] -= max(rivals.values())
     return margins
 
 
@@ -165,18 +207,26 @@ def judged_before(run: Run, number: int) -> tuple[Draft, ...]:
 
 def votes(run: Run) -> Json:
     """Return the count of each answer, the leader first. With fields, that for each field."""
-    index = leader(run)
+    counted = tallies(run.drafts)
+    index = _leader(run, counted)
+    units = _units(run)
     leading = {} if index is None else run.drafts[index].vote or {}
     by_path = {}
-    for path, tally in tallies(run.drafts).items():
+    for path, tally in counted.items():
         own = leading.get(path, _ABSENT)
-        by_path[path] = _with_units(run, {own: tally[own]} | dict(tally.most_common()))
+        by_path[path] = _with_units(units, {own: tally[own]} | dict(tally.most_common()))
     return by_path[""] if list(by_path) == [""] else by_path
 
 
-def _with_units(run: Run, tally: dict[str, int]) -> dict[str, int]:
+def _units(run: Run) -> dict[str, str]:
+    """Return the unit of each answer that has one."""
+    return {draft.vote[""]: draft.unit for draft in run.drafts if draft.vote and draft.unit}
+
+
+def _with_units(units: dict[str, str], tally: dict[str, int]) -> dict[str, int]:
     """Where units are in dispute, show the unit of the answer that came first, too."""
-    units = {draft.vote[""]: draft.unit for draft in run.drafts if draft.vote and draft.unit}
+    if not units:
+        return dict(tally)
 
     def label(answer: str) -> str:
         is_disputed = any(other == f"{answer} {unit}" for other, unit in units.items())
@@ -194,9 +244,10 @@ def in_words(votes: Json) -> str:
 
 
 def _describe_tally(tally: dict[str, int]) -> str:
-    parts = [f"{count} for {_quoted(answer)}" for answer, count in tally.items()]
-    if len(parts) > _MAX_ANSWERS_NAMED:
-        parts[_MAX_ANSWERS_NAMED:] = [f"and {len(parts) - _MAX_ANSWERS_NAMED} more"]
+    named = islice(tally.items(), _MAX_ANSWERS_NAMED)
+    parts = [f"{count} for {_quoted(answer)}" for answer, count in named]
+    if len(tally) > _MAX_ANSWERS_NAMED:
+        parts.append(f"and {len(tally) - _MAX_ANSWERS_NAMED} more")
     return ", ".join(parts)
 
 

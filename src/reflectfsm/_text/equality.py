@@ -34,6 +34,7 @@ _DATE_FORMS = (
 )
 
 
+@lru_cache(maxsize=8192)
 def folded(answer: str) -> str:
     """Return a key that is equal for two answers only if they must mean the same."""
     if days := _possible_dates(answer):
