@@ -55,7 +55,6 @@ class Classifier:
     """An entailment model with its tokenizer, which several threads may share."""
 
     def __init__(self, name: str) -> None:
-        import torch
         from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
         # Unless trust_remote_code is set, transformers asks on the terminal whether to run it.
@@ -73,10 +72,11 @@ class Classifier:
                     f'"entailment", such as {BASE}, or give a function as model=.'
                 )
             self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            # 16-bit weights are several times slower on a CPU.
+            device, dtype = _fastest_setup()
             self._model, report = AutoModelForSequenceClassification.from_pretrained(
-                name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+                name, dtype=dtype, output_loading_info=True, trust_remote_code=False
             )
+            self._model.to(device)
         if report["missing_keys"]:  # The missing weights would be random.
             raise Misuse(f"{name} lacks a classifier's weights. Name one such as {BASE}.")
         self.languages = _languages_on_card(name)
@@ -114,7 +114,7 @@ class Classifier:
         )
         pair_indexes = inputs.pop("overflow_to_sample_mapping").tolist()
         with torch.inference_mode():
-            rows = self._model(**inputs).logits.softmax(-1).tolist()
+            rows = self._model(**inputs.to(self._model.device)).logits.float().softmax(-1).tolist()
         for _, windows in groupby(
             zip(pair_indexes, rows, strict=True), key=lambda window: window[0]
         ):
@@ -128,6 +128,22 @@ class Classifier:
 
 
 _classifier = cache(Classifier)
+
+
+def _fastest_setup() -> tuple[str, Any]:
+    """Return the device to run a model on, and the type of its weights.
+
+    16-bit weights are several times slower on a CPU, unless it has instructions for bfloat16.
+    """
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda", torch.float32
+    if torch.backends.mps.is_available():
+        return "mps", torch.float32
+    # The oldest torch that is supported has no public test for this.
+    has_bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
+    return "cpu", torch.bfloat16 if has_bfloat16 and has_bfloat16() else torch.float32
 
 
 @contextmanager
