@@ -4,11 +4,14 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 from .._support.types import Span
 
 _TOKEN = re.compile(r"\w+|\W")
+_START = attrgetter("start")
+_END = attrgetter("end")
 
 
 class Edit(NamedTuple):
@@ -76,16 +79,16 @@ class Edits:
         if start >= end:
             start -= 1
             end += 1
-        first = bisect_right(self.all, start, key=lambda edit: edit.end)
-        return self.all[first : bisect_right(self.all, end - 1, key=lambda edit: edit.start)]
+        first = bisect_right(self.all, start, key=_END)
+        return self.all[first : bisect_right(self.all, end - 1, key=_START)]
 
     def moved(self, span: Span) -> Span:
         """Return where the span is after the edits.
 
         If it starts or ends inside an edit, it grows to cover that edit's whole replacement.
         """
-        first = bisect_right(self.all, span[0], key=lambda edit: edit.end)
-        last = bisect_right(self.all, span[1] - 1, key=lambda edit: edit.start)
+        first = bisect_right(self.all, span[0], key=_END)
+        last = bisect_right(self.all, span[1] - 1, key=_START)
         touched = self.all[first:last]
         start = min(span[0], touched[0].start) if touched else span[0]
         end = max(span[1], touched[-1].end) if touched else span[1]

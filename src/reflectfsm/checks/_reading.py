@@ -12,7 +12,7 @@ from .._support.errors import Misuse
 from .._support.types import Span
 from .._text.paths import join_path
 from .._user.sources import named_sources
-from ._grounding.markup import visible_text
+from ._grounding.markup import visible_text, visible_texts
 
 _PATTERN_SECONDS = 2
 _FLAGS = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
@@ -71,8 +71,9 @@ def evidence_in(
             "Called directly, this check needs sources=, as in check(text, sources=[...])."
         )
     evidence = run_evidence or only(named_sources(sources))
+    shown = visible_texts(tuple(evidence["sources"].values()))
     return evidence | {
-        "sources": {name: visible_text(text) for name, text in evidence["sources"].items()},
+        "sources": dict(zip(evidence["sources"], shown, strict=True)),
         "given": {name: visible(text) for name, text in evidence["given"].items()},
         "turns": [visible(text) for text in evidence["turns"]],
     }

@@ -15,9 +15,9 @@ from .._support.types import Span
 from .._text.words import is_json
 from .._user.check import Check
 from ._grounding.citations import citations_in, locations_in
-from ._grounding.facts import Fact, facts_in, facts_in_key, keys_in
+from ._grounding.facts import Fact, facts_in, facts_in_key, keys_in, keys_in_all
 from ._grounding.facts.units import unit_after
-from ._grounding.markup import visible_text
+from ._grounding.markup import visible_texts
 from ._grounding.replacements import Correction, correction_for
 from ._grounding.spelled import language_of
 from ._grounding.user_evidence import all_evidence, without_questions
@@ -83,7 +83,7 @@ def _check_against_context(
     field_names = {
         f"{step}:" for path, _ in values for step in path.split(".") if step.isidentifier()
     }
-    texts = [*(visible_text(value) for _, value in values), *sorted(field_names)]
+    texts = [*visible_texts(tuple(value for _, value in values)), *sorted(field_names)]
     checked = _find_unsourced(text, output, {"": "\n\n".join(texts)}, {})
     return checked if _evidence else list(checked.findings)
 
@@ -96,8 +96,10 @@ def _find_unsourced(
     turns: Sequence[str] = (),
 ) -> Checked:
     """Return a finding for each fact that the evidence lacks, with values to replace it."""
-    links = (name for name in sources if "." in name)  # A source may be named by its URL.
-    known = frozenset().union(*map(keys_in, [*evidence.values(), *links]))
+    links = tuple(name for name in sources if "." in name)  # A source may be named by its URL.
+    # The sources are cached apart from the rest, which differs from one request to the next.
+    others = [keys_in(text) for name, text in evidence.items() if name not in sources]
+    known = keys_in_all(tuple(sources.values())).union(keys_in_all(links), *others)
     findings: list[Finding] = []
     replacements: dict[str, tuple[str, ...] | None] = {}
     question = "".join(turns[-1:])[-_MAX_QUESTION_LENGTH:]

@@ -8,9 +8,9 @@ import html
 import json
 import re
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
+from ..._support.caching import computed_once
 from ..._text.words import is_json
 
 _TAG = re.compile(r"</?([A-Za-z][A-Za-z\d-]*+(?::[A-Za-z]++)?)(?=\s|/?>)[^<>]*+>?")
@@ -41,7 +41,13 @@ _WHOLE_PAGE = ("html", "body")
 _MAX_DEPTH = 200
 
 
-@lru_cache(maxsize=64)
+@computed_once(maxsize=8)
+def visible_texts(texts: tuple[str, ...]) -> tuple[str, ...]:
+    """Return each visible text. They are cached together, so their number has no limit."""
+    return tuple(map(visible_text, texts))
+
+
+@computed_once(maxsize=64)
 def visible_text(text: str) -> str:
     """Return the visible text of HTML, of Markdown with tags, or of JSON whose strings hold those.
 

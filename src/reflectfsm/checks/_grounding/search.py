@@ -4,11 +4,11 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 from heapq import nlargest
 from itertools import islice
 from typing import NamedTuple
 
+from ..._support.caching import computed_once
 from ..._support.types import Span
 from ..._text.excision import POINTS_BACK
 from .claims import Claim
@@ -158,7 +158,7 @@ def index_of(texts: Mapping[str, str]) -> Index:
     return _cached_index(tuple(texts.items()))
 
 
-@lru_cache(maxsize=8)
+@computed_once(maxsize=8)
 def _cached_index(texts: tuple[tuple[str, str], ...]) -> Index:
     return Index(dict(texts))
 

@@ -7,7 +7,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
 from ..._support.types import Span
@@ -28,6 +28,7 @@ _RULER = re.compile(r"[ \t]*\r?\n[ \t]*(?:={3,}|-{3,}|[-: ]*\|[|: ]*-[-|: ]*)[ \
 # A short line in bold, with more text below it.
 _HEADING_IN_BOLD = re.compile(r"(\*\*|__)(?:Step \d+)?[^*_.!\d\n]{1,50}\1[ \t]*\r?\n\s*\S")
 _VERB = re.compile(r"(?i)(?<!how)(?<!what) (?:is|are|can|will|has|have|costs?|gets?) \w")
+_LINE = re.compile(r"[^\r\n]+")
 _BULLET = re.compile(r"[-*+\u2022\d)]")
 
 
@@ -123,9 +124,12 @@ def is_question(sentence: str) -> bool:
 
 def rows_of_csv(text: str) -> list[Sentence]:
     """Return each row in words if the whole text is a CSV table, or else nothing."""
-    lines = list(re.finditer(r"[^\r\n]+", text))
+    lines = list(islice(_LINE.finditer(text), 2))
     delimiter = re.search(r"(?<!\d)[,;\t](?! )", lines[0][0]) if len(lines) > 1 else None
-    if not delimiter or max(len(line[0]) for line in lines) > _MAX_LENGTH:
+    if not delimiter:
+        return []
+    lines = list(_LINE.finditer(text))
+    if max(len(line[0]) for line in lines) > _MAX_LENGTH:
         return []
     header, *rows = (next(csv.reader([line[0]], delimiter=delimiter[0])) for line in lines)
     if any(len(row) != len(header) for row in rows):

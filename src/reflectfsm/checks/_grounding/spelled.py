@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple
 
-from ..._text.edits import Edit, Edits
+from ..._support.types import Span
+from ..._text.edits import Edit, Edits, merged
+from .skimming import Skimmer
 
 # These words tell the languages apart. That matters: "due" is 2 in Italian, "once" 11 in Spanish.
 _COMMON_WORDS = {
@@ -31,6 +33,8 @@ SCALES = {
     "lakh": 10**5,
     "crore": 10**7,
 }
+_TOKEN = re.compile(r"[\w\u0300-\u036f-]+|\S")
+_ENGLISH_TOKEN = re.compile(r"[\w\u0300-\u036f]+|\S")
 _NOT_NUMBERS = ("hundreds", "thousands", "billions", "o")
 _ONE_PERIOD = re.compile(  # The "a" of "within a month" is 1, unlike that of "$5 a month".
     r"(?i)\b(?:for|within|in|after|to|takes?|lasts?|about|over|under|than|least|is|has|have|get)"
@@ -42,6 +46,15 @@ _FREQUENCY = re.compile(
     r"(?i)\b(once|twice|thrice)(?=[ -](?:(?:an?|per|each|every) (?:hour|day|week|month|year)"
     r"|hourly|daily|weekly|monthly|yearly|annually)\b)"
 )
+_DOZEN = re.compile(r"(?i)(?<!half )\ba dozen")
+_TWELVE_O_CLOCK = re.compile(r"(?i)\b(?:12(?::00)? )?(?:(noon|midday)|midnight)\b")
+# Each match of the four patterns above has one of these words.
+_KEYWORD = re.compile(
+    r"(?i)\b(?:dozen|(?:hour|day|week|month|year|once|twice|thrice|noon|midday|midnight)\b)"
+)
+# No pattern reaches further from its keyword than this many words, and neither does text2num from
+# a word that is a number by itself.
+_CONTEXT_WORDS = 3
 
 
 class _Token(NamedTuple):
@@ -51,7 +64,10 @@ class _Token(NamedTuple):
 
     def text(self) -> str:
         """Return the word without lone surrogates, on which text2num panics uncatchably."""
-        return unicodedata.normalize("NFC", self.match[0]).encode(errors="replace").decode()
+        word = self.match[0]
+        if word.isascii():
+            return word
+        return unicodedata.normalize("NFC", word).encode(errors="replace").decode()
 
     def nt_separated(self, previous: "_Token") -> bool:
         return "\n" in self.match.string[previous.match.end() : self.match.start()]
@@ -70,27 +86,45 @@ def language_of(text: str, otherwise: str = "en") -> str:
 
 def in_digits(text: str, language: str) -> Edits:
     """Return the edits that turn numbers in words into digits. "5 million" stays as it is."""
-    edits = list(_number_words(text, language))
-    for dozen in re.finditer(r"(?i)(?<!half )\ba dozen", text):
-        edits.append(Edit(*dozen.span(), "12"))
-    for period in _ONE_PERIOD.finditer(text):
-        edits.append(Edit(*period.span(1), "1"))
-    for times in _FREQUENCY.finditer(text):
-        edits.append(Edit(*times.span(), f"{_TIMES[times[0].casefold()]} times"))
-    for twelve in re.finditer(r"(?i)\b(?:12(?::00)? )?(?:(noon|midday)|midnight)\b", text):
-        edits.append(Edit(*twelve.span(), "12 pm" if twelve[1] else "12 am"))
-    return Edits(sorted(edits))
+    spans = merged(_skimmer(language).spans(text, _CONTEXT_WORDS, _CONTEXT_WORDS))
+    return Edits(edit for span in spans for edit in _edits_in(text, span, language))
 
 
-def _number_words(text: str, language: str) -> Iterator[Edit]:
-    """Yield an edit for each number that text2num finds."""
+@cache
+def _skimmer(language: str) -> Skimmer:
+    return Skimmer(partial(_may_spell_a_number, language))
+
+
+def _may_spell_a_number(language: str, word: str) -> bool:
+    return bool(_KEYWORD.search(word)) or any(_numbers_found(word, (0, len(word)), language))
+
+
+def _edits_in(text: str, span: Span, language: str) -> Iterator[Edit]:
+    """Yield the edits of `in_digits` for one span of the text."""
+    yield from _number_words(text, span, language)
+    for dozen in _DOZEN.finditer(text, *span):
+        yield Edit(*dozen.span(), "12")
+    for period in _ONE_PERIOD.finditer(text, *span):
+        yield Edit(*period.span(1), "1")
+    for times in _FREQUENCY.finditer(text, *span):
+        yield Edit(*times.span(), f"{_TIMES[times[0].casefold()]} times")
+    for twelve in _TWELVE_O_CLOCK.finditer(text, *span):
+        yield Edit(*twelve.span(), "12 pm" if twelve[1] else "12 am")
+
+
+def _numbers_found(text: str, span: Span, language: str) -> Iterator[tuple[int, int, Any]]:
+    """Yield the start, the end and text2num's reading of each number in words within a span."""
     from text_to_num import find_numbers
 
-    token = r"[\w\u0300-\u036f]+|\S" if language == "en" else r"[\w\u0300-\u036f-]+|\S"
-    tokens = [_Token(match) for match in re.finditer(token, text) if not _joins_tens(match)]
+    token = _ENGLISH_TOKEN if language == "en" else _TOKEN
+    tokens = [_Token(match) for match in token.finditer(text, *span) if not _joins_tens(match)]
     for number in find_numbers(tokens, language, 0):
-        start = tokens[number.start].match.start()
-        end = tokens[number.end - 1].match.end()
+        yield tokens[number.start].match.start(), tokens[number.end - 1].match.end(), number
+
+
+def _number_words(text: str, span: Span, language: str) -> Iterator[Edit]:
+    """Yield an edit for each number that text2num finds within a span."""
+    for start, end, number in _numbers_found(text, span, language):
         before = text[max(start - 8, 0) : start]
         words = text[start:end].lower()
         value = number.value

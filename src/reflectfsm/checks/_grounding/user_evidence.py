@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ..._machine.evidence import Evidence
 from ..._text.edits import Edit, Edits
-from .facts import facts_in, keys_in
+from .facts import facts_in, keys_in, keys_in_all
 from .sentences import is_question, sentences
 from .spelled import language_of
 
@@ -16,7 +16,7 @@ from .spelled import language_of
 def all_evidence(evidence: Evidence) -> dict[str, str]:
     """Return all the evidence by name, including the user's turns and feedback."""
     texts = evidence["given"] | {"prompt": "\n\n".join(evidence["turns"])}
-    feedback = _undisputed_feedback(evidence, [*texts.values(), *evidence["sources"].values()])
+    feedback = _undisputed_feedback(evidence, list(texts.values()))
     return merge_texts(evidence["sources"], texts | {"feedback": "\n\n".join(feedback)})
 
 
@@ -44,7 +44,7 @@ def merge_texts(sources: dict[str, str], others: dict[str, str]) -> dict[str, st
 def _undisputed_feedback(evidence: Evidence, texts: list[str]) -> Iterator[str]:
     """Yield each piece of feedback without the unsourced facts of the draft that it was about."""
     for comment, draft in evidence["feedback"]:
-        known = frozenset().union(*map(keys_in, texts))
+        known = keys_in_all(tuple(evidence["sources"].values())).union(*map(keys_in, texts))
         language = language_of(draft)
         unsourced = [fact for fact in facts_in(draft, language) if not fact.is_in(known)]
         disputed = {key for fact in unsourced for keys in fact.readings for key in keys} - known

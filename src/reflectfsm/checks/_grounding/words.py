@@ -1,6 +1,7 @@
 """Reduces a text to the stems of the words that carry its meaning."""
 
 import re
+from functools import lru_cache
 
 from ..._text.numbers import NUMBER
 
@@ -21,6 +22,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|e?s|e|ly)$")
 _MAX_STEM_LENGTH = 6
 
 
+@lru_cache(maxsize=4096)
 def is_function_word(word: str) -> bool:
     """Return whether it is a word such as "of" or "and", which a number cannot be counting."""
     return any(words.fullmatch(word.casefold()) for words in (_FUNCTION_WORD, _CONNECTING_WORD))

@@ -9,12 +9,14 @@ This module scans the text. Each other module reads one family of facts.
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
+from ...._support.caching import computed_once
 from ...._support.types import Span
 from ...._text.words import NormalizedText, is_json
 from ..sentences import rows_of_csv
+from ..skimming import Skimmer, matches_starting_in
 from ..spelled import in_digits, language_of, months
 from . import dates, identifiers, number_roles, numbers, times
 from .common import ACCENT
@@ -41,6 +43,13 @@ _NOT_A_FACT = (
     r"|\d\u20e3|\b(?:H2O|B2[BC]|P2P|[il]1[08]n|a11y)(?![.@-]?\w)"
     r"|</?h\d\b|\b[ck]?m[23]\b|\b(?i:last|first) \d\d? (?:digit|character|letter)s"
 )
+# Each match of `_pattern` starts in a word that has one of these, which saves trying it elsewhere:
+# a digit, a sign of an address or a link, a part of a UUID, a word that may come before a number,
+# the marks at the start of a line, or a month's name.
+_START_OF_FACT = (
+    r"[\d@/]|\.\w|(?i:-[a-f]{4}-|(?:option|last|first|minus|negative)\Z)"
+    r"|(?:\A|\n)[\t>*_#-]*\Z|\bMONTH\b"
+)
 _RESERVED_DOMAINS = (
     "example",
     "test",
@@ -54,11 +63,14 @@ _RESERVED_DOMAINS = (
 )
 _ENDS_KEY = re.compile(r"[\"']? *[:=|]")
 _ENDS_JSON_KEY = re.compile(r'" *:')
-_ARTICLE = re.compile(r"(?<![Hh]alf )\b[Aa]n?(?= [a-z]{3})")
+_ARTICLE = re.compile(r"[Aa](?<!\w.)(?<![Hh]alf .)n?(?= [a-z]{3})")
 # "Daily" or "every day", unless it follows "twice" or "3 times".
 _ONCE_PER_PERIOD = re.compile(
     r"(?i)(?<!twice.)(?<!thrice.)(?<!times.)\b(?:(?:every|each) (hour|day|week|month|year)"
     r"|(hourly|daily|weekly|monthly|yearly|annually))\b"
+)
+_STARTS_OF_PERIODS = Skimmer(
+    re.compile(r"(?i)\b(?:every|each|hourly|daily|weekly|monthly|yearly|annually)\b").search
 )
 
 Keys = frozenset[str]
@@ -82,7 +94,15 @@ class Fact(NamedTuple):
         return not self.readings or any(reading <= known for reading in self.readings)
 
 
-@lru_cache(maxsize=64)
+@computed_once(maxsize=8)
+def keys_in_all(sources: tuple[str, ...]) -> Keys:
+    """Return the keys of all the texts. They are cached together, so their number has no limit."""
+    if len(sources) == 1:
+        return keys_in(sources[0])
+    return frozenset().union(*map(keys_in, sources))
+
+
+@computed_once(maxsize=64)
 def keys_in(source: str) -> Keys:
     """Return all the keys that a text is a source for."""
     text = source
@@ -97,7 +117,7 @@ def keys_in(source: str) -> Keys:
 
 def _implied_ones(source: str) -> Iterator[str]:
     """Yield the keys of each unwritten 1: "an hour" is "1 hour", and "daily" is "once a day"."""
-    for period in _ONCE_PER_PERIOD.finditer(source):
+    for period in matches_starting_in(_STARTS_OF_PERIODS.spans(source), _ONCE_PER_PERIOD, source):
         yield from once_per((period[1] or period[2]).lower())
     for article in _ARTICLE.finditer(source):
         units, _ = unit_after(source, article.end())
@@ -112,8 +132,8 @@ def facts_in(text: str, language: str) -> Iterator[Fact]:
     normalized = NormalizedText(text, keep_case=True, escapes=is_record)
     to_digits = in_digits(normalized.text, language)
     to_words = to_digits.undoing(normalized.text)
-    for match in _pattern(language).finditer(to_digits.applied(normalized.text)):
-        kind = next((kind for kind in (*_KINDS, "number") if match[kind]), None)
+    for match in _matches(to_digits.applied(normalized.text), language):
+        kind = match.lastgroup
         if kind is None:
             continue
         written = match[0].rstrip(".,;:!?'_")
@@ -154,6 +174,22 @@ def facts_in_key(key: str, language: str) -> Iterator[Fact]:
         yield Fact("number", (0, len(key)), readings, gives)
 
 
+def _matches(text: str, language: str) -> Iterator[re.Match[str]]:
+    """Yield the matches of `_pattern`, which is slow, trying it only where a fact may start."""
+    # An indented line starts with an empty word, so each span includes the space after its word.
+    spans = ((start, end + 1) for start, end in _skimmer(language).spans(text))
+    return matches_starting_in(spans, _pattern(language), text)
+
+
+@cache
+def _skimmer(language: str) -> Skimmer:
+    return Skimmer(re.compile(_START_OF_FACT.replace("MONTH", _month_names(language))).search)
+
+
+def _month_names(language: str) -> str:
+    return f"(?i:{'|'.join(map(ACCENT.join, months(language)))})"
+
+
 @cache
 def _pattern(language: str) -> re.Pattern[str]:
     """Return one pattern for all facts, with a named group for each kind.
@@ -165,8 +201,7 @@ def _pattern(language: str) -> re.Pattern[str]:
     domains = "|".join([*(domain for domain in tld_set if domain.isascii()), *_RESERVED_DOMAINS])
     # "days.It" is two sentences, so a host must end in one case throughout, or have a path.
     domain = rf"(?:(?=[a-z]+\b|[A-Z]+\b|Com\b|\w+/)(?i:{domains})|[a-z]{{2,}}(?=/\w))"
-    month_names = "|".join(map(ACCENT.join, months(language)))
     kinds = "|".join(f"(?P<{kind}>{pattern})" for kind, (pattern, _) in _KINDS.items())
     pattern = f"{_NOT_A_FACT}|{kinds}|(?P<number>{numbers.NUMBER})"
-    pattern = pattern.replace("MONTH", f"(?i:{month_names})").replace("TLD", domain)
+    pattern = pattern.replace("MONTH", _month_names(language)).replace("TLD", domain)
     return re.compile(pattern, re.MULTILINE)

@@ -18,6 +18,7 @@ _LABEL = re.compile(r"(?i)\b(?:source|passage|document|step)(?:s(?: \d\d?,?)+(?:
 _BEFORE_A_PRONOUN = re.compile(r"(?i)\b(?:each|every|this|which|no|any|another|new|old) \Z")
 _OWN_COUNT = re.compile(r" (?:\w+ )?(?:things|steps|ways|options|points|tips|reasons)\b[^.\n]*:")
 _OWN_LENGTH = re.compile(r" words(?: or (?:less|fewer))?:")
+_WORD = re.compile(r"\S+")
 _ITEM = re.compile(r"\n([ \t]*)(?:[-*+\u2022]|\d\d?[.)]) ")
 # A table whose first column is headed "#", "Step" or "No.", up to the start of a row.
 _ROW_NUMBER = re.compile(r"(?i)\| *(?:#|step|no\.?) *\|.*\n(?:\|.*\n)+\| *\Z")
@@ -84,4 +85,9 @@ def _limits_own_length(number: re.Match[str]) -> bool:
     lead_in = _OWN_LENGTH.match(text, end)
     if not (lead_in and number[0].isdecimal() and text.endswith(("in ", "under "), 0, start)):
         return False
-    return 0 < len(text[lead_in.end() :].split()) <= Decimal(number[0])
+    limit = Decimal(number[0])
+    length = 0
+    for length, _ in enumerate(_WORD.finditer(text, lead_in.end()), 1):
+        if length > limit:
+            return False
+    return length > 0

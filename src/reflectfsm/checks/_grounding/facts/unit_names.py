@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..spelled import LANGUAGES, unaccented
@@ -82,6 +82,7 @@ _NOUN_COMES_LAST = ("en", "de", "nl")
 _MIN_FOREIGN_NAME_LENGTH = 3
 
 
+@lru_cache(maxsize=4096)
 def units_named(name: str) -> Units:
     """Return the units that a name or symbol can mean.
 
@@ -98,6 +99,18 @@ def units_named(name: str) -> Units:
     if len(lower) > 2 and lower.endswith("s"):  # as in "lbs" and "mins"
         return caseless.get(lower[:-1], frozenset())
     return frozenset()
+
+
+def may_start_unit(word: str) -> bool:
+    """Return whether a word of ASCII letters may be the first of a unit's name."""
+    lower = word.lower()
+    return lower in _first_words() or lower.removesuffix("s") in _first_words()
+
+
+@cache
+def _first_words() -> frozenset[str]:
+    exact, caseless = _tables()
+    return frozenset(re.split("[^a-z]", name.lower())[0] for name in (*exact, *caseless))
 
 
 def _normalized(name: str) -> str:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 from ...._support.types import Span
 from ..words import is_function_word
 from .common import CURRENCY, Interpretation
-from .unit_names import DAY, Unit, Units, units_named
+from .unit_names import DAY, Unit, Units, may_start_unit, units_named
 
 _ANY = "any"
 _NO_PERIOD = frozenset({Unit("unspecified")})
@@ -31,6 +31,7 @@ _GAP = re.compile(_FOOTNOTE + r"[*_`]{0,3}[+)]?(?:-|[ \t]{0,2}(?:\r?\n[ \t]*)?)[
 # One piece of a unit's name: a word with an optional power ("m2"), digits, or a symbol.
 _PIECE = re.compile(rf"{_LETTER}+(?:[23\u00b2\u00b3](?!\d))?|\d+|\S")
 _WORD = re.compile(rf"{_LETTER}+")
+_PLAIN_WORD = re.compile(r"[A-Za-z]{2,30}+(?=[ ,\n]|\.\s)")
 # A word that looks like a unit although the tables lack it, such as "mAh", "rpm" or "IU".
 _ABBREVIATION = re.compile(r"[a-z]+[A-Z]\w*|(?!pm)[A-Z]?[b-df-hj-np-tv-xz]{2,}|IU")
 _FIRST_UNSPACED_LETTER = "\u2e80"
@@ -251,12 +252,17 @@ def _after_gap(text: str, at: int) -> int:
 
 def _longest_unit_name(text: str, start: int) -> tuple[Units, int]:
     """Return the unit with the longest name that begins at `start`, and where it ends."""
+    word = _PLAIN_WORD.match(text, start)
+    if word and not may_start_unit(word[0]):  # This only saves time.
+        return frozenset(), start
     rest = text[start : start + _MAX_NAME_LENGTH].partition("\n")[0]
     if not rest or rest[0] in " .-#":
         return frozenset(), start
     ends = [piece.end() for piece in _PIECE.finditer(rest) if piece[0] not in ".-"][:5]
     for end in reversed(ends):
         name = rest[:end]
+        if name[-1].isalpha() and name != "m" and not units_named(name):
+            continue
         following = rest[end : end + 2]
         if re.match(r" \w", following) and is_function_word(name) and name != "A":
             continue  # "5 in stock" has no inches
