@@ -333,7 +333,7 @@ def test_the_log_and_the_spans_give_each_outcome_and_no_argument(logged, spans):
 
     lines = pay(9, note="SECRET"), pay(1), tool_call("fail", note="SECRET"), tool_call("SECRET")
     tools = [Tool(refund, checks=[within_limit]), fail]
-    Agent(llm=ScriptedModel([*lines, "Done."]), tools=tools).invoke("Refund.", context=5)
+    result = Agent(llm=ScriptedModel([*lines, "Done."]), tools=tools).invoke("Refund.", context=5)
     events = [event for event in logged if event["event"] == "reflection.tool"]
     fields = "log_level", "tool", "outcome", "why", "error_type"
     assert [tuple(map(event.get, fields)) for event in events] == [
@@ -345,6 +345,9 @@ def test_the_log_and_the_spans_give_each_outcome_and_no_argument(logged, spans):
     of_tools = [span for span in spans() if span.name.startswith("execute_tool")]
     errors = [span.attributes.get("error.type") for span in of_tools]
     assert errors == ["refused", None, "raised", "refused"]
+    sizes = [None, len(result.trace.steps[-1].effect.request.messages[-5]["content"]), None, None]
+    assert [event.get("result_characters") for event in events] == sizes
+    assert [span.attributes.get("reflectfsm.result_characters") for span in of_tools] == sizes
     assert "SECRET" not in str(logged) + "".join(span.to_json() for span in spans())
 
 

@@ -86,6 +86,8 @@ def of_tool_calls(step: Step, run: Run) -> Iterator[Fields]:
             "seconds": rounded(step.seconds) if isinstance(step.event, CallEnded) else 0.0,
             "outcome": result.outcome,
         }
+        if result.outcome in ("ok", "reused"):
+            fields["result_characters"] = len(result.text)
         if result.outcome == "refused":
             fields["why"] = _refused_by(step)
         if fields.get("why") == "check":

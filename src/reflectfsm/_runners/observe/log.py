@@ -22,7 +22,17 @@ _RESERVED = {
     *("message", "asctime", "event", "level", "logger", "timestamp", "exception", "stack", "self"),
     *("run_id", "source", "dest", "trigger", "iteration", "stop_reason", "usage", "method_name"),
     *("seconds", "run_seconds", "queued", "slowest", "slowest_seconds", "score", "failed", "flaw"),
-    *("role", "model", "attempts", "input_tokens", "output_tokens", "finish", "why", "outcome"),
+    *(
+        "role",
+        "model",
+        "attempts",
+        "input_tokens",
+        "output_tokens",
+        "finish",
+        "why",
+        "outcome",
+        "result_characters",
+    ),
     *("origin", "kind", "wait", "http_status", "check", "fix", "tool", "where", "error", "begun"),
     *("also_failed", "limit", "allowed", "spent", "error_type"),
 }
