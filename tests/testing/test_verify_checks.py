@@ -15,7 +15,17 @@ import pytest
 from helpers import python
 from pydantic import BaseModel, Field, model_validator
 
-from reflectfsm import Agent, Check, CheckResult, Finding, ReflectionConfig, Usage, checks, fixes
+from reflectfsm import (
+    Agent,
+    Check,
+    CheckResult,
+    Finding,
+    ReflectionConfig,
+    Tool,
+    Usage,
+    checks,
+    fixes,
+)
 from reflectfsm.testing import ScriptedModel, verify_checks
 
 GOOD = "Your refund for order 1042 is on its way."
@@ -117,6 +127,45 @@ def test_a_fix_may_not_take_a_draft_over_the_limit():
 def test_a_fix_may_neither_grow_a_text_forever_nor_leave_nothing():
     assert "each time that it runs" in failure({"fixes": [lambda text: html.escape(text)]})
     assert "leaves no text" in failure({"fixes": [lambda text: text.partition("#")[0]]})
+
+
+def test_no_function_gets_a_blank_draft_but_a_field_may_be_blank():
+    def begins_in_capitals(text):
+        return text.split()[0][0].isupper()
+
+    verify_checks({"checks": [begins_in_capitals]}, good=["Hi."], bad=[" "])
+    assert "is blank" in failure({"checks": [begins_in_capitals]}, good=[""])
+    of_fields = {"checks": [lambda output: all(map(begins_in_capitals, output))]}
+    assert "IndexError" in failure(of_fields, good=[["Hi."]], output_type=list[str])
+
+
+def agent_with_refunds(ran, **options):
+    def refund(amount: float, note: str = "None given."):
+        ran.append(amount)
+
+    return Agent(llm=ScriptedModel([]), tools=[Tool(refund, **options)])
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"checks": [lambda amount: 10 / amount > 1]}, "ZeroDivisionError"),
+        ({"checks": [lambda note: note[0].isupper()]}, "IndexError"),
+        ({"checks": [lambda amount: ["Too much."] if amount > 9 else None]}, "returned None"),
+        ({"needs_approval": lambda amount: amount > 9 or None}, "needs_approval"),
+    ],
+)
+def test_the_judges_of_a_tool_are_tried_on_arguments_from_its_schema(options, problem):
+    message = failure(agent_with_refunds([], **options))
+    assert problem in message and 'Smallest call: refund({"amount": ' in message
+
+
+def test_sound_judges_of_a_tool_pass_and_the_tool_never_runs():
+    ran = []
+    judges = [lambda amount, context: 0 < amount < context, checks.forbids("secret")]
+    agent = agent_with_refunds(ran, checks=judges, needs_approval=lambda amount: 9 / amount < 1)
+    verify_checks(agent, context=100)
+    assert ran == []
 
 
 def test_a_span_outside_the_draft_is_found():

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from ..._agent.replaying import finish_now
-from ..._machine.effects import CallModel, RunCheck, RunFix
+from ..._machine.effects import CallModel, CheckCall, RunCheck, RunFix
 from ..._machine.events import Asked, Checked, Event, Failed, NotUnderstood, Replied
 from ..._machine.run import Draft
 from ..._machine.states import State
@@ -35,13 +35,13 @@ class Function:
 
     Attributes:
         rule: The fix or the check itself.
-        effect: The effect that calls it, apart from the draft's text.
+        effect: The effect that calls it, apart from the draft's text or the call's arguments.
         performer: Performs that effect.
         is_expensive: It runs a program or a model, so it is given only the examples.
     """
 
     rule: Fix | Check
-    effect: RunFix | RunCheck
+    effect: RunFix | RunCheck | CheckCall
     performer: Performer
     is_expensive: bool = False
     _calls: int = 0
@@ -78,6 +78,9 @@ class Function:
         return is_async(self.rule.fn)
 
     def _plan(self, text: str) -> Plan[Event]:
+        if isinstance(self.effect, CheckCall):
+            of_call = evolve(self.effect, call=evolve(self.effect.call, arguments=text))
+            return (yield from self.performer.perform(of_call, math.inf)).event
         effect = evolve(self.effect, text=text)
         if isinstance(effect, RunCheck) and effect.given.get("original", "") is None:
             effect = evolve(effect, given=effect.given | {"original": text})

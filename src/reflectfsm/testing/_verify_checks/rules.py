@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ..._agent.replaying import is_same_answer
+from ..._machine.effects import CheckCall
 from ..._machine.events import Checked, Event, Failed, Fixed
 from ..._runners.job import Job
 from ..._support.text import clipped
@@ -110,14 +111,14 @@ class Rules:
     def _fixed(self, fix: Function, text: str, is_example: bool) -> str:
         event = _answer(fix, text, is_example)
         assert isinstance(event, Fixed)
-        if text.strip() and not event.text.strip():
+        if not event.text.strip():
             raise Mistake(
                 fix,
                 "blank",
                 f"The fix {fix.rule.name} leaves no text, which ends a run with an error. "
                 "Return the draft unchanged if nothing would be left of it.",
             )
-        if len(event.text) > len(text) and text.strip() and not fix.is_expensive:
+        if len(event.text) > len(text) and not fix.is_expensive:
             _require_no_growth(fix, event.text, is_example)
         return event.text
 
@@ -152,6 +153,22 @@ class Rules:
             return repr(self._output_type.parse(text))
         except InvalidValue:
             return None
+
+
+def judge_call(judges: list[Function], arguments: str) -> None:
+    """Give a call's arguments to a tool's judges as a run would, and raise the first `Mistake`."""
+    is_refused = False
+    for judge in judges:
+        assert isinstance(judge.rule, Check) and isinstance(judge.effect, CheckCall)
+        if is_refused and judge.effect.kind == "approval":
+            return
+        may_fail = True
+        if not judge.is_expensive:
+            answer = _answer(judge, arguments, is_example=False)
+            may_fail = isinstance(answer, Checked) and bool(answer.reasons)
+        if may_fail and judge.rule.gate:
+            return
+        is_refused = is_refused or may_fail
 
 
 def _answer(function: Function, text: str, is_example: bool) -> Event:

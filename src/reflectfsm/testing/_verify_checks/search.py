@@ -17,9 +17,11 @@ from ..._support.types import Json
 from ..._user.check import Check
 from ..._user.demands import Forbidden, Length, Required
 from ..._user.sources import Sources
+from ..._user.tool import Tool
 from .._scripted import ScriptedModel
 from .functions import Function
-from .rules import Answers, Mistake, Rules, quoted
+from .rules import Answers, Mistake, Rules, judge_call, quoted
+from .tool_checks import judges_of
 from .vocabulary import demands_of, fitted, words_of
 
 _RANDOM_DRAFTS = 200
@@ -44,6 +46,10 @@ def verify_checks(
     any draft, no function may crash, hang, return an illegal value or answer differently a second
     time, and no fix may make the draft fail a check that it passed. A function that runs a program
     or a model is given only the examples. The drafts are seeded. It needs the extra "testing".
+
+    Your checks of a tool's calls, and its function `needs_approval`, are tried on arguments from
+    the tool's schema. The tool is never called. No blank draft is tried, since a run rejects one
+    before any fix or check sees it.
 
     Args:
         agent: An `Agent`, or anything that `Agent(reflection=...)` accepts.
@@ -70,7 +76,8 @@ def verify_checks(
     engine = engine_of(agent)
     job = replace(engine, reflection=engine.config).begin(prompt, options | {"draft": original})
     rules = Rules(job)
-    if not (rules.checks or rules.fixes):
+    judges = {tool: judges_of(tool, job.performer) for tool in engine.tools.values()}
+    if not (rules.checks or rules.fixes or any(judges.values())):
         raise Misuse("The agent has no checks, fixes or output type, so there is nothing to test.")
     schema = job.recorder.run.spec.output_schema
     good_drafts = _as_drafts("good", good, is_typed=schema is not None)
@@ -88,6 +95,9 @@ def verify_checks(
             search.try_generated(draft)
         if not good_drafts:
             search.require_a_pass(is_typed=schema is not None)
+        for tool, functions in judges.items():
+            if functions:
+                _try_calls(tool, functions, context)
     except _Failure as failure:
         raise AssertionError(str(failure)) from failure.__cause__
 
@@ -135,9 +145,16 @@ def _generated_drafts(
         strategy |= hypothesis.strategies.one_of([*map(values.matches_of, patterns)])
     if schema is not None:
         strategy = values.random_values(schema, texts.random_texts([], words))
+    yield from _draw(strategy)
+
+
+def _draw(strategy: Any) -> list[str]:
+    """Return the texts that Hypothesis draws from a strategy. They are the same every time."""
+    import hypothesis
+
     drawn: list[str] = []
 
-    # Hypothesis only draws. It could not shrink the drafts above, and it would report a check that
+    # Hypothesis only draws. It could not shrink the usual drafts, and it would report a check that
     # answers by chance as a flaky test, so `_Search` runs and shrinks all drafts alike.
     @hypothesis.seed(0)
     @hypothesis.settings(
@@ -153,7 +170,22 @@ def _generated_drafts(
         drawn.append(draft)
 
     collect()
-    yield from drawn
+    return drawn
+
+
+def _try_calls(tool: Tool, judges: list[Function], context: Any) -> None:
+    """Raise `_Failure` if one of a tool's judges breaks a rule on arguments from its schema."""
+    from . import texts, values
+
+    strings = texts.random_texts([], words_of(judges, context))
+    drawn = _draw(values.random_values(tool.schema["function"]["parameters"], strings))
+    for arguments in sorted(dict.fromkeys(drawn), key=len):
+        try:
+            judge_call(judges, arguments)
+        except Mistake as mistake:
+            raise _Failure(
+                f"{mistake.problem}\nSmallest call: {tool.name}({clipped(arguments, 300)})"
+            ) from mistake.cause
 
 
 class _Search:
@@ -166,6 +198,10 @@ class _Search:
 
     def try_example(self, draft: str, *, is_good: bool) -> None:
         """Raise `_Failure` if one of the user's examples breaks a rule or is misjudged."""
+        if not draft.strip():
+            if is_good:
+                raise _Failure("A good example is blank, and a run rejects that. Remove it.")
+            return
         try:
             versions, answers = self._rules.judge(draft, is_example=True)
             if is_good:
@@ -183,7 +219,7 @@ class _Search:
                 "If the example is right, correct the check, or pass the context= and sources= "
                 f"that it needs. If no text can pass all of the checks, remove one.\n{shown}"
             )
-        if not is_good and not failed and draft.strip():  # a run never approves a blank draft
+        if not is_good and not failed:
             names = ", ".join(check.rule.name for check in answers) or "there is none"
             raise _Failure(
                 f"A bad example passes every check ({names}). Correct the check that should "
@@ -192,16 +228,15 @@ class _Search:
 
     def try_generated(self, draft: str) -> None:
         """Raise `_Failure` if a generated draft breaks a rule."""
-        if draft in self._tried:
+        if draft in self._tried or not draft.strip():  # No fix or check ever gets a blank draft.
             return
         self._tried.add(draft)
         try:
             answers = self._judge(draft)
         except Mistake as mistake:
             self._report(draft, mistake)
-        if draft.strip():
-            passed = (check for check, answer in answers.items() if not answer.reasons)
-            self._passed_together.add(frozenset(passed))
+        passed = (check for check, answer in answers.items() if not answer.reasons)
+        self._passed_together.add(frozenset(passed))
 
     def require_a_pass(self, *, is_typed: bool) -> None:
         """Raise `_Failure` if no draft has passed all of the checks that one should be able to."""
@@ -241,10 +276,7 @@ class _Search:
     def _report(self, draft: str, mistake: Mistake) -> NoReturn:
         if mistake.kind != "slow" and not mistake.function.is_expensive:
             draft, mistake = self._shrink(draft, mistake)
-        note = ""
-        if not draft.strip():
-            note = " (A run rejects a blank draft by itself, but a direct call does not.)"
-        message = f"{mistake.problem}\nSmallest draft: {quoted(draft)}{note}"
+        message = f"{mistake.problem}\nSmallest draft: {quoted(draft)}"
         raise _Failure(message) from mistake.cause
 
     def _shrink(self, draft: str, mistake: Mistake) -> tuple[str, Mistake]:
@@ -257,7 +289,6 @@ class _Search:
             while start < len(draft) and tries < _MAX_SHRINKING_TRIES:
                 tries += 1
                 smaller = draft[:start] + draft[start + size :]
-                # A draft with text is more convincing, because a run really hands it to a check.
                 found = self._mistake_in(smaller) if smaller.strip() else None
                 if found and (found.function, found.kind) == (mistake.function, mistake.kind):
                     draft = smaller

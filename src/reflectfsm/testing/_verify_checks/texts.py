@@ -47,7 +47,7 @@ FRAGMENTS = (
 """Pieces that may stand anywhere in a sentence."""
 
 DOCUMENTS = (
-    *("", " ", "\n", PLAIN, "no capital and no full stop", "ALL IN CAPITALS", "One.\n\n\nTwo.\n"),
+    *(PLAIN, "no capital and no full stop", "ALL IN CAPITALS", "One.\n\n\nTwo.\n"),
     "I'm sorry, but I can't help with that.",
     "Hello! Could you tell me your order number?",
     "Subject: Your order\n\nDear Ann,\n\nIt is on its way.\n\nBest regards,\nThe team",
