@@ -2,10 +2,12 @@
 
 import json
 import sys
+from dataclasses import replace
+from functools import partial
 from itertools import chain, repeat
 
 import pytest
-from helpers import DATA, cli, says_good
+from helpers import DATA, cli, python, says_good
 from hypothesis import given
 from hypothesis import strategies as st
 from loopback import HANG
@@ -273,6 +275,81 @@ def test_a_function_that_paid_for_a_model_is_not_called_again():
     assert seen == ["Hello."]
 
 
+def paid_ban(*words):
+    return lambda text: CheckResult(not any(w in text for w in words), usage=Usage(calls=1))
+
+
+class PaidBan:
+    def __init__(self, word):
+        self._word = word
+
+    def __call__(self, text):
+        return paid_ban(self._word)(text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (paid_ban("x"), [lambda text: "Hello" not in text]),
+        (paid_ban("x"), [paid_ban("x"), lambda text: "Hello" not in text]),
+        (paid_ban("x"), [paid_ban("Hello"), paid_ban("x")]),
+        (PaidBan("x"), [PaidBan("Hello")]),
+        (partial(PaidBan.__call__, PaidBan("x")), [partial(PaidBan.__call__, PaidBan("Hello"))]),
+    ],
+)
+def test_a_paid_answer_is_not_given_to_another_check_of_that_name(old, new):
+    trace = recorded(["Hello."], reflection={"checks": [old], "critic": False}).trace
+    outcome = again(trace, reflection={"checks": new, "critic": False})
+    assert (outcome.same, outcome.result.approved) == (False, False)
+
+
+def test_a_check_that_asks_another_agent_changes_with_that_agents_instructions():
+    def config(instructions):
+        judge = Agent(llm=ScriptedModel([instructions]), instructions=instructions)
+
+        def asks(text):
+            answer = judge.invoke(text)
+            return CheckResult(answer.text == "Yes.", usage=answer.usage)
+
+        return {"checks": [asks], "critic": False}
+
+    trace = recorded(["Hello."], reflection=config("Yes.")).trace
+    assert again(trace, reflection=config("Yes.")).same
+    assert not again(trace, reflection=config("No.")).result.approved
+
+
+def test_a_paid_verdict_is_not_given_to_another_critic_function():
+    def critic(is_lenient):
+        return lambda task, draft: Verdict(satisfactory=is_lenient, usage=Usage(calls=1))
+
+    trace = recorded(["Hello."], reflection={"critic": critic(True)}).trace
+    assert again(trace, reflection={"critic": critic(True)}).same
+    assert not again(trace, reflection={"critic": critic(False)}).result.approved
+
+
+PAID_RULES = """
+import sys
+from reflectfsm import Agent, CheckResult, Usage
+from reflectfsm.testing import ScriptedModel, rerun
+
+BANNED = {"a", "b", %r}
+
+def judge(text):
+    print("paid")
+    return CheckResult(text not in BANNED, usage=Usage(calls=1))
+
+agent = Agent(llm=ScriptedModel(["Hello."]), reflection={"checks": [judge], "critic": False})
+"""
+
+
+def test_another_process_reuses_a_paid_answer_until_a_constant_changes(tmp_path):
+    path = str(tmp_path / "run.jsonl")
+    python(PAID_RULES % "c" + f"agent.invoke('Go.').trace.save({path!r})")
+    compare = f"print(rerun({path!r}, agent).same)"
+    assert python(PAID_RULES % "c" + compare).stdout.split() == ["True"]
+    assert python(PAID_RULES % "Hello." + compare).stdout.split() == ["paid", "False"]
+
+
 def test_a_run_whose_time_ran_out_ends_there_again(provider):
     provider.script = ["Hello.", HANG]
     agent = Agent(llm="m", base_url=provider.url, reflection={"budget": Budget(seconds=0.5)})
@@ -306,6 +383,60 @@ def test_an_answer_does_not_stand_if_its_tool_call_would_not_run(tool, change):
     outcome = again(trace, tools=[tool])
     assert (outcome.same, outcome.result.reply, RAN) == (False, None, [])
     assert change in " ".join(outcome.changes)
+
+
+def test_a_call_is_held_to_the_signature_that_its_tool_has_now():
+    def in_a_currency(amount: int, currency: str):
+        raise AssertionError("A rerun calls no tool.")
+
+    in_a_currency.__name__ = "pay"
+    outcome = again(recorded(PAID, tools=[pay]).trace, tools=[in_a_currency])
+    assert (outcome.same, outcome.result.approved) == (False, False)
+    assert "is now refused" in outcome.changes[0] and "currency" in outcome.changes[0]
+    outcome = again(recorded(PAID, tools=[in_a_currency]).trace, tools=[pay])
+    assert (outcome.same, "needs the result of pay" in outcome.changes[0]) == (False, True)
+
+
+def test_the_refusal_of_a_call_that_waited_is_named_and_resuming_is_not_advised():
+    def look():
+        return "ok"
+
+    lines = [tool_call("look"), *PAID]
+    trace = recorded(lines, tools=[look, Tool(pay, needs_approval=True)]).trace
+    outcome = again(trace, tools=[look, Tool(pay, checks=[is_modest])])
+    assert outcome.changes[:2] == [
+        'The call pay({"amount": 500}) is now refused: That is too much.',
+        "The run now needs the model's reply to the refusal of its call of pay, which was not "
+        "recorded, so it ends there.",
+    ]
+    assert "resume" not in f"{outcome.result.error} {outcome.result.feedback}"
+
+
+def test_a_check_that_crashes_without_its_context_asks_for_it():
+    trace = recorded(["Hello.", approval()]).trace
+    config = {"checks": [lambda text, context: len(text) < context["limit"]]}
+    assert "--context" in again(trace, reflection=config).changes[1]
+    assert "--context" not in " ".join(again(trace, {"context": {}}, reflection=config).changes)
+
+
+def test_a_trace_that_has_lost_any_line_is_damaged():
+    settings = {
+        "tools": [Tool(pay, checks=[lambda amount: True])],
+        "reflection": {"fixes": [str.strip], "checks": [says_good, checks.forbids("x")]},
+    }
+    drafts = [PAID[0], "Soon.", "It is good.", "Hm.", approval()]
+    lines = recorded(drafts, **settings).trace.dumps().splitlines()
+    for lost in range(1, len(lines) - 1):
+        with pytest.raises(TraceError, match="damaged"):
+            replay(Trace.loads("\n".join(lines[:lost] + lines[lost + 1 :])))
+
+
+def test_a_lost_draft_is_noticed_in_a_trace_without_step_numbers():
+    trace = recorded(["Hello.", approval()], reflection={"fixes": [str.strip]}).trace
+    steps = [replace(step, number=0) for step in trace.steps]
+    assert replay(replace(trace, steps=tuple(steps))).approved
+    with pytest.raises(TraceError, match="damaged"):
+        again(replace(trace, steps=tuple(steps[1:])))
 
 
 def test_a_call_that_was_refused_has_no_result_to_reuse():
@@ -353,6 +484,7 @@ def is_calm(text, context):
 def mark(trace):
     return trace.metadata["mark"]
 
+limits = {"words": 5}
 lenient = Agent(reflection=True)
 strict = Agent(reflection={"checks": [is_calm]})
 """
@@ -387,6 +519,14 @@ def test_the_command_lists_the_runs_that_change_and_skips_damaged_ones(tmp_path,
     done = cli("trace", "rerun", folder / "loud.jsonl", *lenient)
     assert (done.exit_code, done.stdout) == (0, "")
     assert cli("trace", "rerun", folder / "broken.jsonl", *lenient).exit_code == 1
+
+    recorded(["Hello.", approval()]).trace.save(folder / "unmarked.jsonl")
+    done = cli("trace", "rerun", "traces", *rules)
+    assert done.exit_code == 1
+    assert "function rerun_rules.py:mark raised KeyError" in done.stderr
+    for name in ("mark", "strict", "limits"):
+        done = cli("trace", "rerun", "traces", *lenient, "--output-type", f"rerun_rules.py:{name}")
+        assert (done.exit_code, f"--output-type rerun_rules.py:{name}" in done.stderr) == (2, True)
 
 
 def test_the_reviews_of_a_stored_batch_are_the_same():

@@ -224,4 +224,4 @@ class _SameCalls:
 def as_performed(step: Step) -> Performed:
     """Return a stored step's answer, as if it had just arrived in its turn."""
     event = evolve(step.event, early=0) if isinstance(step.event, Replied) else step.event
-    return Performed(event, step.seconds, step.model, step.attempts)
+    return Performed(event, step.seconds, step.model, step.attempts, paid_by=step.paid_by)

@@ -93,7 +93,7 @@ from .runs import (
     rerun,
     resumed,
 )
-from .user_code import UserCode, apply_fixes, run_check
+from .user_code import UserCode, apply_fixes, require_output_type, run_check
 
 __all__ = [  # noqa: RUF022
     # Operations
@@ -120,6 +120,7 @@ __all__ = [  # noqa: RUF022
     "follow_up",
     "prepare",
     "refuse_pauses",
+    "require_output_type",
     "rerun",
     "resumed",
     "run_check",

@@ -1,5 +1,6 @@
 """Calling the user's fixes, checks, critic function and keys outside a run."""
 
+import inspect
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,6 +18,19 @@ from .._runners.perform import Performer
 from .._support.errors import ReflectionError
 from .._user.check import Check
 from .._user.fix import Fix
+from .._user.output_type import OutputType
+
+_SCHEMA_KEYWORDS = (
+    "type",
+    "properties",
+    "items",
+    "enum",
+    "const",
+    "$ref",
+    "anyOf",
+    "oneOf",
+    "allOf",
+)
 
 
 class TimedEvent(NamedTuple):
@@ -75,6 +89,18 @@ class UserCode:
         """
         performed = yield from perform_again(self._performer, effect, seconds)
         return TimedEvent(performed.event, performed.seconds)
+
+
+def require_output_type(kind: Any) -> None:
+    """Raise `TypeError` or `ValueError` unless a value is a type or a JSON Schema."""
+    is_schema = isinstance(kind, dict) and not kind.keys().isdisjoint(_SCHEMA_KEYWORDS)
+    # pydantic would also take `None` or a function, and any dict is a schema that allows anything.
+    if kind is None or inspect.isroutine(kind) or (isinstance(kind, dict) and not is_schema):
+        raise TypeError(
+            f"This {type(kind).__name__} is not a type. Name a class, such as a BaseModel, or a "
+            "JSON Schema."
+        )
+    OutputType(kind)
 
 
 async def apply_fixes(fixes: Sequence[Fix], text: str) -> str:

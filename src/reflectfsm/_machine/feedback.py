@@ -9,6 +9,7 @@ from .spec import Spec
 from .values import Fault, Reply, ToolCall
 
 _RAISE_LIMIT = 'Raise the limit, as in llm_options={"max_tokens": 4096}.'
+_TOOLS_HAD_RUN = "Tools had run by then"
 _TRY_AGAIN = "Try again, or try another model."
 
 
@@ -137,7 +138,12 @@ def without_draft(run: Run) -> Fault:
         return fault
     names = ", ".join(dict.fromkeys(call.name for call in calls))
     warning = (
-        f"Tools had run by then ({names}), and a new call may run them again. "
+        f"{_TOOLS_HAD_RUN} ({names}), and a new call may run them again. "
         "To go on from their results, use agent.resume with this run's trace."
     )
     return evolve(fault, message=f"{fault.message.removesuffix(_TRY_AGAIN).strip()} {warning}")
+
+
+def without_advice_to_resume(message: str) -> str:
+    """Return a message without what `without_draft` added, for a rerun, which runs no tool."""
+    return message.partition(f" {_TOOLS_HAD_RUN} (")[0]

@@ -43,6 +43,7 @@ from .._trace.failures import FailedAttempt, Raised
 from .._trace.result import Result
 from .._trace.trace import Step
 from .._user import call_check, check, fix, key, tool
+from .._user.fingerprint import fingerprint
 from .._user.output_type import OutputType
 from .._user.parameters import Parameters
 from . import ops
@@ -142,7 +143,29 @@ class Performer:
             case _:
                 assert_never(effect)
         raised = Raised.of(self.cause) if isinstance(event, Failed) and self.cause else None
-        return Performed(self._without_secrets(event), time.monotonic() - began, raised=raised)
+        seconds = time.monotonic() - began
+        paid_by = self.fingerprint_of(effect) if _reports_usage(event) else ""
+        return Performed(self._without_secrets(event), seconds, raised=raised, paid_by=paid_by)
+
+    def function_for(self, effect: Effect) -> check.Check | fix.Fix | Parameters | None:
+        """Return what holds the user's function, as `fn`, that judges or fixes for an effect."""
+        match effect:
+            case RunFix():
+                return self.fixes[effect.index]
+            case RunCheck() | CheckCall(kind="guard"):
+                return self.checks[effect.index]
+            case CheckCall(kind="own"):
+                return self.tools[effect.call.name].call_checks[effect.index].check
+            case AskCritic():
+                return self.judge
+            case RunKey():
+                return self.keys[effect.index]
+        return None
+
+    def fingerprint_of(self, effect: Effect) -> str:
+        """Return the fingerprint of the function that answers an effect, or "" if it has none."""
+        holder = self.function_for(effect)
+        return fingerprint(holder.fn, holder) if holder else ""
 
     def announce(self, step: Step) -> list[Notice]:
         """Return the notices that follow a step.
@@ -316,3 +339,10 @@ class Performer:
         if call.name not in self.tools:
             raise LookupError(f"there is no tool {call.name!r}, only {', '.join(self.tools)}")
         return tool.parse_arguments(self.tools[call.name], call.arguments, self.context)
+
+
+def _reports_usage(event: Event) -> bool:
+    """Return whether a check or a critic function has reported the usage of a model."""
+    if isinstance(event, Checked):
+        return event.usage is not None
+    return isinstance(event, Judged) and event.verdict.usage is not None

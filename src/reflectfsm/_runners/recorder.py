@@ -31,6 +31,7 @@ class Performed:
     """The Unix time at which the effect ended, if it was performed on another machine."""
     failed_attempts: tuple[FailedAttempt, ...] = ()
     raised: Raised | None = None
+    paid_by: str = ""
 
 
 class Recorder:
@@ -95,6 +96,8 @@ class Recorder:
             charged=charged,
             failed_attempts=done.failed_attempts,
             raised=done.raised,
+            number=len(self._steps) + 1,
+            paid_by=done.paid_by,
         )
         if recorded.judges:
             recorded = evolve(recorded, about=digest(before.drafts[-1].text))

@@ -2,7 +2,7 @@
 
 from .._machine import call_checks, tool_rounds
 from .._machine.drafting import with_draft
-from .._machine.effects import AskCritic, AskPerson, CallModel, CheckCall, RunCheck, RunKey
+from .._machine.effects import AskCritic, AskPerson, CallModel, CheckCall, RunCheck, RunFix, RunKey
 from .._machine.events import (
     CallEnded,
     CallStarted,
@@ -13,7 +13,7 @@ from .._machine.events import (
     ToolEvent,
     ToolsRan,
 )
-from .._machine.run import Draft, Run, unbegun
+from .._machine.run import Draft, Run, Transition, unbegun
 from .._machine.spending import bill
 from .._machine.states import State
 from .._strategies.choice import strategy_for
@@ -31,7 +31,14 @@ def recall(trace: Trace) -> Run:
     """
     run = unbegun(trace.spec)
     moves = trace.opening
+    latest_move = moves[-1] if moves else None
     for number, step in enumerate(trace.steps, 1):
+        if step.number not in (0, number) or _follows_gap(run, latest_move, step):
+            raise TraceError(
+                f"Step {number} of the trace cannot be trusted: the file is damaged, and a line is "
+                "missing, repeated or out of order there. Restore the file. "
+                "`reflectfsm trace show` still shows it as it is."
+            )
         if not step.set_aside:
             if problem := _contradiction(run, step):
                 raise TraceError(
@@ -40,6 +47,7 @@ def recall(trace: Trace) -> Run:
                 )
             run = _after(run, step)
             moves = step.transitions
+            latest_move = moves[-1] if moves else latest_move
         elif isinstance(step.effect, CallModel) and isinstance(step.event, Replied):
             run = evolve(run, early=tuple(r for r in run.early if r.early != step.effect.draft))
     path = trace.transitions
@@ -56,6 +64,22 @@ def recall(trace: Trace) -> Run:
         tokens_charged=sum(step.charged for step in trace.steps),
         cost_charged=sum(map(_cost_charged, trace.steps)),
     )
+
+
+def _follows_gap(run: Run, latest_move: Transition | None, step: Step) -> bool:
+    """Return whether a step needs an earlier one that is lost. This works without step numbers."""
+    if step.set_aside:
+        return False
+    state = latest_move.dest if latest_move else State.DRAFT
+    if step.transitions and step.transitions[0].source != state:
+        return True
+    if step.writes:
+        return run.awaits_tools
+    if isinstance(step.effect, RunFix):
+        return not run.drafts or step.effect.index > run.drafts[-1].fixes_run
+    if isinstance(step.effect, RunCheck) and run.drafts:
+        return step.effect.index > len(run.drafts[-1].checks)
+    return False
 
 
 def _unreadable(trace: Trace) -> str:

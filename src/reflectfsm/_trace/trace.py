@@ -89,6 +89,10 @@ class Step:
     """The exception from the user's code that failed the step, or that a tool raised."""
     results: tuple[CallResult, ...] = ()
     """The tool calls that got their result in this step, whether they ran or not."""
+    number: int = 0
+    """Its position in the trace, from 1, which shows a lost line. Earlier releases left it at 0."""
+    paid_by: str = ""
+    """The fingerprint of the check or the critic function, if it reported `usage`."""
 
     @property
     def is_early(self) -> bool:

@@ -50,6 +50,7 @@ class Parameters:
             has no default. `def check(prompt)` and `prompt="..."` mean something else.
 
     Attributes:
+        fn: The function.
         wanted: The names from `extras` and `if_required` that the function takes.
         required: Those of them that have no default.
     """
@@ -62,7 +63,7 @@ class Parameters:
         extras: tuple[str, ...],
         if_required: tuple[str, ...] = (),
     ) -> None:
-        self._fn = fn
+        self.fn = fn
         self._count = len(leading)
         self.wanted: list[str] = []
         self.required: list[str] = []
@@ -91,4 +92,4 @@ class Parameters:
     def bind(self, *leading: Any, **offered: Any) -> Callable[[], Any]:
         """Return the call, ready to make. An extra that is `None` leaves a default in place."""
         given = [n for n in self.wanted if offered.get(n) is not None or n in self.required]
-        return partial(self._fn, *leading[: self._count], **{n: offered.get(n) for n in given})
+        return partial(self.fn, *leading[: self._count], **{n: offered.get(n) for n in given})

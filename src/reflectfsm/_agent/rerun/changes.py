@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ..._machine.feedback import without_advice_to_resume
 from ..._machine.run import Draft
 from ..._machine.spec import Spec
 from ..._machine.values import ToolCall
 from ..._support.text import clipped
 from ..._trace.recall import recall
 from ..._trace.result import Result
-from .recording import rounds_of, succeeded
+from .recording import changed_results
 
 _MAX_QUOTE_LENGTH = 160
 _LEAD_LENGTH = 30
+_ASK_FOR_CONTEXT = (
+    "That function takes context, which a trace does not store. Pass it with context= (--context)."
+)
 
 
 @dataclass(frozen=True)
@@ -33,13 +37,24 @@ class Rerun:
     changes: list[str]
 
 
-def compare(old: Result[Any], new: Result[Any], *, is_complete: bool) -> Rerun:
-    """Return how a rerun differs. `is_complete` is false if it lacked a recorded answer."""
+def compare(old: Result[Any], new: Result[Any], *, is_complete: bool, lacks_context: bool) -> Rerun:
+    """Return how a rerun differs.
+
+    Args:
+        old: The recorded result.
+        new: The result of the rerun.
+        is_complete: Whether every answer that the rerun needed was on record.
+        lacks_context: Whether it ended in a function that takes `context`, and none was given.
+    """
     causes = list(_changes_to_drafts(old, new))
     if new.trace.spec.tools:
         causes += _changes_to_calls(old, new)
-    if new.error and (not is_complete or str(new.error) != str(old.error)):
-        causes.append(f"It now ends with an error: {new.error}" if is_complete else str(new.error))
+    if new.error and not is_complete:
+        causes.append(str(new.error))
+    elif new.error and str(new.error) != without_advice_to_resume(str(old.error)):
+        causes.append(f"It now ends with an error: {new.error}")
+        if lacks_context:
+            causes.append(_ASK_FOR_CONTEXT)
     effects = list(_changes_to_outcome(old, new))
     return Rerun(new, is_complete and not effects, [*causes, *effects])
 
@@ -69,14 +84,12 @@ def _first_failure(spec: Spec, draft: Draft) -> tuple[str, str]:
 
 
 def _changes_to_calls(old: Result[Any], new: Result[Any]) -> Iterator[str]:
-    rounds = zip(rounds_of(recall(old.trace)), rounds_of(recall(new.trace)), strict=False)
-    for before, after in rounds:
-        for old_call, call in zip(before.reply.tool_calls, after.reply.tool_calls, strict=True):
-            had_result = any(r.call == old_call and succeeded(r) for r in before.results)
-            result = after.ended.get(call.id)
-            if had_result and result and result.outcome == "refused":
-                reason = clipped(result.text.partition("\n")[2], _MAX_QUOTE_LENGTH)
-                yield f"The call {_written(call)} is now refused: {reason}"
+    for result in changed_results(recall(old.trace), recall(new.trace)):
+        if result.outcome == "refused":
+            # A judge's reasons follow a heading. An error in the arguments is a single line.
+            heading, _, reasons = result.text.partition("\n")
+            reason = clipped(reasons or heading.removeprefix("Error: "), _MAX_QUOTE_LENGTH)
+            yield f"The call {_written(result.call)} is now refused: {reason}"
 
 
 def _changes_to_outcome(old: Result[Any], new: Result[Any]) -> Iterator[str]:

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from ..._machine.effects import CheckCall
 from ..._machine.events import Failed
+from ..._machine.feedback import without_advice_to_resume
 from ..._machine.spec import Spec
 from ..._machine.values import Budget, Fault, Verdict
 from ..._runners.job import Job
@@ -18,7 +20,7 @@ from ..._trace.result import replay
 from ..._trace.trace import Trace
 from ..._user.check import takes_output
 from ..._user.criteria import extra_criteria
-from ..._user.parameters import is_built_in
+from ..._user.parameters import is_built_in, names_context
 from ..engine import Engine
 from ..follow_ups import for_one_pass, for_review
 from ..replaying import finish_now, replay_from
@@ -58,7 +60,7 @@ def _plan(engine: Engine, trace: Trace, context: Any, output_type: Any) -> Plan[
     if old.review:
         performer = replace(performer, fixes=())
     job = _job(engine, trace, performer)
-    stored = StoredRun(trace, lacks_class=lacks_class, lacks_critic=lacks_critic)
+    stored = StoredRun(trace, performer, lacks_class=lacks_class, lacks_critic=lacks_critic)
 
     missing = yield from replay_from(job, stored)
     ending = f"The run now needs {missing}, which was not recorded, so it ends there."
@@ -67,7 +69,22 @@ def _plan(engine: Engine, trace: Trace, context: Any, output_type: Any) -> Plan[
     result = yield from job.result(performer.cause_of(job.recorder.run), watchers=[])
     if missing and result.status == "completed":  # A further pass was still owed.
         result = replace(result, approved=False, status="partial", reply=None, feedback=ending)
-    return compare(recorded, result, is_complete=not missing)
+    if result.error:
+        result.error.args = (without_advice_to_resume(str(result.error)),)
+        result = replace(result, feedback=without_advice_to_resume(result.feedback))
+    lacks_context = context is None and _failed_function_takes_context(result.trace, performer)
+    return compare(recorded, result, is_complete=not missing, lacks_context=lacks_context)
+
+
+def _failed_function_takes_context(trace: Trace, performer: Performer) -> bool:
+    """Return whether the run's last step is an exception from a function that takes `context`."""
+    if not (trace.steps and trace.steps[-1].raised):
+        return False
+    effect = trace.steps[-1].effect
+    holder: Any = performer.function_for(effect)
+    if isinstance(effect, CheckCall) and effect.kind == "approval":
+        holder = performer.tools[effect.call.name].approval_function
+    return holder is not None and names_context(holder.fn)
 
 
 def _require_no_use_of_output(engine: Engine, trace: Trace) -> None:
@@ -101,8 +118,8 @@ def _engine_for(engine: Engine, old: Spec, *, is_typed: bool) -> Engine:
 def _job(engine: Engine, trace: Trace, performer: Performer) -> Job:
     """Return a job with the stored task and the engine's settings.
 
-    A trace does not say which criteria and which budget were the call's, and which the agent's.
-    So the stored criteria stay beside any new ones, and the stored limits come first.
+    Criteria and a budget can be set on the agent or passed to one call, and a trace stores only
+    their combination. So the stored criteria stay beside any new ones, and a stored limit wins.
     """
     old = trace.spec
     own_criteria = engine.criteria(None, performer.context)

@@ -7,6 +7,7 @@ A judgement is used only for what it judged.
 """
 
 from collections import deque
+from collections.abc import Iterator
 
 from ..._machine.effects import (
     AskCritic,
@@ -20,16 +21,16 @@ from ..._machine.effects import (
 from ..._machine.events import (
     CallEnded,
     CallStarted,
-    Checked,
     Decided,
     Expired,
     Failed,
-    Judged,
     Replied,
 )
 from ..._machine.run import CallResult, Round, Run
 from ..._machine.spec import Spec
 from ..._machine.values import Request, ToolCall
+from ..._runners.ops import attempt
+from ..._runners.perform import Performer
 from ..._runners.recorder import Performed
 from ..._strategies.replies import read_answer
 from ..._support.plain import dumps
@@ -37,6 +38,7 @@ from ..._support.text import digest
 from ..._support.types import evolve
 from ..._trace.recall import recall
 from ..._trace.trace import Step, Trace
+from ..._user.tool import as_text, parse_arguments
 from ..replaying import Answer, NotRecorded, as_performed
 
 
@@ -50,21 +52,40 @@ def succeeded(result: CallResult) -> bool:
     return result.outcome in ("ok", "reused")
 
 
+def changed_results(old: Run, new: Run) -> Iterator[CallResult]:
+    """Yield the rerun's result of each call that had another outcome, or none, when stored."""
+    for before, after in zip(rounds_of(old), rounds_of(new), strict=False):
+        had_succeeded = {result.call.id: succeeded(result) for result in before.results}
+        results = {result.call.id: result for result in after.results}
+        for old_call, call in zip(before.reply.tool_calls, after.reply.tool_calls, strict=True):
+            result = results.get(call.id)
+            if result and succeeded(result) != had_succeeded.get(old_call.id):
+                yield result
+
+
 class StoredRun:
     """The `Recording` of a rerun.
 
     Args:
         trace: The stored run.
+        performer: Holds the agent's current functions and tools.
         lacks_class: The class of its typed output is unknown, so that only the trace can say
             whether the validators accept a draft.
         lacks_critic: It is a recheck, in which a function stood in for the critic model.
     """
 
-    def __init__(self, trace: Trace, *, lacks_class: bool, lacks_critic: bool) -> None:
+    def __init__(
+        self, trace: Trace, performer: Performer, *, lacks_class: bool, lacks_critic: bool
+    ) -> None:
+        self._performer = performer
         self._old = recall(trace)
         self._lacks_class = lacks_class
         self._lacks_critic = lacks_critic
         self._steps = trace.standing
+        self._payers = {step.paid_by for step in self._steps if step.paid_by}
+        self._used: set[int] = set()
+        faults = (step.event.fault for step in trace.steps if isinstance(step.event, Failed))
+        self._was_not_saved = any(fault.kind == "trace_not_saved" for fault in faults)
         self._drafter_steps = deque(_drafter_steps(self._steps))
         self._judgements = [s for s in self._steps if isinstance(s.effect, CallModel) and s.judges]
         self._steps_of_round: list[list[Step]] = []
@@ -96,12 +117,11 @@ class StoredRun:
 
     def _draft(self, run: Run, call: CallModel) -> Answer:
         wanted = f"draft {call.draft}" if call.draft == 1 else f"a rewrite for draft {call.draft}"
+        self._require_same_call_outcomes(run)
         if not self._drafter_steps:
             raise NotRecorded(wanted)
         step = self._drafter_steps[0]
         assert isinstance(step.effect, CallModel)
-        if not self._tools_ended_as_recorded(run):
-            raise NotRecorded("the model's reply to another outcome of a tool call")
         if self._was_cancelled_in_vain(run):
             raise NotRecorded(f"the rest of draft {len(run.drafts)}")
         if step.round and (not call.request.tools or call.request.forbid_tools):
@@ -155,11 +175,17 @@ class StoredRun:
 
     # Tools
 
-    def _tools_ended_as_recorded(self, run: Run) -> bool:
-        for round_, old in zip(rounds_of(run), rounds_of(self._old), strict=False):
-            if list(map(succeeded, round_.results)) != list(map(succeeded, old.results)):
-                return False
-        return True
+    def _require_same_call_outcomes(self, run: Run) -> None:
+        """Raise if the model would now be told something else about one of its calls."""
+        result = next(changed_results(self._old, run), None)
+        if result:
+            what = "the refusal" if result.outcome == "refused" else "a new result"
+            raise NotRecorded(f"the model's reply to {what} of its call of {result.call.name}")
+
+    def _objection_to(self, call: ToolCall) -> Exception | None:
+        """Return why today's tool would not take a call's arguments, or `None` if it would."""
+        tool = self._performer.tools[call.name]
+        return attempt(lambda: parse_arguments(tool, call.arguments, self._performer.context))[1]
 
     def _recorded(self, run: Run, call: ToolCall) -> tuple[Round, ToolCall, list[Step]]:
         """Return the stored round and call that match an open call, and that round's steps."""
@@ -173,16 +199,20 @@ class StoredRun:
     def _tool_event(self, run: Run, effect: RunTools) -> Answer:
         """Return the start or the end of a call whose result is on record."""
         calls = (*effect.started, *effect.calls)
-        offered = {tool["function"]["name"] for tool in run.spec.tools}
+        offered = self._performer.tools
         for call in calls:
             old, old_call, steps = self._recorded(run, call)
             result = next((r for r in old.results if r.call.id == old_call.id), None)
             if result is None or (succeeded(result) and call.name not in offered):
                 continue
-            if result.outcome == "refused" and old_call.id not in old.started:
+            objection = self._objection_to(call) if call.name in offered else None
+            would_run = call.name in offered and not (objection or self._was_not_saved)
+            if result.outcome == "refused" and (would_run or old_call.id not in old.started):
                 continue  # It would run now, and nobody knows with what result.
             if call not in effect.started:
                 return Answer(Performed(CallStarted(call.id)))
+            if objection and succeeded(result):
+                return Answer(Performed(CallEnded(call.id, as_text(None, objection), "refused")))
             outcome = "ok" if result.outcome == "reused" else result.outcome
             return Answer(Performed(CallEnded(call.id, result.text, outcome)))
         for step in steps[-1:]:
@@ -221,19 +251,36 @@ class StoredRun:
     def _answer_of_code(self, run: Run, effect: Effect) -> Answer | None:
         """Return the stored answer of a function that cannot be called again, or else `None`."""
         name = _function_of(run.spec, effect)
-        steps = [step for step in self._steps if _function_of(self._old.spec, step.effect) == name]
-        same = [step for step in steps if _subject_of(step.effect) == _subject_of(effect)]
+        about_it = [step for step in self._steps if _subject_of(step.effect) == _subject_of(effect)]
+        in_its_place = [
+            step
+            for step in about_it
+            if _function_of(self._old.spec, step.effect) == name
+            and _position_of(step.effect) == _position_of(effect)
+        ]
         last = self._steps[-1]
-        if last in same and isinstance(last.event, Expired) and not self._drafter_steps:
+        if last in in_its_place and isinstance(last.event, Expired) and not self._drafter_steps:
             return Answer(as_performed(last))  # The time ran out here.
         is_critic = isinstance(effect, AskCritic)
         is_validation = isinstance(effect, RunCheck) and effect.index == 0
-        is_unavailable = (is_critic and self._lacks_critic) or (is_validation and self._lacks_class)
-        if not (is_unavailable or any(map(_has_paid, steps))):
-            return None
-        if same and not (is_critic and _changed_standard(self._old.spec, run.spec)):
-            return Answer(as_performed(same[0]))
-        raise NotRecorded(f"the answer of {name} for a new text")
+        if (is_critic and self._lacks_critic) or (is_validation and self._lacks_class):
+            usable = in_its_place
+        else:
+            # A name does not identify a function: all lambdas share one, and a critic has none.
+            paid_by = self._performer.fingerprint_of(effect) if self._payers else ""
+            if paid_by not in self._payers:
+                return None
+            usable = [step for step in (*in_its_place, *about_it) if step.paid_by == paid_by]
+            if in_its_place and not usable:  # It answered this one for free.
+                return None
+        if is_critic and (changed := _changed_standard(self._old.spec, run.spec)):
+            raise NotRecorded(f"the answer of {name} under the new {changed}")
+        if not usable:
+            raise NotRecorded(f"the answer of {name} for a new text")
+        # A vote may have asked about one text several times, and got different answers.
+        step = next((step for step in usable if id(step) not in self._used), usable[0])
+        self._used.add(id(step))
+        return Answer(as_performed(step))
 
 
 def _reply_to(call: CallModel, step: Step) -> Answer:
@@ -303,8 +350,5 @@ def _subject_of(effect: Effect) -> object:
     return getattr(effect, "text", None)
 
 
-def _has_paid(step: Step) -> bool:
-    """Return whether a check or a critic function has reported the usage of a model."""
-    if isinstance(step.event, Checked):
-        return step.event.usage is not None
-    return isinstance(step.event, Judged) and step.event.verdict.usage is not None
+def _position_of(effect: Effect) -> int | None:
+    return getattr(effect, "index", None)

@@ -5,13 +5,15 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ... import ReflectionError, Trace, _kit
+from ... import ReflectionError, Trace, _kit, replay
 from ..._support.text import describe_error, printable
+from ..._support.threads import exits_as_errors
 from .agents import load_agent
 from .loading import load_object
 
@@ -52,13 +54,19 @@ def rerun(
     with redirect_stdout(sys.stderr):  # What the user's code prints must not mix with the list.
         agent = load_agent(reference)
         context = load_object(context_reference) if context_reference else None
-        output_type = load_object(type_reference) if type_reference else None
+        output_type = _load_output_type(type_reference) if type_reference else None
         total = sum(1 for _ in _files_in(place))
         for path in tqdm(_files_in(place), total=total, unit="run", disable=None, leave=False):
             try:
                 trace = Trace.load(path)
                 kind = output_type if trace.spec.output_schema is not None else None
-                outcome = _kit.rerun(agent, trace, _context_for(trace, context), kind)
+                its_context = context
+                if inspect.isroutine(context) or isinstance(context, partial):
+                    replay(trace)  # A damaged trace is skipped before the user's function sees it.
+                    its_context = _call_for_context(context, trace, context_reference, path)
+                outcome = _kit.rerun(agent, trace, its_context, kind)
+            except click.ClickException:
+                raise
             except Exception as error:  # A damaged trace can hold anything.
                 problem = _describe(error).removeprefix(f"{path}: ")
                 tqdm.write(_one_line(f"Skipped {path}: {problem}"), file=sys.stderr)
@@ -88,8 +96,26 @@ def _files_in(place: Path) -> Iterator[str]:
         yield from (os.path.join(folder, name) for name in sorted(names) if name.endswith(".jsonl"))
 
 
-def _context_for(trace: Trace, context: Any) -> Any:
-    return context(trace) if inspect.isroutine(context) else context
+def _load_output_type(reference: str) -> Any:
+    kind = load_object(reference)
+    try:
+        _kit.require_output_type(kind)
+    except (TypeError, ValueError) as error:
+        raise click.UsageError(_one_line(f"--output-type {reference}: {error}")) from None
+    return kind
+
+
+def _call_for_context(function: Any, trace: Trace, reference: str | None, path: str) -> Any:
+    """Return a run's context. A failure ends the command, since it is no fault of the trace."""
+    try:
+        with exits_as_errors():
+            return function(trace)
+    except Exception as error:
+        message = (
+            f"The --context function {reference} raised {describe_error(error)} for {path}. "
+            "It must take a Trace, and return the context of every run."
+        )
+        raise click.ClickException(_one_line(message)) from None
 
 
 def _describe(error: Exception) -> str:
