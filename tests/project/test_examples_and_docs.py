@@ -234,10 +234,14 @@ def test_human_critic(provider, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs_and_its_references_hold(page):
+def test_a_page_runs_and_its_references_hold(page, capsys):
+    """A block of text right after a block of Python is what that block prints."""
     text, names = page.read_text(encoding="utf-8"), {"__name__": "docs"}
-    for block in re.findall(r"(?s)```python\n(.*?)```", text):
+    for block, output in re.findall(r"(?s)```python\n(.*?)```(?:\s*```text\n(.*?)```)?", text):
         exec(compile(block, page.name, "exec"), names)
+        printed = capsys.readouterr().out
+        if output:
+            assert printed == output
     for name, value in list(names.items()):
         if name.startswith("test_"):
             value()
