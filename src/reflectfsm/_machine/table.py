@@ -55,7 +55,7 @@ ends, which lowers the first. The only ways from one pass to the next are the la
 and for "retry", and `no_passes_left` stands before each.
 
 `reflectfsm.testing.verify` feeds the machine every kind of event in every state that a config can
-reach, and checks at each step that the pair has fallen.
+reach, and checks at each step that this measure has fallen.
 """
 
 import logging
