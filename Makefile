@@ -13,7 +13,7 @@ CREATE := uv venv --quiet --allow-existing $(if $(filter python3,$(PYTHON)),,--p
 INSTALL := uv pip install --quiet --compile-bytecode --python $(BIN)/python
 endif
 
-.PHONY: demo test test-live test-services test-install lint verify mutate bench bench-quality bench-scale diagrams pins
+.PHONY: demo docs test test-live test-services test-install lint verify mutate bench bench-quality bench-scale diagrams pins
 
 # The given answer has a figure that its source does not, so every run finds a fault to repair.
 demo: $(VENV)/.local
@@ -43,6 +43,13 @@ lint: $(VENV)/.dev $(VENV)/.local
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports --no-cache
+
+# The documentation site. A dead link or anchor fails the build. With npm, the site includes its own
+# copy of Mermaid, and loads nothing from other hosts.
+docs: $(VENV)/.docs $(if $(shell PATH="$(PATH)" command -v npm),.tools/mermaid/mermaid.min.js)
+	$(BIN)/python docs/site/collect.py
+	$(BIN)/zensical build --clean --strict
+	@echo "To read it, run: $(BIN)/python -m http.server --bind 127.0.0.1 --directory build/site"
 
 # A larger grid of settings, and 3,000 random examples for each property.
 verify: $(VENV)/.dev
@@ -84,6 +91,10 @@ pins:
 	npm install --silent --no-audit --no-fund --ignore-scripts --prefix .tools/node \
 		openai@7 ai@7.1.21 @ai-sdk/openai@4.0.145 @ai-sdk/anthropic@4.0.129 zod@4.6.7
 
+.tools/mermaid/mermaid.min.js:
+	mkdir -p $(@D)
+	cd $(@D) && tar -xzf "$$(npm pack --silent mermaid@12.4.1)" --strip-components 2 package/dist/$(@F)
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || command -v uv >/dev/null \
 		|| { echo "This needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
@@ -91,8 +102,9 @@ $(BIN)/python:
 
 $(VENV)/.local: EXTRAS := local
 $(VENV)/.dev: EXTRAS := dev,otel,temporal
+$(VENV)/.docs: EXTRAS := docs
 $(VENV)/.grounding: EXTRAS := grounding
-$(VENV)/.local $(VENV)/.dev $(VENV)/.grounding: pyproject.toml pins.txt | $(BIN)/python
+$(VENV)/.local $(VENV)/.dev $(VENV)/.docs $(VENV)/.grounding: pyproject.toml pins.txt | $(BIN)/python
 	@echo "Installing into $(VENV)..." >&2
 	@$(INSTALL) -c pins.txt -e ".[$(EXTRAS)]"
 	@touch $@
