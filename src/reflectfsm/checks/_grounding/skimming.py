@@ -6,7 +6,6 @@ distinct word, and slow patterns are tried only near the words that pass it.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, compress, count
 
 from ..._support.types import Span
 
@@ -50,11 +49,13 @@ class Skimmer(dict[str, bool]):
         offset = 0
         while offset < len(text):
             chunk_end = _next_space(text, offset + _CHUNK_LENGTH)
-            words = text[offset:chunk_end].split(" ")
-            lengths_before = list(accumulate(map(len, words), initial=0))
-            for index in compress(count(), map(self.__getitem__, words)):
-                start = offset + lengths_before[index] + index
-                yield start, start + len(words[index])
+            chunk = text[offset:chunk_end]
+            padded = f" {chunk} "
+            position = 0
+            for word in filter(self.__getitem__, chunk.split(" ")):
+                position = padded.index(f" {word} ", position)
+                yield offset + position, offset + position + len(word)
+                position += len(word) + 1
             offset = chunk_end + 1
 
 

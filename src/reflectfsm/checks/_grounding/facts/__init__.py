@@ -69,9 +69,8 @@ _ONCE_PER_PERIOD = re.compile(
     r"(?i)(?<!twice.)(?<!thrice.)(?<!times.)\b(?:(?:every|each) (hour|day|week|month|year)"
     r"|(hourly|daily|weekly|monthly|yearly|annually))\b"
 )
-_STARTS_OF_PERIODS = Skimmer(
-    re.compile(r"(?i)\b(?:every|each|hourly|daily|weekly|monthly|yearly|annually)\b").search
-)
+# The last letter of a word that may start such a period, which is much faster to search for.
+_END_OF_PERIOD_WORD = re.compile(r"[HhYy]\b(?<=(?i:each|very|urly|aily|ekly|thly|arly|ally))")
 
 Keys = frozenset[str]
 
@@ -117,7 +116,9 @@ def keys_in(source: str) -> Keys:
 
 def _implied_ones(source: str) -> Iterator[str]:
     """Yield the keys of each unwritten 1: "an hour" is "1 hour", and "daily" is "once a day"."""
-    for period in matches_starting_in(_STARTS_OF_PERIODS.spans(source), _ONCE_PER_PERIOD, source):
+    ends = (letter.end() for letter in _END_OF_PERIOD_WORD.finditer(source))
+    starts = ((end - len("annually"), end) for end in ends)
+    for period in matches_starting_in(starts, _ONCE_PER_PERIOD, source):
         yield from once_per((period[1] or period[2]).lower())
     for article in _ARTICLE.finditer(source):
         units, _ = unit_after(source, article.end())

@@ -39,6 +39,8 @@ _AFTER_HOURS = re.compile(  # What follows "open 9 to 5", unlike "5-7 business d
     rf"(?:{RANGE_JOINER}\d\d?)?+ ?(?:$|[,.;:)|\n\"]|[A-Z]{{1,3}}T\b"
     r"|(?i:on\b|from|daily|every|week[de]|mon\b|[a-z]+day\b|tue|wed|thu|fri|sat|sun|o'clock|uhr|uur))"
 )
+_RANGE_AFTER = re.compile(rf"{RANGE_JOINER}\d")
+_RANGE_BEFORE = re.compile(rf"{RANGE_JOINER}\Z")
 _PLURAL = re.compile(r" (?:[a-z]{2,}[^\Ws]s|people)\b")
 _LETTER = re.compile(r"[A-Z]\b")
 _WORD_BEFORE = re.compile(r"\b([A-Za-z]+)[ -]\Z")
@@ -158,7 +160,7 @@ def _other_forms(value: Decimal, written: str, match: re.Match[str]) -> Interpre
     gives = set()
     if before.endswith("(") and after.startswith(")"):  # Accountants write -5 as (5).
         gives.add(value_as_text(-value))
-    is_in_range = re.match(rf"{RANGE_JOINER}\d", after) or re.search(rf"{RANGE_JOINER}\Z", before)
+    is_in_range = _RANGE_AFTER.match(after) or _RANGE_BEFORE.search(before)
     if is_in_range and written == digits and _AFTER_HOURS.match(text, match.end()):
         gives.add(f"range {digits}")
     if PERCENT.match(after):  # 19% is 0.19, but not 0.19%.
@@ -177,6 +179,8 @@ def _ungrouped(digits: str, language: str) -> str:
 
     Only the language tells whether 1,250 and 1.250 are more than a thousand.
     """
+    if digits.isdecimal():
+        return digits
     if language != "en" and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
         digits = digits.translate(str.maketrans(".,", ",."))
     if _GROUPED.fullmatch(digits):

@@ -14,6 +14,7 @@ The kind becomes a label on the number's keys, as in "5 [mass-gram]", "5 [count]
 """
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from ...._support.types import Span
@@ -24,6 +25,7 @@ from .unit_names import DAY, Unit, Units, may_start_unit, units_named
 _ANY = "any"
 _NO_PERIOD = frozenset({Unit("unspecified")})
 _MAX_NAME_LENGTH = 40
+_MAX_NAME_PIECES = 5
 _LETTER = r"(?:[^\W\d_]|[\u0300-\u036f])"
 _FOOTNOTE = r"[\u00b9\u00b2\u00b3\u2070-\u2079]{0,2}"
 # What may stand between a number and its unit: a footnote, Markdown, "+", a hyphen or a line break.
@@ -256,10 +258,10 @@ def _longest_unit_name(text: str, start: int) -> tuple[Units, int]:
     if word and not may_start_unit(word[0]):  # This only saves time.
         return frozenset(), start
     rest = text[start : start + _MAX_NAME_LENGTH].partition("\n")[0]
-    if not rest or rest[0] in " .-#":
+    if not rest or rest[0] in " .-#,;:)":
         return frozenset(), start
-    ends = [piece.end() for piece in _PIECE.finditer(rest) if piece[0] not in ".-"][:5]
-    for end in reversed(ends):
+    ends = (piece.end() for piece in _PIECE.finditer(rest) if piece[0] not in ".-")
+    for end in reversed(list(islice(ends, _MAX_NAME_PIECES))):
         name = rest[:end]
         if name[-1].isalpha() and name != "m" and not units_named(name):
             continue
