@@ -18,8 +18,9 @@ from statistics import median
 import xlsxwriter
 from overhead import scripted_server
 from peers import QUIET
+from pydantic import create_model
 
-from reflectfsm import Agent, Reply, checks, machine
+from reflectfsm import Agent, Agreement, Reply, checks, machine
 from reflectfsm._machine.strategy import Unreadable
 from reflectfsm._models.wire import Chunks
 from reflectfsm._strategies.verdicts import read_verdict
@@ -84,6 +85,24 @@ def growth(*_):
 
     for job, size in ((trace, 3), (diff, 10_000), (stream, 10_000)):
         print(f"{job.__name__}: ten times the size takes {job(size * 10) / job(size):.1f}x")
+
+
+def vote(*_):
+    fields = [f"field_{number}" for number in range(50)]
+    record = create_model("Record", **dict.fromkeys(fields, (str, ...)))
+
+    def seconds(passes, answers):
+        drafts = [{name: f"{name} is {n % answers}" for name in fields} for n in range(passes)]
+        config = {"critic": Agreement(), "max_iterations": passes}
+        replies = iter(list(map(json.dumps, drafts)))
+        agent = Agent(llm=lambda messages: next(replies), reflection=config)
+        began = time.process_time()
+        assert not agent.invoke("Go.", output_type=record).approved
+        return time.process_time() - began
+
+    for answers in (2, 100):
+        few, many = (median(seconds(passes, answers) for _ in range(5)) for passes in (10, 100))
+        print(f"a vote among {answers} answers: {many:.2f} s for 100 passes, {many / few:.0f}x 10")
 
 
 def verdicts(*_):
@@ -212,8 +231,8 @@ def clients(server, _):
 
 if __name__ == "__main__":
     with scripted_server() as address:
-        parts = importing, steps, growth, verdicts, clients, many_runs, report, rerun, batch, lint
-        for part in parts:
+        in_process = steps, growth, vote, verdicts, clients
+        for part in (importing, *in_process, many_runs, report, rerun, batch, lint):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 with tempfile.TemporaryDirectory() as scratch:
                     part(address, Path(scratch))
