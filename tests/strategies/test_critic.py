@@ -6,7 +6,7 @@ import re
 import pytest
 from helpers import ROOT, said, scripted
 
-from reflectfsm import Verdict
+from reflectfsm import Finding, Trace, Verdict, replay
 from reflectfsm.testing import approval, rejection
 
 LONG = "Our shop is open every day of the week. " * 12
@@ -135,3 +135,90 @@ def test_the_docs_show_the_real_prompts():
     page = (ROOT / "docs" / "critic.md").read_text(encoding="utf-8")
     shown = [" ".join(block.split()) for block in re.findall(r"(?s)```text\n(.*?)```", page)]
     assert len(shown) == 3 and [block for block in shown if block not in sent] == []
+
+
+def second_thoughts(quote, *later, **config):
+    """Return an agent whose critic approves a draft, and rejects the next one for `quote`."""
+    objection = verdict(fault("It is 30 days.", quote), satisfactory=False, score=0.1)
+    replies = "You have 90 days.", verdict(), "Sure! You have 90 days.", objection, *later
+    return scripted(*replies, min_iterations=2, **config)
+
+
+def test_a_blocking_fault_in_an_approved_drafts_words_withdraws_the_approval(runner):
+    agent, model = second_thoughts("90 days", "You have 30 days.", verdict())
+    result = runner.invoke(agent, "Go.")
+    assert (result.reply, result.approved) == ("You have 30 days.", True)
+    assert [draft.approved for draft in result.drafts] == [False, False, True]
+    assert "It is 30 days." in said(model.requests[4])
+    assert replay(Trace.loads(result.trace.dumps())) == result
+
+
+@pytest.mark.parametrize("later", [(), ("You have 90 days.",)])
+def test_a_withdrawn_approval_stays_withdrawn(later):
+    result = second_thoughts("90 days", *later, max_iterations=2 + len(later))[0].invoke("Go.")
+    assert (result.approved, result.stop_reason) == (False, "max_iterations")
+    assert (result.feedback, result.findings[0].span) == ("It is 30 days.", (9, 16))
+    assert replay(Trace.loads(result.trace.dumps())) == result
+
+
+@pytest.mark.parametrize("quote", ["Sure!", ""])
+def test_a_fault_that_quotes_nothing_of_an_approved_draft_leaves_it_approved(quote):
+    result = second_thoughts(quote)[0].invoke("Go.")
+    assert (result.reply, result.approved) == ("You have 90 days.", True)
+
+
+def test_a_critic_function_withdraws_an_approval_by_a_span():
+    objection = Verdict(satisfactory=False, findings=[Finding("Wrong.", span=(6, 13))])
+    verdicts = iter([Verdict(satisfactory=True), objection])
+    config = {"min_iterations": 2, "max_iterations": 2}
+    agent, _ = scripted("90 days", "Sure! 90 days", critic=lambda t, d: next(verdicts), **config)
+    assert not agent.invoke("Go.").approved
+
+
+WRONG = {"quote": "draft", "reason": "It is wrong."}
+
+
+@pytest.mark.parametrize("criteria", [None, {"tone": "Be polite."}])
+@pytest.mark.parametrize(
+    ("extra", "approved"),
+    [
+        ({"blocking_faults": [WRONG]}, False),
+        ({"blockingIssues": ["It is wrong."]}, False),
+        ({"notes": [WRONG | {"blocking": True}]}, False),
+        ({"criteria": {"tone": True, "accuracy": WRONG | {"met": False}}}, False),
+        ({"criteria": [{"name": "tone", "met": True}, WRONG | {"met": "no"}]}, False),
+        ({"blocking_faults": [], "has_errors": False, "strengths": ["Short."]}, True),
+        ({"non_blocking_faults": [WRONG], "issues": [WRONG | {"blocking": False}]}, True),
+        ({"criteria": {"tone": True, "accuracy": {"met": True}}}, True),
+    ],
+)
+def test_a_blocking_fault_counts_wherever_the_verdict_has_it(criteria, extra, approved):
+    reply = json.dumps({"satisfactory": True, "score": 0.8, "criteria": {"tone": True}} | extra)
+    result = scripted("A draft.", reply, max_iterations=1, criteria=criteria)[0].invoke("Go.")
+    assert result.approved == approved
+    assert [finding.reason for finding in result.findings] == ([] if approved else ["It is wrong."])
+
+
+def test_an_approval_that_admits_a_fault_without_naming_it_is_unreadable():
+    reply = '{"has_blocking_fault": true, "satisfactory": true}'
+    assert scripted("A.", reply, max_iterations=1)[0].invoke("Go.").stop_reason == "parse_error"
+
+
+def test_an_extra_pass_without_any_fault_gets_something_to_act_on():
+    agent, model = scripted("one", verdict(), "two", verdict(), min_iterations=2)
+    result = agent.invoke("Go.")
+    assert "Find the one that it meets least well" in said(model.requests[2])
+    assert result.drafts[1].feedback == "It must be right."
+
+
+@pytest.mark.parametrize(
+    ("listed", "advice"),
+    [
+        ({"quote": "one", "blocking": True}, "gave no reason"),
+        ({"quote": "one", "description": "It is two."}, "It is two."),
+    ],
+)
+def test_a_fault_without_a_reason_is_put_into_words(listed, advice):
+    agent, model = scripted("one", verdict(listed), "two", verdict())
+    agent.invoke("Go.")
+    assert advice in said(model.requests[2]) and "{" not in said(model.requests[2])

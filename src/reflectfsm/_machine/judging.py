@@ -6,7 +6,7 @@ reasons against it. Who the *judge* is, and whether it is asked, is up to the st
 
 from .._support.types import Json, evolve
 from .._text.messages import task_text
-from . import asking, feedback
+from . import asking, feedback, withdrawal
 from .effects import Effect, RunCheck, RunFix
 from .events import Checked
 from .evidence import evidence
@@ -84,7 +84,7 @@ def _as_repeat(run: Run, strategy: Strategy) -> Draft | None:
     for earlier in earlier_drafts:
         if earlier.text == draft.text and earlier.iteration and not earlier.flaw:
             provenance = {name: getattr(draft, name) for name in _PROVENANCE_FIELDS}
-            return evolve(earlier, repeat=True, **provenance)
+            return evolve(earlier, repeat=True, withdraws=(), **provenance)
     return None
 
 
@@ -141,4 +141,4 @@ def _end_pass(run: Run, strategy: Strategy, draft: Draft) -> Handled:
         return advance(evolve(run, drafts=(*earlier_drafts, trimmed)), strategy)
     passes = run.passes + 1
     judged = evolve(draft, iteration=passes)
-    return evolve(run, drafts=(*earlier_drafts, judged), passes=passes, unreadable=""), "judged"
+    return evolve(withdrawal.with_judged(run, judged), passes=passes, unreadable=""), "judged"

@@ -50,6 +50,7 @@ class Draft:
         cancelled: In a checked stream, its call was cancelled at a sentence that failed.
         question: What the check that is running has asked a model.
         replies: The models' replies to its checks, each under a hash of the question.
+        withdraws: The numbers of the earlier drafts that lost their approval by its verdict.
     """
 
     text: str
@@ -75,6 +76,7 @@ class Draft:
     cancelled: bool = False
     question: Request | None = None
     replies: dict[str, Reply] = field(default_factory=dict, hash=False)
+    withdraws: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         vars(self)["raw"] = self.raw or self.text

@@ -5,17 +5,15 @@ from .._machine.findings import located
 from .._machine.run import Draft, Run
 from .._machine.strategy import JudgeEvent, Unreadable
 from .._machine.values import Fault, Finding, Verdict
+from .._machine.withdrawal import refuted_drafts
 from .._support.types import evolve
+from .prompt_parts import FIND_WEAKEST_PART
 from .verdicts import Reading, read_verdict, require_consistent
 
 _UNSCORED_FUNCTION = Fault(
     "critic",
     "threshold is set, but the critic function approved without a score. "
     "Return Verdict(satisfactory=True, score=...), or remove threshold.",
-)
-_NOTHING_NAMED = (
-    "Check it against each part of the task and each criterion. Find the one that it meets least "
-    "well, and improve that: correct it, complete it or make it more specific."
 )
 
 
@@ -47,13 +45,13 @@ def _with_verdict(run: Run, reading: Reading) -> Draft:
     verdict = reading.verdict
     threshold = run.spec.threshold
     critic_approves = verdict.satisfactory and (verdict.score or 0) >= (threshold or 0)
-    feedback = _feedback(reading, critic_approves, threshold)
+    feedback = _feedback(run, reading, critic_approves)
     findings = draft.findings
     if not critic_approves:
         findings += located(_findings(verdict, feedback), draft.text)
     if draft.reasons:  # a cautious run asks the critic even if a check has failed
         feedback = "\n".join(filter(None, [*draft.reasons, "" if critic_approves else feedback]))
-    return evolve(
+    judged = evolve(
         draft,
         verdict=verdict,
         approved=critic_approves and not draft.reasons,
@@ -62,6 +60,7 @@ def _with_verdict(run: Run, reading: Reading) -> Draft:
         met=reading.met,
         points=reading.points,
     )
+    return evolve(judged, withdraws=refuted_drafts(run, judged))
 
 
 def _findings(verdict: Verdict, feedback: str) -> list[Finding]:
@@ -73,7 +72,7 @@ def _findings(verdict: Verdict, feedback: str) -> list[Finding]:
     return [evolve(finding, name=finding.name or "critic") for finding in findings]
 
 
-def _feedback(reading: Reading, approved: bool, threshold: float | None) -> str:
+def _feedback(run: Run, reading: Reading, approved: bool) -> str:
     """Return what a rewrite is to act on. Minor faults count only if no fault is blocking."""
     verdict = reading.verdict
     reasons = [
@@ -83,8 +82,9 @@ def _feedback(reading: Reading, approved: bool, threshold: float | None) -> str:
     requests = [*verdict.improvements, *dict.fromkeys(reasons)] or list(reading.minor_faults)
     lines = [verdict.reflection, *requests]
     if verdict.satisfactory and not approved:
-        lines.append(f"It scored {verdict.score:g} and needs {threshold:g}.")
-        if not requests:
-            lines.append(_NOTHING_NAMED)
+        lines.append(f"It scored {verdict.score:g} and needs {run.spec.threshold:g}.")
+    is_rewritten = not approved or run.judged + 1 < run.spec.min_iterations
+    if verdict.satisfactory and is_rewritten and not requests:
+        lines.append(FIND_WEAKEST_PART)
     text = "\n".join(line for line in lines if line.strip())
     return text if text or approved else "The critic rejected it and gave no reason."

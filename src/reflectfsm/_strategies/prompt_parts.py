@@ -14,6 +14,11 @@ END_OF_SOURCES = (
 )
 MIN_CACHED_CHARACTERS = 4000
 """About 1,024 tokens. Providers do not cache the start of a request if it is shorter."""
+FIND_WEAKEST_PART = (
+    "Check it against each part of the task and each criterion. Find the one that it meets least "
+    "well, and improve that: correct it, complete it or make it more specific."
+)
+"""What a rewrite is told to do if no judge has named a fault."""
 
 
 def joined(pieces: Iterable[str], separator: str = "\n\n") -> str:

@@ -19,6 +19,7 @@ from .._text.tags import tagged
 from .fields import rows_holding
 from .planning import MAX_FEEDBACK, SHORT, clipped, complaints
 from .prompt_parts import (
+    FIND_WEAKEST_PART,
     MIN_CACHED_CHARACTERS,
     STRING,
     criteria_text,
@@ -160,7 +161,7 @@ def _fresh(run: Run, rewrite: Rewrite) -> Sequence[Message]:
 
 def _edit(run: Run, rewrite: Rewrite) -> Sequence[Message]:
     """Show the draft, and ask for all of it again."""
-    feedback = rewrite.feedback or "It is acceptable. Make it better still."
+    feedback = rewrite.feedback or f"It is acceptable. Make it better still. {FIND_WEAKEST_PART}"
     advice = f"{_NO_REMARKS} Act on this feedback{_attempt(run)}: {feedback}"
     question = joined([_short_task(run), advice, run.spec.improve_prompt])
     return _after_draft(run, run.drafts[rewrite.base - 1], question)

@@ -37,6 +37,10 @@ _SIGN_OFF = re.compile(
     r"thanks|thank you|(?:i )?hope (?:this|that) helps"
     r"|let me know if you (?:need anything else|have any questions)"
 )
+# Other names under which a critic lists faults, such as "blocking_faults" or "factual errors".
+_FAULT_KEY = re.compile(r"block(?:ing|er)|(?<![a-z])(?:fault|error|issue|problem|violation)")
+_MINOR_KEY = re.compile(r"(?:non[-_ ]?blocking|minor)[-_ ]?[a-z]*")
+_NO_REASON = "The critic found a blocking fault and gave no reason. Find it and correct it."
 _SCORE = re.compile(r"(-?\d{0,9}\.?\d{1,20}) ?(?:(%)|(?:/|out of) ?([1-9]\d{0,3}))?")
 
 
@@ -160,7 +164,7 @@ def _parsed(source: str) -> Json:
             decides = name in ("satisfactory", "met", "faults", "blocking") or isinstance(
                 value, dict | bool
             )
-            if decides and repr(found.get(name, value)) != repr(value):
+            if (decides or _lists_faults(name)) and repr(found.get(name, value)) != repr(value):
                 raise Malformed("it gave one decision two values")
             found[name] = value
         return found
@@ -224,7 +228,7 @@ def _reading(fields: Json, criteria: Mapping[str, str] | None) -> Reading:
             quotes = _texts(answer.get("quote")) or ("",)
             unmet += [Finding(reason or wanted, quote, name=name) for quote in quotes]
     blocking, minor = _faults(fields.get("faults"))
-    unmet += blocking
+    unmet += [*blocking, *_unrequested_faults(fields, criteria or {})]
     score = _number(fields.get("score"))
     confidence = _number(fields.get("confidence"))
     verdict = Verdict(
@@ -257,8 +261,54 @@ def _faults(listed: Any) -> tuple[list[Finding], tuple[str, ...]]:
             minor.append(reason)
             continue
         for quote in _texts(fields.get("quote")) or ("",):
-            blocking.append(Finding(reason or _text(fault), quote))
+            blocking.append(Finding(reason or _other_words(fields), quote))
     return blocking, tuple(dict.fromkeys(filter(None, minor)))
+
+
+def _other_words(fault: Json) -> str:
+    """Return what a fault without a "reason" says under other keys, such as "description"."""
+    others = [value for key, value in fault.items() if key not in ("quote", "blocking", "met")]
+    return " ".join(_texts([value for value in others if isinstance(value, str)])) or _NO_REASON
+
+
+def _lists_faults(key: str) -> bool:
+    return bool(_FAULT_KEY.search(key)) and not _MINOR_KEY.fullmatch(key)
+
+
+def _unrequested_faults(fields: Json, criteria: Mapping[str, str]) -> list[Finding]:
+    """Return the blocking faults that a verdict reports where it was not asked to.
+
+    They are in a list with a name of its own, or are unmet criteria that the critic has added.
+    """
+    faults: list[Any] = _unmet_extra_criteria(fields.get("criteria"), criteria)
+    for key, value in fields.items():
+        if key == "faults" or not value:
+            continue
+        items = value if isinstance(value, list) else [value]
+        if not _lists_faults(key):
+            objects = [item for item in items if isinstance(item, dict)]
+            faults += [item for item in objects if _as_boolean(item.get("blocking"))]
+        elif isinstance(value, list | dict):
+            faults += items
+        elif _as_boolean(value) is not False and _as_boolean(fields.get("satisfactory", True)):
+            raise Unreadable('it approves, yet reports faults outside "faults"')
+    return _faults(faults)[0]
+
+
+def _unmet_extra_criteria(answers: Any, criteria: Mapping[str, str]) -> list[Json]:
+    """Return, as faults, the criteria that nobody named and that the critic finds unmet."""
+    if isinstance(answers, list):
+        pairs = [(_text(a.get("name")).lower(), a) for a in answers if isinstance(a, dict)]
+    else:
+        pairs = list(answers.items()) if isinstance(answers, dict) else []
+    named = {name.strip().lower() for name in criteria}
+    faults = []
+    for name, answer in pairs:
+        entry = answer if isinstance(answer, dict) else {"met": answer}
+        if name not in named and _as_boolean(entry.get("met")) is False:
+            reason = _text(entry.get("reason")) or f'It does not meet the criterion "{name}".'
+            faults.append({"reason": reason, "quote": entry.get("quote")})
+    return faults
 
 
 def _answer_for_criterion(name: str, answers: Any) -> Json:

@@ -1,6 +1,6 @@
 """Rebuilds a run's state from its trace alone. No reply is parsed and no move is chosen again."""
 
-from .._machine import call_checks, tool_rounds
+from .._machine import call_checks, tool_rounds, withdrawal
 from .._machine.drafting import with_draft
 from .._machine.effects import AskCritic, AskPerson, CallModel, CheckCall, RunCheck, RunFix, RunKey
 from .._machine.events import (
@@ -112,7 +112,7 @@ def _after(run: Run, step: Step) -> Run:
         return _with_round_continued(run, step)
     if step.draft and step.writes:
         return with_draft(run, step.draft)
-    return evolve(run, drafts=(*run.drafts[:-1], step.draft)) if step.draft else run
+    return withdrawal.with_judged(run, step.draft) if step.draft else run
 
 
 def _continues_round(step: Step) -> bool:

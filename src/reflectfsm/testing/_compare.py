@@ -86,7 +86,9 @@ def _waits_for(run: Run) -> str:
 
 
 def _draft_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
-    """Yield the facts about the last two drafts. Older ones were compared in earlier steps."""
+    """Yield the facts about the drafts. Of all but the last two, only the approval can change."""
+    for draft, expected_draft in zip(run.drafts[:-2], expected.drafts[:-2], strict=True):
+        yield "approval", draft.approved, expected_draft.approved
     for draft, expected_draft in zip(run.drafts[-2:], expected.drafts[-2:], strict=True):
         yield "text of a draft", draft.text, expected_draft.text
         yield "claim that a draft is complete", draft.flaw is None, expected_draft.damage == "none"

@@ -179,7 +179,21 @@ def _on_verdict(run: ExpectedRun, verdict: Meaning) -> ExpectedRun:
         verdict = verdict._replace(reasons=1)
     # The critic cannot overrule a failed check.
     approved = approves and not run.drafts[-1].failures
-    return _conclude(_update_draft(run, verdict=verdict), approved)
+    return _conclude(_update_draft(_withdraw_approvals(run, verdict), verdict=verdict), approved)
+
+
+def _withdraw_approvals(run: ExpectedRun, verdict: Meaning) -> ExpectedRun:
+    """Reject each approved draft that has the words which this verdict quotes as blocking.
+
+    Such a draft takes over the verdict's faults, and keeps its own score.
+    """
+    drafts = []
+    for draft in run.drafts:
+        if draft.approved and draft.verdict and any(w in draft.text for w in verdict.sentences):
+            rejection = verdict._replace(score=draft.verdict.score)
+            draft = draft._replace(approved=False, verdict=rejection)
+        drafts.append(draft)
+    return run._replace(drafts=tuple(drafts))
 
 
 def _judge(run: ExpectedRun) -> ExpectedRun:
