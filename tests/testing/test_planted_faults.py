@@ -18,6 +18,7 @@ from reflectfsm._machine import (
     spending,
     table,
     tool_rounds,
+    withdrawal,
 )
 from reflectfsm._machine import run as runs
 from reflectfsm._machine import step as stepping
@@ -177,6 +178,7 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
         ({}, critic_prompts._earlier_faults, " or seen[-1].approved", " or seen[-1].feedback"),
         ({}, planning._setbacks, "if latest is base or", "if True or"),
         ({"min_iterations": 2}, critic._feedback, " or list(reading.minor_faults)", ""),
+        ({"min_iterations": 2}, withdrawal._withdrawn, "approved=False,", ""),
         (STREAMED, streaming.Streaming.judge_now, "draft.cancelled and", "False and"),
         (STREAMED, streaming.Streaming.kept, "max(", "min("),
         (STREAMED, outcome._as_shown, "text=draft.shown, ", ""),

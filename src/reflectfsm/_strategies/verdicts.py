@@ -228,7 +228,8 @@ def _reading(fields: Json, criteria: Mapping[str, str] | None) -> Reading:
             quotes = _texts(answer.get("quote")) or ("",)
             unmet += [Finding(reason or wanted, quote, name=name) for quote in quotes]
     blocking, minor = _faults(fields.get("faults"))
-    unmet += [*blocking, *_unrequested_faults(fields, criteria or {})]
+    unmet += blocking
+    unmet += _unrequested_faults(fields, criteria or {})
     score = _number(fields.get("score"))
     confidence = _number(fields.get("confidence"))
     verdict = Verdict(
