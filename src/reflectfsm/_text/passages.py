@@ -34,6 +34,15 @@ _FALSE_STOP = re.compile(
 _MISSED_STOP = re.compile(
     r"(?<![\w.])(?:No|Ok|Jan|Feb|Mar|Apr|Aug|Sept?|Oct|Nov|Dec|(?!(?:vs?|cf)\.)[a-z]+)\. \Z"
 )
+# Letters with dots are one abbreviation: "z. B.", "d.h.", "u. a.". These match the text up to a dot
+# inside such a run, and up to its last dot. "a.m." may end a sentence, so sentencex judges that.
+_FIRST_LETTER = re.compile(r"(?<![\w.'])[a-z]\. \Z")
+_NEXT_LETTER = re.compile(r"[A-Za-z]\.")
+_LETTER_RUN = re.compile(r"(?<![\w.'])[a-z]\.(?: [A-Za-z]|[A-Z])\. \Z")
+# A word that is short enough to be an abbreviation, and one that can only be one: "inkl.", "bzw.".
+_SHORT_WORD = re.compile(r"(?<![\w.'])[A-Za-z]{1,5}\. \Z")
+_CONSONANTS = re.compile(r"(?<![\w.'])[b-df-hj-np-tv-wz]{3,5}\. \Z")
+_NEXT_WORD = re.compile(r"\s+[^\W\d_]+\b")
 # sentencex never splits inside quotes or brackets, and splits before the end of emphasis. It is
 # therefore shown the words without any of these.
 _HIDDEN = re.compile(r"[\"`*_()\[\]{}<>]|(?<!\w)'|'(?!\w)")
@@ -108,8 +117,6 @@ def _ends_sentence(text: str, dot: re.Match[str]) -> bool:
     Asking about each dot separately keeps the time linear, and gives the same answer whether the
     caller splits the whole text or looks at one passage.
     """
-    from sentencex import get_sentence_boundaries
-
     if _FALSE_STOP.match(text, dot.start()):
         return False
     rest_of_line = re.split(r"[\r\n]", text[dot.end() : dot.end() + _CONTEXT_LENGTH])[0]
@@ -117,9 +124,32 @@ def _ends_sentence(text: str, dot: re.Match[str]) -> bool:
     if not after:
         return True
     before = _bare_words(text[max(dot.start() - _CONTEXT_LENGTH, 0) : dot.start()]) + ". "
+    if dot[0] == "." and _is_abbreviation(before, rest_of_line):
+        return False
     if after[0].isupper() and _MISSED_STOP.search(before):
         return True
-    sentences = get_sentence_boundaries("en", before + after)
+    return _splits("en", before, after)
+
+
+def _is_abbreviation(before: str, rest_of_line: str) -> bool:
+    """Return whether the dot at the end of `before` has the form of an abbreviation's."""
+    after = _bare_words(rest_of_line)
+    if _LETTER_RUN.search(before) or (_FIRST_LETTER.search(before) and _NEXT_LETTER.match(after)):
+        return True
+    next_word = _NEXT_WORD.match(rest_of_line)
+    continues = next_word is not None and next_word[0].islower()
+    if _CONSONANTS.search(before):
+        # German nouns have capitals, so there a capital does not show that a sentence begins.
+        return continues or not _splits("de", before, after)
+    # In a text that has no capitals at all, a sentence does begin in lower case.
+    return continues and bool(_SHORT_WORD.search(before)) and not (before + after).islower()
+
+
+def _splits(language: str, before: str, after: str) -> bool:
+    """Return whether sentencex starts a new sentence between two texts."""
+    from sentencex import get_sentence_boundaries
+
+    sentences = get_sentence_boundaries(language, before + after)
     return any(sentence["start_index"] == len(before) for sentence in sentences)
 
 
