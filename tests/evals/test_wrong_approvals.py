@@ -109,6 +109,15 @@ def test_an_approval_that_the_grader_fails_on_counts_as_wrong(evaluate, module):
     assert (done.exit_code, wrong["count"], wrong["of"], wrong["ungraded"]) == (3, 1, 11, 1)
 
 
+@pytest.mark.parametrize(("value", "count"), [("None", 11), ("None if '3' in prompt else True", 1)])
+def test_ungraded_answers_are_not_called_a_measured_rate(evaluate, module, value, count):
+    module(f"def right(text, prompt): return {value}")
+    done = evaluate(range(11), "--grader", "mine:right", "--max-wrong", "5%")
+    said = " ".join(done.output.split())
+    assert done.exit_code != 0 and "measured rate" not in said
+    assert f"no grade for {count} of the 11 approved answers" in said
+
+
 def test_another_variants_failure_does_not_hide_a_wrong_approval():
     def other(messages):
         if "hard" in str(messages):

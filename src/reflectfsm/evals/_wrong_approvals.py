@@ -120,6 +120,15 @@ def with_max_wrong(figures: Json, limit: float) -> Json:
 
 def _describe_shortfall(wrong: Json, limit: float) -> str:
     """Return why the bound is over the limit, and how many approved cases would bring it under."""
+    if wrong["ungraded"]:
+        graded = wrong["of"] - wrong["ungraded"]
+        found = f"Of the other {graded:,}, {wrong['count'] - wrong['ungraded']:,} were wrong. "
+        return (
+            f"There is no grade for {wrong['ungraded']:,} of the {wrong['of']:,} approved answers, "
+            "because the grader returned nothing or failed, or the case could not be graded. They "
+            f"count as wrong. {found if graded else ''}Have the grader return True or False for "
+            "every case, and run the eval again."
+        )
     needed = trials_needed(wrong["count"], limit)
     condition = f"no more than {wrong['count']:,}" if wrong["count"] else "none"
     requirement = (
