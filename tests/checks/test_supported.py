@@ -455,7 +455,7 @@ def test_a_stream_gives_only_what_is_left():
         ("One.\n\nPerks:\n- X.\n- X.\n\nTwo.", "One.\n\nTwo."),
         ("# A\n\nX.\n\n# B\n\nOne.\n\n## C\n\nPerks:\n\n* X.", "# B\n\nOne."),
         ("- Perks:\n  - X.\n- One.", "- One."),
-        ("- One.\n- X.\n  - Two.\n    - Deep.\n- End.", "- One.\n- Two.\n  - Deep.\n- End."),
+        ("One. Do: 1. X. 2. X.\nTwo.", "One.\nTwo."),
         ("- **Post:** X. One.\n- **Tax:** X.", "- **Post:** One."),
         ("One.\n\n| a |\n|---|\n| X.\n\nTwo.", "One.\n\nTwo."),
         ('One "Two. X." End.', 'One "Two." End.'),

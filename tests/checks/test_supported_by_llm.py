@@ -96,9 +96,83 @@ def test_support_has_the_source_s_own_words_and_leaves_out_what_is_no_claim():
     assert link.quote == "The \u201clabel\u201d costs $5"
 
 
-def test_a_sentence_that_the_reply_leaves_out_is_not_supported():
-    result = judged(DRAFT, claims(RETURNS, SHIPPING))
-    assert [link.supported for link in result.support] == [True, True, False]
+def test_a_reply_that_leaves_out_a_sentence_is_asked_for_again():
+    draft = "You have 130 days. Shipping takes three days."
+    model = ScriptedModel([draft], checks=[claims(RETURNS), claims(RETURNS, SHIPPING)])
+    result = agent_for(model).invoke("How long?", sources=SOURCES)
+    assert (result.approved, result.reply) == (True, draft)
+    assert 'it had no entry for "2"' in said(model.requests[2])
+
+
+@pytest.mark.parametrize(
+    ("quote", "problem"),
+    [("You can return items", "no quote that is in"), ("", "no quote"), ("an item", "too few")],
+)
+def test_the_feedback_says_when_only_the_judges_quote_failed(quote, problem):
+    feedback = judged("You have 130 days.", reply_with(quote)).feedback
+    assert problem in feedback and "in the sources' own words" in feedback
+    assert "do not support" not in feedback
+
+
+@pytest.mark.parametrize(
+    ("quote", "approved"),
+    [
+        ("Start in the returns portal today", True),
+        ("Start in the [returns portal](/r_(new)) today", True),
+        ("Start in the [returns portal](/other) today", False),
+    ],
+)
+def test_a_quote_may_have_only_the_visible_text_of_a_link(quote, approved):
+    agent = agent_for(ScriptedModel([reply_with(quote)]), max_iterations=1)
+    source = "Start in the [returns portal](/r_(new)) today."
+    assert agent.invoke("How?", sources=source, draft="Use the portal.").approved == approved
+
+
+@pytest.mark.parametrize("verdict", ["partially supported", "Partly_supported", "not supported"])
+def test_less_than_full_support_is_no_support(verdict):
+    result = judged("You have 130 days.", json.dumps({"1": {"quote": RETURNS, "verdict": verdict}}))
+    assert [link.supported for link in result.support] == [False]
+
+
+def with_hotline_removed(draft):
+    """Return the reply when the judge rejects each sentence about a hotline, even if reworded."""
+
+    def model(messages):
+        if messages[0]["content"] != SUPPORT_PROMPT:
+            return "{}"
+        listed = messages[-1]["content"].partition("<sentences>\n")[2].splitlines()[:-1]
+        return claims(*(False if "hotline" in line else RETURNS for line in listed))
+
+    return agent_for(model).invoke("How?", sources=SOURCES, draft=draft).reply
+
+
+KEPT = "One. Two. Three.\n\n"
+
+
+@pytest.mark.parametrize(
+    ("draft", "left"),
+    [
+        ("## Yes\n- A\n\n## No hotline\n- B\n\n## End\nC.", "## Yes\n- A\n\n## End\nC."),
+        ("## Yes\nA.\n## No hotline\n```\n# x\n```\n### Sub\nB.", "## Yes\nA."),
+        ("- Yes:\n  - A\n- No hotline:\n  - B\n- End", "- Yes:\n  - A\n- End"),
+        ("1. A\n2. The hotline\n   - B\n3. C", "1. A\n2. C"),
+        ("Yes:\n- A\n\nNo hotline:\n\n- B\n\nEnd.", "Yes:\n- A\n\nEnd."),
+        ("Yes:\n- A\n\nIt is so. No hotline:\n- B", "Yes:\n- A\n\nIt is so."),
+        ("| hotline |\n|---|\n| B |\n\nEnd.", "End."),
+        ("You get:\n- A hotline\n\n## End\nC.", "## End\nC."),
+        ("It is so. You get:\n- A hotline\n\nEnd.", "It is so.\n\nEnd."),
+        ("Do: 1. Pack it. 2. Use the hotline. 3. Pay.", "Do: 1. Pack it. 2. Pay."),
+        ("It is so. No hotline for: 1. Rugs. 2. Mats.\nFour. Five.", "It is so.\nFour. Five."),
+        ("Do: 1. Pack it. 2. Use the hotline.", "Do: 1. Pack it."),
+        ("The fee is: 2. Use the hotline.", "The fee is: 2."),
+    ],
+)
+def test_a_removal_takes_what_belongs_to_the_claim_and_leaves_no_empty_part(draft, left):
+    assert with_hotline_removed(KEPT + draft) == KEPT + left
+
+
+def test_an_answer_is_withheld_if_most_of_it_is_under_an_unsupported_heading():
+    assert with_hotline_removed("## Yes\n- A\n\n## No hotline\n- B\n- C") is None
 
 
 def test_every_sentence_goes_to_the_model():

@@ -222,3 +222,11 @@ def test_a_fault_without_a_reason_is_put_into_words(listed, advice):
     agent, model = scripted("one", verdict(listed), "two", verdict())
     agent.invoke("Go.")
     assert advice in said(model.requests[2]) and "{" not in said(model.requests[2])
+
+
+def test_a_repair_cannot_delete_a_heading_from_above_its_items():
+    objection = verdict(fault("No reason is given.", "Not for hygiene"), satisfactory=False)
+    agent, _ = scripted(objection, '{"1": ""}', max_iterations=2)
+    draft = f"{LONG}\n\n## Returnable\n- Lamps\n\n## Not for hygiene\n- Towels"
+    result = agent.invoke("Go.", draft=draft)
+    assert (result.text, result.drafts[1].flaw) == (draft, "fragment")

@@ -8,6 +8,7 @@ from .._machine.run import Draft, Run
 from .._machine.values import Link
 from .._support.types import Span
 from .._text.excision import leaning, without
+from .._text.outline import content_under
 
 
 def due(run: Run) -> Remove | None:
@@ -16,7 +17,7 @@ def due(run: Run) -> Remove | None:
     if not claims:
         return None
     number, draft = _latest_complete_draft(run)
-    rest = without(draft.text, list(claims))
+    rest = without(draft.text, [*claims, *content_under(draft.text, claims)])
     return Remove(len(run.drafts) + 1, number, tuple(claims.values()), rest)
 
 
@@ -30,7 +31,8 @@ def is_hopeless(run: Run) -> bool:
 def _claims_to_remove(run: Run) -> dict[Span, str]:
     """Return the claims to remove, or nothing if removal is not allowed.
 
-    The sentences that depend on such a claim go with it. At least half of the claims must remain.
+    The sentences that depend on such a claim go with it, and so does all that stands under it. At
+    least half of the claims must remain.
     """
     doomed = {link.span: link.claim for link in _unrepaired_claims(run)}
     is_forbidden = any(check.unsupported == "keep" for check in run.spec.checks)
@@ -40,6 +42,8 @@ def _claims_to_remove(run: Run) -> dict[Span, str]:
     claims = {link.span: link.claim for link in draft.support}
     for span in list(doomed):
         doomed |= {dependent: claims[dependent] for dependent in leaning(draft.text, span, claims)}
+    for start, end in content_under(draft.text, doomed):
+        doomed |= {(a, b): claim for (a, b), claim in claims.items() if a < end and start < b}
     left = len(claims) - len(doomed)
     if 2 * left < len(claims) + len(draft.removed):
         return {}

@@ -11,6 +11,7 @@ from .._text.edits import Edit, Edits
 from .._text.excision import leaning, without
 from .._text.loose_json import Malformed, sole_value
 from .._text.negations import count_negations
+from .._text.outline import content_under
 from .._text.passages import prefix_of, sentences_in
 from .repairs import is_faulted_by_critic, is_non_answer, is_within_limits, words_in, wrong_values
 
@@ -70,7 +71,7 @@ def _can_be_deleted(text: str, passage: Span) -> bool:
     sentences = list(sentences_in(text))
     if passage not in sentences or len(sentences) == 1:
         return False
-    return not any(leaning(text, passage, sentences))
+    return not (any(leaning(text, passage, sentences)) or content_under(text, [passage]))
 
 
 def _is_about_the_sources(old: str, new: str) -> bool:

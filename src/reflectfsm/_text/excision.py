@@ -5,19 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .._support.types import Span
 from .edits import Edit, Edits, merged
-from .passages import MARKS
+from .outline import RULER, heading_level, inline_lists, is_lead_in, joined_on_a_line
+from .passages import MARKS, sentences_in
 
 # Marks where a sentence was. Unicode reserves this character for internal use, so no text has it.
 _CUT = "\ufdd0"
 # The indentation and the number of a list item.
 _NUMBER = re.compile(r"([ \t]*)(\d+)(?=[.)]\s)")
-# The line under a table's header, such as "|---|---|".
-_RULER = re.compile(r"\|[ :]*-[-|: ]*\s*")
 # A label in bold, such as "**Price:** ".
 _LABEL = re.compile(r"\*\*[^*\n]{1,60}(?::\*\*|\*\*:) +(?=\S)")
-_HEADING = re.compile(r"#+(?=\s)")
-_BOLD_LINE = re.compile(r"\*\*[^*.!:\n]+\*\*\s*")
-_BOLD_LINE_LEVEL = 7  # A line in bold counts as a heading below Markdown's six levels.
 POINTS_BACK = re.compile(r"(?i)\b(?:he|she|it|they|his|her|its|their|this|these|that|those|both)\b")
 _ELSE = re.compile(r"(?i)(?:otherwise|instead|if (?:so|not)|in (?:that|this) case)\b")
 
@@ -41,20 +37,64 @@ def leaning(text: str, removed: Span, sentences: Iterable[Span]) -> Iterator[Spa
 
 
 def without(text: str, sentences: Sequence[Span]) -> str:
-    """Return the text without these sentences, with its lists, headings and tables repaired."""
-    marked = Edits(_cut(text, *span) for span in merged(sentences)).applied(text)
+    """Return the text without these sentences, with its lists, headings and tables repaired.
+
+    What stands under a removed heading or item stays, unless it is passed too: see `content_under`.
+    """
+    emptied, renumberings = _inline_list_repairs(text, sentences)
+    cuts = [_cut(text, *span) for span in merged([*sentences, *emptied])]
+    untouched = [e for e in renumberings if not any(c.start <= e.start < c.end for c in cuts)]
+    marked = Edits(sorted([*cuts, *untouched])).applied(text)
     before = re.findall(r".*\n|.+", marked)
     # From here on, `None` stands for a line that has been removed.
     lines = [_close_gaps(line) for line in before]
     for index in reversed(range(len(lines))):
         line = lines[index]
         if line and _has_lost_its_content(line, lines[index + 1 :]):
-            lines[index] = None
-            if index > 0 and _RULER.fullmatch(line):
+            lines[index] = _without_lead_in(line)
+            if index > 0 and RULER.fullmatch(line):
                 lines[index - 1] = None  # This is the table's header.
-    kept = _remaining_lines(_outdented(before, _renumbered(before, lines)))
+    kept = _remaining_lines(_renumbered(before, lines))
     trailing_space = text[len(text.rstrip()) :]
     return "".join(kept).rstrip() + trailing_space
+
+
+def _inline_list_repairs(text: str, removed: Sequence[Span]) -> tuple[list[Span], list[Edit]]:
+    """Return the items of inline lists that lose all their words, and the others' new numbers."""
+    gone = joined_on_a_line(text, removed)
+    emptied = []
+    renumberings = []
+    for items in inline_lists(text):
+        count = 0
+        for number, item_end in items:
+            end = len(text[:item_end].rstrip())
+            if any(a <= number.end() and end <= b for a, b in gone):
+                emptied.append((number.start(), end))
+                continue
+            count += 1
+            if count != int(number[1]):
+                renumberings.append(Edit(*number.span(1), str(count)))
+        if count == 0:  # The lead-in, such as "Steps:", goes with the last item.
+            start = items[0][0].start()
+            line_start = text.rfind("\n", 0, start) + 1
+            before = text[line_start:start]
+            if is_lead_in(before):
+                emptied.append((line_start + _last_sentence_start(before), start))
+    return emptied, renumberings
+
+
+def _without_lead_in(line: str) -> str | None:
+    """Return the sentences before a line's lead-in, or `None` if the whole line has to go."""
+    before = line[: _last_sentence_start(line)]
+    if heading_level(line) or MARKS.fullmatch(before):
+        return None
+    if before.count("**") % 2:
+        before = f"{before.rstrip()}**"
+    return before.rstrip() + line[len(line.rstrip("\r\n")) :]
+
+
+def _last_sentence_start(line: str) -> int:
+    return max((start for start, _ in sentences_in(line)), default=0)
 
 
 def _remaining_lines(lines: Iterable[str | None]) -> list[str]:
@@ -101,9 +141,7 @@ def _close_gaps(line: str) -> str | None:
 
 def _has_lost_its_content(line: str, following: Sequence[str | None]) -> bool:
     """Return whether everything under this heading, lead-in or table ruler has been removed."""
-    level = _heading_level(line)
-    is_lead_in = line.rstrip("*_ \r\n").endswith(":") and not re.search(r"\w\w[.!?] ", line)
-    if not (level or is_lead_in or _RULER.fullmatch(line)):
+    if not (heading_level(line) or is_lead_in(line) or RULER.fullmatch(line)):
         return False
     has_removal = False
     for later in following:
@@ -116,25 +154,17 @@ def _has_lost_its_content(line: str, following: Sequence[str | None]) -> bool:
 
 def _belongs_under(line: str, later: str) -> bool:
     """Return whether a later line is content of this heading, lead-in or table ruler."""
-    if _RULER.fullmatch(line):
+    if RULER.fullmatch(line):
         return "|" in later
-    level = _heading_level(line)
+    level = heading_level(line)
     if level:
-        return not 0 < _heading_level(later) <= level
-    return _marks_width(later) > _marks_width(line)
+        return not 0 < heading_level(later) <= level
+    return not heading_level(later) and _marks_width(later) > _marks_width(line)
 
 
 def _marks_width(line: str) -> int:
     marks = MARKS.match(line)
     return len(marks[0]) if marks else 0
-
-
-def _heading_level(line: str) -> int:
-    """Return the level of a heading, or 0 for any other line."""
-    heading = _HEADING.match(line)
-    if heading:
-        return len(heading[0])
-    return _BOLD_LINE_LEVEL if _BOLD_LINE.fullmatch(line) else 0
 
 
 def _renumbered(before: Sequence[str], after: Sequence[str | None]) -> list[str | None]:
@@ -157,24 +187,3 @@ def _renumbered(before: Sequence[str], after: Sequence[str | None]) -> list[str 
             lines[index] = f"{indent}{number - removed}{new[item.end() :]}"
         lists[indent] = (number, removed)
     return lines
-
-
-def _outdented(before: Sequence[str], after: Sequence[str | None]) -> Iterator[str | None]:
-    """Yield the lines, with the children of a removed item moved out to its level.
-
-    They would otherwise seem to belong to the item before it.
-    """
-    removed_depth: int | None = None
-    shift = 0
-    for old, new in zip(before, after, strict=True):
-        if old.strip():
-            depth = len(old) - len(old.lstrip(" \t"))
-            if removed_depth is None or depth <= removed_depth:
-                removed_depth = depth if new is None else None
-                shift = 0
-            else:
-                if shift == 0:
-                    shift = depth - removed_depth
-                if new:
-                    new = new[min(shift, depth) :]
-        yield new

@@ -27,6 +27,7 @@ from ._grounding.quotations import is_substantial, look_up
 from ._grounding.reporting import (
     evidence_for_claims,
     nearest_words,
+    not_confirmed,
     not_supported,
     result_of_claims,
 )
@@ -132,11 +133,15 @@ def _link_and_feedback(
         score=float(is_supported),
         supported=is_supported,
     )
+    if answer.verdict == SUPPORTED and not quotations:
+        return link, not_confirmed(link, "gave no quote that is in the sources")
+    if answer.verdict == SUPPORTED and in_place and not is_shown:
+        return link, not_confirmed(link, "quoted too few words of the sources to show it")
     feedback = [not_supported(link), clipped(answer.reason, _MAX_REASON_LENGTH)]
     if quotations and not in_place:
         feedback.append("It cites the wrong source.")
     if quotations:
         feedback.append(nearest_words(link))
     elif not answer.reason:
-        feedback.append("They say nothing of it.")
+        feedback.append("The judge gave no reason. Say only what they say, or leave it out.")
     return link, " ".join(filter(None, feedback))

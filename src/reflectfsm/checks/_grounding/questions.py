@@ -1,6 +1,7 @@
 """The requests in which a chat model judges numbered sentences, and the reading of its replies."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -57,6 +58,7 @@ briefly how. Otherwise both are "".\
 """
 
 _VERDICTS = (SUPPORTED, UNSUPPORTED, NO_CLAIM)
+_LESS_THAN_SUPPORTED = re.compile(r"partial|(?:partially|partly|not|not fully)[ -]supported")
 # A model writes the fields in order, so the evidence stands before the decision.
 _ENTRY = object_schema(
     {"quote": STRING, "reason": STRING, "verdict": {"type": "string", "enum": list(_VERDICTS)}}
@@ -101,7 +103,7 @@ def _request(prompt: str, material: list[str], tag: str, items: Sequence[Any]) -
 
 
 def read_answers(reply: Reply, count: int) -> list[Answer]:
-    """Return the answer about each of `count` sentences. One that is left out is unsupported.
+    """Return the answer about each of `count` sentences.
 
     Raises:
         Unreadable: The reply holds no verdicts that can be trusted.
@@ -117,7 +119,11 @@ def read_answers(reply: Reply, count: int) -> list[Answer]:
     numbers = _numbers(count)
     if not (isinstance(entries, dict) and entries and entries.keys() <= set(numbers)):
         raise Unreadable(f'it was not a JSON object with the keys "1" to "{count}"')
-    answers = [_answer(entries.get(number, {"verdict": UNSUPPORTED})) for number in numbers]
+    # To call a sentence that was left out unsupported would have a true one removed.
+    missing = [number for number in numbers if number not in entries]
+    if missing:
+        raise Unreadable(f'it had no entry for "{missing[0]}"')
+    answers = [_answer(entries[number]) for number in numbers]
     # Other words might take an approval back, or show that the JSON was copied from the draft.
     if all(answer.verdict != UNSUPPORTED for answer in answers) and not _is_alone(source, text):
         raise Unreadable("it had other words beside the JSON object")
@@ -140,6 +146,8 @@ def _answer(entry: Json) -> Answer:
     if not isinstance(entry, dict):
         raise Unreadable('an entry was not an object with "quote" and "verdict"')
     verdict = str(entry.get("verdict")).strip().lower().replace("_", " ")
+    if _LESS_THAN_SUPPORTED.fullmatch(verdict):
+        verdict = UNSUPPORTED
     if verdict not in _VERDICTS:
         raise Unreadable('a verdict was not "supported", "unsupported" or "no claim"')
     quotes = entry.get("quote") or entry.get("quotes") or []

@@ -11,6 +11,8 @@ from typing import NamedTuple
 _IGNORED = frozenset("'\"`\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d*\\")
 _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"))
 _ELLIPSIS = re.compile(r"\[(?:\.{3}|\u2026)\]|\.{3,}|\u2026|\n")
+# A Markdown link, as its opening bracket, its visible text, and the rest: "[", "FAQ", "](/faq)".
+_LINK = re.compile(r"(\[)([^\[\]\n]{1,500})(\]\((?:[^()\n]|\([^()\n]{0,100}\)){0,1000}\))")
 _CLOSING_PUNCTUATION = ".,;:!\u3002"
 # Chinese, Japanese and Thai have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -67,6 +69,21 @@ def is_substantial(quotation: Quotation, claim: str) -> bool:
 
 
 def _find(quote: str, texts: Mapping[str, str]) -> Quotation | None:
+    """Return the first place that has the quote, with its links written out or as they are seen."""
+    as_written = _find_as_written(quote, texts)
+    if as_written:
+        return as_written
+    visible = {name: _without_link_targets(text) for name, text in texts.items() if "](" in text}
+    return _find_as_written(quote, visible)
+
+
+@lru_cache(maxsize=32)
+def _without_link_targets(text: str) -> str:
+    """Return the text with only the visible words of its Markdown links."""
+    return _LINK.sub(r"\2", text)
+
+
+def _find_as_written(quote: str, texts: Mapping[str, str]) -> Quotation | None:
     """Return the first place that has the quote, from the start of a word to the end of one."""
     wanted = "".join(map(_simplified, quote)).rstrip(_CLOSING_PUNCTUATION)
     if not wanted:

@@ -30,6 +30,15 @@ def not_supported(link: Link) -> str:
     return f'{prefix}The sources do not support "{clipped(link.claim.rstrip("."), 60)}".'
 
 
+def not_confirmed(link: Link, problem: str) -> str:
+    """Return the feedback on a claim that a judge calls supported, without a quote to show it."""
+    prefix = f"{link.path}: " if link.path else ""
+    return (
+        f'{prefix}The judge called "{clipped(link.claim.rstrip("."), 60)}" supported, but '
+        f"{problem}. Say it in the sources' own words, or leave it out if they do not say it."
+    )
+
+
 def nearest_words(link: Link) -> str:
     """Return the sentence that shows the drafter the evidence nearest to a claim."""
     return f'The nearest words are in [{link.source}]: "{link.quote}"'
