@@ -2,7 +2,7 @@
 
 Start with `Agent` and `ReflectionConfig`:
 
-    agent = Agent(reflection=ReflectionConfig(checks=[checks.max_words(50)]))
+    agent = Agent(reflection=ReflectionConfig(checks=[checks.words(at_most=50)]))
     result = agent.invoke("Explain what a state machine is.")
     print(result.reply, result.approved)
 

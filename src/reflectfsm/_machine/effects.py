@@ -214,3 +214,4 @@ class RunTools:
 Effect = (
     CallModel | Remove | RunFix | RunCheck | AskCritic | RunKey | CheckCall | AskPerson | RunTools
 )
+"""Any piece of work that the machine can ask a runner to do."""

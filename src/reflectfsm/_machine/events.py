@@ -232,6 +232,7 @@ Event = (
     Replied | Fixed | Checked | Asked | NotUnderstood | Judged | Keyed
     | ToolEvent | Paused | Failed | Expired
 )  # fmt: skip
+"""Any answer that a runner can give to an effect."""
 
 
 def as_taken(event: Event) -> Event:

@@ -175,6 +175,7 @@ TABLE = (
     Row(_IMPROVE,     "halted",     has_approval,   _DONE, "approved"),
     Row(_IMPROVE,     "halted",     None,           _DONE, "budget"),
 )
+"""Every allowed transition. The first row that matches the state and the event is taken."""
 # fmt: on
 
 

@@ -75,12 +75,13 @@ class _Commands(click.Group):
 def main() -> None:
     """Make a language model draft, evaluate and improve its answer.
 
-    \b
     Exit codes:
-      0  The work was completed.
-      1  It failed.
-      2  The command was used incorrectly.
-      3  There is an answer, but it is not approved.
+
+    \b
+        0  The work was completed.
+        1  It failed.
+        2  The command was used incorrectly.
+        3  There is an answer, but it is not approved.
     """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
