@@ -66,6 +66,11 @@ class ScriptedModel:
             raise line
         if isinstance(line, Reply):
             return line
+        if not isinstance(line, str):
+            raise ModelError(
+                f"a line of the script is a {type(line).__name__}, and must be a text, a Reply or "
+                "an exception. Give typed output as JSON text, such as json.dumps(fields)"
+            )
         input_tokens = sum(len(text_of(message).split()) for message in request.messages)
         return Reply(line, input_tokens=input_tokens, output_tokens=len(line.split()), cost=0.0)
 
