@@ -145,8 +145,9 @@ PLANTED = {
 def plant(monkeypatch, function, sound, planted):
     source, scope = textwrap.dedent(inspect.getsource(function)), dict(function.__globals__)
     assert sound in source
-    exec(source.replace(sound, planted, 1), scope)
-    monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
+    # It is compiled inside a class, so that a method which calls `super()` still can.
+    exec("class Holder:\n" + textwrap.indent(source.replace(sound, planted, 1), " "), scope)
+    monkeypatch.setattr(function, "__code__", vars(scope["Holder"])[function.__name__].__code__)
 
 
 @pytest.mark.parametrize("fault", [None, *PLANTED])
