@@ -1,4 +1,4 @@
-"""An invoice as a pydantic model, whose own validator tells the model what to mend."""
+"""An invoice as a pydantic model, whose own validator tells the model what to correct."""
 
 from pydantic import BaseModel, model_validator
 

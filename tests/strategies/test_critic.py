@@ -133,6 +133,7 @@ def test_the_docs_show_the_real_prompts():
     agent.invoke("Go.")
     sent = " ".join(" ".join(map(said, model.requests)).split())
     page = (ROOT / "docs" / "critic.md").read_text(encoding="utf-8")
+    page = page.partition("## The default prompts")[2]
     shown = [" ".join(block.split()) for block in re.findall(r"(?s)```text\n(.*?)```", page)]
     assert len(shown) == 3 and [block for block in shown if block not in sent] == []
 
