@@ -1,6 +1,7 @@
 """A real model, the smallest that serves: in process, and behind a real Ollama."""
 
 import asyncio
+import json
 
 import pytest
 from helpers import ROOT, python
@@ -51,7 +52,10 @@ def test_it_drafts_and_improves(model, runner, capfd):
 def test_its_verdict_is_readable(model):
     result = Agent(**model, reflection="minimal").invoke(QUESTION, draft="It is Paris.")
     # Only the embedded runtime's grammar also keeps a tiny model from rambling to the limit.
-    assert result.reflections or ("base_url" in model and "cut off" in result.feedback)
+    if not ("base_url" in model and "cut off" in result.feedback):
+        verdict = json.loads(result.trace.calls[-1].reply.text)
+        # A model this small may approve with a score of 0, and such a verdict is rightly refused.
+        assert result.reflections or (verdict["satisfactory"], verdict["score"]) == (True, 0)
 
 
 def test_a_schema_is_enforced(model):

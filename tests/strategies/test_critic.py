@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT, said, scripted
 
 from reflectfsm import Finding, Trace, Verdict, replay
-from reflectfsm.testing import approval, rejection
+from reflectfsm.testing import approval, assessment, rejection
 
 LONG = "Our shop is open every day of the week. " * 12
 
@@ -231,3 +231,12 @@ def test_a_repair_cannot_delete_a_heading_from_above_its_items():
     draft = f"{LONG}\n\n## Returnable\n- Lamps\n\n## Not for hygiene\n- Towels"
     result = agent.invoke("Go.", draft=draft)
     assert (result.text, result.drafts[1].flaw) == (draft, "fragment")
+
+
+def test_a_critic_of_named_criteria_is_not_shown_words_that_are_gone():
+    passive = assessment({"active": Finding("It is passive.", "was done")})
+    replies = "It was done.", passive, "We did it.", assessment({"active": True})
+    agent, model = scripted(*replies, criteria={"active": "Use the active voice."}, rewrite="edit")
+    assert agent.invoke("Go.").approved
+    assert "It is passive." in said(model.requests[-1])
+    assert "was done" not in said(model.requests[-1])

@@ -1,5 +1,7 @@
 """The request to the critic. What does not change comes first, so that prompt caches hit."""
 
+from dataclasses import replace
+
 from .._machine.run import Run
 from .._machine.spec import Spec
 from .._machine.values import Finding, Request
@@ -103,6 +105,10 @@ def _earlier_faults(run: Run) -> str:
         return ""
     previous = seen[-1]
     findings = [finding for finding in previous.findings if finding.reason not in previous.reasons]
+    if run.spec.named_criteria:
+        # Each criterion is judged afresh, so words that are gone could only be held against it.
+        text = run.drafts[-1].text
+        findings = [f if f.quote in text else replace(f, quote="") for f in findings]
     lines = dict.fromkeys(map(_describe, findings))
     faults = tagged("faults", clipped("\n".join(lines), MAX_FEEDBACK))
     return f"{_EARLIER_FAULTS}\n{faults}" if faults else ""

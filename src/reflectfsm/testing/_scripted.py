@@ -183,7 +183,7 @@ def error(message: str = "a scripted failure", *, kind: str = "other") -> ModelE
 
     Args:
         message: The error's message.
-        kind: The kind of `ModelError`. A kind such as `"server"` is retried, without a wait.
+        kind: The kind of `ModelError`. A kind such as `"server"` is retried almost at once.
     """
     return ModelError(message, kind=kind, retry_after=0)
 
