@@ -175,7 +175,7 @@ TABLE = (
     Row(_IMPROVE,     "halted",     has_approval,   _DONE, "approved"),
     Row(_IMPROVE,     "halted",     None,           _DONE, "budget"),
 )
-"""Every allowed transition. The first row that matches the state and the event is taken."""
+"""Every allowed transition. For a state and a trigger, the first row whose guard holds wins."""
 # fmt: on
 
 
