@@ -385,3 +385,23 @@ def test_a_pdf_is_no_source(tmp_path):
 @example("Freephone: 0 800 123 456")
 def test_any_text_is_a_source_for_itself(text):
     assert checks.sourced()(f"See {text}", sources=f"See {text}") == []
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "approved"),
+    [
+        ("Can I return it within 90 days?", "Yes, within 90 days.", False),
+        ("Is the label $12, or 20% of the price?", "It is 20% of the price.", False),
+        ("Can I return it within 25 days?", "Yes, within 25 days.", True),
+        ("Can I return order 1042?", "Order 1042 can be returned within 25 days.", True),
+        ("I paid $40. Can I return it?", "You get your $40 back within 25 days.", True),
+    ],
+)
+def test_a_question_does_not_confirm_itself_when_a_tool_gives_the_facts(question, answer, approved):
+    call = {"id": "c", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+    history = [
+        {"role": "user", "content": question},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "Returns are accepted for 25 days."},
+    ]
+    assert judged(answer).invoke(history).approved is approved

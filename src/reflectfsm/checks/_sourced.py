@@ -20,7 +20,7 @@ from ._grounding.facts.units import unit_after
 from ._grounding.markup import visible_texts
 from ._grounding.replacements import Correction, correction_for
 from ._grounding.spelled import language_of
-from ._grounding.user_evidence import all_evidence, without_questions
+from ._grounding.user_evidence import all_evidence, without_asked_quantities, without_questions
 from ._reading import evidence_in, finding_at, texts_in, values_in
 
 _NUMBERED_SOURCE = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
@@ -60,6 +60,8 @@ def _check_against_run(
     turns = evidence["turns"]
     if evidence["sources"]:  # A figure that the user asks about must not confirm itself.
         evidence = without_questions(evidence | {"turns": []})
+    elif any(name.startswith("tool ") for name in evidence["given"]):  # A tool fetched the facts.
+        evidence = without_asked_quantities(evidence)
     checked = _find_unsourced(text, output, all_evidence(evidence), evidence["sources"], turns)
     return checked if _evidence else list(checked.findings)
 
