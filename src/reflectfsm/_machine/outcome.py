@@ -52,8 +52,7 @@ def outcome(run: Run, strategy: Strategy) -> Outcome:
     reason = run.moves[-1].stop_reason if run.moves else None
     if reason == "tool_calls":
         reply = run.rounds[-1].reply
-        # A checked stream records only the words that it has shown. No judge has seen any others.
-        text = reply.text if run.spec.by_sentence or may_show_at_once(run.spec) else ""
+        text = reply.text if may_show_at_once(run.spec) else ""  # no judge has seen these words
         calls = Reply(text, tool_calls=reply.tool_calls)
         return Outcome(reason, "tool_calls", None, shown="nothing", handed_over=calls)
     if reason == "awaiting_approval":

@@ -8,26 +8,29 @@ END = "END"
 """What a model replies when the text needs no continuation."""
 
 _LEADING_ELLIPSIS = re.compile(r"\A\s*(?:\.{3}|\u2026)?\s*")
+_BLOCK_START = re.compile(r"(?:[-*+]|\d+[.)]|#+) |```")  # A list item, a heading or a fence.
 _ENDS_WITH_END = re.compile(rf"(?:\A|(?<=[.!?\n]))\s*{END}\.?\s*\Z")
 
 
 def join(shown: str, separator: str, continuation: str) -> str:
     """Return `shown`, followed by what the continuation adds to it.
 
-    A model that is asked to continue often repeats its last sentence, or starts again. So sentences
-    at the start of the continuation that were shown already are dropped.
+    A model that is asked to continue often repeats its last sentence, or starts again. Those
+    repeats are dropped. Any other sentence stays, since a second "Yes." may answer a new question.
     """
     if not shown:
         return continuation.strip()
-    seen = {_comparable(shown[slice(*span)]) for span in sentences_in(shown)}
+    seen = [_comparable(shown[slice(*span)]) for span in sentences_in(shown)]
     rest = _ENDS_WITH_END.sub("", _LEADING_ELLIPSIS.sub("", continuation))
     repeated = 0
-    for start, end in sentences_in(rest):
-        if _comparable(rest[start:end]) not in seen:
+    for index, (start, end) in enumerate(sentences_in(rest)):
+        if _comparable(rest[start:end]) not in seen[index : index + 1] + seen[-1:]:
             break
         repeated = end
     if repeated:
         return (shown + rest[repeated:]).rstrip()
+    if "\n" not in separator and _BLOCK_START.match(rest):
+        separator = "\n\n"
     return shown + separator + rest.rstrip() if rest.strip() else shown
 
 

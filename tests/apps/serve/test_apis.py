@@ -362,12 +362,11 @@ def test_by_sentence_a_stream_without_approval_ends_with_an_error(agent, provide
 
 
 @pytest.mark.parametrize("path", NEW_PATHS)
-def test_by_sentence_a_call_follows_the_checked_words_beside_it(agent, provider, path):
-    provider.script = [Say(f"I will look. Use {TERM}", tools=[("stock", '{"count": 1}')])]
+def test_by_sentence_a_call_of_the_client_comes_without_words(agent, provider, path):
+    provider.script = [Say(f"I will look. Use {TERM}. Wait.", tools=[("stock", '{"count": 1}')])]
     with served(agent(), by_sentence=True) as client:
         events = events_in(ask(client, path, stream=True, tools=TOOLS[path]).text)
-    assert pieces_in(events) == ["I will look."]
-    assert TERM not in json.dumps(events)
+    assert pieces_in(events) == []
     assert '"status": "tool_calls"' in json.dumps(events)
 
 

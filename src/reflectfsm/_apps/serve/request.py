@@ -82,7 +82,8 @@ def prepare_run(
         }
         tools = _client_tools(settings, request)
         messages = [_convert_message(message) for message in request.messages]
-        streams_text = request.stream and options["output_type"] is None
+        # Whether a reply is an answer or a call of the client's tools is known only at its end.
+        streams_text = request.stream and options["output_type"] is None and tools is None
         return prepare(
             agent,
             messages,
