@@ -1,7 +1,7 @@
 """`Agreement`, through `evals.compare`. Name one part.
 
 `recorded`, `cascade` and `peer` replay strong models' samples, shuffled by a seed. `latency` needs
-no data. `gsm8k`, `critic` and `ways` ask the served model at temperature 0.7, for 500 tokens.
+no data. `gsm8k` and `ways` ask the served model at temperature 0.7, for 500 tokens.
 """
 
 import asyncio
@@ -18,10 +18,9 @@ import peers
 import public
 from overhead import scripted_server
 from recorded import Recorded, as_recorded, dates, reasoning
-from served import PATIENCE, Served, Steady
+from served import PATIENCE, Served
 
 from reflectfsm import Agent, Agreement, Way, evals
-from reflectfsm._strategies.prompts import _ANSWER_LINE
 
 ORDERS = 3
 WAYS = {
@@ -135,9 +134,9 @@ def has_the_number(text, context):
     return bool(numbers) and float(numbers[-1].replace(",", "")) == expected
 
 
-def on_gsm8k(name, agent, half, count, ending=""):
+def on_gsm8k(name, agent, half, count):
     rows = public.part(public.rows("gsm8k"), half)[: int(count)]
-    cases = [{"prompt": row["question"] + ending, "context": row["answer"]} for row in rows]
+    cases = [{"prompt": row["question"], "context": row["answer"]} for row in rows]
     figures = evals.compare(agent, cases, has_the_number, concurrency=8, progress=True).to_dict()
     for arm in ("one_shot", "agent"):
         show(f"{name}, {arm}", figures["arms"][arm])
@@ -148,14 +147,6 @@ def gsm8k(count=100):
     on_gsm8k("agreement", voting(Served(500), 3), "report", count)
 
 
-def critic(count=30):
-    """Its prompt is the one that votes get, so its first drafts are theirs."""
-    config = {"max_iterations": 2, "llm": Steady(500)}
-    agent = Agent(llm=Served(500), reflection=config, timeout=PATIENCE)
-    on_gsm8k("critic", agent, "report", count, f"\n\n{_ANSWER_LINE}")
-    gsm8k(count)
-
-
 def ways(count=20):
     pairs = {"same": [], **{name: ["", way] for name, way in WAYS.items()}}
     for name, pair in pairs.items():
@@ -164,5 +155,5 @@ def ways(count=20):
 
 if __name__ == "__main__":
     peers.WORK.mkdir(exist_ok=True)
-    parts = (recorded, cascade, peer, latency, gsm8k, critic, ways)
+    parts = (recorded, cascade, peer, latency, gsm8k, ways)
     {part.__name__: part for part in parts}[sys.argv[1]](*sys.argv[2:])

@@ -19,10 +19,9 @@ PATIENCE = 7200
 class Served:
     """A `Model`. The nth time that it is asked the same thing, it draws with the nth seed."""
 
-    def __init__(self, most_tokens, *, temperature=TEMPERATURE, server="BENCH", price=0.0):
-        self.name = os.environ[f"{server}_MODEL"]
-        self._price = price
-        self._url = os.environ[f"{server}_URL"]
+    def __init__(self, most_tokens, *, temperature=TEMPERATURE, name=None):
+        self.name = name or os.environ["BENCH_MODEL"]
+        self._url = os.environ["BENCH_URL"]
         self._options = {"temperature": temperature, "max_tokens": most_tokens}
         self._asked, self._lock = Counter(), threading.Lock()
 
@@ -31,7 +30,7 @@ class Served:
         choice, usage = data["choices"][0], data["usage"]
         finish = "length" if choice["finish_reason"] == "length" else "stop"
         counts = usage["prompt_tokens"], usage["completion_tokens"]
-        return Reply(choice["message"]["content"], finish, (), *counts, self._price * sum(counts))
+        return Reply(choice["message"]["content"], finish, (), *counts, 0.0)
 
     def completion(self, messages, schema=None):
         messages = [{"role": m["role"], "content": m["content"]} for m in messages]
@@ -53,11 +52,3 @@ class Served:
             cached.parent.mkdir(parents=True, exist_ok=True)
             cached.write_bytes(reply)
         return json.loads(cached.read_bytes())
-
-
-class Steady(Served):
-    """It gives the same reply to the same request, so that arms share their verdicts."""
-
-    def completion(self, messages, schema=None):
-        self._asked.clear()
-        return super().completion(messages, schema)
