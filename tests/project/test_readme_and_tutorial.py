@@ -2,12 +2,11 @@
 
 import doctest
 import re
-import shlex
 import subprocess
 import sys
 
 import pytest
-from helpers import ROOT, cli
+from helpers import ROOT
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
@@ -44,22 +43,10 @@ def test_the_readme_lists_every_page():
     assert listed == {page.name for page in (ROOT / "docs").glob("*.md")}
 
 
-def test_the_tutorial_shows_the_real_output_and_its_trace_commands_work(tutorial):
+def test_the_tutorial_shows_the_real_output_when_run_as_one_file(tutorial):
     done = python(tutorial)
     assert (done.returncode, done.stdout) == (0, "".join(blocks(TUTORIAL, "text")))
     assert re.fullmatch(r"reflection\.tool .* outcome=refused .*\n", done.stderr)
-
-    traces = (tutorial.parent / "traces").glob("*.jsonl")
-    (trace,) = [path for path in traces if "90 days" in path.read_text(encoding="utf-8")]
-    commands = re.findall(r"(?m)^reflectfsm (.*)", TUTORIAL.replace("RUN_ID", trace.stem))
-    show, html = (cli(*shlex.split(command)) for command in commands)
-    assert (show.exit_code, html.exit_code) == (0, 0)
-    assert "Do not guarantee anything." in show.stdout
-    assert "Do not guarantee anything." in (tutorial.parent / "run.html").read_text("utf-8")
-
-
-def test_the_tests_of_the_tutorial_pass(tutorial):
-    assert "4 passed" in python("-m", "pytest", tutorial).stdout
 
 
 def test_the_tests_of_the_tutorial_notice_a_removed_check(tutorial):

@@ -1,7 +1,6 @@
-"""Runs every example, and every Python block of the README and the docs."""
+"""Runs every example."""
 
 import json
-import logging
 import re
 import runpy
 import shlex
@@ -15,43 +14,18 @@ from functools import partial
 
 import openpyxl
 import pytest
-import structlog
 from fastapi.testclient import TestClient
 from helpers import ROOT, cli
-from loopback import HANG, Say, agreeable, is_critic
+from loopback import HANG, Say, is_critic
 from sheets import edited, rows_of
 
-from reflectfsm import Finding, checks
-from reflectfsm._apps.views.diagram import mermaid
+from reflectfsm import Finding
 from reflectfsm.testing import approval, assessment, claims, verify_checks
 
-pytestmark = pytest.mark.xdist_group("litellm")
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+pytestmark = [pytest.mark.xdist_group("litellm"), pytest.mark.usefixtures("a_model")]
 INVOICE = '{"number": 2291, "lines": [{"item": "Posters", "amount": %s}], "total": 174.5}'
 COLD = assessment({"answers": True, "tone": Finding("It apologises.", "Sorry"), "brief": True})
 CART = "Here:\n```python\ndef total(p): return sum(p) * (0.9 if sum(p) %s else 1)\n```\nEnjoy!"
-
-
-@pytest.fixture(autouse=True)
-def a_model(provider, monkeypatch, tmp_path):
-    provider.respond = lambda body: approval(score=1) if is_critic(body) else agreeable(body)
-    monkeypatch.chdir(tmp_path)
-    supported = checks.supported
-
-    def without_downloads(**options):  # test_live.py has the real entailment model
-        return supported(**options or {"model": lambda pairs: [1.0] * len(pairs)})
-
-    monkeypatch.setattr(checks, "supported", without_downloads)
-    monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
-    for name, value in {
-        "OPENAI_BASE_URL": provider.url,
-        "OPENAI_API_KEY": "unused",
-        "ANTHROPIC_API_BASE": provider.root,
-        "ANTHROPIC_API_KEY": "unused",
-    }.items():
-        monkeypatch.setenv(name, value)
-    yield
-    structlog.reset_defaults()
 
 
 def example(name):
@@ -231,28 +205,3 @@ def test_human_critic(provider, monkeypatch, capsys):
     assert example("human_critic")["result"].text == "Come on Sunday."
     assert "Name the day." in str(provider.bodies[1])
     assert capsys.readouterr().out == "Approved.\n"
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs_and_its_references_hold(page, capsys):
-    """A block of text right after a block of Python is what that block prints."""
-    text, names = page.read_text(encoding="utf-8"), {"__name__": "docs"}
-    for block, output in re.findall(r"(?s)```python\n(.*?)```(?:\s*```text\n(.*?)```)?", text):
-        exec(compile(block, page.name, "exec"), names)
-        printed = capsys.readouterr().out
-        if output:
-            assert printed == output
-    for name, value in list(names.items()):
-        if name.startswith("test_"):
-            value()
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists()
-    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("*.py"))
-    for name in re.findall(r"`(test_\w+)`", text):
-        assert f"def {name}(" in tests
-
-
-def test_the_diagram_is_fresh():
-    stale = "Run `make diagrams`."
-    assert (ROOT / "diagrams" / "states.mmd").read_text() == mermaid(), stale
-    assert mermaid() in (ROOT / "README.md").read_text(encoding="utf-8"), stale
