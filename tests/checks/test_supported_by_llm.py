@@ -128,6 +128,42 @@ def test_a_quote_may_have_only_the_visible_text_of_a_link(quote, approved):
     assert agent.invoke("How?", sources=source, draft="Use the portal.").approved == approved
 
 
+LISTS = """The kit includes:
+- A **steel** frame.
+- [Two wheels](/wheels)
+  * Bolts, size 1
+  - 500 washers
+
+1. -5 degrees is the limit
+2. Delivery costs $5.50
+3. No, refunds are given"""
+
+
+@pytest.mark.parametrize(
+    ("quote", "approved"),
+    [
+        ("The kit includes: a steel frame, two wheels, bolts, size 1, 500 washers.", True),
+        ("The kit includes a steel frame; two wheels", True),
+        ("-5 degrees is the limit. Delivery costs $5.50", True),
+        ("a steel frame, three wheels", False),
+        ("a steel frame, not two wheels", False),
+        ("a steel frame, bolts", False),
+        ("two wheels, a steel frame", False),
+        ("Bolts, size 1,500 washers", False),
+        ("Bolts, size 1, -500 washers", False),
+        ("Bolts, size 1 -500 washers", False),
+        ("500 washers, 5 degrees is the limit", False),
+        ("5 degrees is the limit, delivery costs $5.50", False),
+        ("is the limit, delivery costs $5", False),
+        ("is the limit, delivery costs $550", False),
+        ("Delivery costs $5.50, no refunds are given", False),
+    ],
+)
+def test_a_list_may_be_quoted_on_one_line_if_no_word_or_figure_changes(quote, approved):
+    agent = agent_for(ScriptedModel([reply_with(quote)]), max_iterations=1)
+    assert agent.invoke("What?", sources=LISTS, draft="It is a kit.").approved == approved
+
+
 @pytest.mark.parametrize("verdict", ["partially supported", "Partly_supported", "not supported"])
 def test_less_than_full_support_is_no_support(verdict):
     result = judged("You have 130 days.", json.dumps({"1": {"quote": RETURNS, "verdict": verdict}}))
