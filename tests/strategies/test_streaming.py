@@ -99,6 +99,77 @@ def test_a_continuation_is_joined_without_repeats(runner, second, text):
     assert result.reply == text
 
 
+SHOWN = "You have 30 days. It is easy."
+
+
+@pytest.mark.parametrize("cuts", [None, range(1, 200)])
+@pytest.mark.parametrize(
+    ("second", "added"),
+    [
+        (f"Sure, here is the rest:\n\n{SHOWN} Enjoy.", " Enjoy."),
+        (f"Sure, here is the rest: {SHOWN} Enjoy.", " Enjoy."),
+        (f"Of course! **The full answer:**\n\n---\n\n{SHOWN}\n\nEnjoy.", "\n\nEnjoy."),
+        ("Here is the rest:\nIt is easy. Enjoy.", " Enjoy."),
+        (f"Here is the rest:\n**{SHOWN}** Enjoy.", " Enjoy."),
+        (f"Here is the rest:\n{SHOWN}", ""),
+        (f"Keep the box. In full: {SHOWN} Enjoy.", " Keep the box. Enjoy."),
+        ("Keep the box. You have 30 days. Enjoy.", " Keep the box. Enjoy."),
+        ("Bring these:\n- The box\n- The label", " Bring these:\n- The box\n- The label"),
+        ("Keep the box. Keep the box. Enjoy.", " Keep the box. Keep the box. Enjoy."),
+    ],
+)
+def test_a_continuation_does_not_show_a_sentence_again(second, added, cuts, runner):
+    model = Chunked(f"{SHOWN} We guarantee it. Bye.", second, cuts=cuts)
+    _, result = streamed(runner, agent_for(model))
+    assert (result.reply, result.iterations) == (SHOWN + added, 2)
+    assert replay(Trace.loads(result.trace.dumps())) == result
+
+
+def test_a_reply_may_repeat_its_own_lines(runner):
+    song = "Row your boat.\nRow your boat.\n\n```\nrow()\nrow()\n```\n\nRow your boat."
+    assert streamed(runner, agent_for(Chunked(song)))[1].reply == song
+
+
+@pytest.mark.parametrize("cuts", [None, range(1, 200)])
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "**Keep the box. We {} it.**",
+        "_Keep the box. We {} it._",
+        "~~Keep the box. We {} it.~~",
+        "**Keep (*the*) box. We\n{} it.**",
+        "[Keep the box. We {} it.](/faq)",
+        '[Help](/faq "Keep the box. We {} it.")',
+        "`Keep the box. We {} it.`",
+        "$$\nx = y\n{}\n$$",
+        "```python\nkeep()\n\n{}()\n```",
+        "~~~\nkeep()\n{}()\n~~~",
+        "````\n```\nkeep()\n```\n{}()\n````",
+        "- ```\n  keep()\n\n  {}()\n  ```",
+        "> ```\n> keep()\n> {}()\n> ```",
+    ],
+)
+def test_nothing_is_shown_while_markup_is_open(markup, cuts):
+    bad = markup.format("guarantee")
+    good = markup.format("like")
+    model = Chunked(f"Hello.\n\n{bad}\n\nBye.", f"{good}\n\nBye.", cuts=cuts)
+    stream = agent_for(model, checks.forbids("guarantee")).stream("Go.", by_sentence=True)
+    pieces = [item.text for item in stream if isinstance(item, Delta)]
+    assert pieces == ["Hello.", f"\n\n{good}", "\n\nBye."]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["**Keep it.**", " See [this](/a_(b)).", " Use `*` or a_b.", " It is 2 * 3.", " Bye."],
+        ["* Match *.py files. Then stop.", "\n* Go on.", " Bye."],
+    ],
+)
+def test_closed_markup_delays_nothing_and_a_stray_mark_delays_only_its_paragraph(runner, pieces):
+    agent = agent_for(Chunked("".join(pieces)), checks.forbids("guarantee"))
+    assert streamed(runner, agent)[0] == pieces
+
+
 @pytest.mark.parametrize("last", ["We guarantee it.", "", ("Well", Reply("Well", "length"))])
 def test_without_passes_the_stream_ends_unapproved_with_what_was_shown(runner, last):
     model = Chunked("You have 30 days. We guarantee it. Bye.", last)
@@ -162,6 +233,7 @@ PARTS = [
     *("A label costs $5.50.", "A label costs $5.", "It is $5.500.", "You have 30 days."),
     *("We fly to St. Louis.", "Fly Acme Inc. Air now.", "We guarantee it.", "Is it 30? Yes!"),
     *("- Money", "back.", "\u597d\u3002", "\U0001f600", "END", "<think>No.</think>"),
+    *("Here is the rest:", "Sure!", "**", "```", "[", "](/a)", "---", '"""'),
 ]
 replies = st.lists(
     st.tuples(st.sampled_from(PARTS), st.sampled_from([" ", " ", "\n", "\n\n", ""])), min_size=1

@@ -39,7 +39,10 @@ class Streaming(Rewriting):
         shown = event.streamed.shown if event.streamed else shown_so_far(run)
         if not answer.usable:  # what was shown stays the answer so far
             return Draft(shown, "cut_off", shown=shown) if shown else evolve(answer, shown="")
-        text = _text_so_far(run, _visible(call, event.reply.text))
+        reply = _visible(call, event.reply.text)
+        text = continuation.join(shown_so_far(run), _separator(run), reply)
+        if not text.startswith(shown):  # later words changed how the shown ones are split
+            return Draft(shown, "cut_off", shown=shown)
         if event.streamed and event.streamed.cancelled_at is not None:
             return Draft(text[: event.streamed.cancelled_at], shown=shown, cancelled=True)
         if not text.strip():
@@ -76,9 +79,11 @@ class Gate:
     received: str = ""
 
     def prefixes_to_check(self) -> list[str]:
-        """Return the text up to the end of each complete sentence that is not shown yet."""
-        text = _text_so_far(self.run, _visible(self.call, self.received))
-        return [text[:end] for end in continuation.sentence_ends(text, len(self.shown))]
+        """Return the text up to each new point from which a continuation could start."""
+        reply = _visible(self.call, self.received)
+        prefixes = continuation.prefixes(shown_so_far(self.run), _separator(self.run), reply)
+        longer = [prefix for prefix in prefixes if len(prefix) > len(self.shown)]
+        return [prefix for prefix in longer if prefix.startswith(self.shown)]
 
     def checks_of(self, prefix: str) -> list[RunCheck]:
         """Return the checks that must all pass before this text is shown."""
@@ -110,12 +115,12 @@ def _visible(call: CallModel, received: str) -> str:
     return visible("", received, call.request.messages)[1]
 
 
-def _text_so_far(run: Run, reply: str) -> str:
-    """Return the answer that this reply makes of the text that was shown before it."""
+def _separator(run: Run) -> str:
+    """Return the whitespace between the text that was shown and the present call's reply."""
     shown = shown_so_far(run)
-    separator = " "
     if run.drafts and run.drafts[-1].text.startswith(shown):
         # The sentence that failed may have begun a paragraph or an item, and so does the new one.
         space = re.match(r"\s*(?=\S)", run.drafts[-1].text[len(shown) :])
-        separator = space[0] if space else separator
-    return continuation.join(shown, separator, reply)
+        if space:
+            return space[0]
+    return " "

@@ -333,12 +333,15 @@ def pieces_in(events):
 
 @pytest.mark.parametrize("path", BODIES)
 def test_by_sentence_a_stream_is_repaired_and_carries_on(agent, provider, path):
-    provider.script = [Say(f"Hello there. Use {TERM} today. Goodbye."), Say("Shop now. Goodbye.")]
+    provider.script = [
+        Say(f"Hello there. Use {TERM} today. Goodbye."),
+        Say("Shop with us. Goodbye."),
+    ]
     with served(agent(), by_sentence=True) as client:
         events = events_in(ask(client, path, stream=True).text)
     for event in events:
         EVENT_TYPES[path].validate_python(event)
-    assert pieces_in(events) == ["Hello there.", " Shop now.", " Goodbye."]
+    assert pieces_in(events) == ["Hello there.", " Shop with us.", " Goodbye."]
     assert '"approved": true' in json.dumps(events)
 
 
