@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CONFIG = tomllib.loads((ROOT / "zensical.toml").read_text(encoding="utf-8"))["project"]
 OUTPUT = ROOT / CONFIG["docs_dir"]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+API_PAGE = ROOT / "docs" / "api.md"
 MERMAID = ROOT / ".tools" / "mermaid" / "mermaid.min.js"
 LISTING_HEADER = "---\nsearch:\n  exclude: true\nhide: [toc]\n---\n\n"
 
@@ -40,6 +41,8 @@ def main() -> None:
                 text = text.replace(f"]({link})", f"]({new_link})")
         if "```mermaid" in text:
             text += mermaid_script(page)
+        if page == API_PAGE:
+            text += api_directives(text)
         write(output_path(page), text)
     if problems:
         sys.exit("\n".join(problems))
@@ -115,6 +118,17 @@ def code_block(path: Path) -> str:
     lexer = find_lexer_class_for_filename(path.name)
     language = lexer.aliases[0] if lexer else "text"
     return f"{fence}{language}\n{code.rstrip()}\n{fence}\n"
+
+
+def api_directives(text: str) -> str:
+    """Return a mkdocstrings directive for each module in the API page's table.
+
+    They are added here because GitHub would show them as raw text.
+    """
+    modules = re.findall(r"(?m)^\| \[`(reflectfsm[\w.]*)`\]", text)
+    if not modules:
+        sys.exit("docs/api.md needs a table with a link to a module at the start of each row.")
+    return "".join(f"\n::: {module}\n" for module in modules)
 
 
 def mermaid_script(page: Path) -> str:

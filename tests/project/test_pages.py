@@ -252,6 +252,12 @@ def test_the_diagram_is_fresh():
     assert mermaid() in (ROOT / "README.md").read_text(encoding="utf-8"), stale
 
 
+def test_the_command_line_page_is_fresh():
+    generated = runpy.run_path(str(DOCS / "site" / "command_line.py"))["page"]()
+    page = (DOCS / "command-line.md").read_text(encoding="utf-8")
+    assert page == generated, "Run `python docs/site/command_line.py`."
+
+
 def test_the_message_of_verify_checks_is_real():
     def says_credit(text):
         return text.replace("refund", "credit")
