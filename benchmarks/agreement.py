@@ -137,13 +137,13 @@ def has_the_number(text, context):
 def on_gsm8k(name, agent, half, count):
     rows = public.part(public.rows("gsm8k"), half)[: int(count)]
     cases = [{"prompt": row["question"], "context": row["answer"]} for row in rows]
-    figures = evals.compare(agent, cases, has_the_number, concurrency=8, progress=True).to_dict()
+    figures = evals.compare(agent, cases, has_the_number, concurrency=16).to_dict()
     for arm in ("one_shot", "agent"):
         show(f"{name}, {arm}", figures["arms"][arm])
     print(figures["conclusion"], flush=True)
 
 
-def gsm8k(count=100):
+def gsm8k(count=50):
     on_gsm8k("agreement", voting(Served(500), 3), "report", count)
 
 
