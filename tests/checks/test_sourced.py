@@ -249,11 +249,38 @@ def test_another_value_is_not(fact):
         ('{"sha256": "", "SAVE_20": true}', "It costs $20.", False),
         ("Elm Street, in 30 days.", '{"line_1": "Elm Street", "within_30_days": true}', True),
         ("Elm Street, in 30 days.", '{"within_90_days": true}', False),
-        ("We have 3 shipping options:", "Option 1: post. There are 3 kinds.", True),
+        ("We have 3 shipping options:", "Option 1: post. There are 3 options.", True),
     ],
 )
 def test_a_value_is_read_by_the_words_around_it(source, text, is_sourced):
     assert (checks.sourced()(text, sources=source) == []) == is_sourced
+
+
+@pytest.mark.parametrize(
+    ("text", "unsourced"),
+    [
+        ("60. Thanks.", ["60"]),
+        ("Sixty. Thanks.", ["Sixty"]),
+        ("How many days?\n**60.** Thanks.", ["60"]),
+        ("(60) days\n> 14) days\n## 21. Or so", ["60", "14", "21"]),
+        ("Option 60: wait.", ["60"]),
+        ("1. Pack.\n2. Post.\n\n60. Thanks.", ["60"]),
+        ("1. Pack.\n2. Post.\n\n2. Thanks.", ["2"]),
+        ("7. Thanks.", ["7"]),
+        ("You have 7 days.", ["7 days"]),
+        ("| # | Do |\n|---|---|\n| 1 | Pack |\n| 60 | Post |", ["60"]),
+        ("30. Thanks.", []),
+        ("7. Refunds are free.", []),
+        ("1. Pack.", []),
+        ("1. Pack.\n1. Post.\n1. Wait.", []),
+        ("4. Pack.\n\nTake care.\n\n5. Post.", []),
+        ("1. Pack.\n   1. Fold.\n   2. Wrap.\n   3. Tape.\n2. Post.", []),
+        ("Option 1: post.\nOption 2: walk.", []),
+    ],
+)
+def test_only_the_numbering_of_a_list_needs_no_source(text, unsourced):
+    found = checks.sourced()(text, sources=f"{POLICY}\n7. Refunds are free.")
+    assert [finding.quote for finding in found] == unsourced
 
 
 def test_each_field_of_typed_output_is_checked():

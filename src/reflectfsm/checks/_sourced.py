@@ -36,7 +36,7 @@ def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
 
     The evidence is the call's `sources=`, the instructions and the results of tools. What the user
     has said counts only in a call without sources. A number's unit, currency and rate must match
-    too.
+    too. In English, so must the thing that it counts, such as the "tablets" of "5 tablets".
 
     Args:
         sources: A function that takes the call's `context` and returns the evidence to use instead:
@@ -104,10 +104,16 @@ def _find_unsourced(
     known = keys_in_all(tuple(sources.values())).union(keys_in_all(links), *others)
     findings: list[Finding] = []
     replacements: dict[str, tuple[str, ...] | None] = {}
+    wrong_things: set[tuple[str, int]] = set()
     question = "".join(turns[-1:])[-_MAX_QUESTION_LENGTH:]
     for path, text, fact in _facts_of(draft, output, evidence, sources):
-        if fact.is_in(known):
-            continue
+        has_right_value = fact.is_in(known)
+        if has_right_value:
+            thing = next((thing for thing in fact.things if thing.differs_from(known)), None)
+            if not thing or (path, thing.end) in wrong_things:  # "1-2 bottles" is one fault.
+                continue
+            wrong_things.add((path, thing.end))
+            fact = fact._replace(span=(fact.span[0], max(fact.span[1], thing.end)))
         value = text[slice(*fact.span)]
         quote, candidates = Correction()
         if len(findings) < _MAX_CORRECTIONS:
@@ -120,7 +126,7 @@ def _find_unsourced(
         if any(fact.is_in(keys_in(turn)) for turn in turns):
             # With another figure in its place, "Yes, within 90 days" would still say yes.
             replacements[value] = None
-        else:
+        elif not has_right_value:  # For a wrong thing, a repair must be free to change words.
             earlier = replacements.get(value) or ()
             replacements[value] = tuple(dict.fromkeys([*earlier, *candidates]))
     reasons = tuple(dict.fromkeys(finding.reason for finding in findings))

@@ -15,7 +15,7 @@ _FUNCTION_WORD = re.compile(
     "|you|your"
 )
 _CONNECTING_WORD = re.compile(
-    "since|until|before|during|because|each|per|only|now|today|plus|versus|vs|out|over|under|not"
+    "since|until|before|during|because|each|per|only|now|today|plus|versus|vs|out|over|under|not|must"
     "|am|pm|uhr|uur|und|oder|ist|sind|bis|von|et|ou|est|sont|y|o|es|e|en|is|zijn"
 )
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|e?s|e|ly)$")

@@ -18,9 +18,10 @@ from ...._text.words import NormalizedText, is_json
 from ..sentences import rows_of_csv
 from ..skimming import Skimmer, matches_starting_in
 from ..spelled import in_digits, language_of, months
-from . import dates, identifiers, number_roles, numbers, times
+from . import dates, identifiers, list_markers, number_roles, numbers, times
 from .common import ACCENT
 from .field_names import is_field_name, numbers_in_name
+from .things import Thing, things_of
 from .units import Measure, measure_of, once_per, unit_after
 
 # The pattern and the reader of each kind of fact. Where two kinds match at the same position, the
@@ -35,11 +36,10 @@ _KINDS = {
     "phone": (identifiers.PHONE, identifiers.read_phone),
     "time": (times.TIME, times.read_time),
 }
-# Digits that state nothing: a list's "1." or "Option 2:", the "[1]" of a Markdown link, keycap
-# emoji, words such as "B2B", the tag "<h2>", the unit "m2", and "last 4 digits".
+# Digits that state nothing: the "[1]" of a Markdown link, keycap emoji, words such as "B2B", the
+# tag "<h2>", the unit "m2", and "last 4 digits".
 _NOT_A_FACT = (
-    r"^[ \t>*_#-]*+(?:(?i:option) \d\d?[.):]|\(?\d\d?[.)])(?=[*_]*[ \t]+(?!MONTH\b)\S)"
-    r"|\[\d\d?\](?=\()"
+    r"\[\d\d?\](?=\()"
     r"|\d\u20e3|\b(?:H2O|B2[BC]|P2P|[il]1[08]n|a11y)(?![.@-]?\w)"
     r"|</?h\d\b|\b[ck]?m[23]\b|\b(?i:last|first) \d\d? (?:digit|character|letter)s"
 )
@@ -61,6 +61,7 @@ _RESERVED_DOMAINS = (
     "corp",
     "onion",
 )
+_NUMBER = re.compile(numbers.NUMBER)
 _ENDS_KEY = re.compile(r"[\"']? *[:=|]")
 _ENDS_JSON_KEY = re.compile(r'" *:')
 _ARTICLE = re.compile(r"[Aa](?<!\w.)(?<![Hh]alf .)n?(?= [a-z]{3})")
@@ -87,6 +88,8 @@ class Fact(NamedTuple):
     """The keys that it is a source for."""
     dimensions: frozenset[str] = frozenset()
     """What a number measures, such as "currency", "duration" or "count". A bare one has none."""
+    things: tuple[Thing, ...] = ()
+    """What a number counts or is a rate of, such as the "user" of "$10 per user"."""
 
     def is_in(self, known: Keys) -> bool:
         """Return whether the known keys are a source for this fact."""
@@ -110,7 +113,7 @@ def keys_in(source: str) -> Keys:
         text = "\n".join([header, *(row.text for row in rows)])
     keys = set(_implied_ones(source))
     for fact in facts_in(text, language_of(source)):
-        keys |= fact.gives
+        keys.update(fact.gives, *(thing.gives for thing in fact.things))
     return frozenset(keys)
 
 
@@ -133,13 +136,24 @@ def facts_in(text: str, language: str) -> Iterator[Fact]:
     normalized = NormalizedText(text, keep_case=True, escapes=is_record)
     to_digits = in_digits(normalized.text, language)
     to_words = to_digits.undoing(normalized.text)
-    for match in _matches(to_digits.applied(normalized.text), language):
+    plain = to_digits.applied(normalized.text)
+    numbering = cache(lambda: list_markers.list_numbering(_marker(language).finditer(plain)))
+
+    def in_original(span: Span) -> Span:
+        return normalized.place(*to_words.moved(span))
+
+    for match in _matches(plain, language):
         kind = match.lastgroup
         if kind is None:
+            continue
+        if kind == "marker":
+            fact = _fact_of_marker(match, language, is_numbering=match.start() in numbering())
+            yield fact._replace(span=in_original(fact.span))
             continue
         written = match[0].rstrip(".,;:!?'_")
         span = (match.start(), match.start() + len(written))
         dimensions = frozenset[str]()
+        things: list[Thing] = []
         if kind == "number":
             measure = measure_of(match.string, span, match.span("digits"))
             if number_roles.is_label(match, measure):
@@ -150,20 +164,37 @@ def facts_in(text: str, language: str) -> Iterator[Fact]:
             was_in_words = to_words.touching(match.span("digits"))
             if was_in_words and number_roles.is_figure_of_speech(match, measure):
                 readings = []
+            if language == "en" and readings and not match["ordinal"]:
+                things = list(things_of(plain, measure, gives))
         else:
             _, read = _KINDS[kind]
             readings, gives = read(written, match, language)
             if match["yearless"] and (measure := measure_of(match.string, span, span)).units:
                 kind = "number"  # It is a fraction, as in "1/2 cup".
                 span = measure.span
-        original_span = normalized.place(*to_words.moved(span))
+        original_span = in_original(span)
         if kind == "code" and is_field_name(written) and _ENDS_KEY.match(match.string, span[1]):
             inner_facts = list(facts_in_key(written, language))
             gives = gives.union(*(fact.gives for fact in inner_facts))
             if is_record and _ENDS_JSON_KEY.match(match.string, span[1]):
                 readings = []  # The writer chose the name, so only its numbers state anything.
                 yield from (fact._replace(span=original_span) for fact in inner_facts)
-        yield Fact(kind, original_span, readings, gives, dimensions)
+        placed = (thing._replace(end=in_original((span[0], thing.end))[1]) for thing in things)
+        yield Fact(kind, original_span, readings, gives, dimensions, tuple(placed))
+
+
+def _fact_of_marker(marker: re.Match[str], language: str, *, is_numbering: bool) -> Fact:
+    """Return the fact of a number that opens a line as a list's marker does.
+
+    In a draft it is a figure, unless it numbers a list. In the evidence it is never a source for a
+    figure, because a passage that was cut from a document may hold a single item of a list.
+    """
+    readings, gives = list_markers.read_marker(marker)
+    number = _NUMBER.search(marker.string, marker.start())
+    if is_numbering or not number:
+        return Fact("number", marker.span(), [], gives)
+    values, _ = numbers.read_number(number[0], number, language, Measure(number.span()))
+    return Fact("number", number.span(), readings + values, gives)
 
 
 def facts_in_key(key: str, language: str) -> Iterator[Fact]:
@@ -187,6 +218,11 @@ def _skimmer(language: str) -> Skimmer:
     return Skimmer(re.compile(_START_OF_FACT.replace("MONTH", _month_names(language))).search)
 
 
+@cache
+def _marker(language: str) -> re.Pattern[str]:
+    return re.compile(list_markers.MARKER.replace("MONTH", _month_names(language)), re.MULTILINE)
+
+
 def _month_names(language: str) -> str:
     return f"(?i:{'|'.join(map(ACCENT.join, months(language)))})"
 
@@ -203,6 +239,7 @@ def _pattern(language: str) -> re.Pattern[str]:
     # "days.It" is two sentences, so a host must end in one case throughout, or have a path.
     domain = rf"(?:(?=[a-z]+\b|[A-Z]+\b|Com\b|\w+/)(?i:{domains})|[a-z]{{2,}}(?=/\w))"
     kinds = "|".join(f"(?P<{kind}>{pattern})" for kind, (pattern, _) in _KINDS.items())
-    pattern = f"{_NOT_A_FACT}|{kinds}|(?P<number>{numbers.NUMBER})"
+    marker = f"(?P<marker>{list_markers.MARKER})"
+    pattern = f"{marker}|{_NOT_A_FACT}|{kinds}|(?P<number>{numbers.NUMBER})"
     pattern = pattern.replace("MONTH", _month_names(language)).replace("TLD", domain)
     return re.compile(pattern, re.MULTILINE)

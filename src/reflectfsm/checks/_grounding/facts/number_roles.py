@@ -70,7 +70,9 @@ def _counts_own_parts(number: re.Match[str]) -> bool:
     if not re.fullmatch(r"\d\d?", number[0]):
         return False
     if re.match(r"\.? *\|", text[end : end + 9]):
-        return bool(_ROW_NUMBER.search(text, max(start - 3000, 0), start))
+        table = _ROW_NUMBER.search(text, max(start - 3000, 0), start)
+        # The lines above the first row are the header and its ruler.
+        return table is not None and table[0].count("\n") - 1 == int(number[0])
     lead_in = _OWN_COUNT.match(text, end)
     if not lead_in:
         return False

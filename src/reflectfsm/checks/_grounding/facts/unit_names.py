@@ -80,6 +80,7 @@ _OTHER_SPELLINGS = {
 _MAIN_CURRENCIES = ("USD", "EUR", "GBP", "CHF", "JPY", "INR")
 _NOUN_COMES_LAST = ("en", "de", "nl")
 _MIN_FOREIGN_NAME_LENGTH = 3
+_PLURAL_FORMS = ("one", "two", "few", "many", "other")
 
 
 @lru_cache(maxsize=4096)
@@ -137,31 +138,42 @@ def _tables() -> tuple[dict[str, Units], dict[str, Units]]:
 
 def _measures() -> Iterator[tuple[str, Unit]]:
     """Yield each name of each unit of measurement, with that unit."""
-    from babel import Locale
-
     yield "percentage point", Unit("percentage-point")
     for language in ("en_GB", *LANGUAGES):
         is_english = language.startswith("en")
         widths = ("long", "short", "narrow") if is_english else ("long",)
-        # babel's public functions format one amount at a time, and cannot list the patterns.
-        for key, patterns in Locale.parse(language)._data["unit_patterns"].items():
-            if _ORDINARY_NOUNS.fullmatch(key):
-                continue
+        for name, unit in measures_in(language, widths):
+            if name == "\u00b0":
+                yield name, Unit("degree")
+            elif is_english or len(name) >= _MIN_FOREIGN_NAME_LENGTH:
+                yield name, unit
+            if language == "de" and name.endswith("e"):  # The dative, as in "30 Tagen".
+                yield name + "n", unit
+
+
+def measures_in(language: str, widths: tuple[str, ...]) -> Iterator[tuple[str, Unit]]:
+    """Yield one language's names of units, in widths such as "long" and "short"."""
+    from babel import Locale
+
+    # babel's public functions format one amount at a time, and cannot list the patterns.
+    for key, patterns in Locale.parse(language)._data["unit_patterns"].items():
+        if not _ORDINARY_NOUNS.fullmatch(key):
             unit = _SAME_AS.get(key) or Unit(key.removesuffix("-person"))
-            for name in _names_in(patterns, widths):
-                if name == "\u00b0":
-                    yield name, Unit("degree")
-                elif is_english or len(name) >= _MIN_FOREIGN_NAME_LENGTH:
-                    yield name, unit
-                if language == "de" and name.endswith("e"):  # The dative, as in "30 Tagen".
-                    yield name + "n", unit
+            yield from ((name, unit) for name in _names_in(patterns, widths))
+
+
+def currency_family(code: str) -> str:
+    """Return the family of a currency, such as "currency-dollar" for "CAD"."""
+    from babel.numbers import get_currency_name
+
+    return "currency-" + get_currency_name(code, 1, "en").split()[-1].lower()
 
 
 def _names_in(patterns: dict[str, dict[str, str]], widths: tuple[str, ...]) -> Iterator[str]:
     """Yield the singular and plural names in CLDR patterns such as "{0} days"."""
     for width in widths:
         for form, pattern in patterns.get(width, {}).items():
-            if form in ("one", "other") and pattern.startswith("{0}"):
+            if form in _PLURAL_FORMS and pattern.startswith("{0}"):
                 yield pattern.removeprefix("{0}").strip()
 
 
@@ -173,7 +185,7 @@ def _currencies() -> Iterator[tuple[str, Unit]]:
     english = Locale("en")
     codes = {code for place in english.territories for code in get_territory_currencies(str(place))}
     for code in sorted(codes):
-        family = "currency-" + get_currency_name(code, 1, english).split()[-1].lower()
+        family = currency_family(code)
         symbol = get_currency_symbol(code, english)
         yield code, Unit(family, code)
         if symbol != code:

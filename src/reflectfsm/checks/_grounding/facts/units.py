@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from ...._support.types import Span
 from ..words import is_function_word
+from . import other_scripts
 from .common import CURRENCY, Interpretation
 from .unit_names import DAY, Unit, Units, may_start_unit, units_named
 
@@ -36,8 +37,6 @@ _WORD = re.compile(rf"{_LETTER}+")
 _PLAIN_WORD = re.compile(r"[A-Za-z]{2,30}+(?=[ ,\n]|\.\s)")
 # A word that looks like a unit although the tables lack it, such as "mAh", "rpm" or "IU".
 _ABBREVIATION = re.compile(r"[a-z]+[A-Z]\w*|(?!pm)[A-Z]?[b-df-hj-np-tv-xz]{2,}|IU")
-_FIRST_UNSPACED_LETTER = "\u2e80"
-_FIRST_CYRILLIC_LETTER = "\u0400"
 _LOCAL_SIGNS = r"(?:kr|z\u0142|RM|Rp|Fr)"
 # "$", "CA$", "USD", "Rs." or "kr", just before a number.
 _CURRENCY_BEFORE = re.compile(
@@ -52,7 +51,7 @@ _REST_OF_RANGE = re.compile(
 )
 _START_OF_RANGE = re.compile(rf"(?<![\d.,]){_AMOUNT}(?: ?- ?| to )\Z")
 _PER = re.compile(
-    r" ?/ ?| (?:per|pro|par|por|for each|for every) |(?P<of_time> (?:an?|each|every) )"
+    r" ?/ ?|\u6bcf| (?:per|pro|par|por|for each|for every) |(?P<of_time> (?:an?|each|every) )"
 )
 _PERIODS = {
     "hourly": "hour",
@@ -73,6 +72,8 @@ _YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _BEFORE_A_NAME = re.compile(
     r"(?i)(?:#|\b(?:order|invoice|ticket|room|seat|gate|floor|flight|model|page|section|no\.) )\Z"
 )
+# The "s" of a decade, or the word for "year" in Chinese, Japanese, Korean or Russian.
+_AFTER_A_YEAR = re.compile(r"'?s\b| ?(?:\u5e74|\u1102\u1167\u11ab|\u0433\u043e\u0434)")
 _BEFORE_A_YEAR = re.compile(r"(?i)\b(?:in|since|until|during|year|by|before|after) \Z")
 
 
@@ -87,6 +88,8 @@ class Measure(NamedTuple):
     divisors: Units = frozenset()
     """The "kg" of "5 mg/kg"."""
     is_count: bool = False
+    amount_end: int | None = None
+    """Where the number and its unit end, if a noun or a rate may follow."""
 
     @property
     def dimensions(self) -> frozenset[str]:
@@ -157,8 +160,7 @@ def measure_of(text: str, span: Span, digits: Span) -> Measure:
     currency, currency_start = _currency_before(text, digits[0])
     if _YEAR.fullmatch(text, start, end) and not currency:
         is_year = _BEFORE_A_YEAR.search(text, max(start - 8, 0), start)
-        is_decade = re.match(r"'?s\b", text[end : end + 3])
-        if is_decade or (is_year and not unit_after(text, end)[0]):
+        if _AFTER_A_YEAR.match(text, end) or (is_year and not unit_after(text, end)[0]):
             return Measure(span, is_count=True)
     units, unit_end = unit_after(text, end)
     if currency:
@@ -183,7 +185,7 @@ def measure_of(text: str, span: Span, digits: Span) -> Measure:
         periods, _, rate_end = _rate_after(text, noun.end())  # as in "2 tablets a day"
         if periods and not rest:
             span = (start, rate_end)
-        return Measure(span, periods=periods, is_count=True)
+        return Measure(span, periods=periods, is_count=True, amount_end=end)
     if _BEFORE_A_NAME.search(text, max(start - 12, 0), start):
         return Measure(span, is_count=True)
     return Measure(span, _unit_in_key(text, start))
@@ -217,11 +219,8 @@ def unit_after(text: str, at: int) -> tuple[Units, int]:
     word = _WORD.match(text, start)
     if not word or is_on_next_line or is_function_word(word[0]):
         return frozenset(), at
-    # The tables lack other scripts, so there the start of the word stands for its unit.
-    if word[0] >= _FIRST_UNSPACED_LETTER:
-        return frozenset({Unit(word[0][0].lower())}), start + 1
-    if word[0] >= _FIRST_CYRILLIC_LETTER:
-        return frozenset({Unit(word[0][:2].lower())}), word.end()
+    if other_scripts.is_at(text, start):
+        return other_scripts.unknown_unit(text, start)
     if _ABBREVIATION.fullmatch(word[0]):
         return frozenset({Unit(word[0].lower())}), word.end()
     return _unit_after_adjective(text, word) or (frozenset(), at)
@@ -254,6 +253,8 @@ def _after_gap(text: str, at: int) -> int:
 
 def _longest_unit_name(text: str, start: int) -> tuple[Units, int]:
     """Return the unit with the longest name that begins at `start`, and where it ends."""
+    if other_scripts.is_at(text, start):
+        return other_scripts.known_unit(text, start)
     word = _PLAIN_WORD.match(text, start)
     if word and not may_start_unit(word[0]):  # This only saves time.
         return frozenset(), start
@@ -294,7 +295,7 @@ def _currency_before(text: str, at: int) -> tuple[Units, int]:
 
 def _with_rate(text: str, span: Span, units: Units) -> Measure:
     periods, divisors, end = _rate_after(text, span[1])
-    return Measure((span[0], end), units, periods, divisors)
+    return Measure((span[0], end), units, periods, divisors, amount_end=span[1])
 
 
 def _rate_after(text: str, at: int) -> tuple[Units, Units, int]:
@@ -313,7 +314,10 @@ def _rate_after(text: str, at: int) -> tuple[Units, Units, int]:
         per = _PER.match(text, at)
         if not per:
             break
-        units, unit_end = _longest_unit_name(text, per.end())
+        if other_scripts.is_at(text, per.end()):
+            units, unit_end = other_scripts.unit_of_rate(text, per.end())
+        else:
+            units, unit_end = _longest_unit_name(text, per.end())
         if _durations(units) and not periods:
             periods = _durations(units)
             at = end = unit_end
@@ -325,6 +329,11 @@ def _rate_after(text: str, at: int) -> tuple[Units, Units, int]:
         else:
             break
     return periods, divisors, end
+
+
+def is_period(word: str) -> bool:
+    """Return whether the word after a "per" names a period, such as "month" or "annum"."""
+    return bool(_durations(units_named(_PERIODS.get(f"per {word}", word))))
 
 
 def _durations(units: Units) -> Units:
