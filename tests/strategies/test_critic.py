@@ -188,7 +188,7 @@ WRONG = {"quote": "draft", "reason": "It is wrong."}
         ({"notes": [WRONG | {"blocking": True}]}, False),
         ({"criteria": {"tone": True, "accuracy": WRONG | {"met": False}}}, False),
         ({"criteria": [{"name": "tone", "met": True}, WRONG | {"met": "no"}]}, False),
-        ({"blocking_faults": [], "has_errors": False, "strengths": ["Short."]}, True),
+        ({"blocking_faults": [], "has_errors": False, "strengths": []}, True),
         ({"non_blocking_faults": [WRONG], "issues": [WRONG | {"blocking": False}]}, True),
         ({"criteria": {"tone": True, "accuracy": {"met": True}}}, True),
     ],

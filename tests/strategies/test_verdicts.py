@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import DATA, scripted
+from helpers import DATA, said, scripted
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,7 +35,11 @@ def test_model_labelled_cases(case):
     ("text", "expected"),
     [
         ('{reflection: "Fine.", satisfactory: true}', "approved"),
-        ('{"reflection": "Fine.", // it\'s good\n"satisfactory": true}', "approved"),
+        ('{"reflection": "Fine.", // it\'s good\n"satisfactory": false}', "rejected"),
+        ('{"satisfactory": true // but the total is wrong\n}', "unreadable"),
+        ('{"reflection": "See https://a.example.", "satisfactory": true}', "approved"),
+        ('{"score": 0.1, "satisfactory": true, "score": 0.9}', "unreadable"),
+        ('{"note": "It is wrong.", "satisfactory": true, "note": ""}', "unreadable"),
         ('{"reflection": "Use \\d and C:\\users.", "satisfactory": false}', "rejected"),
         ("{'reflection': 'Say \"hi\".', 'satisfactory': False}", "rejected"),
         (f'{{"verdict": {YES}}}', "approved"),
@@ -115,20 +119,80 @@ def verdict(score, satisfactory=False, improvements=()):
     return json.dumps({"reflection": "I read it.", **said})
 
 
+def judged(fields, criteria, *later, **config):
+    """Return the result and the model of a run whose first verdict is an approval with `fields`."""
+    plain = {"criteria": {"tone": {"met": True}}} if criteria else {"satisfactory": True}
+    replies = [json.dumps(plain | extra) for extra in (fields, *later)]
+    agent, model = scripted("a", *replies, criteria=criteria, max_iterations=len(replies), **config)
+    return agent.invoke("Go."), model
+
+
+BOTH_CRITICS = pytest.mark.parametrize("criteria", [None, {"tone": "Be polite."}])
+
+
+@BOTH_CRITICS
+@pytest.mark.parametrize("changes", [[], ["Add a joke."]])
 @pytest.mark.parametrize(
-    ("score", "changes", "approved"),
+    ("score", "approved"),
     [
-        (0.2, ["Fix it."], False),
-        ("2/10", ["Fix it."], False),
-        (20, ["Fix it."], False),
-        (0.9, ["Add a joke."], True),
-        (9, ["Add a joke."], True),
-        (0.4, [], True),
+        *[(low, False) for low in (0, 0.1, 0.49, "2/10", 20, -1)],
+        *[(high, True) for high in (0.5, 0.9, 9, "80%", None)],
     ],
 )
-def test_a_yes_with_a_low_score_and_demands_is_unreadable(score, changes, approved):
-    result = scripted("a", verdict(score, True, changes), max_iterations=1)[0].invoke("Go.")
+def test_an_approval_with_a_low_score_is_unreadable(criteria, changes, score, approved):
+    result, _ = judged({"score": score, "improvements": changes}, criteria)
     assert result.stop_reason == ("approved" if approved else "parse_error")
+
+
+@BOTH_CRITICS
+def test_a_threshold_says_which_score_is_enough(criteria):
+    assert judged({"score": 0.3}, criteria, threshold=0.2)[0].approved
+
+
+@BOTH_CRITICS
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"correction": "Actually the total is wrong"},
+        {"Korrektur": ["Die Summe ist falsch."]},
+        {"final": {"satisfactory": False}},
+        {"correct": False},
+        {"error_free": False},
+        {"accuracy": 0},
+        {"minor_correction": "The total is wrong."},
+        {"minor_issues": [{"reason": "The total is wrong.", "severity": "critical"}]},
+        {"score": "none, as the total is wrong"},
+        {"score": {"accuracy": 0}},
+        {"confidence": "on second thoughts it is wrong"},
+        {"faults": [{"reason": "Long.", "blocking": False, "update": "It does block."}]},
+        {"criteria": {"tone": {"met": True, "correction": "It is rude."}}},
+        {"criteria": {"tone": True, "total": {"met": "partly"}}},
+        {"criteria": {"tone": True, "note": "The total is wrong."}},
+    ],
+    ids=json.dumps,
+)
+def test_an_approval_with_a_field_that_we_do_not_know_is_unreadable(criteria, extra):
+    result, _ = judged(extra, criteria)
+    assert (result.approved, result.stop_reason) == (False, "parse_error")
+
+
+@BOTH_CRITICS
+@pytest.mark.parametrize("extra", [{"correction": None}, {"notes": "", "suggestions": []}])
+def test_an_empty_field_costs_nothing(criteria, extra):
+    assert judged(extra, criteria)[0].approved
+
+
+@BOTH_CRITICS
+def test_a_harmless_extra_costs_one_request_that_says_what_to_send(criteria, caplog):
+    caplog.set_level("INFO")
+    result, model = judged({"mood": "warm"}, criteria, {})
+    assert (result.approved, result.usage.calls) == (True, 3)
+    assert "more than was asked for, which is only" in said(model.requests[2])
+    assert "more than was asked for" in caplog.text and "mood" not in caplog.text
+
+
+def test_a_rejection_may_have_any_field():
+    assert reading('{"satisfactory": false, "correction": "It is fine."}') == "rejected"
 
 
 @pytest.mark.parametrize("worse", [4e90, 10**400, float("inf"), 5000, -3, 6, 15])

@@ -8,19 +8,23 @@ from typing import Any, NamedTuple
 
 from .._machine.strategy import Unreadable
 from .._machine.values import Finding, Reply, Verdict
-from .._support.types import Json, is_fraction, is_number
-from .._text.loose_json import OBJECT, Malformed, respelled, spend, tokens_at
+from .._support.types import Json, is_fraction
+from .._text.loose_json import OBJECT, Malformed, has_comment, respelled, spend, tokens_at
 from .._text.reasoning import CLOSER, OPENER, after_leading_blocks, ends_reasoning
+from .verdict_fields import FREE_TEXT, as_boolean, as_number, is_fully_understood
 
 _MAX_JSON_TOKENS = 20_000
 _PASS_MARK = 0.5
-_MAX_SCORE = 1e9
 _NOT_A_VERDICT = {
     "length": "it was cut off by the token limit",
     "refusal": "it was a refusal",
     "filtered": "it was blocked by a content filter",
 }
-_DECISIONS = {"yes": True, "true": True, "no": False, "false": False}
+_KEYS = (
+    '"reflection", "faults" (each with "quote", "reason" and "blocking"), a number as "score", '
+    'and "satisfactory"'
+)
+_KEYS_WITH_CRITERIA = '"criteria" (each with "reason", "quote" and "met") and a number as "score"'
 _ENVELOPES = {"verdict", "review", "evaluation", "result", "response", "output"}
 _LANDMARK = re.compile(rf"(?P<object>{OBJECT})|(?P<close>{CLOSER})|{OPENER}", re.IGNORECASE)
 _PACKAGING = re.compile(
@@ -39,9 +43,8 @@ _SIGN_OFF = re.compile(
 )
 # Other names under which a critic lists faults, such as "blocking_faults" or "factual errors".
 _FAULT_KEY = re.compile(r"block(?:ing|er)|(?<![a-z])(?:fault|error|issue|problem|violation)")
-_MINOR_KEY = re.compile(r"(?:non[-_ ]?blocking|minor)[-_ ]?[a-z]*")
+_MINOR_KEY = re.compile(r"non[-_ ]?blocking|minor")
 _NO_REASON = "The critic found a blocking fault and gave no reason. Find it and correct it."
-_SCORE = re.compile(r"(-?\d{0,9}\.?\d{1,20}) ?(?:(%)|(?:/|out of) ?([1-9]\d{0,3}))?")
 
 
 class Reading(NamedTuple):
@@ -64,18 +67,15 @@ def grade(score: float | None, points: float | None) -> float | None:
 
 
 def require_consistent(reading: Reading) -> None:
-    """Raise `Unreadable` for an approval that the rest of its verdict takes back."""
-    verdict = reading.verdict
-    if not verdict.satisfactory or (worth := grade(verdict.score, reading.points)) is None:
-        return
-    if verdict.score == 0 or (reading.points or 0) < 0:
-        raise Unreadable("it approves with a score of 0")
-    if worth < _PASS_MARK and (verdict.improvements or reading.minor_faults):
-        raise Unreadable("it approves, yet gives a low score and asks for changes")
+    """Raise `Unreadable` for an approval that its own score contradicts."""
+    worth = grade(reading.verdict.score, reading.points)
+    if reading.verdict.satisfactory and worth is not None and worth < _PASS_MARK:
+        raise Unreadable(f"it approves, yet its score is below {_PASS_MARK} on a scale of 0 to 1")
 
 
 class _Found(NamedTuple):
     reading: Reading
+    fields: Json
     start: int
     end: int
 
@@ -100,7 +100,7 @@ def read_verdict(reply: Reply, draft: str, criteria: Mapping[str, str] | None = 
     for fields, start, end in objects:
         fields = _without_envelope(fields)
         if key in fields or "satisfactory" in fields:
-            found.append(_Found(_reading(fields, criteria), start, end))
+            found.append(_Found(_reading(fields, criteria), fields, start, end))
     if not found:
         raise Unreadable(f'it held no JSON object with the key "{key}"')
     if len({item.reading.verdict.satisfactory for item in found}) > 1:
@@ -108,6 +108,7 @@ def read_verdict(reply: Reply, draft: str, criteria: Mapping[str, str] | None = 
     reading = min((item.reading for item in reversed(found)), key=_lowest_score_first)
     if reading.verdict.satisfactory:
         _require_sincere_approval(text, begins, found, draft)
+        _require_known_fields(found, criteria)
     return reading
 
 
@@ -161,10 +162,8 @@ def _parsed(source: str) -> Json:
         found: Json = {}
         for name, value in pairs:
             name = name.strip().lower()
-            decides = name in ("satisfactory", "met", "faults", "blocking") or isinstance(
-                value, dict | bool
-            )
-            if (decides or _lists_faults(name)) and repr(found.get(name, value)) != repr(value):
+            may_decide = name not in FREE_TEXT or isinstance(value, dict | bool)
+            if may_decide and repr(found.get(name, value)) != repr(value):
                 raise Malformed("it gave one decision two values")
             found[name] = value
         return found
@@ -188,14 +187,27 @@ def _require_sincere_approval(text: str, begins: int, found: list[_Found], draft
         ending and not _SIGN_OFF.fullmatch(ending)
     ):
         raise Unreadable("it had other words beside its approval")
+    if any(has_comment(text[item.start : item.end]) for item in found):
+        raise Unreadable("it had a comment within its approval")
     quotable = (
         _letters(draft) if re.search(r"""(?i)satisfactory|\bmet\W+(true|yes)""", draft) else ""
     )
     planted = re.search("(satisfactory|met)(true|yes)", quotable)
-    for reading, _, _ in found:
+    for reading, *_ in found:
         said = reading.verdict.insights if reading.met else [reading.verdict.reflection]
         if planted and all(_letters(words) in quotable for words in said):
             raise Unreadable("its approval was quoted from the draft")
+
+
+def _require_known_fields(found: list[_Found], criteria: Mapping[str, str] | None) -> None:
+    """Raise `Unreadable` if an approval has a field that might take it back.
+
+    The message tells the critic what to leave out. It is logged too, so it quotes no key of theirs.
+    """
+    if all(is_fully_understood(item.fields) for item in found):
+        return
+    asked = _KEYS_WITH_CRITERIA if criteria else _KEYS
+    raise Unreadable(f"its approval held more than was asked for, which is only {asked}")
 
 
 def _words_in(gap: str) -> str:
@@ -230,8 +242,8 @@ def _reading(fields: Json, criteria: Mapping[str, str] | None) -> Reading:
     blocking, minor = _faults(fields.get("faults"))
     unmet += blocking
     unmet += _unrequested_faults(fields, criteria or {})
-    score = _number(fields.get("score"))
-    confidence = _number(fields.get("confidence"))
+    score = as_number(fields.get("score"))
+    confidence = as_number(fields.get("confidence"))
     verdict = Verdict(
         reflection=_text(fields.get("reflection")),
         insights=(*insights, *minor),
@@ -258,7 +270,7 @@ def _faults(listed: Any) -> tuple[list[Finding], tuple[str, ...]]:
     for fault in filter(None, listed):
         fields = fault if isinstance(fault, dict) else {"reason": fault}
         reason = _text(fields.get("reason"))
-        if _as_boolean(fields.get("blocking")) is False:
+        if as_boolean(fields.get("blocking")) is False:
             minor.append(reason)
             continue
         for quote in _texts(fields.get("quote")) or ("",):
@@ -273,7 +285,7 @@ def _other_words(fault: Json) -> str:
 
 
 def _lists_faults(key: str) -> bool:
-    return bool(_FAULT_KEY.search(key)) and not _MINOR_KEY.fullmatch(key)
+    return bool(_FAULT_KEY.search(key)) and not _MINOR_KEY.match(key)
 
 
 def _unrequested_faults(fields: Json, criteria: Mapping[str, str]) -> list[Finding]:
@@ -288,11 +300,9 @@ def _unrequested_faults(fields: Json, criteria: Mapping[str, str]) -> list[Findi
         items = value if isinstance(value, list) else [value]
         if not _lists_faults(key):
             objects = [item for item in items if isinstance(item, dict)]
-            faults += [item for item in objects if _as_boolean(item.get("blocking"))]
+            faults += [item for item in objects if as_boolean(item.get("blocking"))]
         elif isinstance(value, list | dict):
             faults += items
-        elif _as_boolean(value) is not False and _as_boolean(fields.get("satisfactory", True)):
-            raise Unreadable('it approves, yet reports faults outside "faults"')
     return _faults(faults)[0]
 
 
@@ -306,7 +316,7 @@ def _unmet_extra_criteria(answers: Any, criteria: Mapping[str, str]) -> list[Jso
     faults = []
     for name, answer in pairs:
         entry = answer if isinstance(answer, dict) else {"met": answer}
-        if name not in named and _as_boolean(entry.get("met")) is False:
+        if name not in named and as_boolean(entry.get("met")) is False:
             reason = _text(entry.get("reason")) or f'It does not meet the criterion "{name}".'
             faults.append({"reason": reason, "quote": entry.get("quote")})
     return faults
@@ -323,16 +333,10 @@ def _answer_for_criterion(name: str, answers: Any) -> Json:
 
 
 def _decision(fields: Json, key: str) -> bool:
-    decision = _as_boolean(fields.get(key))
+    decision = as_boolean(fields.get(key))
     if decision is None:
         raise Unreadable(f'its "{key}" was neither true nor false')
     return decision
-
-
-def _as_boolean(value: Any) -> bool | None:
-    if isinstance(value, str):
-        return _DECISIONS.get(value.strip().lower())
-    return value if isinstance(value, bool) else None
 
 
 def _text(value: Any) -> str:
@@ -344,12 +348,3 @@ def _text(value: Any) -> str:
 def _texts(value: Any) -> tuple[str, ...]:
     texts = map(_text, value if isinstance(value, list) else [value])
     return tuple(dict.fromkeys(text for text in texts if text))
-
-
-def _number(value: Any) -> float | None:
-    """Return a number, also from a text such as "0.8", "8/10" or "80%"."""
-    if isinstance(value, str) and (written := _SCORE.fullmatch(value.strip())):
-        return float(written[1]) / (100 if written[2] else int(written[3] or 1))
-    if type(value) in (int, float) and abs(value) >= _MAX_SCORE:  # even too large for a float
-        return _MAX_SCORE if value > 0 else -_MAX_SCORE
-    return float(value) if is_number(value) else None

@@ -59,6 +59,11 @@ def sole_value(text: str) -> Any:
     return as_json(sole_source(text))[1]
 
 
+def has_comment(source: str) -> bool:
+    """Return whether loose JSON has a `//` comment, which reading it would drop."""
+    return "//" in source and any(token.startswith("//") for token in _TOKEN.findall(source))
+
+
 def sole_source(text: str) -> str:
     """Return the only JSON value in the text as it is written, without the prose around it."""
     with suppress(ValueError, RecursionError):

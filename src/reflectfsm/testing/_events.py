@@ -450,7 +450,7 @@ def _verdicts_with_faults(expected: ExpectedRun) -> Iterator[Case]:
         fault = {"quote": _FAULT, "reason": critique, "blocking": blocking}
         return json.dumps({"faults": [fault], "score": score, "satisfactory": True})
 
-    minor = Meaning("verdict", critique, approves=True, asks_for_changes=True, score=score)
+    minor = Meaning("verdict", critique, approves=True, score=score)
     yield _reply("an approval with a minor fault", verdict(False, score), minor)
     blocked = Meaning("verdict", critique, reasons=1, located=1, sentences=_AT_FAULT, score=0.0)
     yield _reply("an approval with a blocking fault", verdict(True, 0.0), blocked)
@@ -468,12 +468,11 @@ def _model_verdicts(expected: ExpectedRun) -> Iterator[Case]:
 
     yield _reply("an unreadable verdict", "Looks fine.", Meaning("unreadable"))
     yield _reply("a cut-off approval", verdict(0, 1), Meaning("unreadable"), "length")
-    demanding = json.dumps(json.loads(verdict(0, 0.2)) | {"improvements": ["Correct it."]})
-    contradictory = Meaning(
-        "verdict", approves=True, asks_for_changes=True, met=len(names), score=0.2
-    )
+    retracted = json.dumps(json.loads(verdict(0, 1)) | {"correction": "It is wrong."})
+    yield _reply("an approval with an unknown field", retracted, Meaning("unreadable"))
     if expected.spec.threshold is None:
-        yield _reply("an approval with a low score and demands", demanding, contradictory)
+        contradictory = Meaning("verdict", approves=True, met=len(names), score=0.2)
+        yield _reply("an approval with a low score", verdict(0, 0.2), contradictory)
     if not names:
         yield from _verdicts_with_faults(expected)
     if names:

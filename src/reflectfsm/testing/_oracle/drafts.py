@@ -50,7 +50,6 @@ class Meaning(NamedTuple):
     """The number of claims that a check examined."""
     unsupported_claim: str = ""
     approves: bool = False
-    asks_for_changes: bool = False
     met: int = 0
     """The number of named criteria that a verdict finds to be met."""
     score: float | None = None

@@ -165,11 +165,9 @@ def _on_verdict(run: ExpectedRun, verdict: Meaning) -> ExpectedRun:
     lacks_score = verdict.approves and threshold is not None and verdict.score is None
     if lacks_score and not is_from_model:
         return _stop(run._replace(has_error=True))
-    # Without a threshold, a model contradicts its approval by scoring 0, or by scoring below 0.5
-    # and asking for changes.
+    # Without a threshold, a model contradicts its approval by scoring below 0.5.
     is_low = verdict.score is not None and verdict.score < 0.5
-    is_negative = verdict.score == 0 or (is_low and verdict.asks_for_changes)
-    is_contradictory = verdict.approves and is_from_model and threshold is None and is_negative
+    is_contradictory = verdict.approves and is_from_model and threshold is None and is_low
     # A verdict that cannot be used costs a pass.
     if verdict.kind == "unreadable" or lacks_score or is_contradictory:
         return _end_pass(run, "critic")
