@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 from helpers import ROOT, cli, named_model, python, said
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from serving import served
 
-from reflectfsm import Agent, Agreement, Budget, Check, Trace, checks
+from reflectfsm import Agent, Agreement, Budget, Check, Trace, checks, replay
 from reflectfsm.checks._grounding.questions import SUPPORT_PROMPT
 from reflectfsm.testing import ScriptedModel, approval, claims, error, rerun, truncation
 
@@ -429,3 +429,53 @@ def test_fix_has_the_model_compare_each_new_sentence_with_the_old(command, provi
         assert (tmp_path / "page.md").read_text() == text
     asked = provider.bodies[-1]["messages"][-1]["content"]
     assert '{"old": "It is very good.", "new": "It is good."}' in asked
+
+
+TWO_CLAIMS = "You have 130 days. Shipping takes two days."
+SECOND_THOUGHTS = (
+    *(TWO_CLAIMS, claims(RETURNS, SHIPPING)),
+    *(f"Hello. {TWO_CLAIMS}", claims(None, RETURNS, False)),
+)
+
+
+def asked_twice(*replies, output_type=None, **config):
+    agent = agent_for(ScriptedModel(replies), min_iterations=2, **config)
+    result = agent.invoke("Go.", sources=SOURCES, output_type=output_type)
+    assert replay(Trace.loads(result.trace.dumps()), output_type).drafts == result.drafts
+    return result
+
+
+def test_a_later_finding_withdraws_the_approval_of_a_draft_with_the_same_claim():
+    result = asked_twice(*SECOND_THOUGHTS, max_iterations=2)
+    assert (result.approved, result.reply, result.drafts[1].withdraws) == (False, None, (1,))
+    first = result.drafts[0]
+    assert [link.claim for link in first.doubts] == ["Shipping takes two days."]
+    assert [finding.span for finding in first.findings] == [(19, 43)]
+
+
+def test_a_claim_that_withdrew_an_approval_still_gets_its_repair():
+    repair = json.dumps({"1": "Shipping takes three working days."})
+    result = asked_twice(*SECOND_THOUGHTS, repair, claims(None, RETURNS, SHIPPING))
+    assert result.approved and result.reply.endswith("three working days.")
+
+
+def test_the_approval_is_withdrawn_even_if_the_pass_does_not_end():
+    def broken(text):
+        return {TWO_CLAIMS: True}[text]
+
+    result = asked_twice(*SECOND_THOUGHTS, checks=[checks.supported(llm=True), broken])
+    assert (result.stop_reason, result.approved, result.reply) == ("error", False, None)
+
+
+def test_a_finding_about_new_words_leaves_the_approval():
+    later = f"{TWO_CLAIMS} Gifts are wrapped.", claims(RETURNS, SHIPPING, False)
+    result = asked_twice(*SECOND_THOUGHTS[:2], *later)
+    assert (result.approved, result.reply) == (True, TWO_CLAIMS)
+
+
+@pytest.mark.parametrize(("later", "approved"), [((42, 7), False), ((130, 130), True)])
+def test_the_value_of_a_field_withdraws_only_in_that_field(later, approved):
+    kind = create_model("Terms", total=(int, ...), days=(int, ...))
+    first = '{"total": 42, "days": 130}', claims('"total": 42', RETURNS)
+    second = json.dumps({"total": later[0], "days": later[1]}), claims(False, RETURNS)
+    assert asked_twice(*first, *second, output_type=kind, max_iterations=2).approved == approved

@@ -170,6 +170,9 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
         verify(agent)
 
 
+ASKS_TWICE = {"checks": [ASKS], "critic": False, "min_iterations": 2}
+
+
 @pytest.mark.parametrize(
     ("config", "function", "sound", "planted"),
     [
@@ -179,7 +182,9 @@ def test_a_fault_planted_in_the_core_is_found(monkeypatch, fault):
         ({}, critic_prompts._earlier_faults, " or seen[-1].approved", " or seen[-1].feedback"),
         ({}, planning._setbacks, "if latest is base or", "if True or"),
         ({"min_iterations": 2}, critic._feedback, " or list(reading.minor_faults)", ""),
-        ({"min_iterations": 2}, withdrawal._withdrawn, "approved=False,", ""),
+        ({"min_iterations": 2}, withdrawal._reconsidered, "approved=False,", ""),
+        (ASKS_TWICE, withdrawal._reconsidered, "if not check.asks_model", "if True"),
+        (ASKS_TWICE, withdrawal._reconsidered, "checks=tuple(checks),", ""),
         (STREAMED, streaming.Streaming.judge_now, "draft.cancelled and", "False and"),
         (STREAMED, streaming.Streaming.kept, "max(", "min("),
         (STREAMED, outcome._as_shown, "text=draft.shown, ", ""),

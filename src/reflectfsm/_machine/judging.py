@@ -107,6 +107,8 @@ def on_checked(run: Run, strategy: Strategy, result: Checked) -> Handled:
     named = [evolve(finding, name=name) for finding in (*result.findings, *others)]
     findings = (*draft.findings, *located(named, draft.text))
     run = amended(run, checks=(*draft.checks, result), findings=findings, question=None)
+    # This cannot wait for the end of the pass, which an error or the deadline may prevent.
+    run = withdrawal.with_judged(run, withdrawal.with_withdrawals(run, run.drafts[-1]))
     return advance(evolve(run, unreadable=""), strategy)
 
 

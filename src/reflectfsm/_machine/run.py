@@ -50,7 +50,7 @@ class Draft:
         cancelled: In a checked stream, its call was cancelled at a sentence that failed.
         question: What the check that is running has asked a model.
         replies: The models' replies to its checks, each under a hash of the question.
-        withdraws: The numbers of the earlier drafts that lost their approval by its verdict.
+        withdraws: The numbers of the earlier drafts that lost their approval by its faults.
     """
 
     text: str

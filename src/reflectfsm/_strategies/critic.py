@@ -5,7 +5,7 @@ from .._machine.findings import located
 from .._machine.run import Draft, Run
 from .._machine.strategy import JudgeEvent, Unreadable
 from .._machine.values import Fault, Finding, Verdict
-from .._machine.withdrawal import refuted_drafts
+from .._machine.withdrawal import with_withdrawals
 from .._support.types import evolve
 from .prompt_parts import FIND_WEAKEST_PART
 from .verdicts import Reading, read_verdict, require_consistent
@@ -60,7 +60,7 @@ def _with_verdict(run: Run, reading: Reading) -> Draft:
         met=reading.met,
         points=reading.points,
     )
-    return evolve(judged, withdraws=refuted_drafts(run, judged))
+    return with_withdrawals(run, judged)
 
 
 def _findings(verdict: Verdict, feedback: str) -> list[Finding]:

@@ -57,7 +57,9 @@ def _unrepaired_claims(run: Run) -> list[Link]:
     number, draft = _latest_complete_draft(run)
     if run.drafts[-1].reworded:
         return list(draft.doubts)
-    asked = {link.claim for earlier in run.drafts[: number - 1] for link in earlier.doubts}
+    # A draft whose approval this one withdraws got its doubts only now, so nobody has asked.
+    earlier = [d for n, d in enumerate(run.drafts[: number - 1], 1) if n not in draft.withdraws]
+    asked = {link.claim for one in earlier for link in one.doubts}
     return [link for link in draft.doubts if link.claim in asked]
 
 

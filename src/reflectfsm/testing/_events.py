@@ -244,6 +244,9 @@ def _drafts(expected: ExpectedRun) -> Iterator[Case]:
     yield from _unusable_replies()
     if not expected.drafts:
         return
+    if expected.has_approval and any(check.asks_model for check in expected.spec.checks):
+        similar = expected.best_draft.text.replace("Sound", "Sound new", 1)
+        yield _reply("the approved draft with a new word", similar, Meaning("text", similar))
     for name, draft in (("first", expected.drafts[0]), ("last", expected.drafts[-1])):
         if draft.text:
             yield _reply(f"the {name} draft again", draft.text, Meaning("text", draft.text))
@@ -315,9 +318,8 @@ def _passages(expected: ExpectedRun) -> Iterator[Case]:
     )
     yield _reply("a bare sentence for a passage", edits["1"], _UNUSABLE)
     yield _reply("a placeholder for a passage", json.dumps({"1": "..."}), _UNUSABLE)
-    if not (
-        base.verdict or base.unsupported_claim
-    ):  # the checks point at words, not at the sentence
+    has_claims = any(check.claims for check in base.checks)
+    if not (base.verdict or has_claims):  # the checks point at words, not at the sentence
         invented = json.dumps({"1": "Every order ships free today, and with gifts."})
         yield _reply("a new claim for a passage", invented, _UNUSABLE)
     yield _reply("cut-off passages", json.dumps(edits), _UNUSABLE, "length")

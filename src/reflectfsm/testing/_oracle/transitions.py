@@ -146,8 +146,24 @@ def _on_question(run: ExpectedRun) -> ExpectedRun:
 def _on_check(run: ExpectedRun, result: Meaning) -> ExpectedRun:
     """Record a check's result. A failed gate skips the remaining checks."""
     checks = run.drafts[-1].checks
-    gated = bool(result.reasons and run.spec.checks[len(checks)].gate)
+    check = run.spec.checks[len(checks)]
+    gated = bool(result.reasons and check.gate)
+    if check.asks_model and result.unsupported_claim:
+        run = _fail_approved_drafts(run, len(checks), result)
     return _judge(_update_draft(run, checks=(*checks, result), gated=gated, asking=""))
+
+
+def _fail_approved_drafts(run: ExpectedRun, index: int, result: Meaning) -> ExpectedRun:
+    """Fail each approved draft that has the claim which a check's model now finds unsupported."""
+    drafts = []
+    for draft in run.drafts:
+        if draft.approved and result.unsupported_claim in draft.text:
+            # The draft's own result listed no claims, so it has none to repair or to remove.
+            failure = result._replace(unsupported_claim="")
+            checks = (*draft.checks[:index], failure, *draft.checks[index + 1 :])
+            draft = draft._replace(approved=False, checks=checks)
+        drafts.append(draft)
+    return run._replace(drafts=tuple(drafts))
 
 
 def _on_review(run: ExpectedRun) -> ExpectedRun:
