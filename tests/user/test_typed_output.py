@@ -8,8 +8,8 @@ import pytest
 from helpers import result_of, said, scripted
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from reflectfsm import Agent, Task
-from reflectfsm.testing import ScriptedModel, approval
+from reflectfsm import Agent, Task, replay
+from reflectfsm.testing import ScriptedModel, approval, rejection
 
 
 class Bill(BaseModel):
@@ -135,3 +135,19 @@ def test_a_value_under_a_near_name_is_not_dropped(more, feedback):
     agent, _ = scripted(json.dumps({"parties": []} | more), critic=False, max_iterations=1)
     result = agent.invoke("Go.", output_type=Contract)
     assert feedback in result.feedback and result.approved == (not feedback)
+
+
+@pytest.mark.parametrize(
+    ("check", "is_shown"),
+    [(lambda text: False, False), (lambda text: 1 / 0, False), (lambda text: True, True)],
+    ids=["fails", "raises", "passes"],
+)
+@pytest.mark.parametrize("otherwise", [None, "Sorry."])
+def test_only_a_draft_that_passed_every_check_is_the_output(check, is_shown, otherwise):
+    config = {"checks": [check], "otherwise": otherwise, "max_iterations": 1}
+    agent, _ = scripted(RIGHT, rejection(), **config)
+    result = agent.invoke("Go.", output_type=Bill)
+    bill = Bill.model_validate_json(RIGHT)
+    for one in (result, replay(result.trace, Bill)):
+        assert (one.output, one.draft_output) == (bill if is_shown else None, bill)
+    assert agent.review(result, True).output == bill

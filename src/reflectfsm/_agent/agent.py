@@ -389,7 +389,7 @@ def _trace_of(run: Earlier) -> Trace:
 
 def _output_type_of(run: Earlier) -> Any:
     """Return the class of a result's output, if that is a pydantic model or a dataclass."""
-    output = run.output if isinstance(run, Result) else None
+    output = run.draft_output if isinstance(run, Result) else None
     return type(output) if hasattr(output, "model_dump") or is_dataclass(output) else None
 
 

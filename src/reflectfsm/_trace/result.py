@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, overload
 
 from .._machine.outcome import Shown, final_drafts
-from .._machine.run import Draft, Run, Status
+from .._machine.run import Draft, Run, Status, is_sound
 from .._machine.states import StopReason
 from .._machine.values import Fault, Finding, Link, ToolCall, Usage
 from .._strategies.choice import may_show
@@ -30,8 +30,8 @@ class Result(Generic[T_co]):
 
     Attributes:
         text: The kept draft, approved or not. It is `""` when the status is `failed`.
-        output: The kept draft parsed as `output_type`, or `None` if there is no type or the
-            draft does not fit it.
+        output: The kept draft parsed as `output_type`. It is `None` if there is no type, or if
+            the draft has not passed every check and no person has accepted it.
         approved: Whether the kept draft was approved.
         status: `completed`, `partial` if there is a draft but no approval, `failed` if there is
             no draft, `awaiting_approval` if the run is paused, or `tool_calls` if the caller has
@@ -53,6 +53,8 @@ class Result(Generic[T_co]):
             vote is by field, each field has such a tally.
         reply: What an end user may be shown: the kept draft, the config's `otherwise`, or
             `None`. `str(result)` returns it.
+        draft_output: The kept draft parsed as `output_type`, even if it failed a check. It is
+            `None` if there is no type or the draft does not fit it.
         reviewed_by: The person who accepted or rejected the draft, if a person did.
         pending: The tool calls that wait for a person's decision. Give that to `resume`.
         path: The file that the trace was written to or read from, if there is one.
@@ -75,6 +77,7 @@ class Result(Generic[T_co]):
     support: list[Link] = field(default_factory=list, repr=False)
     votes: Json = field(default_factory=dict, repr=False)
     reply: str | None = field(default=None, repr=False)
+    draft_output: T_co | None = field(default=None, repr=False)
     reviewed_by: str | None = field(default=None, repr=False)
     pending: list[ToolCall] = field(default_factory=list, repr=False)
     path: Path | None = field(default=None, repr=False, compare=False)
@@ -130,10 +133,12 @@ def result_of(
     if error:
         error.__cause__ = cause
     replies: dict[Shown, str | None] = {"otherwise": run.spec.otherwise, "nothing": None}
+    is_usable = ended.status == "completed" or is_sound(run.spec, draft)
     return Result(
         reply=replies.get(ended.shown or may_show(run, ended), draft.text),
         text=draft.text,
-        output=output,
+        output=output if is_usable else None,
+        draft_output=output,
         approved=draft.approved,
         status=ended.status,
         stop_reason=ended.stop_reason,

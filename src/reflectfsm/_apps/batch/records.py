@@ -110,7 +110,7 @@ def record_from_result(row: InputRow, result: Result[Any]) -> RowRecord:
     if spec.feedback:
         has_no_vote = bool(spec.agreement and not result.votes)
         record["is_sent_back"] = has_no_vote or spec.was_sent_back(result.text)
-    fields = output_as_json(result.output) if result.output else None
+    fields = output_as_json(result.draft_output) if result.draft_output else None
     if fields:
         record["fields"] = fields
     return record
