@@ -74,7 +74,7 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         ("So.\n**Final Answer**\n\\[\n\\boxed{18 \\text{ pens}}\n\\]", "18"),
         ("Answer: 18\nConfidence: high", "18"),
         *[("eighteen", "18"), ("Twenty-one days", "21 days"), ("two million", "2,000,000")],
-        *[("PayPal", "Paypal"), ("McDonald", "MCDONALD"), ("eBay", "Ebay")],
+        *[("PayPal", "Paypal"), ("McDonald", "MCDONALD")],
         *[("3:00 PM", "3 pm"), ("12.30 a.m.", "12:30am")],
         *[(choice, "B") for choice in ("B. Paris", "Option B", "B: Paris", "B (Paris)")],
         ("\\dfrac{1}{2}", "1/2"),
@@ -94,7 +94,10 @@ def test_at_the_cap_the_leader_is_kept_and_not_approved(given, kept):
         *[("$2\\frac{1}{2}$", "2.5"), ("-3 1/2", "-7/2"), ("2 million", "2,000,000")],
         *[("(2, 3)", "(2,3)"), ("2x+3", "2x + 3"), ("12 cm\u00b2", "12 cm^2")],
         *[("$45^\\circ$", "45 degrees"), ("9\\pi", "9\u03c0")],
-        *[("No", "NO"), ("UK", "uk")],
+        *[("No", "no"), ("YES", "Yes"), ("POSITIVE", "positive"), ("Cat", "cat"), ("(b)", "b")],
+        *[("In the US Navy", "in the US navy"), ("\u00c9cole", "\u00e9cole"), ("5 MHz", "5")],
+        *[("third", "3rd"), ("The Twenty-First", "21st"), ("Fifth place", "5th place")],
+        *[(real, real) for real in ("None", "Na", "Unknown Pleasures", "undefined", "Not guilty")],
         *[("15%", "15"), ("0.5%", "0.50 percent"), ("3/5/2024", "03/05/2024")],
         *[
             ("2024-09-25", day)
@@ -138,6 +141,11 @@ def test_answers_are_compared_as_people_read(one, other):
         ],
         *[(choice, "A") for choice in ("(A) and (C)", "A) or C", "(A) is wrong", "A. x, C. y")],
         *[("5 mW", "5 MW"), ("Co", "CO"), ("aB3x", "Ab3X"), ("Answer: 5\n\nWait, it is 6.", "5")],
+        *[(symbol, symbol.lower()) for symbol in ("Li", "CO", "US", "SAT", "M", "AB12", "X^2")],
+        *[("Si", "SI"), ("No", "NO"), ("In", "in"), ("Co and Ni", "CO and Ni")],
+        *[("5 MHz", "5 mHz"), ("5 Mbit", "5 mbit"), ("about 5 Mmol", "about 5 mmol")],
+        *[("userName", "username"), ("/srv/Data", "/srv/data"), ("Max_Size", "max_size")],
+        *[("third", "3"), ("a third", "3rd"), ("one third", "3rd"), ("two fifths", "2 5th")],
         ("I'm sorry, I can't help with that.",) * 2,
         *[
             (none,) * 2
@@ -158,6 +166,60 @@ def test_a_draft_that_is_not_sound_or_has_no_answer_is_no_vote(bad):
     agent, _ = voter(bad, bad, "1", checks=[lambda text: "BAD" not in text])
     result = agent.invoke("Go.")
     assert (result.approved, result.text, result.votes) == (False, "1", {"1": 1})
+
+
+@pytest.mark.parametrize(
+    "none",
+    [
+        *("N/A", "**n/a**", "[N/A]", "N/A (the text does not say)", "Unknown.", "?", "-", "TBD"),
+        *("Cannot be determined", "It cannot be determined from the text", "No answer"),
+        *("Not enough information to say", "Not specified in the question", "Not applicable"),
+    ],
+)
+def test_drafts_that_all_give_no_answer_are_not_approved(none):
+    result = voter(*answers(none, none, none))[0].invoke("Go.")
+    assert (result.approved, result.votes) == (False, {"(no answer)": 3})
+    assert result.feedback == 'The model gave no answer. 3 for "(no answer)".'
+    assert replay(Trace.loads(result.trace.dumps())) == result
+
+
+def test_a_non_answer_counts_against_an_answer():
+    result = voter(*answers("N/A", 5, 5))[0].invoke("Go.")
+    assert (result.approved, result.votes) == (False, {"5": 2, "(no answer)": 1})
+
+
+def test_the_stronger_model_does_not_get_a_non_answer_approved():
+    strong = ScriptedModel(answers("unknown"))
+    assert not voter(*answers("N/A", 5), improve_llm=strong)[0].invoke("Go.").approved
+
+
+def test_unknown_may_be_a_label_or_the_answer_of_a_key():
+    kind = Literal["known", "unknown"]
+    assert voter("unknown", "unknown")[0].invoke("Go.", output_type=kind).approved
+    assert voter("unknown", "unknown", agreement=Agreement(key=str.strip))[0].invoke("Go.").approved
+
+
+def test_by_default_the_third_draft_of_a_split_vote_only_breaks_the_tie():
+    result = voter(*answers(16, 18, 18))[0].invoke("Go.")
+    assert (result.approved, result.reply) == (False, "Step 2.\nAnswer: 18")
+
+
+@pytest.mark.parametrize(
+    ("replies", "why"),
+    [
+        (answers(16, 18, 18), "the margin is 1, and lead is 2"),
+        (answers("N/A", "N/A", 18), "the model gave no answer"),
+        (["Two\nlines."] * 3, "no draft cast a vote"),
+        (answers(18, 18), None),
+    ],
+)
+def test_the_last_transition_of_a_failed_vote_logs_why(replies, why, caplog):
+    caplog.set_level("INFO")
+    voter(*replies)[0].invoke("Go.")
+    *earlier, last = [r for r in caplog.records if "reflection.transition" in r.getMessage()]
+    assert getattr(last, "why", None) == why
+    assert getattr(last, "failed", None) == (["agreement"] if why else None)
+    assert not any(hasattr(record, "failed") for record in earlier)
 
 
 @pytest.mark.parametrize(("again", "is_approved"), [("tea", False), ("spice", True)])

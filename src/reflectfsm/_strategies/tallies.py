@@ -1,7 +1,8 @@
 """Counts the votes of independent drafts.
 
-A draft's *vote* maps each field to its answer. An answer without fields has the path "". An answer
-is *agreed* when it has `lead` votes more than any other.
+A draft's *vote* maps each field to its answer. An answer without fields has the path "". An
+answer's *margin* is how many votes it has more than any other. It is *agreed* when its margin has
+reached the setting `lead`.
 """
 
 from collections import Counter
@@ -16,6 +17,11 @@ from .._support.types import Json
 from .._text.equality import folded
 
 Tallies = dict[str, Counter[str]]
+
+JUDGE = "agreement"
+"""The name of the vote in findings and logs."""
+NO_ANSWER = "(no answer)"
+"""The vote of a draft that says "N/A" or the like. It counts as a rival, and is never agreed."""
 
 _ABSENT = "(absent)"
 _MAX_ANSWERS_NAMED = 5
@@ -149,13 +155,16 @@ def doubts(run: Run) -> list[Finding]:
     index = _leader(run, counted)
     if index is None:
         return []
+    if _gives_no_answer(run.drafts[index]):
+        reason = f"The model gave no answer. {_describe_tally(votes(run))}."
+        return [Finding(reason, name=JUDGE)]
     lead = settings(run.spec).lead
     units = _units(run)
     return [
         Finding(
             f"{path or 'The answer'} is not agreed by {lead} votes. "
             f"{_describe_tally(_with_units(units, counted[path]))}.",
-            name="agreement",
+            name=JUDGE,
             path=path,
         )
         for path, margin in _margins(run, counted, index).items()
@@ -163,8 +172,26 @@ def doubts(run: Run) -> list[Finding]:
     ]
 
 
+def why_not_agreed(run: Run) -> str:
+    """Return why no answer is agreed, for a log. It quotes no answer and names no field."""
+    counted = tallies(run.drafts)
+    index = _leader(run, counted)
+    if index is None:
+        return "no draft cast a vote"
+    if _gives_no_answer(run.drafts[index]):
+        return "the model gave no answer"
+    margin = min(_margins(run, counted, index).values())
+    return f"the margin is {margin}, and lead is {settings(run.spec).lead}"
+
+
+def _gives_no_answer(draft: Draft) -> bool:
+    return draft.vote == {"": NO_ANSWER}
+
+
 def _margins(run: Run, counted: Tallies, index: int) -> dict[str, int]:
     """Return how far ahead each of a draft's answers is. A stronger model has no rivals."""
+    if _gives_no_answer(run.drafts[index]):
+        return {"": 0}
     vote = run.drafts[index].vote or {}
     has_rivals = not is_escalated(run.spec, index + 1)
     margins = {}

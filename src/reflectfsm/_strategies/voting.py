@@ -1,4 +1,4 @@
-"""The strategy of `Agreement`: independent drafts vote, and an answer with a lead is approved."""
+"""The strategy of `Agreement`: independent drafts vote, and a clear winner is approved."""
 
 import re
 
@@ -133,6 +133,8 @@ def _with_own_vote(run: Run) -> Draft:
         return _with_vote(run, {}, unit)
     if any(folded(ballot.answer_in(old)[0]) == folded(answer) for old in spec.turned_down):
         return evolve(draft, feedback=_SAME_VOTE)
+    if ballot.is_non_answer(answer):
+        return _with_vote(run, {"": tallies.NO_ANSWER})
     return _with_vote(run, tallies.as_vote(run, {"": answer}, unit), unit)
 
 

@@ -16,6 +16,7 @@ from typing import Any
 from .._support.types import Json
 from .equality import with_digits
 from .fences import unfenced
+from .letter_case import without_stylistic_case
 from .meaning import canonicalize
 from .paths import join_path, schema_alternatives, schemas_at, strict_json
 from .refusal import REFUSAL
@@ -42,6 +43,18 @@ _NO_ANSWER = re.compile(
     r"|\bI (?:do not|don.t) (?:know|have|see)"
     r"|\bI(?: would|.d)? need (?:more|to|the)\b|\bdo you mean\b"
     r"|\b(?:please|(?:could|can|would) you) (?:paste|share|provide|clarify|send|give|specify)\b"
+)
+# What a model writes in place of an answer. An explanation may follow it after punctuation.
+_NON_ANSWER = re.compile(
+    r"(?i)[-?\u2013\u2014]+|[<\[(]?(?:n/a|n\.a|(?-i:NA)|tb[acd]|unknown|unclear|unsure|uncertain"
+    r"|undetermined|unanswerable|unavailable|unspecified|no (?:answer|idea)(?: \w+)?"
+    r"|(?:(?:it|this|that|there|the (?:answer|information)) )?(?:is )?"
+    r"(?:not (?:applicable|available|known|sure)"
+    r"|not (?:found|given|mentioned|provided|specified|stated)(?: in .*)?"
+    r"|(?:not enough|insufficient|no) (?:info|information|data|context)\b.*"
+    r"|(?:can ?not|can't|unable to|impossible to|not possible to) (?:be )?"
+    r"(?:determine|answer|say|tell|know)\w*.*|(?:don't|do not) know))"
+    r"(?:[>\])]|[,.;:].*| [-(].*| ?[\u2013\u2014].*)?"
 )
 # LaTeX and Markdown, each with what a person would type instead. They are applied in this order.
 _MARKUP = {
@@ -85,6 +98,7 @@ _NO_UNIT = re.compile(
 _UNITS = {"$": "dollar", "\u20ac": "euro", "\u00a3": "pound", "%": "percent", "\u00b0": "degree"}
 _UNITS |= {"hr": "hour", "min": "minute", "sec": "second", "kg": "kilogram", "km": "kilometer"}
 _UNITS |= {"usd": "dollar", "eur": "euro", "gbp": "pound", "g": "gram"}
+_UNITS |= {"USD": "dollar", "EUR": "euro", "GBP": "pound"}
 _TIME_TYPES: dict[str, Any] = {"date-time": datetime, "time": time}
 _UNWRAP_LENGTH_LIMIT = 1000
 _PART_WORD_LIMIT = 8
@@ -109,9 +123,15 @@ def answer_in(text: str) -> tuple[str, str]:
     return answer, ""
 
 
+def is_non_answer(answer: str) -> bool:
+    """Return whether an answer only says that there is none, as "N/A" and "unknown" do."""
+    return bool(_NON_ANSWER.fullmatch(answer))
+
+
 def _quantity(number: re.Match[str]) -> tuple[str, str]:
     """Return the value and the unit of a match of `_NUMBER`, each in a standard spelling."""
-    unit_words = (number["currency"], *(number["unit"] or "").replace("\\", "").casefold().split())
+    written = (number["unit"] or "").replace("\\", "").strip()
+    unit_words = (number["currency"], *without_stylistic_case(written, follows_number=True).split())
     singulars = (re.sub("(?<=[xh])es$|(?<!s)s$", "", word) for word in unit_words if word)
     unit = " ".join(dict.fromkeys(_UNITS.get(word, word) for word in singulars))
     sign = "-" if "-" in number["sign"] + number["inner_sign"] else ""
@@ -234,7 +254,7 @@ def _canonical_text(value: Any, schemas: list[Json], root: Json) -> str:
     labels = [value_as_text(label) for option in allowed for label in option.get("enum", ())]
     matching = [label for label in labels if label.casefold() == _unwrap(value).casefold()]
     if len(set(matching)) > 1 and value in matching:
-        # Labels such as "b" and "B" differ only in case, which the vote count ignores.
+        # Labels such as "open" and "Open" differ only in case, which the vote count may ignore.
         return f"{value} (option {labels.index(value) + 1})"
     words = " ".join(unicodedata.normalize("NFC", value).split()).removesuffix(".")
     return matching[0] if len(matching) == 1 else words

@@ -7,16 +7,14 @@ from decimal import Decimal
 from functools import lru_cache
 from math import gcd
 
-# Text in which letter case carries meaning, as it does in units and chemical symbols. The
-# alternatives match mixed case ("mW", "CoCl"), a short unit after a number ("5 Mb", but not "5
-# pm"), and a lone symbol ("Co", but not "No").
-_CASE_MATTERS = re.compile(
-    r"(?<![A-Za-z])(?=[A-Za-z]*[a-z][A-Z])(?:[A-Za-z]{2,3}|(?:[A-Z][a-z]?\d*)+)(?![A-Za-z])"
-    r"|\d ?(?![AaPp][Mm]\b)[A-Za-z]{1,2}\b|\A(?!No|Ok|Ja|Si)[A-Z][a-z]\Z"
-)
+from .letter_case import without_stylistic_case
+
 # A time on the 12-hour clock, such as "3pm" or "3:30 p.m.".
 _TIME_OF_DAY = re.compile(r"(?i)(0?[1-9]|1[0-2])(?:[:.]([0-5]\d))? ?([ap])\.?m\.?")
 _NUMBER_WORDS = re.compile(r"[A-Za-z][A-Za-z, -]{2,80}")
+# A word that may be an ordinal, such as "third" or "twenty-first".
+_ORDINAL_WORD = re.compile(r"(?<!\S)(?:[a-z]{3,7}-)?(?:first|second|third|[a-z]{3,9}th)(?!\S)")
+_LONE_ORDINAL = re.compile(r"(?i)(?:the )?(\d+(?:st|nd|rd|th))")
 # A fraction with an optional whole part, such as "-2 1/2".
 _FRACTION = re.compile(r"(-?)(?:([1-9]\d{0,8}) )?([1-9]\d{0,8})/([1-9]\d{0,8})")
 _SCALED = re.compile(r"(?i)(-?\d{1,9}(?:\.\d{1,9})?) (thousand|million|billion)")
@@ -50,7 +48,14 @@ def folded(answer: str) -> str:
         return digits
     if re.search(r"\d", answer):
         answer = _SPACED_SIGN.sub(r"\1\2", answer)
-    return answer if _CASE_MATTERS.search(answer) else answer.lower()
+    return _with_ordinal_digits(without_stylistic_case(answer))
+
+
+def _with_ordinal_digits(answer: str) -> str:
+    """Return the answer with each ordinal in digits: "third place" is "3rd place"."""
+    answer = _ORDINAL_WORD.sub(lambda word: with_digits(word[0]), answer)
+    alone = _LONE_ORDINAL.fullmatch(answer)
+    return alone[1].lower() if alone else answer
 
 
 @lru_cache(maxsize=1024)
@@ -64,7 +69,13 @@ def with_digits(answer: str) -> str:
 
 
 def may_mean(written: str, answer: str) -> bool:
-    """Return whether `answer` is one reading of `written`: 3/5/2024 may be March 5 or May 3."""
+    """Return whether `answer` is one reading of `written`: 3/5/2024 may be March 5 or May 3.
+
+    People also type "uk" for "UK", and the letter of a choice in either case.
+    """
+    is_case_open = len(written) == 1 or (written.islower() and not re.search(r"\d", written))
+    if is_case_open and written.lower() == answer.lower():
+        return True
     return folded(answer) in (folded(written), *_possible_dates(written))
 
 

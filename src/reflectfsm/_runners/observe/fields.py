@@ -25,6 +25,7 @@ from ..._machine.run import Run, Transition
 from ..._machine.spec import Spec
 from ..._machine.values import Fault, ToolCall
 from ..._models.faults import advice, has_advice
+from ..._strategies import tallies
 from ..._support.plain import plain
 from ..._trace.failures import FailedAttempt, Raised
 from ..._trace.trace import Step, Trace
@@ -323,6 +324,8 @@ class StateTimer:
             fields |= _judgement(run, move.iteration)
         elif move.trigger == "unreadable":
             fields["why"] = why_unreadable(move.note, run.spec)
+        if move.stop_reason in ("max_iterations", "budget") and run.spec.agreement:
+            fields |= _failed_vote(run, fields.get("failed", []))
         if move.stop_reason:
             fields["stop_reason"] = move.stop_reason
             fields["run_seconds"] = rounded(now - (self._began or 0.0))
@@ -347,6 +350,11 @@ def _judgement(run: Run, iteration: int) -> Fields:
     numbered = _unnamed_criteria(run.spec)
     fields["failed"] = [numbered.get(name, name) for name in dict.fromkeys(names)]
     return fields
+
+
+def _failed_vote(run: Run, checks: list[str]) -> Fields:
+    """Return why a vote reached a limit without an approval. Until then, it had not failed."""
+    return {"failed": [*checks, tallies.JUDGE], "why": tallies.why_not_agreed(run)}
 
 
 def why_unreadable(problem: str, spec: Spec) -> str:
