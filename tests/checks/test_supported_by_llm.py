@@ -479,3 +479,11 @@ def test_the_value_of_a_field_withdraws_only_in_that_field(later, approved):
     first = '{"total": 42, "days": 130}', claims('"total": 42', RETURNS)
     second = json.dumps({"total": later[0], "days": later[1]}), claims(False, RETURNS)
     assert asked_twice(*first, *second, output_type=kind, max_iterations=2).approved == approved
+
+
+@pytest.mark.parametrize(
+    ("correction", "stop_reason"), [("It is not supported.", "parse_error"), ("", "approved")]
+)
+def test_an_unknown_field_might_take_a_verdict_back(correction, stop_reason):
+    entry = {"quote": RETURNS, "verdict": "supported", "correction": correction}
+    assert judged("You have 130 days.", json.dumps({"1": entry})).stop_reason == stop_reason

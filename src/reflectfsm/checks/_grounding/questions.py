@@ -150,6 +150,10 @@ def _answer(entry: Json) -> Answer:
         verdict = UNSUPPORTED
     if verdict not in _VERDICTS:
         raise Unreadable('a verdict was not "supported", "unsupported" or "no claim"')
+    others = [entry[key] for key in entry.keys() - {"quote", "quotes", "verdict", "reason"}]
+    if verdict != UNSUPPORTED and any(value not in (None, "", [], {}) for value in others):
+        # An unknown field, such as "correction", might take the verdict back.
+        raise Unreadable('an entry had other fields than "quote", "verdict" and "reason"')
     quotes = entry.get("quote") or entry.get("quotes") or []
     if isinstance(quotes, str):
         quotes = [quotes]
