@@ -135,7 +135,7 @@ def test_a_guard_that_could_see_nothing_of_a_call_is_an_error(guard):
 @pytest.mark.parametrize(
     "guard",
     [
-        lambda amount, limit=100: amount > limit,
+        partial(lambda amount, limit: amount > limit, limit=100),
         lambda context=None: True,
         lambda **arguments: True,
         lambda: True,

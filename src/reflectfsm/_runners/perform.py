@@ -45,7 +45,7 @@ from .._trace.trace import Step
 from .._user import call_check, check, fix, key, tool
 from .._user.fingerprint import fingerprint
 from .._user.output_type import OutputType
-from .._user.parameters import Parameters
+from .._user.parameters import Parameters, advice_on_context
 from . import ops
 from .model_call import ModelCall, RetryPolicy
 from .ops import Apply, Load, Notice, Plan, attempt
@@ -190,8 +190,9 @@ class Performer:
         if isinstance(reply, str):
             return replace(result, reply=reply)
         problem = f"raised {describe_error(error)}" if error else f"returned {type(reply).__name__}"
+        advice = advice_on_context(self.otherwise.fn, self.context) if error else ""
         failure = ReflectionError(
-            f"The function for otherwise= {problem}. It must return a string."
+            f"The function for otherwise= {problem}. {advice or 'It must return a string.'}"
         )
         failure.__cause__ = error
         return replace(result, error=result.error or failure)
@@ -230,7 +231,7 @@ class Performer:
         if attempts is None:
             return Expired()
         self.cause = attempts[0].error
-        return fix.read(user_fix, *attempts[0])
+        return self._with_advice(fix.read(user_fix, *attempts[0]), user_fix.fn)
 
     def _run_check(self, effect: RunCheck, until: float) -> Plan[Event]:
         user_check = self.checks[effect.index]
@@ -245,8 +246,19 @@ class Performer:
                 return Expired()
             return check.read(user_check, *attempts[0])
         except Exception as error:
-            self.cause = error
-            return Failed(check.fault(user_check, error))
+            return self._broken_check(user_check, error)
+
+    def _broken_check(self, user_check: check.Check, error: Exception) -> Failed:
+        self.cause = error
+        advice = advice_on_context(user_check.fn, self.context)
+        return Failed(check.fault(user_check, error, advice))
+
+    def _with_advice(self, event: Event, fn: Callable[..., Any]) -> Event:
+        """Add to the failure of a function that raised, if it may have lacked its context."""
+        if not (isinstance(event, Failed) and self.cause):
+            return event
+        message = f"{event.fault.message} {advice_on_context(fn, self.context)}".strip()
+        return replace(event, fault=replace(event.fault, message=message))
 
     def _ask_critic(self, effect: AskCritic, until: float) -> Plan[Event]:
         assert self.judge is not None
@@ -263,7 +275,8 @@ class Performer:
             problem = describe_error(self.cause)
         else:
             problem = f"it returned {clipped(repr(verdict), 80)}, not Verdict(satisfactory=...)"
-        return Failed(Fault("critic", f"The critic function failed: {problem}."))
+        failed = Failed(Fault("critic", f"The critic function failed: {problem}."))
+        return self._with_advice(failed, self.judge.fn)
 
     def _run_key(self, effect: RunKey, until: float) -> Plan[Event]:
         key_function = self.keys[effect.index]
@@ -278,7 +291,7 @@ class Performer:
             return Expired()
         event = key.read(*attempts[0])
         self.cause = attempts[0].error if isinstance(event, Failed) else None
-        return event
+        return self._with_advice(event, key_function.fn)
 
     def _ask_person(self, effect: AskPerson) -> Event:
         ids = {call.id for call in effect.calls}
@@ -302,6 +315,8 @@ class Performer:
                 bound = call_check.bind_as_output(user_check, arguments, self.context, effect.given)
             case "own":
                 own = self.tools[call.name].call_checks[effect.index]
+                if own.by_name and (fault := own.by_name.fault_without(self.context)):
+                    return Failed(fault)
                 user_check = own.check
                 bound = own.bind(arguments, self.context, effect.given)
         attempts = yield Apply([bound], until)
@@ -310,19 +325,20 @@ class Performer:
         try:
             return check.read(user_check, *attempts[0])
         except Exception as error:
-            self.cause = error
-            return Failed(check.fault(user_check, error))
+            return self._broken_check(user_check, error)
 
     def _ask_if_approval_is_needed(
         self, call: ToolCall, arguments: call_check.Arguments, until: float
     ) -> Plan[Event]:
         function = self.tools[call.name].approval_function
         assert function is not None
+        if fault := function.fault_without(self.context):
+            return Failed(fault)
         attempts = yield Apply([function.bind(arguments, self.context)], until)
         if attempts is None:
             return Expired()
         self.cause = attempts[0].error
-        return call_check.read_approval(call.name, *attempts[0])
+        return self._with_advice(call_check.read_approval(call.name, *attempts[0]), function.fn)
 
     def _run_tool(self, call: ToolCall, until: float) -> Plan[tuple[Event, Exception | None]]:
         """Run one call, unless its name or arguments are bad. Also return what the tool raised."""

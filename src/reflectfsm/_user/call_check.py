@@ -13,7 +13,7 @@ from .._support.types import Json, evolve, native
 from .._text.loose_json import Malformed, sole_value
 from . import check as checks
 from .check import Check
-from .parameters import name_of, unwrapped
+from .parameters import LACKS_CONTEXT, is_built_in, name_of
 
 
 class Arguments(NamedTuple):
@@ -44,34 +44,61 @@ def unvalidated_arguments(text: str) -> Arguments:
 
 
 class ByName:
-    """A function that takes those of a tool's arguments that it names, and `context`."""
+    """A function that takes those of a tool's arguments that it names, and `context`.
+
+    Any other parameter is an error, even if it has a default. It may be a misspelt argument, and
+    the function would then judge that default in place of the call.
+
+    Attributes:
+        fn: The function.
+    """
 
     def __init__(self, fn: Callable[..., Any], what: str, tool: str, names: Sequence[str]) -> None:
         self.fn = fn
-        parameters = inspect.signature(fn).parameters
+        self._what = f"{what} of the tool {tool}"
         fixed = fn.keywords if isinstance(fn, partial) else {}
-        takes_all = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
-        self._names = [n for n in names if (takes_all or n in parameters) and n not in fixed]
-        self._wants_context = "context" in parameters
-        declared = [name for name in parameters if name not in fixed]
-        try:
-            self._bind_with(inspect.signature(fn).bind, dict.fromkeys(names), None)()
-            # With only its defaults, it would give the same answer for every call.
-            if declared and not (self._names or self._wants_context or takes_all):
-                raise TypeError(f"the tool has no argument {declared[0]!r}")
-        except TypeError as error:
+        parameters = inspect.signature(fn).parameters
+        declared = [one for name, one in parameters.items() if name not in fixed]
+        offered = [*names, "context"]
+        if problem := _why_not_callable(declared, offered):
             raise TypeError(
-                f"{what} cannot be called for the tool {tool}: {error}. Name its parameters like "
-                f"the tool's. It may take {', '.join([*names, 'context'])}."
-            ) from None
+                f"{what} cannot be called for the tool {tool}: {problem}. Name its parameters like "
+                f"the tool's. It may take {', '.join(offered)}. To give it a setting of your own, "
+                "use functools.partial."
+            )
+        takes_all = any(one.kind is one.VAR_KEYWORD for one in declared)
+        self._names = [n for n in names if (takes_all or n in parameters) and n not in fixed]
+        context = next((one for one in declared if one.name == "context"), None)
+        self._wants_context = context is not None
+        self._requires_context = context is not None and context.default is context.empty
+
+    def fault_without(self, context: Any) -> Fault | None:
+        """Return the error if the function needs a context, and there is none.
+
+        It must not be called then. Given `None`, `context == "guest"` would let every call pass.
+        """
+        if self._requires_context and context is None:
+            return Fault("check", f"{self._what} {LACKS_CONTEXT}")
+        return None
 
     def bind(self, arguments: Arguments, context: Any) -> Callable[[], Any]:
         """Return the call, ready to make."""
-        return self._bind_with(self.fn, arguments.values, context)
-
-    def _bind_with(self, fn: Callable[..., Any], values: Json, context: Any) -> Callable[[], Any]:
         hidden = {"context": context} if self._wants_context else {}
-        return partial(fn, **{name: values[name] for name in self._names}, **hidden)
+        return partial(self.fn, **{name: arguments.values[name] for name in self._names}, **hidden)
+
+
+def _why_not_callable(declared: list[inspect.Parameter], offered: list[str]) -> str | None:
+    """Return why a parameter would not get its value from a call, or `None` if each would."""
+    for parameter in declared:
+        if parameter.kind is parameter.VAR_KEYWORD:
+            continue
+        if parameter.kind is parameter.VAR_POSITIONAL and len(declared) > 1:
+            continue
+        if parameter.name not in offered:
+            return f"the tool has no argument {parameter.name!r}"
+        if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
+            return f"{parameter.name!r} cannot be passed by name"
+    return None
 
 
 class CallCheck:
@@ -80,6 +107,7 @@ class CallCheck:
     Attributes:
         check: Its name and options, which say how to read what it returns or raises.
         spec: What the machine needs to know about it.
+        by_name: The user's function, or `None` for a built-in check.
     """
 
     def __init__(self, given: Callable[..., Any], tool: str, names: Sequence[str]) -> None:
@@ -93,8 +121,8 @@ class CallCheck:
                 f"The check {given.name} asks a model, which a tool's check cannot do. "
                 "To have a model judge the calls, use Tool(critic=True)."
             )
-        self._by_name: ByName | None = None
-        if isinstance(given, Check) and _is_built_in(given.fn):
+        self.by_name: ByName | None = None
+        if isinstance(given, Check) and is_built_in(given.fn):
             self.check = given
             self.spec = checks.spec_of(given)
             return
@@ -102,18 +130,14 @@ class CallCheck:
             self.check = given
         else:  # A `Check` refuses a function that cannot take a draft's text.
             self.check = evolve(Check(bool, name=name_of(given)), fn=given)
-        self._by_name = ByName(self.check.fn, f"The check {self.check.name}", tool, names)
+        self.by_name = ByName(self.check.fn, f"The check {self.check.name}", tool, names)
         self.spec = evolve(checks.spec_of(self.check), takes=())
 
     def bind(self, arguments: Arguments, context: Any, given: Json) -> Callable[[], Any]:
         """Return the call, ready to make. `given` is what a built-in check takes from the run."""
-        if self._by_name:
-            return self._by_name.bind(arguments, context)
+        if self.by_name:
+            return self.by_name.bind(arguments, context)
         return bind_as_output(self.check, arguments, context, given)
-
-
-def _is_built_in(fn: Callable[..., Any]) -> bool:
-    return str(getattr(unwrapped(fn), "__module__", "")).startswith("reflectfsm.")
 
 
 def bind_as_output(

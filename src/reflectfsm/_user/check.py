@@ -202,17 +202,14 @@ class _Ambiguous(TypeError):
     """A check returned something that could mean either a pass or a failure."""
 
 
-def fault(check: Check, error: Exception) -> Fault:
-    """Return the fault that ends a run whose check is broken."""
+def fault(check: Check, error: Exception, advice: str = "") -> Fault:
+    """Return the fault that ends a run whose check is broken. `advice` replaces the usual fix."""
     if isinstance(error, _Ambiguous):
         return Fault("check", redacted(str(error)), "bad_return")
     if isinstance(error, Misuse):
         return Fault("check", f"The check {check.name} has a mistake: {redacted(str(error))}")
-    return Fault(
-        "check",
-        f"The check {check.name} raised {describe_error(error)}. "
-        "Fix it, or make that a reason for a rewrite with Check(fn, catch=...).",
-    )
+    advice = advice or "Fix it, or make that a reason for a rewrite with Check(fn, catch=...)."
+    return Fault("check", f"The check {check.name} raised {describe_error(error)}. {advice}")
 
 
 def _default_reason(check: Check) -> str:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+LACKS_CONTEXT = "takes context, and the call was given none. Pass context= to the call."
+
 
 def unwrapped(fn: Any) -> Any:
     """Return the function inside any number of `partial`s."""
@@ -36,6 +38,12 @@ def names_context(fn: Any) -> bool:
     with suppress(TypeError, ValueError):  # It is not callable, or it has no signature.
         return "context" in inspect.signature(fn).parameters
     return False
+
+
+def advice_on_context(fn: Any, context: Any) -> str:
+    """Return what to tell a user whose function has failed, if it lacked its context, or `""`."""
+    lacks_context = context is None and names_context(fn) and not is_built_in(fn)
+    return f"It {LACKS_CONTEXT}" if lacks_context else ""
 
 
 class Parameters:

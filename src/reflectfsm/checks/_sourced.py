@@ -14,6 +14,7 @@ from .._support.keywords import require
 from .._support.types import Span
 from .._text.words import is_json
 from .._user.check import Check
+from .._user.parameters import LACKS_CONTEXT
 from ._grounding.citations import citations_in, locations_in
 from ._grounding.facts import Fact, facts_in, facts_in_key, keys_in, keys_in_all
 from ._grounding.facts.units import unit_after
@@ -77,8 +78,12 @@ def _check_against_context(
     """Check a draft against the texts that the user's function takes from the context."""
     try:
         given = sources(context)
-    except (ValueError, AssertionError) as error:  # These would be taken for feedback.
-        raise Misuse(f"The function for sourced() raised {error!r}.") from error
+    except Exception as error:
+        if context is None:
+            raise Misuse(f"The function for sourced() {LACKS_CONTEXT}") from error
+        if isinstance(error, ValueError | AssertionError):  # These would be taken for feedback.
+            raise Misuse(f"The function for sourced() raised {error!r}.") from error
+        raise
     if given is None:
         raise Misuse("The function for sourced() returned None. Return a text, or a list of texts.")
     values = list(values_in(list(given) if isinstance(given, Iterator) else given, keys=True))
