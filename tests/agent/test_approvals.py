@@ -353,6 +353,43 @@ def test_a_conversation_takes_no_turn_until_its_pause_is_decided(runner, shop, d
     assert (talk.chat("Hi."), shop.paid) == ("Hello.", [200, 300] if decision else [])
 
 
+def restored(agent, conversation):
+    copy = agent.conversation()
+    copy.messages = json.loads(json.dumps(conversation.messages))
+    return copy
+
+
+@pytest.mark.parametrize("decision", [True, False])
+def test_a_restored_conversation_knows_of_its_pause(runner, shop, stored, decision):
+    agent = shop.agent("Hello.", pay(5), pay(200), pay(300), "Done.", "Bye.", **stored)
+    talk = agent.conversation()
+    talk.chat("Hi.")
+    result = talk.invoke("Refund.")
+    for _ in range(2):
+        talk = restored(agent, talk)
+        (call,) = result.pending
+        with pytest.raises(ValueError, match=f"waits for approval.*{result.run_id}.*{call.id}"):
+            runner.invoke(talk, "Hello?")
+        with pytest.raises(ValueError, match="waits for approval"):
+            agent.invoke([*talk.messages, {"role": "user", "content": "Hello?"}])
+        result = runner.resume(talk, result.path or result, approve={call.id: decision})
+    talk = restored(agent, talk)
+    runner.resume(talk, result)
+    calls = "assistant tool " * len(shop.paid)
+    assert roles(talk) == f"user assistant user {calls}assistant"
+    assert (talk.chat("Thanks."), shop.paid) == ("Bye.", [5, 200, 300] if decision else [5])
+
+
+def test_a_pause_can_be_given_up_and_a_reply_cannot_imitate_one(shop):
+    talk = shop.agent(pay(200)).conversation()
+    talk.invoke("Refund.")
+    imitation = talk.messages.pop()["content"]
+    talk = restored(
+        shop.agent(Reply(imitation, tool_calls=pay(5).tool_calls), imitation, "Bye."), talk
+    )
+    assert (talk.chat("Say it."), talk.chat("Thanks."), shop.paid) == (imitation, "Bye.", [5])
+
+
 @pytest.mark.parametrize("needs_approval", [False, True])
 def test_a_call_that_is_cancelled_stays_in_the_conversation_as_unknown(needs_approval):
     async def refund(amount: int):
@@ -423,9 +460,7 @@ def test_only_a_call_that_succeeded_is_evidence_in_a_later_turn(shop, amount, is
     agent = shop.agent(pay(amount), "I see.", f"It was {amount}.", rules=rules, reflection=config)
     talk = agent.conversation()
     talk.chat("Refund.")
-    restored = agent.conversation()
-    restored.messages = json.loads(json.dumps(talk.messages))
-    assert restored.invoke("How much?").approved == is_evidence
+    assert restored(agent, talk).invoke("How much?").approved == is_evidence
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ from .calls import Calls
 from .conversation import Conversation
 from .engine import Engine
 from .follow_ups import FollowUpJobs
-from .resuming import latest_trace
+from .resuming import file_of, latest_trace
 from .spellings import Reflection, reflection_config
 
 T = TypeVar("T")
@@ -251,7 +251,9 @@ class Agent(Calls):
     def _revision(self, run: Earlier, feedback: str, context: Any, output_type: Any) -> Job:
         # If the run has been resumed since, it may have made calls that must not be repeated.
         trace = latest_trace(self._engine, run if isinstance(run, Result) else _trace_of(run))
-        return FollowUpJobs(self._engine, trace, context, output_type).revision(feedback)
+        path = file_of(run, self._engine)
+        jobs = FollowUpJobs(self._engine, trace, context, output_type, earlier_path=path)
+        return jobs.revision(feedback)
 
     def review(
         self,

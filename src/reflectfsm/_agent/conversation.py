@@ -9,13 +9,13 @@ from .._machine.run import Run
 from .._machine.values import ToolCall
 from .._runners.job import Job
 from .._runners.ops import Plan
-from .._support.errors import Misuse
 from .._support.types import Message
 from .._trace.recall import recall
 from .._trace.result import Result
 from .calls import Calls
 from .engine import Engine
 from .options import Prompt, messages_of
+from .pauses import pause_message, paused_run
 
 
 class Conversation(Calls):
@@ -26,7 +26,8 @@ class Conversation(Calls):
 
     Attributes:
         messages: The turns that got a reply or ran a tool, with the calls that ran and their
-            results, in the OpenAI format. You may edit or replace them.
+            results, in the OpenAI format. A turn that waits for approval ends with its pending
+            calls. You may store, edit or replace them.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -35,10 +36,8 @@ class Conversation(Calls):
         self._latest_run_id = ""
         self._unfinished: Job | None = None
         self._messages_before: list[Message] = []  # The messages when that job began.
-        self._pending: dict[str, list[str]] = {}  # The ids of each paused run's pending calls.
 
     def _begin(self, prompt: Prompt, options: Mapping[str, Any], by_sentence: bool = False) -> Job:
-        self._refuse_while_paused()
         self._remember_unfinished()  # A stream may have been abandoned without being closed.
         turn = messages_of(prompt)
         # An empty prompt is passed on alone, so that it is refused.
@@ -47,16 +46,6 @@ class Conversation(Calls):
         )
         self._latest_run_id = job.recorder.run.spec.run_id
         return job
-
-    def _refuse_while_paused(self) -> None:
-        """Raise if a turn is paused. In a new turn, the model would make the same call again."""
-        ids = [call_id for pending in self._pending.values() for call_id in pending]
-        if ids:
-            raise Misuse(
-                "This conversation has a turn that waits for approval, so it cannot begin another. "
-                f"Call resume(result, approve={dict.fromkeys(ids, True)}) on the conversation, "
-                "with that turn's result. To deny a call, give False or a reason in place of True."
-            )
 
     def _tracked(self, job: Job, plan: Plan[Result[Any]]) -> Plan[Result[Any]]:
         self._remember_unfinished()
@@ -78,29 +67,40 @@ class Conversation(Calls):
         recorder = self._unfinished.recorder
         self._unfinished = None
         run = recorder.run
-        if run.spec.run_id in self._pending:  # Otherwise, the caller has no result to resume.
+        if self.messages != self._messages_before:  # The user has replaced them since.
+            return
+        pending: Sequence[ToolCall] = ()
+        if self._pause_of(run) is not None:  # Otherwise, the caller has no result to resume.
             asked = run.effect.calls if isinstance(run.effect, AskPerson) else ()
-            self._note_pending(run.spec.run_id, asked or recorder.trace.pending)
-        if self.messages == self._messages_before:  # Otherwise, the user has replaced them since.
-            self._remember(run, None)
+            pending = asked or recorder.trace.pending
+        self._remember(run, None, pending)
 
     def _finish(self, result: Result[Any]) -> Result[Any]:
-        self._note_pending(result.run_id, result.pending)
-        self._remember(recall(result.trace), result.reply)
+        self._remember(recall(result.trace), result.reply, result.pending)
         return super()._finish(result)
 
-    def _note_pending(self, run_id: str, calls: Sequence[ToolCall]) -> None:
-        self._pending.pop(run_id, None)
-        if calls:
-            self._pending[run_id] = [call.id for call in calls]
+    def _pause_of(self, run: Run) -> int | None:
+        """Return the index of the message that says that this run is paused, if there is one."""
+        runs = [paused_run(message) for message in messages_of(self.messages)]
+        return runs.index(run.spec.run_id) if run.spec.run_id in runs else None
 
-    def _remember(self, run: Run, reply: str | None) -> None:
-        """Add a turn, unless it has neither a reply nor a tool call that ran."""
+    def _remember(self, run: Run, reply: str | None, pending: Sequence[ToolCall]) -> None:
+        """Add a turn, unless it has no reply, no tool call that ran and no pause."""
         calls = tool_rounds.history(run)
-        if reply is None and not calls:
+        pause = self._pause_of(run)
+        if reply is None and not calls and not pending and pause is None:
             return
         # Many providers refuse a user's turn that directly follows a tool's result.
         answer = {"role": "assistant", "content": tool_rounds.NO_ANSWER if reply is None else reply}
+        if pending:
+            answer = pause_message(run.spec.run_id, pending)
+        if pause is not None:
+            messages = messages_of(self.messages)
+            before = messages[:pause]
+            after = messages[pause + 1 :]
+            new_calls = [message for message in calls if message not in before]
+            self.messages = list(messages_of([*before, *new_calls, answer, *after]))
+            return
         if run.spec.run_id == self._latest_run_id or not self.messages:
             self._latest_run_id = run.spec.run_id
             self.messages = list(messages_of([*run.spec.prompt, *calls, answer]))

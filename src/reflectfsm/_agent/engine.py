@@ -42,6 +42,7 @@ from .._user.tool import Tool, functions_of, rules_of
 from ..config import ReflectionConfig, critic_function, otherwise_function
 from ..machine import Decided, Spec, ToolRules, Transition
 from .options import ClientTools, Prompt, messages_of, validate_options
+from .pauses import refuse_if_paused
 
 _MAX_HISTORY = 100
 
@@ -184,6 +185,7 @@ class Engine:
         options = validate_options(options)
         performer = self.performer(options.get("context"), options["output_type"])
         spec = self.spec(prompt, options, performer, run_id or os.urandom(16).hex())
+        refuse_if_paused(spec.prompt, self.path_of)
         spec = evolve(spec, made_from=made_from)
         if by_sentence and (spec.reflect or spec.checks):  # otherwise there is nothing to wait for
             spec = replace(spec, by_sentence=True)  # which validates the settings
@@ -197,12 +199,15 @@ class Engine:
         return self.new_job(spec, performer, options["metadata"])
 
     def new_job(
-        self, spec: Spec, performer: Performer, metadata: Json, parent: str | None = None
+        self, spec: Spec, performer: Performer, metadata: Json, earlier: Trace | None = None
     ) -> Job:
-        """Return a job that starts a run. `parent` is the id of the run that it follows up."""
-        recorder = Recorder.begin(spec, self.name, now(), metadata, parent)
-        path = self.trace_dir / f"{spec.run_id}.jsonl" if self.trace_dir else None
-        return self.job(recorder, performer, path)
+        """Return a job that starts a run. `earlier` is the run that it follows up."""
+        recorder = Recorder.begin(spec, self.name, now(), metadata, earlier)
+        return self.job(recorder, performer, self.path_of(spec.run_id))
+
+    def path_of(self, run_id: str) -> Path | None:
+        """Return the file in which this agent keeps a run's trace, if it keeps traces."""
+        return self.trace_dir / f"{run_id}.jsonl" if self.trace_dir else None
 
     def job(self, recorder: Recorder, performer: Performer, path: Path | None) -> Job:
         """Return a job that continues the recorder's run, and writes its trace to `path`."""

@@ -8,10 +8,12 @@ import os
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from .._machine.values import Verdict
 from .._runners.job import Job
+from .._runners.ledger import Ledger
 from .._runners.perform import Performer
 from .._strategies import follow_ups
 from .._strategies.follow_ups import Decision, EarlierRun, InheritedTask, Specify
@@ -35,16 +37,24 @@ class FollowUpJobs:
         context: The value for the user's functions that take `context`.
         output_type: The type of the answer. By default it is the engine's.
         run_id: The id of the new run. By default it is random.
+        earlier_path: The file of the earlier run's trace, if it has one.
     """
 
     def __init__(
-        self, engine: Engine, trace: Trace, context: Any, output_type: Any = None, run_id: str = ""
+        self,
+        engine: Engine,
+        trace: Trace,
+        context: Any,
+        output_type: Any = None,
+        run_id: str = "",
+        earlier_path: Path | None = None,
     ) -> None:
         self._engine = engine
         self._trace = trace
         self._context = context
         self._output_type = engine.output_type if output_type is None else output_type
         self._run_id = run_id or os.urandom(16).hex()
+        self._earlier_path = earlier_path
         run = recall(trace)
         self._earlier = EarlierRun.of(run, trace.outcome or outcome(run))
 
@@ -57,7 +67,8 @@ class FollowUpJobs:
                 f"Run {self._trace.run_id} gave typed output. Pass its output_type= again."
             )
         specify = self._specifier(self._engine, performer)
-        return self._job(follow_ups.revision_spec(self._earlier, feedback, specify), performer)
+        spec = follow_ups.revision_spec(self._with_related_calls(), feedback, specify)
+        return self._job(spec, performer)
 
     def review(self, decision: Decision) -> Job:
         """Return a job that records a person's decision.
@@ -99,7 +110,15 @@ class FollowUpJobs:
         if self._engine.reflection is None:
             raise Misuse("An agent without reflection rewrites nothing. Write redo for this row.")
         specify = self._specifier(self._engine, performer)
-        return self._job(follow_ups.repair_spec(self._earlier, specify), performer)
+        return self._job(follow_ups.repair_spec(self._with_related_calls(), specify), performer)
+
+    def _with_related_calls(self) -> EarlierRun:
+        """Return the earlier run with the calls that its other follow-ups and its parents made."""
+        if not self._engine.tools:
+            return self._earlier
+        own_path = self._engine.path_of(self._run_id)
+        ledger = Ledger(self._trace, self._earlier_path, [own_path])
+        return self._earlier._replace(of_others=ledger.of_others())
 
     def _specifier(self, engine: Engine, performer: Performer) -> Specify:
         """Return the function that applies the engine's settings to an inherited task."""
@@ -119,7 +138,8 @@ class FollowUpJobs:
 
     def _job(self, spec: Spec, performer: Performer) -> Job:
         metadata = dict(self._trace.metadata)
-        return self._engine.new_job(spec, performer, metadata, parent=self._trace.run_id)
+        job = self._engine.new_job(spec, performer, metadata, earlier=self._trace)
+        return replace(job, earlier_paths=(self._earlier_path,))
 
 
 def for_one_pass(engine: Engine, critic: Callable[..., Any], **settings: Any) -> Engine:

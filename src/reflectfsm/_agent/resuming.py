@@ -95,7 +95,7 @@ def resume(
     `option` is what errors call `approve`, and `plan_of` makes the plan of the reopened job.
     """
     require("run", run, isinstance(run, Result | str | PathLike), "a Result or a trace's path")
-    path = _file_of(run, engine) if isinstance(run, Result) else Path(run).absolute()
+    path = file_of(run, engine)
     with ExitStack() as cleanup:
         record = None
         holds_lock = False
@@ -133,7 +133,7 @@ def record_decisions(path: Path, approve: Approvals, by: str, option: str) -> Pl
 def latest_trace(engine: Engine, run: Result[Any] | Trace) -> Trace:
     """Return a run's stored trace if that has gone further, as it has after a `resume`."""
     trace = run.trace if isinstance(run, Result) else run
-    path = _file_of(run, engine)
+    path = file_of(run, engine)
     if path and path.exists():
         try:
             stored = Trace.load(path)
@@ -150,13 +150,14 @@ def _furthest(*traces: Trace) -> Trace:
     return max(traces, key=lambda trace: len(trace.steps))
 
 
-def _file_of(run: Result[Any] | Trace, engine: Engine) -> Path | None:
+def file_of(run: Result[Any] | Trace | StrPath, engine: Engine) -> Path | None:
+    """Return the file that holds a run's trace, if there is one."""
+    if not isinstance(run, Result | Trace):
+        return Path(run).absolute()
     if isinstance(run, Result) and run.path:
         return run.path
-    if not engine.trace_dir:
-        return None
-    path = engine.trace_dir / f"{run.run_id}.jsonl"
-    return path if path.exists() else None
+    path = engine.path_of(run.run_id)
+    return path if path and path.exists() else None
 
 
 def _wait_for(acquire: Callable[[], bool]) -> Plan[None]:

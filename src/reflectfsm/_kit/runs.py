@@ -290,6 +290,7 @@ def follow_up(
     context: Any = None,
     run_id: str = "",
     path: Path | None = None,
+    earlier_path: Path | None = None,
 ) -> PendingRun:
     """Return a run that takes up the task and the answer of an earlier run, and links to it.
 
@@ -300,10 +301,13 @@ def follow_up(
         context: The value for the user's functions that take `context`.
         run_id: The id of the new run. By default it is random.
         path: As for `prepare`: if this file exists, its run is resumed.
+        earlier_path: The file of the earlier trace. By default it is taken to lie beside `path`.
     """
 
     def begin() -> Job:
-        jobs = FollowUpJobs(engine_of(agent), earlier, context, run_id=run_id)
+        jobs = FollowUpJobs(
+            engine_of(agent), earlier, context, run_id=run_id, earlier_path=earlier_path or path
+        )
         match request:
             case Revision():
                 return jobs.revision(request.feedback)

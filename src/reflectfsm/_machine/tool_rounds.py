@@ -9,11 +9,15 @@ decides which calls of a round may run. For a tool that is not read-only, these 
   recorded result, and any other call is refused.
 - Once the outcome of a call is unknown, the tool does not run in any later round. Nor does it run
   in a later turn of a conversation, until the user has had an answer.
+- The same holds between a run and its follow-ups, such as two revisions of it. A follow-up inherits
+  the calls that the others have made. A call that they make later is found just before it would be
+  repeated.
 """
 
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from .._support.types import Json, Message, evolve
@@ -202,24 +206,61 @@ def _all_results(calls: list[ToolCall], event: ToolsRan) -> Iterator[CallResult]
 def final_results(round_: Round) -> list[CallResult]:
     """Return a round's results if the run stops now. Those of calls under way are unknown."""
     under_way = [call for call in round_.open_calls if call.id in round_.started]
-    return [*round_.results, *(CallResult(call, "unknown", _UNKNOWN) for call in under_way)]
+    return [*round_.results, *map(unknown_result, under_way)]
 
 
-def so_far(run: Run) -> Json:
-    """Return the run's `tool_log`, `tool_results` and `tool_memo`, with its open rounds added."""
+def so_far(run: Run, of_others: Iterable[CallResult] = ()) -> Json:
+    """Return the run's `tool_log`, `tool_results` and `tool_memo`, with its open rounds added.
+
+    `of_others` holds the calls of related runs. Those that this run does not know are added too.
+    """
     log = run.tool_log
     evidence = run.tool_results
     memo = dict(run.tool_memo)
-    for result in (result for round_ in run.rounds for result in final_results(round_)):
+    own = (result for round_ in run.rounds for result in final_results(round_))
+    unknown_here = (result for result in of_others if _key(run.spec, result.call) not in memo)
+    for result in chain(own, unknown_here):
         call = result.call
         if result.outcome != "reused":
-            entry = f"{call.name}({call.arguments}) gave:\n{result.text}"
-            log += tagged("tool_result", entry) + "\n"
+            log += _log_entry(result) + "\n"
         if result.outcome == "ok":
             evidence += (result.text,)
-        if result.outcome in ("ok", "unknown"):
+        if may_have_acted(result):
             memo[_key(run.spec, call)] = result.text
     return {"tool_log": log, "tool_results": evidence, "tool_memo": memo}
+
+
+def _log_entry(result: CallResult) -> str:
+    call = result.call
+    return tagged("tool_result", f"{call.name}({call.arguments}) gave:\n{result.text}")
+
+
+def may_have_acted(result: CallResult) -> bool:
+    """Return whether a call has succeeded, or may have."""
+    return result.outcome in ("ok", "unknown")
+
+
+def side_effects(run: Run) -> list[CallResult]:
+    """Return the run's own calls with side effects that have succeeded, or may have."""
+    results = (r for round_ in (*run.earlier_rounds, *run.rounds) for r in final_results(round_))
+    return [
+        r for r in results if may_have_acted(r) and not run.spec.rules_of(r.call.name).read_only
+    ]
+
+
+def refusal_of_repeat(call: ToolCall, of_others: Iterable[CallResult]) -> CallEnded | None:
+    """Return the end of a call with side effects, if a related run has already used its tool."""
+    earlier = [result for result in of_others if result.call.name == call.name]
+    if not earlier:
+        return None
+    has_succeeded = any(result.outcome == "ok" for result in earlier)
+    reasons = [_AFTER_SUCCESS if has_succeeded else _AFTER_UNKNOWN, *map(_log_entry, earlier)]
+    return CallEnded(call.id, refusal(call, reasons).text, "refused")
+
+
+def unknown_result(call: ToolCall) -> CallResult:
+    """Return the result of a call that has started, and of which nothing more is known."""
+    return CallResult(call, "unknown", _UNKNOWN)
 
 
 def as_messages(reply: Reply, results: list[CallResult]) -> list[Message]:

@@ -19,6 +19,7 @@ from .._trace.result import Result, result_of
 from .._trace.trace import Call
 from .checked_stream import CheckedStream
 from .flights import Flights, Perform
+from .ledger import Ledger
 from .loop import Clock, advance, deadline, run_to_end
 from .model_call import RetryPolicy
 from .observe import otel
@@ -54,6 +55,8 @@ class Job:
     remote: Remote | None = None
     holds_lock: bool = False
     """Whether the caller holds the lock of the trace file, as `resume` does."""
+    earlier_paths: tuple[Path | None, ...] = ()
+    """For a follow-up, the trace file of the earlier run, or `None` if that has no file."""
 
     def plan(
         self,
@@ -83,14 +86,15 @@ class Job:
         unrecorded: Iterable[Performed] = ()
         are_independent = strategy_for(recorder.run.spec).drafts_are_independent
         file = FileWatcher(self.path, self.holds_lock) if self.path else None
+        ledger = self.ledger() if recorder.run.spec.tools else None
         if self.remote:
             perform = self.remote(self, until)
-        elif recorder.run.spec.tools:
+        elif ledger:
 
             def commit(has_side_effects: bool) -> Fault | None:
                 return file.commit(has_side_effects) if file else None
 
-            tool_calls = ToolCalls(perform, lambda: ends - time.monotonic(), commit)
+            tool_calls = ToolCalls(perform, lambda: ends - time.monotonic(), commit, ledger.claim)
             perform = tool_calls.perform
             unrecorded = tool_calls.unrecorded()
         elif are_independent and not performer.models.one_by_one:
@@ -102,12 +106,18 @@ class Job:
             for move in recorder.trace.opening:  # noqa: UP028
                 yield move
         watchers = self._watchers(file, logs)
+        if ledger:
+            watchers.append(ledger)
         yield from run_to_end(recorder, perform, _CLOCK, watchers, performer.announce, unrecorded)
         result = yield from self.result(performer.cause_of(recorder.run), watchers)
         for reflection in result.reflections:
             if reflection.metadata["iteration"] > earlier_passes:
                 self.history.append(reflection)
         return result
+
+    def ledger(self) -> Ledger:
+        """Return the record of side effects that this run shares with related runs."""
+        return Ledger(self.recorder.trace, self.path, self.earlier_paths)
 
     def plan_by_sentence(
         self, until: float = math.inf, *, retries: RetryPolicy | None = None

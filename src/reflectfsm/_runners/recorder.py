@@ -44,11 +44,14 @@ class Recorder:
 
     @classmethod
     def begin(
-        cls, spec: Spec, agent: str, started: datetime, metadata: Json, parent: str | None = None
+        cls, spec: Spec, agent: str, started: datetime, metadata: Json, earlier: Trace | None = None
     ) -> Self:
-        """Start a new run. `parent` is the id of the run that it revises, if any."""
+        """Start a new run. `earlier` is the run that it follows up, if any."""
         run, _ = start(spec)
-        return cls(run, Trace(spec, agent, started, metadata, run.moves, parent=parent))
+        trace = Trace(spec, agent, started, metadata, run.moves)
+        if earlier:
+            trace = evolve(trace, parent=earlier.run_id, root=earlier.family)
+        return cls(run, trace)
 
     @classmethod
     def reopen(cls, trace: Trace, *, ends_pause: bool = False) -> Self:

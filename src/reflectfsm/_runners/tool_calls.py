@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from .._machine.effects import Effect, RunTools
 from .._machine.events import CallEnded, CallStarted, Expired, Failed
-from .._machine.values import Fault
+from .._machine.values import Fault, ToolCall
 from .flights import Perform
 from .ops import Await, Launch, Plan, Sleep
 from .recorder import Performed
@@ -21,6 +21,8 @@ class ToolCalls:
         time_left: Returns the seconds until the run's deadline.
         commit: Makes sure that the steps so far are stored, or else returns the error. Its argument
             says whether the call that is about to run has side effects.
+        claim: Takes a call with side effects whose start is stored. It returns `None` if the call
+            may run, and else its refusal or an error.
     """
 
     def __init__(
@@ -28,10 +30,12 @@ class ToolCalls:
         perform: Perform,
         time_left: Callable[[], float] = lambda: math.inf,
         commit: Callable[[bool], Fault | None] = lambda has_side_effects: None,
+        claim: Callable[[ToolCall], CallEnded | Failed | None] = lambda call: None,
     ) -> None:
         self._perform = perform
         self._time_left = time_left
         self._commit = commit
+        self._claim = claim
         self._next: str | None = None  # The call whose start has just been recorded.
         self._running: set[str] = set()
         self._arrived: dict[str, Performed] = {}
@@ -85,9 +89,16 @@ class ToolCalls:
     def _launch(self, one: RunTools) -> Plan[None]:
         call_id = one.calls[0].id
         self._running.add(call_id)
+        obstacle: CallEnded | Failed | None = None
         if fault := self._commit(not one.read_only):
+            obstacle = Failed(fault, begun=False)
+        elif not one.read_only:
+            obstacle = self._claim(one.calls[0])
+        if isinstance(obstacle, Failed):
             self._arrived[call_id] = Performed(CallEnded(call_id, _NOT_RECORDED, "refused"))
-            self._halt = Performed(Failed(fault, begun=False))
+            self._halt = Performed(obstacle)
+        elif obstacle:
+            self._arrived[call_id] = Performed(obstacle)
         else:
             yield Launch(self._run(one))
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from .._machine import tool_rounds
 from .._machine.outcome import Outcome, final_drafts
-from .._machine.run import Draft, Run
+from .._machine.run import CallResult, Draft, Run
 from .._machine.spec import Review, Spec
 from .._machine.values import Verdict
 from .._support.errors import Misuse
@@ -33,6 +33,8 @@ class EarlierRun(NamedTuple):
     run: Run
     kept: Draft
     """The draft that it kept, or an empty one if it has none."""
+    of_others: tuple[CallResult, ...] = ()
+    """The calls with side effects that related runs have made, such as its other revisions."""
 
     @classmethod
     def of(cls, run: Run, outcome: Outcome) -> "EarlierRun":
@@ -154,7 +156,8 @@ def _task(earlier: EarlierRun, draft: str) -> InheritedTask:
 
 def _with_history(earlier: EarlierRun, spec: Spec) -> Spec:
     """Add the user's original text and the results of tools, which both stay evidence."""
-    return evolve(spec, made_from=earlier.run.spec.own_text, **tool_rounds.so_far(earlier.run))
+    tool_record = tool_rounds.so_far(earlier.run, earlier.of_others)
+    return evolve(spec, made_from=earlier.run.spec.own_text, **tool_record)
 
 
 def _undecided_review(earlier: EarlierRun) -> Review:

@@ -160,6 +160,7 @@ class Trace:
         opening: The transitions made before any effect, as when the caller supplied the draft.
         steps: Each effect that was performed, with its event and what followed, in order.
         parent: The `run_id` of the run that this one revises, if any.
+        root: The `run_id` of the first run in that chain, if this one has a parent.
     """
 
     spec: Spec
@@ -169,11 +170,17 @@ class Trace:
     opening: tuple[Transition, ...] = ()
     steps: tuple[Step, ...] = ()
     parent: str | None = None
+    root: str | None = None
 
     @property
     def run_id(self) -> str:
         """The id of the run."""
         return self.spec.run_id
+
+    @property
+    def family(self) -> str:
+        """The id that a run shares with all that follow it up. Older traces have no `root`."""
+        return self.root or self.parent or self.run_id
 
     @property
     def prompt(self) -> str | list[Message]:

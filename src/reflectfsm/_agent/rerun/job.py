@@ -12,7 +12,7 @@ from ..._runners.job import Job
 from ..._runners.loop import advance
 from ..._runners.ops import Plan
 from ..._runners.perform import Performer
-from ..._runners.recorder import Performed
+from ..._runners.recorder import Performed, Recorder
 from ..._strategies.follow_ups import Decision
 from ..._support.errors import Misuse
 from ..._trace.outputs import now
@@ -136,5 +136,6 @@ def _job(engine: Engine, trace: Trace, performer: Performer) -> Job:
     if old.hands_over_calls:
         inherited |= {"tools": old.tools, "hands_over_calls": True}
     inherited["by_sentence"] = old.by_sentence and (spec.reflect or bool(spec.checks))
-    job = engine.new_job(replace(spec, **inherited), performer, trace.metadata, trace.parent)
-    return replace(job, path=None)
+    job = engine.new_job(replace(spec, **inherited), performer, trace.metadata)
+    linked = replace(job.recorder.trace, parent=trace.parent, root=trace.root)
+    return replace(job, recorder=Recorder(job.recorder.run, linked), path=None)

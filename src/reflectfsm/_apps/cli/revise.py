@@ -49,7 +49,8 @@ def revise(
     with redirect_stdout(sys.stderr):
         agent = ensure_model(build_agent(flags))
         agent = with_settings(agent, trace_dir=AgentSettings(agent).trace_dir or trace.parent)
-        run = follow_up(agent, earlier, Revision(feedback), context=find_row(trace, batch, agent))
+        row = find_row(trace, batch, agent)
+        run = follow_up(agent, earlier, Revision(feedback), context=row, earlier_path=trace)
         warn_of_missing_checks(earlier, run)
         result = execute_with_progress(run)
         click.echo(printable(f"Trace: {run.path}"))

@@ -30,16 +30,16 @@ def _lock_path(trace: Path) -> Path:
 
 
 @contextmanager
-def locked(trace: Path) -> Iterator[None]:
+def locked(trace: Path, timeout: float = 0) -> Iterator[None]:
     """Hold the lock of a trace file, which the system releases if this process dies.
 
     Raises:
-        TimeoutError: Somebody else holds it.
+        TimeoutError: Somebody else still holds it after `timeout` seconds.
     """
     from filelock import FileLock  # Few runs need it.
 
     path = _lock_path(trace)
-    with FileLock(path, timeout=0, thread_local=False):
+    with FileLock(path, timeout=timeout, thread_local=False):
         try:
             yield
         finally:
