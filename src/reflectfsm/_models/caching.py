@@ -11,11 +11,11 @@ import re
 from .._strategies.prompt_parts import END_OF_SOURCES, MIN_CACHED_CHARACTERS
 from .._support.types import Json, Message
 from .._text.messages import parts, text_of
+from .gpt import gpt_version
 
 _MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")
 # In a request to a judge of claims, the task follows the last source at once.
 _AFTER_SOURCES = re.compile(rf"{re.escape(END_OF_SOURCES)}|</source[-\w]*>(?=\n\n<task)")
-_GPT_VERSION = re.compile(r"(?:^|/)gpt-(\d)(?:\.(\d+))?(?:-|$)")
 
 
 def with_cache_marks(body: Json, model: str) -> Json:
@@ -60,8 +60,7 @@ def _mark_for(model: str, body: Json) -> Json | None:
     if "claude" in model.lower():
         # The user's own setting gives the lifetime. Anthropic refuses a longer one after a shorter.
         return {"cache_control": body.get("cache_control") or {"type": "ephemeral"}}
-    version = _GPT_VERSION.search(model)
-    if version and (int(version[1]), int(version[2] or 0)) >= (5, 6):
+    if gpt_version(model) >= (5, 6):
         return {"prompt_cache_breakpoint": {"mode": "explicit"}}
     return None
 

@@ -20,12 +20,13 @@ from .base import AsyncPieces, Pieces
 from .direct.adapter import OpenAICompatible
 from .direct.http import proxy_for
 from .endpoint import PRICES, TOKEN_LIMITS, Endpoint, environment_url
+from .gpt import gpt_version
 from .litellm import table
 from .litellm.adapter import LiteLLM
 
 _URL = "https://api.openai.com/v1"
 # litellm rewrites the messages and options of the o-series, so only the GPT models are named here.
-_NAME = re.compile(r"(?:openai/)?(gpt-(\d)(?:\.(\d+))?[-\w.]*)")
+_NAME = re.compile(r"(?:openai/)?(gpt-\d[-\w.]*)")
 _SPECIALISED = re.compile(r"audio|search|cyber|gpt-5-chat")
 
 _OPTIONS_OF_ALL = {
@@ -111,9 +112,7 @@ class _Direct(OpenAICompatible):
         self.has_key = bool(self._key)
         self._given_options = dict(endpoint.options)
         self._facts = table.entry(name)
-        match = _NAME.fullmatch(name)
-        assert match is not None
-        self._version = (int(match[2]), int(match[3] or 0))
+        self._version = gpt_version(name)
         self._reasons = self._version >= (5, 0)
 
     def takes(self, request: Request) -> bool:
