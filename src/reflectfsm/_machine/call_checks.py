@@ -59,7 +59,8 @@ def _has_judges(spec: Spec) -> bool:
 
 def _examiners_left(run: Run) -> Iterator[tuple[ToolCall, _Examiner]]:
     round_ = run.rounds[-1]
-    for call in round_.waiting:
+    # The calls are examined in order, so all but the last of those with a result are done.
+    for call in round_.waiting_from(max(len(round_.checks) - 1, 0)):
         for examiner in _examiners(run.spec, call)[len(round_.checks.get(call.id, ())) :]:
             yield call, examiner
 
@@ -73,16 +74,18 @@ def failed_checks(run: Run, call: ToolCall) -> list[str]:
 def _for_critic(run: Run) -> list[ToolCall]:
     """Return the calls that the critic still has to judge."""
     round_ = run.rounds[-1]
-    if round_.critic_passed:
+    if round_.critic_passed or not any(rules.critic for rules in run.spec.tool_rules.values()):
         return []
     return [call for call in round_.waiting if run.spec.rules_of(call.name).critic]
 
 
-def _for_approval_function(run: Run) -> list[ToolCall]:
-    """Return the calls of which it is not known yet whether they need approval."""
+def _for_approval_function(run: Run) -> Iterator[ToolCall]:
+    """Yield the calls of which it is not known yet whether they need approval."""
     round_ = run.rounds[-1]
-    unasked = (call for call in round_.waiting if call.id not in round_.needs_approval)
-    return [call for call in unasked if run.spec.rules_of(call.name).approval == "function"]
+    for call in round_.waiting_from(len(round_.needs_approval)):  # They are asked about in order.
+        is_asked = call.id in round_.needs_approval
+        if not is_asked and run.spec.rules_of(call.name).approval == "function":
+            yield call
 
 
 def pending(run: Run) -> tuple[ToolCall, ...]:
@@ -110,8 +113,8 @@ def next_effect(run: Run, strategy: Strategy) -> Effect:
         return CheckCall(call, examiner.kind, examiner.position, given=given)
     if calls := _for_critic(run):
         return strategy.ask_about_calls(run, calls)
-    if calls := _for_approval_function(run):
-        return CheckCall(calls[0], "approval")
+    if unasked := next(_for_approval_function(run), None):
+        return CheckCall(unasked, "approval")
     if undecided := pending(run):
         return AskPerson(undecided)
     return tool_rounds.run_tools(run)
@@ -120,7 +123,7 @@ def next_effect(run: Run, strategy: Strategy) -> Effect:
 def steps_left(run: Run) -> int:
     """Return the most events that the latest round can still take. Each event lowers it."""
     round_ = run.rounds[-1]
-    questions = len(list(_examiners_left(run))) + len(_for_approval_function(run))
+    questions = len(list(_examiners_left(run))) + len(list(_for_approval_function(run)))
     questions += len(_for_critic(run)) + len(pending(run))
     return questions + len(round_.waiting) + len(round_.open_calls)  # each call starts, and ends
 

@@ -4,6 +4,7 @@ These classes are stored in traces, so their field names are part of the file fo
 """
 
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Literal
 
 from .._support.types import Json, Span
@@ -207,8 +208,10 @@ class RunTools:
 
     def only(self, call_id: str) -> "RunTools":
         """Return the effect that runs one of these calls alone."""
-        calls = tuple(call for call in (*self.calls, *self.started) if call.id == call_id)
-        return RunTools(calls, read_only=(call_id,) if call_id in self.read_only else ())
+        matches = (call for call in chain(self.started, self.calls) if call.id == call_id)
+        return RunTools(
+            tuple(islice(matches, 1)), read_only=(call_id,) if call_id in self.read_only else ()
+        )
 
 
 Effect = (

@@ -3,6 +3,7 @@
 `Draft`, `Round` and `Transition` are stored in traces, so their field names are part of the format.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -169,8 +170,14 @@ class Round:
     @property
     def waiting(self) -> list[ToolCall]:
         """The calls that have no result, and have not started."""
+        return list(self.waiting_from(0))
+
+    def waiting_from(self, index: int) -> Iterator[ToolCall]:
+        """Yield those of the waiting calls that stand at this index of the reply, or after it."""
         started = set(self.started)
-        return [call for call in self.open_calls if call.id not in started]
+        for call in self.reply.tool_calls[index:]:
+            if not (call.id in self.ended or call.id in self.reused or call.id in started):
+                yield call
 
     @property
     def results(self) -> list[CallResult]:

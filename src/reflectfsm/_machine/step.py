@@ -59,7 +59,12 @@ def step(run: Run, strategy: Strategy, event: Event) -> tuple[Run, Effect | None
     event = as_taken(event)
     if isinstance(event, Replied) and event.early:
         return _follow_table(drafting.hold_early_reply(run, strategy, event), strategy, None)
+    effect = run.effect
     run, trigger = _handle(spending.charge(run, event), strategy, event)
+    is_mid_round = run.awaits_tools
+    if is_mid_round and isinstance(effect, RunTools) and isinstance(event, CallStarted | CallEnded):
+        rest = tool_rounds.rest_of(effect, event)
+        return evolve(run, effect=rest, moves=()), rest
     return _follow_table(run, strategy, trigger)
 
 

@@ -18,7 +18,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from .._support.types import Json, Message, evolve
 from .._text.loose_json import Malformed, sole_value
@@ -30,6 +30,8 @@ from .events import CallEnded, CallStarted, ToolsRan
 from .run import CallResult, Round, Run
 from .spec import Spec
 from .values import Reply, ToolCall
+
+T = TypeVar("T")
 
 NO_ANSWER = "(This turn ended without an answer.)"
 """What a conversation keeps in place of the answer of a turn that had none."""
@@ -165,14 +167,31 @@ def refusal(call: ToolCall, reasons: Iterable[str]) -> CallResult:
 def run_tools(run: Run) -> RunTools:
     """Return the effect that runs the open calls of the latest round."""
     round_ = run.rounds[-1]
-    calls = round_.open_calls
-    started = set(round_.started)
+    calls = {call.id: call for call in round_.open_calls}
     read_only = {name for name, rules in run.spec.tool_rules.items() if rules.read_only}
     return RunTools(
-        tuple([call for call in calls if call.id not in started]),
-        started=tuple([call for call in calls if call.id in started]),
-        read_only=tuple([call.id for call in calls if call.name in read_only]),
+        tuple(round_.waiting),
+        started=tuple(calls[call_id] for call_id in round_.started if call_id in calls),
+        read_only=tuple(call.id for call in calls.values() if call.name in read_only),
     )
+
+
+def rest_of(effect: RunTools, event: CallStarted | CallEnded) -> RunTools:
+    """Return what `run_tools` would after this event, without looking at every call again."""
+    call = effect.only(event.id).calls[0]
+    if isinstance(event, CallStarted):
+        return evolve(effect, calls=_without(effect.calls, call), started=(*effect.started, call))
+    read_only = effect.read_only
+    if call.id in read_only:
+        read_only = _without(read_only, call.id)
+    if any(started is call for started in effect.started):
+        return evolve(effect, started=_without(effect.started, call), read_only=read_only)
+    return evolve(effect, calls=_without(effect.calls, call), read_only=read_only)
+
+
+def _without(items: tuple[T, ...], item: T) -> tuple[T, ...]:
+    index = items.index(item)
+    return items[:index] + items[index + 1 :]
 
 
 def with_progress(run: Run, event: CallStarted | CallEnded | ToolsRan) -> Run:
@@ -181,12 +200,21 @@ def with_progress(run: Run, event: CallStarted | CallEnded | ToolsRan) -> Run:
     if isinstance(event, ToolsRan):
         if 0 < len(event.results) == len(round_.waiting):
             return with_results(run, _all_results(round_.waiting, event))
-    elif call := next((call for call in round_.open_calls if call.id == event.id), None):
+    elif call := _open_call(round_, event.id):
         if isinstance(event, CallEnded):
             return with_results(run, [_result(call, event)])
         if call.id not in round_.started:
             return amend(run, started=(*round_.started, call.id))
     raise ValueError(f"In {run.state}, {event.type} does not answer run_tools.")
+
+
+def _open_call(round_: Round, call_id: str) -> ToolCall | None:
+    if call_id in round_.ended or call_id in round_.reused:
+        return None
+    calls = round_.reply.tool_calls
+    # Calls mostly end in order, so the search begins after as many as have a result.
+    skipped = len(round_.ended) + len(round_.reused)
+    return next((call for call in chain(calls[skipped:], calls) if call.id == call_id), None)
 
 
 def _result(call: ToolCall, event: CallEnded) -> CallResult:

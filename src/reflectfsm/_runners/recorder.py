@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Self
 
 from .._machine.effects import CallModel, RunTools
@@ -120,5 +121,6 @@ def _new_results(before: Run, after: Run) -> tuple[CallResult, ...]:
         return ()
     if len(after.rounds) > len(before.rounds):
         return tuple(round_.results)
-    known = before.rounds[-1].ended
-    return tuple(result for call_id, result in round_.ended.items() if call_id not in known)
+    # A round only adds results, so the new ones are the last.
+    count = len(round_.ended) - len(before.rounds[-1].ended)
+    return tuple(islice(reversed(round_.ended.values()), count))[::-1]

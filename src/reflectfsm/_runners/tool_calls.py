@@ -55,10 +55,10 @@ class ToolCalls:
         if self._next:
             yield from self._launch(effect.only(self._next))
             self._next = None
-        for call in effect.started:
-            if call.id in self._running or self._halt:
-                continue
-            if call.id not in effect.read_only:  # Another process started it, and has died.
+        for call in self._abandoned(effect):
+            if self._halt:
+                break
+            if call.id not in effect.read_only:
                 return Performed(CallEnded(call.id, outcome="unknown"))
             yield from self._launch(effect.only(call.id))
         while True:
@@ -75,6 +75,12 @@ class ToolCalls:
             if self._halt and not self._running:
                 return self._halt
             yield Await()
+
+    def _abandoned(self, effect: RunTools) -> list[ToolCall]:
+        """Return the calls that another process had started when it died."""
+        if len(effect.started) == len(self._running):
+            return []
+        return [call for call in effect.started if call.id not in self._running]
 
     def unrecorded(self) -> Iterator[Performed]:
         """Take the results that have arrived. A cancelled run records them too."""
