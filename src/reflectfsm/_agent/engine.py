@@ -24,12 +24,11 @@ from .._runners.pacing.retries import Retries
 from .._runners.perform import Performer
 from .._runners.recorder import Recorder
 from .._strategies.tallies import drafts_before_escalation
-from .._support.errors import Misuse, TraceError
-from .._support.files import StrPath
+from .._support.errors import Misuse
 from .._support.plain import plain
 from .._support.threads import is_async
 from .._support.types import Json, evolve
-from .._trace.identity import differences, identity
+from .._trace.identity import identity
 from .._trace.outputs import ReflectionOutput, now
 from .._trace.trace import Call, Trace
 from .._user.cells import fill_placeholders, rule_for
@@ -40,7 +39,7 @@ from .._user.parameters import Parameters, name_of, names_context
 from .._user.sources import named_sources
 from .._user.tool import Tool, functions_of, rules_of
 from ..config import ReflectionConfig, critic_function, otherwise_function
-from ..machine import Decided, Spec, ToolRules, Transition
+from ..machine import Spec, ToolRules, Transition
 from .options import ClientTools, Prompt, messages_of, validate_options
 from .pauses import refuse_if_paused
 
@@ -213,28 +212,6 @@ class Engine:
         """Return a job that continues the recorder's run, and writes its trace to `path`."""
         return Job(recorder, performer, path, self.verbose, self.on_event, self.history)
 
-    def reopen(self, path: StrPath, context: Any, output_type: Any) -> Job:
-        """Return a job that resumes the run in a trace file, and appends to that file."""
-        return self.continuation(Trace.load(path), Path(path), context, output_type)
-
-    def continuation(
-        self,
-        trace: Trace,
-        path: Path | None,
-        context: Any,
-        output_type: Any,
-        decided: Decided | None = None,
-    ) -> Job:
-        """Return a job that continues a trace. `decided` ends the pause that the run is in."""
-        performer = self.performer(context, output_type)
-        performer.decided = decided
-        settings = self._spec_settings(performer)
-        _require_same_settings(trace.spec, settings)
-        if trace.outcome is None or trace.was_cut_short or decided:
-            _require_context(trace.spec, context)
-            trace = evolve(trace, spec=_with_current_functions(trace.spec, settings))
-        return self.job(Recorder.reopen(trace, ends_pause=decided is not None), performer, path)
-
     # Performers
 
     def performer(self, context: Any, output_type: Any) -> Performer:
@@ -320,7 +297,7 @@ class Engine:
             feedback=() if feedback is None else (feedback,),
             budget=budget or Budget(),
             needs_context=performer.context is not None and self._calls_take_context,
-            **self._spec_settings(performer),
+            **self.spec_settings(performer),
         )
 
     def _validate_output_type(self, performer: Performer) -> None:
@@ -354,7 +331,7 @@ class Engine:
             return "function"
         return "model" if self.config.critic else "none"
 
-    def _spec_settings(self, performer: Performer) -> dict[str, Any]:
+    def spec_settings(self, performer: Performer) -> dict[str, Any]:
         """Return the fields of a `Spec` that do not depend on the prompt."""
         config = self.config
         typed = performer.output_type
@@ -399,45 +376,8 @@ class Engine:
         }
         if ways := ways_of(self.agreement):
             rest["ways"] = [(way.prompt, model_name(way.llm)) for way in ways]
-        settings = self._spec_settings(self.performer(None, None))
+        settings = self.spec_settings(self.performer(None, None))
         return identity(plain(settings)) | dict(plain(rest))
-
-
-def _require_same_settings(stored: Spec, settings: Mapping[str, Any]) -> None:
-    """Refuse to resume a run whose limits, checks or schema differ from the agent's."""
-    current = identity(plain(settings))
-    recorded = identity(plain(stored))
-    if names := differences(recorded, current):
-        name = names[0]
-        raise TraceError(
-            f"This agent cannot go on with that run, because they differ in {name}: "
-            f"{current.get(name)!r:.120} here, {recorded[name]!r:.120} there. "
-            "Use the agent and the output_type that began it."
-        )
-
-
-def _require_context(stored: Spec, context: Any) -> None:
-    """Refuse to continue without the context, since a call would fail and use up its approval."""
-    if stored.needs_context and context is None:
-        raise Misuse(
-            f"Run {stored.run_id} was started with a context that its tool calls need, and a trace "
-            "does not store it. Pass context= again. Nothing has been recorded or run."
-        )
-
-
-def _with_current_functions(stored: Spec, settings: Mapping[str, Any]) -> Spec:
-    """Return the spec of an unfinished run, which the current checks and `otherwise` complete."""
-    checks = tuple(
-        evolve(current, name=old.name, rule=old.rule, digest=old.digest)
-        for old, current in zip(stored.checks, settings["checks"], strict=True)
-    )
-    return evolve(
-        stored,
-        checks=checks,
-        tool_rules=settings["tool_rules"],
-        has_otherwise=settings["has_otherwise"],
-        otherwise=settings["otherwise"],
-    )
 
 
 def _merge_budgets(*budgets: Budget | None) -> Budget | None:

@@ -26,6 +26,7 @@ from .._trace.outputs import now
 from .._trace.result import Result
 from .._trace.trace import Trace
 from .engine import Engine
+from .reopening import continuation
 
 Approvals = Mapping[str, bool | str]
 
@@ -110,7 +111,7 @@ def resume(
                 holds_lock = yield from _lock_file(path, cleanup)
             trace = Trace.load(path)
         decided = _decided(trace, approve, by, option)
-        job = engine.continuation(trace, path, context, output_type, decided)
+        job = continuation(engine, trace, path, context, output_type, decided)
         try:
             return (yield from plan_of(replace(job, holds_lock=holds_lock)))
         finally:

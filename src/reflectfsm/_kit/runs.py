@@ -12,6 +12,7 @@ from .._agent.agent import Agent, engine_of
 from .._agent.calls import StreamItem
 from .._agent.follow_ups import FollowUpJobs
 from .._agent.options import ClientTools, Prompt, validate_options
+from .._agent.reopening import reopen
 from .._agent.replaying import by_request, replay_onto, still_holds
 from .._agent.rerun import Rerun, run_again
 from .._agent.resuming import Approvals, record_decisions, resume
@@ -331,7 +332,7 @@ def _resume_or_begin(
     if not path.exists():
         return PendingRun(agent, begin()).writing_to(path)
     try:
-        job = engine_of(agent).reopen(path, context, output_type)
+        job = reopen(engine_of(agent), path, context, output_type)
     except LaterFormat:
         raise
     except TraceError as error:
