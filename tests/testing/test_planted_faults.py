@@ -135,10 +135,23 @@ PLANTED = {
         "refused[call.id] = refusal(call, [_AFTER_S",
         "([_AFTER_S",
     ),
-    "a started call is offered again": (tool_rounds.run_tools, "if call.id not in started", ""),
+    "a started call is offered again": (
+        tool_rounds.rest_of,
+        "_without(effect.calls, call)",
+        "effect.calls",
+    ),
+    "a started call is offered again on resuming": (
+        tool_rounds.run_tools,
+        "round_.waiting",
+        "round_.open_calls",
+    ),
     "a failure looks like a result": (tool_rounds._result, 'event.outcome != "ok"', "False"),
     "a failure is evidence": (tool_rounds.so_far, 'result.outcome == "ok"', "True"),
-    "a tool's error is reused": (tool_rounds.so_far, 'in ("ok", "unknown")', '!= "refused"'),
+    "a tool's error is reused": (
+        tool_rounds.may_have_acted,
+        'in ("ok", "unknown")',
+        '!= "refused"',
+    ),
 }
 
 

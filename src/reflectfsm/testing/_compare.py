@@ -16,6 +16,7 @@ from .._machine.effects import (
 from .._machine.run import Run
 from .._machine.spec import Spec
 from .._machine.states import State
+from .._strategies.choice import next_effect
 from .._text.messages import text_of
 from ..machine import at_once, outcome, remaining
 from ._events import ANSWER, TOOL_RESULT, question
@@ -112,6 +113,7 @@ def _call_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
         yield "calls to decide on", [call.id for call in effect.calls], ids
     elif isinstance(effect, RunTools):
         yield "calls to run", [call.id for call in (*effect.calls, *effect.started)], ids
+        yield "calls to run after a resume", next_effect(run), effect
         yield (
             "calls that may be repeated",
             list(effect.read_only),
