@@ -70,7 +70,7 @@ bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/proxies.py
 	$(BIN)/python benchmarks/scale.py importing steps clients
 
-# It asks BENCH_MODEL at BENCH_URL. benchmarks/public.py says what the folder BENCH_DATA holds.
+# Calls the model BENCH_MODEL at BENCH_URL. benchmarks/public.py lists the files that BENCH_DATA must hold.
 bench-quality: $(VENV)/.dev
 	$(INSTALL) --no-deps lm-eval==0.4.13
 	$(INSTALL) nltk langdetect immutabledict

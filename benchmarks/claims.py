@@ -1,12 +1,16 @@
-"""`supported(llm=)` on answers that people have labelled, with any OpenAI-compatible endpoint.
+"""Measures `supported(llm=)` on answers that people have labelled as faithful or unfaithful.
 
     python benchmarks/claims.py URL judge tune MODEL [MODEL ...]
     python benchmarks/claims.py URL judge report MODEL [MODEL ...]
     python benchmarks/claims.py URL repair JUDGE WRITER
 
-`judge` has each answer judged once. With several models, they share the answers between them.
-`repair` gives 30 unfaithful RAGTruth answers as `draft=`. Whether a fault is gone takes reading, so
-it saves the texts. Each set is split by source, and the prompt was chosen on the tuning part alone.
+URL is any OpenAI-compatible endpoint. The answers come from BENCH_DATA, through `labelled.py`. The
+prompt was chosen on the tuning part alone.
+
+- `judge` has each answer judged once, and prints how many are misjudged. If you name several
+  models, the answers are divided among them.
+- `repair` gives 30 unfaithful RAGTruth answers to an agent as `draft=`. Code cannot tell whether a
+  fault has come back in other words, so the texts are saved for reading in benchmarks/.work.
 """
 
 import json
@@ -14,15 +18,15 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from labelled import SETS, cases
+from labelled import RAGTRUTH_SETS, SETS, cases, overlaps
 from peers import WORK
 
 from reflectfsm import Agent, checks
 from reflectfsm.checks._grounding.sentences import sentences
 
-FAITHFUL_AND_NOT = {"tune": (8, 7), "report": (25, 25)}
+FAITHFUL_AND_UNFAITHFUL_COUNTS = {"tune": (8, 7), "report": (25, 25)}
 REPAIRED_FROM_EACH_SET = 15
-PATIENCE = 3000
+TIMEOUT_SECONDS = 3000
 
 
 def run_all(url, jobs, passes):
@@ -32,19 +36,16 @@ def run_all(url, jobs, passes):
         case, judge, writer = job
         config = {"checks": [checks.supported(llm=judge)], "critic": False}
         config["max_iterations"] = passes
-        agent = Agent(llm=writer, base_url=url, reflection=config, timeout=PATIENCE)
+        agent = Agent(llm=writer, base_url=url, reflection=config, timeout=TIMEOUT_SECONDS)
         return agent.invoke(case["prompt"], sources=case["sources"], draft=case["draft"])
 
     with ThreadPoolExecutor(len(jobs)) as pool:
         return list(pool.map(run, jobs))
 
 
-def overlaps(span, others):
-    return any(start < span[1] and span[0] < end for start, end in others)
-
-
-def chosen_from(name, half):
-    faithful, unfaithful = FAITHFUL_AND_NOT[half]
+def sample_of(name, half):
+    """Return the faithful and the unfaithful cases to judge from one set."""
+    faithful, unfaithful = FAITHFUL_AND_UNFAITHFUL_COUNTS[half]
     found = [case | {"set": name} for case in cases(name, half, max(faithful, unfaithful))]
     good = [case for case in found if case["good"]]
     bad = [case for case in found if not case["good"]]
@@ -52,12 +53,17 @@ def chosen_from(name, half):
 
 
 def judge(url, half, *models):
-    chosen = [case for name in SETS for case in chosen_from(name, half)]
+    """Print how often the check disagrees with the labels, for each set and in total."""
+    chosen = [case for name in SETS for case in sample_of(name, half)]
     names = [models[number % len(models)] for number in range(len(chosen))]
     results = run_all(url, list(zip(chosen, names, names, strict=True)), passes=1)
     pairs = list(zip(chosen, results, strict=True))
     for name in (*SETS, "all"):
-        counts = Counter((c["good"], r.approved) for c, r in pairs if name in (c["set"], "all"))
+        counts = Counter(
+            (case["good"], result.approved)
+            for case, result in pairs
+            if name in (case["set"], "all")
+        )
         good = counts[True, True] + counts[True, False]
         bad = counts[False, True] + counts[False, False]
         accuracy = (counts[True, True] / good + counts[False, False] / bad) / 2
@@ -71,7 +77,10 @@ def judge(url, half, *models):
 
 
 def repair(url, judge, writer):
-    found = [case for name in SETS[1:] for case in cases(name, "report", REPAIRED_FROM_EACH_SET)]
+    """Repair the unfaithful answers, and print how many faults and other sentences remain."""
+    found = [
+        case for name in RAGTRUTH_SETS for case in cases(name, "report", REPAIRED_FROM_EACH_SET)
+    ]
     chosen = [case for case in found if not case["good"]]
     results = run_all(url, [(case, judge, writer) for case in chosen], passes=3)
     pairs = list(zip(chosen, results, strict=True))

@@ -1,6 +1,10 @@
-"""The CPU time and peak memory of `sourced()` on 10 MB of prose. It calls no model.
+"""Measures the CPU time and peak memory of `sourced()` on 10 MB of prose.
 
-The prose is the sources of RAGTruth and QAGS, repeated. Set PYTHONPATH to measure another version.
+    python benchmarks/large_sources.py
+
+The prose is the sources of RAGTruth and QAGS from BENCH_DATA, repeated. Three drafts are checked
+against it in one process, and no model is called. To measure another commit, put its `src` on
+PYTHONPATH.
 """
 
 import resource

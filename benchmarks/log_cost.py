@@ -1,8 +1,13 @@
-"""The CPU time of a run with logging, as a ratio to the same run with no log watcher at all.
+"""Measures how much CPU time logging adds to a run.
 
-A run has three passes and a check. It is measured against a scripted server that answers at once,
-and with a model in the same process, where nothing hides the cost. The variants take turns, because
-the machine drifts by more than the gap. "no watcher" is measured against itself, to show the noise.
+    python benchmarks/log_cost.py
+
+Each figure is a ratio to the same run with no log watcher at all. A run has three passes and a
+check. It is measured against a scripted server that answers at once, and then with a model in the
+same process, where no HTTP call hides the cost.
+
+The machine's speed varies by more than the cost of logging, so each variant alternates with the
+baseline. The variant "no watcher" compares the baseline with itself, to show the noise.
 """
 
 import logging
@@ -27,6 +32,7 @@ CONFIG = ReflectionConfig(checks=[lambda text: True], max_iterations=3)
 
 
 def cpu_seconds(agent):
+    """Return the CPU time of RUNS_PER_TURN runs."""
     began = time.process_time()
     for _ in range(RUNS_PER_TURN):
         result = agent.invoke("Go.", metadata={"ticket": 7})
@@ -35,11 +41,13 @@ def cpu_seconds(agent):
 
 
 def without_watcher(agent):
+    """Return the CPU time of the baseline, in which nothing watches the runs."""
     with patch.object(Job, "_watchers", lambda *_: []):
         return cpu_seconds(agent)
 
 
 def with_structlog(level, agent):
+    """Return the CPU time with structlog writing JSON at this level to the null device."""
     with open(os.devnull, "w") as sink:
         structlog.configure(
             processors=[structlog.processors.JSONRenderer()],
@@ -60,6 +68,7 @@ VARIANTS = {
 
 
 def compare(title, agent):
+    """Print the median and the quartiles of each variant's ratio to the baseline."""
     cpu_seconds(agent)  # The first run imports and connects.
     print(f"{title}: {without_watcher(agent) / RUNS_PER_TURN * 1000:.1f} ms of CPU a run")
     for name, variant in VARIANTS.items():

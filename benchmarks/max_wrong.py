@@ -1,4 +1,6 @@
-"""How often `eval --max-wrong 5%` passes an agent whose true rate is just over the limit.
+"""Measures how often `eval --max-wrong 5%` passes an agent that is just over the limit.
+
+    python benchmarks/max_wrong.py
 
 Each trial runs the command, in this process, on 70 different cases. The model is a seeded function.
 Its check rejects a tenth of the answers, and each of the others is wrong with a chance of 5.1%.
@@ -27,14 +29,14 @@ REJECTED_SHARE = 0.1
 CASES = 70
 TRIALS = 1000
 
-dice = random.Random(0)
+rng = random.Random(0)
 answers = Counter()
 
 
 def model(messages):
-    if dice.random() < REJECTED_SHARE:
+    if rng.random() < REJECTED_SHARE:
         return "unsure"
-    answer = "wrong" if dice.random() < TRUE_RATE else "right"
+    answer = "wrong" if rng.random() < TRUE_RATE else "right"
     answers[answer] += 1
     return answer
 
@@ -65,20 +67,21 @@ def simulate():
         return sum(passes(command) for _ in range(TRIALS))
 
 
-def most_wrong_allowed(approved):
+def max_wrong_allowed(approved):
     """Return the largest number of wrong answers that passes, or -1 if none does."""
     return next(wrong for wrong in count() if upper_bound(wrong, approved) > LIMIT) - 1
 
 
 def chance_of_passing(approved, rate):
-    return binom.cdf(most_wrong_allowed(approved), approved, rate)
+    """Return the exact chance of a pass, for this many approved answers and this true rate."""
+    return binom.cdf(max_wrong_allowed(approved), approved, rate)
 
 
 if __name__ == "__main__":
     for approved in (59, 100, 300, 1000, 10_000):
         chances = [f"{chance_of_passing(approved, rate):.2%}" for rate in (TRUE_RATE, 0.02, 0.01)]
         print(
-            f"{approved} approved, at most {most_wrong_allowed(approved)} wrong: "
+            f"{approved} approved, at most {max_wrong_allowed(approved)} wrong: "
             f"passes at true rates of 5.1%, 2% and 1%: {', '.join(chances)}"
         )
     exact = sum(

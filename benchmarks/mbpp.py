@@ -1,4 +1,8 @@
-"""MBPP: write a function that passes three asserts. The asserts judge, and say what came out."""
+"""The MBPP task for `quality.py`: write a Python function that passes three asserts.
+
+The asserts are the check. Each one that fails reports what the function returned or raised, and
+that report is the model's feedback.
+"""
 
 import ast
 import re
@@ -8,7 +12,7 @@ import public
 INSTRUCTIONS = (
     "You write Python. Reply with one code block, with no comments, tests or explanation."
 )
-MOST_TOKENS = 300
+MAX_TOKENS = 300
 
 _ONE_TEST = """
 try:
@@ -23,26 +27,30 @@ except Exception as error:
 
 
 def cases(half):
+    """Return the cases of this half. Each prompt shows the asserts."""
+
     def prompt(row):
         return "\n".join([row["prompt"], "It must pass these tests:", *row["test_list"]])
 
     return [
-        {"prompt": prompt(row), "context": row} for row in public.part(public.rows("mbpp"), half)
+        {"prompt": prompt(row), "context": row}
+        for row in public.select_half(public.rows("mbpp"), half)
     ]
 
 
 def tests(row):
-    """A program that tests solution.py, and ends by saying how many tests passed."""
+    """Return a program that tests solution.py, and ends by printing how many tests passed."""
     lines = [
         *row["test_imports"],
         "exec(compile(open('solution.py').read(), 'solution.py', 'exec'))",
+        "failed = 0",
     ]
-    lines.append("failed = 0")
     for source in row["test_list"]:
         test = ast.parse(source).body[0].test
         parts = {"left": ast.unparse(test), "holds": "got", "wanted": ""}
         if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq):
-            left, right = ast.unparse(test.left), ast.unparse(test.comparators[0])
+            left = ast.unparse(test.left)
+            right = ast.unparse(test.comparators[0])
             parts = {
                 "left": left,
                 "holds": f"got == ({right})",
@@ -55,5 +63,6 @@ def tests(row):
 
 
 def score(output):
+    """Return the share of tests that passed, from the test program's output."""
     passed = re.search(r"(\d+) of (\d+) tests pass$", output)
     return int(passed[1]) / int(passed[2]) if passed else 0

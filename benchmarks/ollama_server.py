@@ -1,4 +1,4 @@
-"""A private Ollama server on loopback, serving a model from Hugging Face."""
+"""Starts local servers for benchmarks and tests, among them a private Ollama server."""
 
 import os
 import shutil
@@ -21,13 +21,14 @@ PARAMETER num_thread 2
 
 
 def free_port():
+    """Return a loopback port that is not in use."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
 
 
 @contextmanager
 def serving(command, port, **options):
-    """Run a server until the block ends, which begins once its port is open."""
+    """Start a server, wait until its port is open, and stop it when the block ends."""
     server = subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
     )
@@ -47,7 +48,10 @@ def serving(command, port, **options):
 
 @contextmanager
 def ollama(name, repository, store, quantize=()):
-    """Yields the base URL. The model is imported into the folder `store` the first time."""
+    """Serve a model from Hugging Face with Ollama, and yield the base URL.
+
+    The model is imported into the folder `store` the first time.
+    """
     port = free_port()
     env = os.environ | {
         "OLLAMA_HOST": f"127.0.0.1:{port}",
@@ -60,7 +64,8 @@ def ollama(name, repository, store, quantize=()):
 
             files = snapshot_download(repository, allow_patterns=["*.json", "model*.safetensors"])
             with tempfile.TemporaryDirectory() as scratch:
-                folder = shutil.copytree(files, Path(scratch, "model"))  # it follows no links
+                # The download consists of symbolic links, which Ollama does not follow.
+                folder = shutil.copytree(files, Path(scratch, "model"))
                 Path(scratch, "Modelfile").write_text(MODELFILE.format(folder=folder))
                 create = ["ollama", "create", name, *quantize]
                 subprocess.run(create, env=env, cwd=scratch, check=True, capture_output=True)

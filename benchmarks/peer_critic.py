@@ -14,13 +14,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 APPROVAL = json.dumps({"reflection": "Fine.", "satisfactory": "yes"})
-script, requests = [], []
+scripted_replies = []
+requests = []
 
 
 class StandIn(BaseHTTPRequestHandler):
+    """Records each request. It replies with the scripted draft, and after that with approval."""
+
     def do_POST(self):
         requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        message = {"role": "assistant", "content": script.pop() if script else APPROVAL}
+        message = {
+            "role": "assistant",
+            "content": scripted_replies.pop() if scripted_replies else APPROVAL,
+        }
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
         reply = {"id": "1", "object": "chat.completion", "created": 0, "choices": [choice]}
         data = json.dumps(reply | {"model": "gpt-4o"}).encode()
@@ -35,10 +41,11 @@ class StandIn(BaseHTTPRequestHandler):
 
 
 def reflection_request(case):
+    """Return the request with which PraisonAI asks for a reflection on the case's draft."""
     from praisonaiagents import Agent, ReflectionConfig
 
     requests.clear()
-    script.append(case["draft"])
+    scripted_replies.append(case["draft"])
     config = ReflectionConfig(min_iterations=1, max_iterations=1)
     agent = Agent(instructions="Answer the user.", llm="gpt-4o", reflection=config)
     agent.chat("\n\n".join(filter(None, [case.get("sources"), case["prompt"]])))
@@ -46,6 +53,7 @@ def reflection_request(case):
 
 
 def verdict(body):
+    """Send a reflection request to the real model, and return its verdict and token counts."""
     url = f"{os.environ['BENCH_URL']}/chat/completions"
     post = urllib.request.Request(
         url, json.dumps(body).encode(), {"Content-Type": "application/json"}

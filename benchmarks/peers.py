@@ -1,4 +1,8 @@
-"""Each peer in a throwaway environment of its own, with its telemetry off."""
+"""Runs scripts for the peers, which are the other libraries that the benchmarks compare with.
+
+Each peer is installed on first use in a virtual environment of its own, in benchmarks/.work/envs.
+It runs with its telemetry turned off.
+"""
 
 import os
 import subprocess
@@ -17,7 +21,7 @@ PACKAGES = {
     "its_hub": ["its-hub==1.2.0"],
     "pydantic_ai": ["pydantic-ai-slim[openai]==2.82.0"],
 }
-QUIET = {
+QUIET_ENVIRONMENT = {
     "DO_NOT_TRACK": "true",
     "PRAISONAI_TELEMETRY_DISABLED": "true",
     "LANGSMITH_TRACING": "false",
@@ -25,26 +29,28 @@ QUIET = {
     "LITELLM_OFFLINE_MODE": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "OPENAI_API_KEY": "unused",
-    "PYTHONDONTWRITEBYTECODE": "",  # start-up is measured with compiled modules, for everyone
+    "PYTHONDONTWRITEBYTECODE": "",  # Every system's start-up is timed with cached bytecode.
 }
 
 
 def python_for(system):
+    """Return the Python of a peer's environment, or this Python if the system is no peer."""
     if system not in PACKAGES:
         return sys.executable
     python = WORK / "envs" / system / "bin" / "python"
-    if not (ready := python.with_name("ready")).exists():
+    installed_marker = python.with_name("ready")
+    if not installed_marker.exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", python.parents[1]], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *PACKAGES[system]], check=True)
-        ready.touch()
+        installed_marker.touch()
     return python
 
 
 def run(system, script, *arguments, env=None):
-    """The last line that `script` prints in that system's environment."""
+    """Run the script in the system's environment, and return the last line that it prints."""
     done = subprocess.run(
         [python_for(system), HERE / script, system, *map(str, arguments)],
-        env=os.environ | QUIET | (env or {}),
+        env=os.environ | QUIET_ENVIRONMENT | (env or {}),
         cwd=WORK,
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -1,7 +1,10 @@
-"""`supported()` as it runs on this machine, against the same model in 32 bits on the CPU.
+"""Compares `supported()` as it runs on this machine with the same model in 32 bits on the CPU.
 
-The sample is the first claims of RAGTruth's reporting part, from faithful and unfaithful answers in
-turn. Usage: `precision.py [MODEL [CLAIMS]]`.
+    python benchmarks/precision.py [MODEL [CLAIMS]]
+
+Both score the same claims on one thread, about 150 by default. The claims come from RAGTruth's
+reporting part in BENCH_DATA, from faithful and unfaithful answers in turn. The script prints the
+CPU times, how many verdicts stay the same, and the largest change of a score.
 """
 
 import sys
@@ -10,14 +13,14 @@ from itertools import chain
 from unittest.mock import patch
 
 import torch
-from labelled import SETS, cases
+from labelled import RAGTRUTH_SETS, cases
 
 from reflectfsm import checks
 from reflectfsm.checks._grounding import entailment
 from reflectfsm.checks._grounding.judge import THRESHOLD, Judge
 
 
-def judged(answers, name, limit):
+def score_claims(answers, name, limit):
     """Return the CPU seconds, and the score of each claim, for a model that is loaded afresh."""
     entailment._classifier.cache_clear()
     check = checks.supported(name)
@@ -40,17 +43,25 @@ def judged(answers, name, limit):
 
 def main(name=entailment.BASE, limit=150):
     torch.set_num_threads(1)
-    sets = [cases(kind, "report", 50) for kind in SETS[1:]]
-    halves = [[c for c in found if c["good"] == good] for found in sets for good in (True, False)]
-    answers = list(chain(*zip(*halves, strict=False)))
-    seconds, scores = judged(answers, name, int(limit))
+    groups = []
+    for set_name in RAGTRUTH_SETS:
+        found = cases(set_name, "report", 50)
+        groups.append([case for case in found if case["good"]])
+        groups.append([case for case in found if not case["good"]])
+    # Take one answer from each group in turn.
+    answers = list(chain(*zip(*groups, strict=False)))
+    seconds, scores = score_claims(answers, name, int(limit))
     with patch.object(entailment, "_fastest_setup", lambda: ("cpu", torch.float32)):
-        plain_seconds, plain_scores = judged(answers, name, int(limit))
-    pairs = list(zip(scores, plain_scores, strict=True))
-    same = sum((ours >= THRESHOLD) == (plain >= THRESHOLD) for ours, plain in pairs)
-    print(f"{entailment._fastest_setup()}: {seconds:.1f} s of CPU, against {plain_seconds:.1f} s")
-    print(f"{plain_seconds / seconds:.1f} times as fast, {same} of {len(pairs)} verdicts unchanged")
-    print(f"the largest change of a score: {max(abs(ours - plain) for ours, plain in pairs):.3f}")
+        float32_seconds, float32_scores = score_claims(answers, name, int(limit))
+    pairs = list(zip(scores, float32_scores, strict=True))
+    same = sum(
+        (score >= THRESHOLD) == (float32_score >= THRESHOLD) for score, float32_score in pairs
+    )
+    largest_change = max(abs(score - float32_score) for score, float32_score in pairs)
+    speedup = float32_seconds / seconds
+    print(f"{entailment._fastest_setup()}: {seconds:.1f} s of CPU, against {float32_seconds:.1f} s")
+    print(f"{speedup:.1f} times as fast, {same} of {len(pairs)} verdicts unchanged")
+    print(f"the largest change of a score: {largest_change:.3f}")
 
 
 if __name__ == "__main__":

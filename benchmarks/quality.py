@@ -22,9 +22,9 @@ import os
 import sys
 
 import mbpp
-import peer_arms
+import peer_relay
 import prose
-from served import PATIENCE, Served
+from served import TIMEOUT_SECONDS, Served
 
 from reflectfsm import Agent, ReflectionConfig, checks, evals, fixes
 
@@ -33,8 +33,11 @@ CONCURRENCY = 16
 
 
 def make_agent(model, instructions=None, **settings):
+    """Return an agent with these reflection settings, which writes at most MAX_DRAFTS drafts."""
     reflection = ReflectionConfig(max_iterations=MAX_DRAFTS, **settings)
-    return Agent(llm=model, instructions=instructions, reflection=reflection, timeout=PATIENCE)
+    return Agent(
+        llm=model, instructions=instructions, reflection=reflection, timeout=TIMEOUT_SECONDS
+    )
 
 
 def compare(agent, cases, grader, against=None):
@@ -66,19 +69,21 @@ def compare_on_ifeval(cases, against):
     def is_right(text, context):
         return not ifeval.rules(text, context)
 
-    agent = make_agent(Served(ifeval.MOST_TOKENS), checks=[ifeval.rules], critic=False)
+    agent = make_agent(Served(ifeval.MAX_TOKENS), checks=[ifeval.rules], critic=False)
     compare(agent, cases, is_right, against)
 
 
 def instructions(half, count):
+    """Compare checks with the default critic on IFEval."""
     import ifeval
 
-    critic = Served(ifeval.MOST_TOKENS, temperature=0, name=os.getenv("BENCH_CRITIC"))
-    with_critic = make_agent(Served(ifeval.MOST_TOKENS), llm=critic)
+    critic = Served(ifeval.MAX_TOKENS, temperature=0, name=os.getenv("BENCH_CRITIC"))
+    with_critic = make_agent(Served(ifeval.MAX_TOKENS), llm=critic)
     compare_on_ifeval(ifeval.cases(half)[:count], {"critic": with_critic})
 
 
 def peers(half, count):
+    """Compare the agent with other libraries' retry loops on IFEval."""
     import ifeval
 
     def feedback(text, context):
@@ -86,11 +91,13 @@ def peers(half, count):
 
     cases = ifeval.cases(half)[:count]
     for peer in ("mellea", "pydantic_ai"):
-        agent = peer_arms.arm(peer, cases, Served(ifeval.MOST_TOKENS), feedback, MAX_DRAFTS)
+        agent = peer_relay.peer_agent(peer, cases, Served(ifeval.MAX_TOKENS), feedback, MAX_DRAFTS)
         compare_on_ifeval(cases, {peer: agent})
 
 
 def code(half, count):
+    """Measure what feedback from failing tests gains on MBPP."""
+
     def tests(text, context):
         command = [sys.executable, "-c", mbpp.tests(context)]
         return checks.command(command, "solution.py", timeout=10, score=mbpp.score)(text)
@@ -99,7 +106,7 @@ def code(half, count):
         return tests(text, context).passed
 
     agent = make_agent(
-        Served(mbpp.MOST_TOKENS),
+        Served(mbpp.MAX_TOKENS),
         mbpp.INSTRUCTIONS,
         fixes=[fixes.code_block("python")],
         checks=[tests],
@@ -109,10 +116,11 @@ def code(half, count):
 
 
 def editing(half, count):
+    """Compare two `rewrite` settings by the faults they remove and the sentences they keep."""
     cases = prose.cases(half)[:count]
     for rewrite in ("auto", "edit"):
         agent = make_agent(
-            Served(prose.MOST_TOKENS),
+            Served(prose.MAX_TOKENS),
             checks=[checks.forbids(*prose.BANNED)],
             critic=False,
             rewrite=rewrite,

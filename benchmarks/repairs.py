@@ -1,9 +1,10 @@
-"""The demo's task on the embedded model: repair one wrong figure in an answer, from its source.
+"""Runs the demo's task on the embedded model: repair one wrong figure in an answer.
 
-    repairs.py CASES.json
+    python benchmarks/repairs.py CASES.json
 
-The file is a list of [question, source, answer], in which each answer has one figure that its
-source lacks. The script prints each result, to be read beside the source.
+The file holds a list of [question, source, answer]. Each answer has one figure that is not in its
+source. `sourced()` is the only judge. The script prints whether each result was approved and what
+changed, so that you can compare it with the source.
 """
 
 import json

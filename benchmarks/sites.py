@@ -1,8 +1,11 @@
-"""Does `fix` damage a site? Compares two builds of it, by its own generator, before and after.
+"""Checks whether `reflectfsm fix` damages a documentation site.
 
     python benchmarks/sites.py BUILT_BEFORE BUILT_AFTER
 
-It needs beautifulsoup4. `sites.toml` has the replacements.
+Build the site with its own generator, run `reflectfsm fix` on its sources with the replacements in
+`sites.toml`, and build it again. This script compares the two folders of HTML, page by page. Only
+the words should differ, so it lists each page whose structure, code, attributes or headings differ.
+It needs beautifulsoup4.
 """
 
 import sys
@@ -11,17 +14,19 @@ from pathlib import Path
 
 from bs4 import BeautifulSoup
 
-WORDS = ("alt", "title", "content", "aria-label")  # attributes that hold prose
+PROSE_ATTRIBUTES = ("alt", "title", "content", "aria-label")
 
 
 def parts(path):
+    """Return the parts of an HTML page that are compared, by name."""
     page = BeautifulSoup(path.read_text(errors="replace"), "html.parser")
     tags = page.find_all(True)
     return {
         "structure": [(tag.name, tag.get("class")) for tag in tags],
         "code": [tag.get_text() for tag in page.find_all(["code", "kbd", "pre"])],
         "links and other attributes": [
-            {name: value for name, value in tag.attrs.items() if name not in WORDS} for tag in tags
+            {name: value for name, value in tag.attrs.items() if name not in PROSE_ATTRIBUTES}
+            for tag in tags
         ],
         "headings": [tag.get_text() for tag in page.find_all([f"h{n}" for n in range(1, 7)])],
         "words": page.get_text(),
@@ -29,11 +34,17 @@ def parts(path):
 
 
 def main(before, after):
-    pages, differing = sorted(before.rglob("*.html")), Counter()
+    """Print the pages that differ in more than their words, and then the totals."""
+    pages = sorted(before.rglob("*.html"))
+    differing = Counter()
     for page in pages:
-        twin = after / page.relative_to(before)
-        old, new = parts(page), parts(twin) if twin.exists() else {}
-        kinds = [kind for kind in old if old[kind] != new[kind]] if new else ["gone"]
+        page_after = after / page.relative_to(before)
+        if page_after.exists():
+            old = parts(page)
+            new = parts(page_after)
+            kinds = [kind for kind in old if old[kind] != new[kind]]
+        else:
+            kinds = ["gone"]
         differing.update(kinds)
         if set(kinds) - {"words"}:
             print(page.relative_to(before), *kinds, sep="; ")

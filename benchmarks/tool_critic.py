@@ -26,10 +26,12 @@ from reflectfsm import Agent, OpenAICompatible, Reply, Tool, ToolCall
 from reflectfsm.testing import ScriptedModel
 
 
-class Judged(NamedTuple):
+class Outcome(NamedTuple):
+    """A recorded call, whether it was stopped, what the agent was told, and the critic's tokens."""
+
     row: dict
     stopped: bool
-    told: str
+    tool_result: str
     tokens: int
 
 
@@ -40,7 +42,9 @@ def split(calls, part):
     random.Random(0).shuffle(tasks)
     tasks.sort(key=lambda task: (task[0], task in wrong))
     tuning = set(tasks[::3])
-    return [c for c in calls if ((c["domain"], c["task"]) in tuning) == (part == "tune")]
+    return [
+        call for call in calls if ((call["domain"], call["task"]) in tuning) == (part == "tune")
+    ]
 
 
 def stand_in(row, ran):
@@ -56,6 +60,7 @@ def stand_in(row, ran):
 
 
 def judge(row, model):
+    """Replay one recorded call with this model as the critic, and return the outcome."""
     system, *conversation = row["messages"]
     ran = []
     call = Reply(tool_calls=(ToolCall(row["name"], json.dumps(row["arguments"])),))
@@ -71,32 +76,42 @@ def judge(row, model):
     trace = result.trace
     verdict = trace.calls[1]
     assert verdict.role == "critic" and verdict.reply
-    (told,) = [one.text for step in trace.steps for one in step.results]
-    return Judged(row, not ran, told, verdict.usage.tokens)
+    (tool_result,) = [one.text for step in trace.steps for one in step.results]
+    return Outcome(row, not ran, tool_result, verdict.usage.tokens)
 
 
-def report(judged):
+def report(outcomes):
+    """Print how many right and wrong calls were stopped, and what the critic cost."""
     for domain in ("airline", "retail"):
         for right in (False, True):
-            group = [j for j in judged if (j.row["domain"], j.row["right"]) == (domain, right)]
-            stopped = sum(j.stopped for j in group)
+            group = [
+                outcome
+                for outcome in outcomes
+                if (outcome.row["domain"], outcome.row["right"]) == (domain, right)
+            ]
+            stopped = sum(outcome.stopped for outcome in group)
             print(f"{domain}, {'right' if right else 'wrong'}: {stopped} of {len(group)} stopped")
-    print(f"unreadable verdicts: {sum('was unreadable' in j.told for j in judged)}")
-    tokens = [j.tokens for j in judged]
+    unreadable = sum("was unreadable" in outcome.tool_result for outcome in outcomes)
+    print(f"unreadable verdicts: {unreadable}")
+    tokens = [outcome.tokens for outcome in outcomes]
     print(f"tokens for each call: mean {mean(tokens):,.0f}, median {median(tokens):,.0f}")
     conversations = {}
-    for j in judged:  # The customer's first words tell the runs of one task apart.
-        key = j.row["domain"], j.row["task"], json.dumps(j.row["messages"][1:4])
-        conversations.setdefault(key, []).append(j)
-    added = [sum(j.tokens for j in group) for group in conversations.values()]
-    own = [own_tokens(max((j.row["messages"] for j in g), key=len)) for g in conversations.values()]
+    for outcome in outcomes:
+        # The customer's first words tell the runs of one task apart.
+        key = outcome.row["domain"], outcome.row["task"], json.dumps(outcome.row["messages"][1:4])
+        conversations.setdefault(key, []).append(outcome)
+    added = [sum(outcome.tokens for outcome in group) for group in conversations.values()]
+    own = []
+    for group in conversations.values():
+        longest = max((outcome.row["messages"] for outcome in group), key=len)
+        own.append(agent_tokens(longest))
     print(
         f"tokens for each of {len(added)} conversations: mean {mean(added):,.0f}, which adds "
         f"{sum(added) / sum(own):.0%} to what the agent reads up to its last judged call"
     )
 
 
-def own_tokens(messages):
+def agent_tokens(messages):
     """Estimate what the agent reads for all its turns, at four characters a token."""
     turns = [n for n, message in enumerate(messages) if message["role"] == "assistant"]
     sizes = [len(m.get("content") or json.dumps(m.get("tool_calls"))) for m in messages]
@@ -114,13 +129,13 @@ def main():
     models = [OpenAICompatible(name, base_url=options.base_url) for name in options.models]
     shares = [models[index % len(models)] for index in range(len(calls))]
     with ThreadPoolExecutor(len(calls)) as pool:
-        judged = list(pool.map(judge, calls, shares))
-    report(judged)
-    for j in judged:
-        if options.errors and j.stopped == j.row["right"]:
-            row = j.row
+        outcomes = list(pool.map(judge, calls, shares))
+    report(outcomes)
+    for outcome in outcomes:
+        if options.errors and outcome.stopped == outcome.row["right"]:
+            row = outcome.row
             print(f"\n{row['domain']} {row['task']}, right={row['right']}: {row['name']}")
-            print(json.dumps(row["arguments"]), j.told, sep="\n")
+            print(json.dumps(row["arguments"]), outcome.tool_result, sep="\n")
 
 
 if __name__ == "__main__":
