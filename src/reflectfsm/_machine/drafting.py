@@ -64,7 +64,9 @@ def _unusable_reply_fails_run(run: Run, strategy: Strategy) -> bool:
 def on_removal(run: Run, removal: Remove) -> Handled:
     """Add the draft that code made by removing claims from an earlier one."""
     removed = (*run.drafts[removal.base - 1].removed, *removal.claims)
-    return with_draft(run, Draft(removal.text, removed=removed)), "drafted"
+    # The model has not yet been told which of its latest replacements were refused.
+    draft = Draft(removal.text, removed=removed, refused=run.drafts[-1].refused)
+    return with_draft(run, draft), "drafted"
 
 
 def hold_early_reply(run: Run, strategy: Strategy, event: Replied) -> Run:

@@ -45,12 +45,12 @@ _FLAWS: dict[Flaw, _Explanation] = {
         "Switch on the server's parser for this model's tool calls, or use another model.",
     ),
     "fragment": _Explanation(
-        "held no usable wording",
-        "Keep to the form. Change only the words at fault, and copy all the others.",
+        "had no replacement that could be used",
+        "Send the JSON object that was asked for, and change only the words at fault.",
     ),
     "no_values": _Explanation(
-        "held no usable value for those paths",
-        "Keep to the form. In a text, change only the words at fault.",
+        "had no value that could be used",
+        "Send the JSON object that was asked for. In a text, change only the words at fault.",
     ),
     "unchanged": _Explanation(
         "was the text that was sent back", "Make the change that was asked for."

@@ -16,7 +16,9 @@ from .spec import CheckSpec, Given
 from .strategy import JudgeEvent, Strategy, Unreadable
 from .values import Fault, Finding, Request
 
-_PROVENANCE_FIELDS = ("raw", "wordings", "declined", "reworded", "removed", "shown", "cancelled")
+_PROVENANCE_FIELDS = (
+    "raw", "wordings", "declined", "refused", "reworded", "removed", "shown", "cancelled",
+)  # fmt: skip
 """The fields of a `Draft` that say how it was made, and not how it was judged."""
 
 

@@ -1,6 +1,7 @@
 """`Run`: where a run stands, as frozen values.
 
-`Draft`, `Round` and `Transition` are stored in traces, so their field names are part of the format.
+`Draft`, `Round`, `Transition` and the values in them are stored in traces, so their field names are
+part of the format.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,25 @@ Flaw = Literal[
     "fragment", "no_values", "tool_call", "cut_off_call", "call_as_text",
 ]  # fmt: skip
 """Why a reply is no complete answer. `feedback.py` describes each."""
+
+
+@dataclass(frozen=True)
+class RefusedReplacement:
+    """What a model offered in a repair, and why code did not put it into the draft.
+
+    With neither a `passage` nor a `path`, it is about the model's whole reply.
+
+    Attributes:
+        reason: One sentence that says what is wrong with it.
+        text: What the model offered, or `None` if it offered nothing. A field's value is JSON.
+        passage: The text of the passage that it was meant to replace.
+        path: The path of the field that it was meant for.
+    """
+
+    reason: str
+    text: str | None = None
+    passage: str = ""
+    path: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,6 +72,7 @@ class Draft:
         question: What the check that is running has asked a model.
         replies: The models' replies to its checks, each under a hash of the question.
         withdraws: The numbers of the earlier drafts that lost their approval by its faults.
+        refused: The replacements in the model's latest reply that code did not accept.
     """
 
     text: str
@@ -78,6 +99,7 @@ class Draft:
     question: Request | None = None
     replies: dict[str, Reply] = field(default_factory=dict, hash=False)
     withdraws: tuple[int, ...] = ()
+    refused: tuple[RefusedReplacement, ...] = ()
 
     def __post_init__(self) -> None:
         vars(self)["raw"] = self.raw or self.text

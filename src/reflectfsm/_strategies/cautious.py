@@ -28,11 +28,10 @@ class Cautious(Rewriting):
         return "passages"
 
     def _with_passages(self, run: Run, base: Draft, rewrite: Rewrite, answer: Draft) -> Draft:
-        offered = splicing.read_passages(answer, base, rewrite.passages)
-        edits = tuple(edit for edit in offered if edit.replacement)  # it deletes no sentence
+        edits, refused = splicing.read_passages(answer, base, rewrite.passages, may_delete=False)
         if not edits:
-            return Draft("", "fragment")
-        return Draft(Edits(edits).applied(base.text), wordings=edits)
+            return Draft("", "fragment", refused=refused)
+        return Draft(Edits(edits).applied(base.text), wordings=edits, refused=refused)
 
     def judge_now(self, run: Run, draft: Draft) -> Draft | None:
         if draft.verdict:  # a trimmed draft brings along what the critic said
@@ -67,6 +66,7 @@ class Cautious(Rewriting):
             raw=draft.raw,
             wordings=edits,
             declined=(*draft.declined, *reasons),
+            refused=draft.refused,
         )
         if not edits:  # this is the earlier draft again, which has had its fixes
             return evolve(trimmed, fixes_run=base.fixes_run)

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._machine.run import Draft
+from .._machine.run import Draft, RefusedReplacement
 from .._support.types import Json, Span
 from .._text.edits import Edit, Edits
 from .._text.paths import is_within, schemas_at, spans_by_path, strict_json
+from . import refusal_reasons
 from .prompt_parts import object_schema
-from .repairs import is_non_answer, is_within_limits, wrong_values
+from .repairs import broken_limit, is_non_answer, wrong_values
 
 
 class _Document(NamedTuple):
@@ -69,14 +70,17 @@ def read_fields(answer: Draft, base: Draft, paths: Sequence[str]) -> Draft:
     old = _Document.of(base.text)
     reply = _Document.of(answer.text)
     if answer.flaw or old is None or reply is None:
-        return Draft("", "no_values")
+        return Draft("", "no_values", refused=(refusal_reasons.of_unreadable(answer),))
     edits = []
+    refused = []
     missing: defaultdict[str, list[str]] = defaultdict(list)
     for path in paths:
-        if path not in reply.spans or _has_moved(path, old, reply):
+        if path not in reply.spans:
+            refused.append(RefusedReplacement(refusal_reasons.LEFT_OUT, path=path))
             continue
         value = reply.text_at(path)
-        if not _is_usable(base, old, path, value):
+        if reason := _reason_to_refuse(base, old, reply, path):
+            refused.append(RefusedReplacement(reason, value, path=path))
             continue
         if path in old.spans:
             edits.append(Edit(*old.spans[path], value))
@@ -84,7 +88,9 @@ def read_fields(answer: Draft, base: Draft, paths: Sequence[str]) -> Draft:
             parent, _, name = path.rpartition(".")
             missing[parent].append(f"{json.dumps(name, ensure_ascii=False)}: {value}")
     edits += [_appending(old, parent, members) for parent, members in missing.items()]
-    return Draft(Edits(edits).applied(old.source)) if edits else Draft("", "no_values")
+    if not edits:
+        return Draft("", "no_values", refused=tuple(refused))
+    return Draft(Edits(edits).applied(old.source), refused=tuple(refused))
 
 
 def _appending(document: _Document, parent: str, members: list[str]) -> Edit:
@@ -95,23 +101,27 @@ def _appending(document: _Document, parent: str, members: list[str]) -> Edit:
     return Edit(position, position, separator + ", ".join(members))
 
 
-def _is_usable(base: Draft, document: _Document, path: str, value: str) -> bool:
-    """Return whether a JSON value may replace the one at this path, or fill a gap there."""
+def _reason_to_refuse(base: Draft, document: _Document, reply: _Document, path: str) -> str | None:
+    """Return why the reply's value may not stand at this path, or `None` if it may."""
+    if _has_moved(path, document, reply):
+        return refusal_reasons.ROWS_CHANGED
     old = document.value_at(path)
-    new = json.loads(value)
+    new = reply.value_at(path)
     for text in set(_strings_in(new)) - set(_strings_in(old)):
         if is_non_answer(old if isinstance(old, str) else "value", text.strip()):
-            return False
+            return refusal_reasons.NON_ANSWER
     offset = base.text.find(document.source)
     if not isinstance(old, str) or offset < 0:
-        return True
+        return None
     start, end = document.spans[path]
     between_quotes = offset + start + 1, offset + end - 1
     if isinstance(new, str):
-        return is_within_limits(base, between_quotes, value[1:-1])
+        return broken_limit(base, between_quotes, reply.text_at(path)[1:-1])
     if new is None and wrong_values(base, between_quotes):  # the sources have no such value
-        return True
-    return is_within_limits(base, between_quotes, "")
+        return None
+    if not broken_limit(base, between_quotes, ""):
+        return None
+    return refusal_reasons.CANNOT_BE_DELETED if new is None else refusal_reasons.NOT_A_STRING
 
 
 def _strings_in(value: object) -> Iterator[str]:

@@ -79,8 +79,8 @@ def _setbacks(base: Draft, latest: Draft) -> Sequence[str]:
     """Return the newest critique if it is not about `base`, or why some edits were undone."""
     if latest is base or latest.declined or latest.feedback == base.feedback:
         return latest.declined
-    if latest.flaw:
-        return [latest.feedback]
+    if latest.flaw:  # the request describes each refused replacement itself
+        return [] if latest.refused else [latest.feedback]
     if latest.approved or not latest.feedback:
         return []
     return [f"A later attempt was worse. Avoid its faults too: {latest.feedback}"]
@@ -121,8 +121,13 @@ def complaints(base: Draft, passages: Sequence[Span]) -> list[tuple[Span, str]]:
         start, end = finding.span
         index = max(bisect_right(starts, max(start, end - 1)) - 1, 0)
         reasons[index][finding.reason] = None
-    share = max(MAX_FEEDBACK // len(passages), _MIN_FEEDBACK_PER_PASSAGE)
+    share = feedback_share(len(passages))
     return [(p, clipped(" ".join(its), share)) for p, its in zip(passages, reasons, strict=True)]
+
+
+def feedback_share(count: int) -> int:
+    """Return how many characters of feedback each of this many passages or fields may have."""
+    return max(MAX_FEEDBACK // count, _MIN_FEEDBACK_PER_PASSAGE)
 
 
 def clipped(text: str, most: int) -> str:

@@ -16,6 +16,7 @@ from .._text.continuation import END
 from .._text.messages import extended, text_of
 from .._text.paths import is_within
 from .._text.tags import tagged
+from . import refusal_notes
 from .fields import rows_holding
 from .planning import MAX_FEEDBACK, SHORT, clipped, complaints
 from .prompt_parts import (
@@ -51,6 +52,7 @@ _VALUES_FORM = (
     "object from each number to the sentence with the right value"
 )
 _FIELDS = "These values are wrong. Look each one up again in what you were given."
+_FIELDS_FORM = "Reply with one JSON object of just their right values"
 _MINIMAL = "Where only some words of a text are at fault, copy all the others."
 _PASSAGES_FORM = 'Reply with one JSON object from each number to its new passage: {"1": "..."}'
 
@@ -173,22 +175,35 @@ def _passages(run: Run, rewrite: Rewrite) -> Sequence[Message]:
     # A small model copies what it has read last. That should be the words to keep, or else, for an
     # unsupported claim, the evidence.
     intro = _PASSAGES
-    layout = "{number}. {faults}\n{text}"
+    layout = "{number}. {faults}{note}\n{text}"
     form = _PASSAGES_FORM
     if all(_has_unsupported_claim(base, passage) for passage in rewrite.passages):
         intro = _CLAIMS
-        layout = "{number}. Wrong: {text}\n{faults}"
+        layout = "{number}. Wrong: {text}{note}\n{faults}"
     if all(wrong_values(base, passage) for passage in rewrite.passages):
         intro = _VALUES
         form = _VALUES_FORM
     if base.verdict and run.spec.rewrite != "cautious":
         intro += f" {_MAY_DELETE}"
+    latest = run.drafts[-1]
+    texts = [base.text[start:end] for start, end in rewrite.passages]
+    notes = refusal_notes.on_passages(latest, texts)
     items = []
-    for number, (passage, faults) in enumerate(complaints(base, rewrite.passages), 1):
-        text = json.dumps(base.text[slice(*passage)], ensure_ascii=False)
-        items.append(layout.format(number=number, faults=faults, text=text))
-    closing = joined([rewrite.feedback, f"{form}{_attempt(run)}"], "\n")
+    for index, (_, faults) in enumerate(complaints(base, rewrite.passages)):
+        text = json.dumps(texts[index], ensure_ascii=False)
+        note = f" {notes[index]}" if notes[index] else ""
+        items.append(layout.format(number=index + 1, faults=faults, text=text, note=note))
+    closing = joined([rewrite.feedback, _ask_for_form(run, form, notes)], "\n")
     return _opening(run, intro, *items, run.spec.improve_prompt, closing, with_original=False)
+
+
+def _ask_for_form(run: Run, form: str, notes: Sequence[str]) -> str:
+    """Return the instruction on the reply's form. `notes` describe the refused replacements."""
+    on_reply = refusal_notes.on_reply(run.drafts[-1])
+    if not (on_reply or any(notes)):
+        return f"{form}{_attempt(run)}"
+    reminder = f"This is attempt {len(run.drafts) + 1}. Do not send again what was refused."
+    return joined([on_reply, reminder, form], "\n")
 
 
 def _has_unsupported_claim(draft: Draft, passage: Span) -> bool:
@@ -201,14 +216,16 @@ def _fields(run: Run, rewrite: Rewrite) -> Sequence[Message]:
     base = run.drafts[rewrite.base - 1]
     share = MAX_FEEDBACK // len(rewrite.paths) + 100
     rows = rows_holding(base.text, rewrite.paths)
+    notes = refusal_notes.on_fields(run.drafts[-1], rewrite.paths)
     items = []
-    for path in rewrite.paths:
+    for path, note in zip(rewrite.paths, notes, strict=True):
         found = (f.reason for f in base.findings if f.path == path or is_within(f.path, path))
         reasons = " ".join(dict.fromkeys(reason.removeprefix(f"{path}: ") for reason in found))
         where = f", in {clipped(rows[path], SHORT)}" if path in rows else ""
-        items.append(f"{json.dumps(path, ensure_ascii=False)}{where}: {clipped(reasons, share)}")
+        item = f"{json.dumps(path, ensure_ascii=False)}{where}: {clipped(reasons, share)}"
+        items.append(joined([item, note], " "))
     form = ", ".join(f"{json.dumps(path, ensure_ascii=False)}: ..." for path in rewrite.paths)
-    closing = f"Reply with one JSON object of just their right values{_attempt(run)}: {{{form}}}"
+    closing = f"{_ask_for_form(run, _FIELDS_FORM, notes)}: {{{form}}}"
     points_at_words = any(f.quote[:1].isalpha() for f in base.findings)
     lines = [
         _FIELDS,

@@ -9,6 +9,7 @@ limit, because its judge reads the new text for its meaning.
 import math
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
 from .._machine.run import Draft
@@ -18,6 +19,7 @@ from .._text import negations
 from .._text.edits import merged
 from .._text.numbers import NUMBER_OR_TIME
 from .._text.refusal import REFUSAL
+from . import refusal_reasons
 
 # Such as "N/A", "<new value>", "No change needed." or "Your text goes here".
 _PLACEHOLDER = re.compile(
@@ -35,6 +37,8 @@ _GRAMMAR_WORDS = frozenset(["a", "an", "the", "of", "that", "is", "are", "do", "
 _MAX_CORRECTIONS = 12
 _EXTRA_WORDS = 3
 """How many more words than it replaces a repair may put in place of each fault."""
+_MAX_WORDS_IN_A_PHRASE = 50
+"""Up to this many extra words count as a phrase that is too long. This only selects the reason."""
 _MAX_ARTICLE_LENGTH = 4
 
 
@@ -46,16 +50,18 @@ def is_non_answer(old: str, new: str) -> bool:
     return bool(declines) and not _SPEAKS_FOR_ITSELF.search(old)
 
 
-def is_within_limits(draft: Draft, passage: Span, new: str) -> bool:
-    """Return whether `new` may replace this part of the draft's text."""
+def broken_limit(draft: Draft, passage: Span, new: str) -> str | None:
+    """Return why `new` may not replace this part of the draft's text, or `None` if it may."""
     if values := wrong_values(draft, passage):
-        return _changes_only_values(draft.text, passage, values, new)
+        return _broken_limit_on_values(draft.text, passage, values, new)
     faults = _words_at_fault(draft, passage)
     if not faults:
-        return True
+        return None
+    if negations.count_negations(draft.text[slice(*passage)]) != negations.count_negations(new):
+        return refusal_reasons.CHANGES_NEGATION
     if negations.is_reversal(draft.text, passage, faults, new):
-        return False
-    return _changes_only_words(draft.text, passage, faults, new)
+        return refusal_reasons.MOVES_NEGATION
+    return _broken_limit_on_words(draft.text, passage, faults, new)
 
 
 def wrong_values(draft: Draft, passage: Span) -> dict[Span, tuple[str, ...]]:
@@ -134,24 +140,33 @@ def _between(text: str, passage: Span, faults: Sequence[Span]) -> list[str]:
     return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def _changes_only_values(
+def _broken_limit_on_values(
     text: str, passage: Span, values: dict[Span, tuple[str, ...]], new: str
-) -> bool:
-    """Return whether each value became one of its candidates, and nothing else changed.
-
-    A value without candidates may get other digits.
-    """
+) -> str | None:
+    """Return a reason, unless each value became one of its candidates and nothing else changed."""
     spans = merged(values)
-    first, *others = _between(text, passage, spans)
-    pattern = _literally(first)
-    for span, following in zip(spans, others, strict=True):
-        old = text[slice(*span)]
-        if candidates := values.get(span):
-            value = "|".join(map(_literally, [old, *candidates]))
-        else:
-            value = NUMBER_OR_TIME.join(map(_literally, re.split(NUMBER_OR_TIME, old)))
-        pattern += f"(?i:{value}){_literally(following)}"
-    return re.fullmatch(pattern, new.strip()) is not None
+    first, *others = map(_literally, _between(text, passage, spans))
+    allowed = [_allowed_values(text[slice(*span)], values.get(span, ())) for span in spans]
+    pattern = first + "".join(value + rest for value, rest in zip(allowed, others, strict=True))
+    if re.fullmatch(pattern, new.strip()):
+        return None
+    # To name the cause, find what stands in the place of each value.
+    others[-1] += r"\Z"
+    with_any_values = first + "".join(f"(?>(.*?){following})" for following in others)
+    if match := re.match(with_any_values, new.strip(), re.DOTALL):
+        for value, offered in zip(allowed, match.groups(), strict=True):
+            if not re.search(rf"(?<![\w.,]){value}(?!\w|[.,]\d)", offered):
+                return refusal_reasons.VALUE_NOT_IN_SOURCES
+    return refusal_reasons.CHANGES_OTHER_WORDS
+
+
+def _allowed_values(old: str, candidates: Sequence[str]) -> str:
+    """Return a pattern for what may replace a value. Without candidates, its digits may change."""
+    if candidates:
+        pattern = "|".join(map(_literally, [old, *candidates]))
+    else:
+        pattern = NUMBER_OR_TIME.join(map(_literally, re.split(NUMBER_OR_TIME, old)))
+    return f"(?i:{pattern})"
 
 
 def _literally(text: str) -> str:
@@ -160,19 +175,42 @@ def _literally(text: str) -> str:
     return r"\s+".join("[Aa]n?" if w.lower() in ("a", "an") else re.escape(w) for w in words)
 
 
-def _changes_only_words(text: str, passage: Span, faults: Sequence[Span], new: str) -> bool:
+def _broken_limit_on_words(
+    text: str, passage: Span, faults: Sequence[Span], new: str
+) -> str | None:
+    """Return a reason, unless only the words at fault changed, and to a few words at most."""
+    keeps_the_rest = partial(_changes_only_words, text, passage, faults, new)
+    if keeps_the_rest(extra_words=_EXTRA_WORDS, may_add_numbers=False):
+        return None
+    # To name the cause, lift one limit after the other.
+    if keeps_the_rest(extra_words=_EXTRA_WORDS, may_add_numbers=True):
+        return refusal_reasons.ADDS_NUMBER
+    if keeps_the_rest(extra_words=_MAX_WORDS_IN_A_PHRASE, may_add_numbers=True):
+        return refusal_reasons.TOO_MANY_NEW_WORDS
+    return refusal_reasons.CHANGES_OTHER_WORDS
+
+
+def _changes_only_words(
+    text: str,
+    passage: Span,
+    faults: Sequence[Span],
+    new: str,
+    *,
+    extra_words: int,
+    may_add_numbers: bool,
+) -> bool:
     """Return whether all other words stay in their order, with a few new ones at each fault."""
     words = _content_words(new)
     pieces = [_content_words(piece) for piece in _between(text, passage, faults)]
     starts = {0}  # where in `words` the next piece could begin
     for piece, fault in zip(pieces, faults, strict=False):
         at_fault = words_in(text[slice(*fault)])
-        may_have_numbers = any(map(str.isdigit, at_fault))
+        may_have_numbers = may_add_numbers or any(map(str.isdigit, at_fault))
         ends = {start + len(piece) for start in starts if _fits(piece, words, start)}
         starts = {
             end + count
             for end in ends
-            for count in range(len(at_fault) + _EXTRA_WORDS + 1)
+            for count in range(len(at_fault) + extra_words + 1)
             if may_have_numbers or not any(map(str.isdigit, words[end : end + count]))
         }
     return any(start <= len(words) and words[start:] == pieces[-1] for start in starts)

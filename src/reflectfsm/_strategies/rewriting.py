@@ -59,11 +59,14 @@ class Rewriting(CallCritic):
         return draft
 
     def _with_passages(self, run: Run, base: Draft, rewrite: Rewrite, answer: Draft) -> Draft:
-        edits = splicing.read_passages(answer, base, rewrite.passages)
-        if run.spec.critic == "none":  # nothing would notice that a condition or a limit is gone
-            edits = [edit for edit in edits if edit.replacement]
-        text = splicing.spliced(base.text, edits)
-        return Draft(text) if edits and text.strip() else Draft("", "fragment")
+        # Without a critic, nothing would notice that a condition or a limit is gone.
+        may_delete = run.spec.critic != "none"
+        edits, refused = splicing.read_passages(
+            answer, base, rewrite.passages, may_delete=may_delete
+        )
+        if not edits:
+            return Draft("", "fragment", refused=refused)
+        return Draft(splicing.spliced(base.text, edits), refused=refused)
 
     def calls_at_once(self, run: Run) -> list[CallModel]:
         return []

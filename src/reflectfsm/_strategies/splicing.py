@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from .._machine.run import Draft
+from .._machine.run import Draft, RefusedReplacement
 from .._support.types import Span
 from .._text.edits import Edit, Edits
 from .._text.excision import leaning, without
@@ -13,7 +13,8 @@ from .._text.loose_json import Malformed, sole_value
 from .._text.negations import count_negations
 from .._text.outline import content_under
 from .._text.passages import prefix_of, sentences_in
-from .repairs import is_faulted_by_critic, is_non_answer, is_within_limits, words_in, wrong_values
+from . import refusal_reasons
+from .repairs import broken_limit, is_faulted_by_critic, is_non_answer, words_in, wrong_values
 
 # A replacement has between 0.3 and 3 times the words of its passage, and a few more if it is short.
 _MIN_RATIO = 0.3
@@ -26,24 +27,34 @@ _THE_SOURCES = re.compile(
 )
 
 
-def read_passages(answer: Draft, base: Draft, passages: Sequence[Span]) -> list[Edit]:
-    """Return the usable replacements in a model's answer about these passages of `base`.
+def read_passages(
+    answer: Draft, base: Draft, passages: Sequence[Span], *, may_delete: bool
+) -> tuple[tuple[Edit, ...], tuple[RefusedReplacement, ...]]:
+    """Return the accepted and the refused replacements in an answer about passages of `base`.
 
-    An empty replacement deletes a sentence that has a wrong value, or that the critic objects to.
+    If `may_delete` is true, an empty replacement deletes a sentence that has a wrong value, or that
+    the critic objects to.
     """
-    if answer.flaw:
-        return []
-    numbered = _numbered_replacements(answer.text, len(passages))
-    if numbered is None:
-        offered = _in_whole_text(answer.text, base.text, passages)
-    else:
-        offered = [Edit(*passages[index], text) for index, text in sorted(numbered.items())]
+    offered = _offered_replacements(answer, base.text, passages)
+    if not offered:
+        return (), (refusal_reasons.of_unreadable(answer),)
     edits = []
-    for start, end, replacement in offered:
-        fitted = _fit(replacement, base.text, (start, end))
-        if _is_usable(base, (start, end), fitted):
-            edits.append(Edit(start, end, fitted))
-    return edits
+    refused = []
+    for span, replacement in offered.items():
+        old = base.text[slice(*span)]
+        if replacement is None:
+            refused.append(RefusedReplacement(refusal_reasons.LEFT_OUT, passage=old))
+            continue
+        fitted = _fit(replacement, base.text, span)
+        if reason := _reason_to_refuse(base, span, fitted, may_delete):
+            refused.append(RefusedReplacement(reason, replacement.strip(), passage=old))
+        else:
+            edits.append(Edit(*span, fitted))
+    if edits and not spliced(base.text, edits).strip():
+        reason = refusal_reasons.CANNOT_BE_DELETED
+        refused += [RefusedReplacement(reason, "", base.text[start:end]) for start, end, _ in edits]
+        edits = []
+    return tuple(edits), tuple(refused)
 
 
 def spliced(text: str, replacements: Sequence[Edit]) -> str:
@@ -53,17 +64,40 @@ def spliced(text: str, replacements: Sequence[Edit]) -> str:
     return without(edits.applied(text), deleted) if deleted else edits.applied(text)
 
 
-def _is_usable(base: Draft, passage: Span, new: str) -> bool:
+def _offered_replacements(
+    answer: Draft, text: str, passages: Sequence[Span]
+) -> dict[Span, str | None]:
+    """Return what the answer has for each passage, or nothing if it cannot be read."""
+    if answer.flaw:
+        return {}
+    numbered = _numbered_replacements(answer.text, len(passages))
+    if numbered is None:
+        return {
+            (start, end): new for start, end, new in _in_whole_text(answer.text, text, passages)
+        }
+    if not numbered:
+        return {}
+    return {passage: numbered.get(index) for index, passage in enumerate(passages)}
+
+
+def _reason_to_refuse(base: Draft, passage: Span, new: str, may_delete: bool) -> str | None:
     old = base.text[slice(*passage)]
     if not new:
         may_go = wrong_values(base, passage) or is_faulted_by_critic(base, passage)
-        return bool(may_go) and _can_be_deleted(base.text, passage)
-    if is_non_answer(old, new) or _is_about_the_sources(old, new):
-        return False
-    length = len(words_in(old))
-    if not _MIN_RATIO * length <= len(words_in(new)) <= _MAX_RATIO * length + _SPARE_WORDS:
-        return False
-    return is_within_limits(base, passage, new)
+        if may_delete and may_go and _can_be_deleted(base.text, passage):
+            return None
+        return refusal_reasons.CANNOT_BE_DELETED
+    if is_non_answer(old, new):
+        return refusal_reasons.NON_ANSWER
+    if _is_about_the_sources(old, new):
+        return refusal_reasons.ABOUT_THE_SOURCES
+    old_length = len(words_in(old))
+    new_length = len(words_in(new))
+    if new_length < _MIN_RATIO * old_length:
+        return refusal_reasons.TOO_SHORT
+    if new_length > _MAX_RATIO * old_length + _SPARE_WORDS:
+        return refusal_reasons.TOO_LONG
+    return broken_limit(base, passage, new)
 
 
 def _can_be_deleted(text: str, passage: Span) -> bool:

@@ -316,11 +316,23 @@ def _add_draft(entry: TimelineEntry, step: Step, draft: Draft, earlier_texts: li
             entry.diff = word_diff(before, draft.text)
         if not entry.diff:
             entry.add_text("draft", draft.text, first=True)
+    if step.writes and isinstance(effect, CallModel):
+        _add_refused_replacements(entry, draft)
     if draft.iteration or step.outcome:
         entry.add_text("declined", "\n".join(draft.declined))
         entry.add_text("criteria met", "\n".join(draft.met))
         entry.findings = draft.findings[:_MAX_FINDINGS]
         entry.marked = _split_by_findings(draft)
+
+
+def _add_refused_replacements(entry: TimelineEntry, draft: Draft) -> None:
+    for refused in draft.refused:
+        lines = []
+        if target := refused.passage or refused.path:
+            lines.append(f"For: {target}")
+        if refused.text is not None:
+            lines.append(f"Offered: {refused.text or '(an empty text)'}")
+        entry.add_text("refused", "\n".join([*lines, f"Reason: {refused.reason}"]))
 
 
 def _describe_rewrite(rewrite: Rewrite, base: str) -> str:
