@@ -4,9 +4,8 @@ The texts are excerpts of 200 to 320 words from Python's manual, as `pydoc_data.
 """
 
 import re
+from itertools import chain
 from pydoc_data.topics import topics
-
-import public
 
 MAX_TOKENS = 700
 PROMPT = "Edit this text so that it uses none of the banned words. Change nothing else."
@@ -21,22 +20,30 @@ _BANNED_PATTERN = re.compile(
 
 
 def cases(half):
-    """Return the cases of this half, with at most one excerpt from each page of the manual."""
-    excerpts = [_excerpt(topics[name]) for name in sorted(topics)]
-    texts = dict.fromkeys(excerpt for excerpt in excerpts if excerpt)
-    return [{"prompt": PROMPT, "draft": text} for text in public.select_half(texts, half)]
+    """Return the first excerpt of each page for tuning, or its later excerpts for reporting."""
+    pages = [list(_excerpts(topics[name])) for name in sorted(topics)]
+    tuning = dict.fromkeys(excerpts[0] for excerpts in pages if excerpts)
+    used_paragraphs = {paragraph for text in tuning for paragraph in text.split("\n\n")}
+    reporting = []
+    for text in chain.from_iterable(pages):
+        paragraphs = text.split("\n\n")
+        if used_paragraphs.isdisjoint(paragraphs):  # Several pages share some of their text.
+            reporting.append(text)
+            used_paragraphs.update(paragraphs)
+    texts = {"tune": tuning, "report": reporting}[half]
+    return [{"prompt": PROMPT, "draft": text} for text in texts]
 
 
-def _excerpt(page):
-    """Return the first run of plain paragraphs that has the right length and a banned word."""
+def _excerpts(page):
+    """Yield each run of plain paragraphs that has the right length and a banned word."""
     # A plain paragraph starts with a capital, ends with a full stop and has no indented line.
     plain = [p for p in page.split("\n\n") if re.fullmatch(r"(?s)[A-Z](?!.*\n\s).{80,}\.", p)]
     for first in range(len(plain)):
         for last in range(first + 1, len(plain) + 1):
             text = "\n\n".join(plain[first:last])
             if len(text.split()) in _WORD_COUNTS and faults(text):
-                return text
-    return None
+                yield text
+                break
 
 
 def faults(text):

@@ -144,7 +144,7 @@ def editing(half, count):
 
 
 # The samples are small enough for a small model on two cores.
-SAMPLE_SIZES = {instructions: 68, peers: 68, code: 40, editing: 9}
+SAMPLE_SIZES = {instructions: 68, peers: 68, code: 40, editing: 20}
 
 if __name__ == "__main__":
     by_name = {part.__name__: part for part in SAMPLE_SIZES}
