@@ -222,7 +222,7 @@ def test_new_rules_judge_again_for_free_and_offer_what_fails(batch, output, prov
     shutil.rmtree(f"{output}.traces")
     rules = "--forbid", "Lamp", "--forbid", "Rug", "--forbid", "{SKU}"
     done = batch(output, *rules, critic=critic)
-    assert (done.exit_code, provider.bodies, "do not approve: 1." in done.stderr) == (3, [], True)
+    assert (done.exit_code, provider.bodies, "the new rules: 1." in done.stderr) == (3, [], True)
     provider.script = ["A carpet."]
     assert (batch(output, *rules, critic=critic).exit_code, len(provider.bodies)) == (0, 1 + critic)
     found = by_id(output, "text", "feedback")
@@ -232,7 +232,10 @@ def test_new_rules_judge_again_for_free_and_offer_what_fails(batch, output, prov
 def test_new_criteria_approve_nothing_that_the_critic_has_not_seen(batch, provider):
     batch("out.csv", critic=True)
     flags = "--criteria", "Warm."
-    assert "5 partial" in batch("out.csv", *flags, critic=True).stderr
+    summary = batch("out.csv", *flags, critic=True).stderr
+    assert "5 partial" in summary
+    assert "the new rules: 5. Each has either failed a rule or not been judged yet" in summary
+    assert all("has not been judged" in row["feedback"] for row in rows_of("out.csv"))
     assert batch("out.csv", *flags, critic=True).exit_code == 0
     assert list(map(is_critic, provider.bodies)) == [True] * 5
 

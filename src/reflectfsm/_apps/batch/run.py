@@ -48,7 +48,7 @@ class Summary:
     reviewed: int = 0
     """The rows for which this run imported a person's decision."""
     offered: int = 0
-    """The rows that new rules do not approve, and that the same command would rewrite."""
+    """The rows that fail new rules or are not yet judged by them. The next run takes them up."""
     rechecked: int = 0
     """The rows whose result changed because the code of a check, a fix, a critic or a key did."""
     not_rechecked: dict[str, int] = field(default_factory=dict)

@@ -164,8 +164,10 @@ def _summary_lines(summary: Summary, work: FileBatch) -> Iterator[str]:
         )
     if summary.offered:
         yield (
-            f"Rows that the new rules do not approve: {summary.offered:,}. To have them rewritten, "
-            "run the same command again. To keep one as it is, first write ok as its review."
+            f"Rows that are not approved under the new rules: {summary.offered:,}. Each has either "
+            "failed a rule or not been judged yet, and the column feedback gives the reason. "
+            "Run the same command again to have them judged, and rewritten if they fail. "
+            "To keep one as it is, first write ok as its review."
         )
     if summary.stopped:
         yield f"Stopped early. {summary.stopped}"
