@@ -28,7 +28,7 @@ from reflectfsm import (
     replay,
 )
 from reflectfsm._apps.views.pages import trace_page
-from reflectfsm.testing import ScriptedModel, refusal, tool_call, truncation, verify
+from reflectfsm.testing import ScriptedModel, refusal, rerun, tool_call, truncation, verify
 
 
 def answers(*given):
@@ -238,6 +238,79 @@ def test_a_field_that_a_note_names_has_to_change(note, team, is_approved):
     agent, _ = voter(*map(json.dumps, [old, old, new, new, new]))
     first = agent.invoke("Go.", output_type=kind)
     assert agent.revise(first, note, output_type=kind).approved == is_approved
+
+
+def last_word(text):
+    return text.split()[-1]
+
+
+def sum_in_code(text):
+    return sum(map(int, re.search(r"print\((.*)\)", text)[1].split("+")))
+
+
+@pytest.mark.parametrize(("again", "votes"), [(5, {}), (6, {"6": 2})])
+@pytest.mark.parametrize("route", ["revise", "review first", "draft and feedback"])
+def test_a_key_gives_no_vote_to_the_answer_that_was_sent_back(route, again, votes):
+    first = ["It is 5", "It makes 5"]
+    agent, _ = voter(*first, *answers(again, again, again), agreement=Agreement(key=last_word))
+    result = agent.invoke("Go.")
+    if route == "review first":
+        result = agent.review(result, accept=False)
+    if route == "draft and feedback":
+        revised = agent.invoke("Go.", draft=result.text, feedback="5 is wrong.")
+    else:
+        revised = agent.revise(result, "5 is wrong.")
+    assert (revised.approved, revised.votes) == (bool(votes), votes)
+    stored = Trace.loads(revised.trace.dumps())
+    assert replay(stored).votes == rerun(stored, agent).result.votes == votes
+
+
+def test_every_answer_that_was_sent_back_stays_without_votes():
+    replies = ["It is 5", "So 5", "It is 6", "So 6", *answers(5, 6, 7, 7)]
+    agent, _ = voter(*replies, agreement=Agreement(key=last_word), max_iterations=4)
+    second = agent.revise(agent.invoke("Go."), "Wrong.")
+    assert agent.revise(second, "Still wrong.").votes == {"7": 2}
+
+
+def test_the_values_of_a_key_are_compared_exactly_with_the_one_sent_back():
+    agent, _ = voter(*answers("Polish", "Polish"), agreement=Agreement(key=last_word))
+    assert agent.invoke("Go.", draft="polish", feedback="Wrong.").votes == {"Polish": 2}
+
+
+@pytest.mark.parametrize("old", ["import math\nprint(2+3)", "Answer: 5"])
+@pytest.mark.parametrize(("again", "votes"), [(5, {}), (6, {"6": 2})])
+def test_no_way_votes_for_the_answer_that_another_way_gave(old, again, votes):
+    ways = [Way("Reason."), Way("Write code.", key=sum_in_code)]
+    replies = [f"So.\nAnswer: {again}", f"print({again}+0)", f"Thus.\nAnswer: {again}"]
+    agent, _ = voter(*replies, agreement=Agreement(ways=ways))
+    result = agent.invoke("Go.", draft=old, feedback="Wrong.")
+    assert (result.votes, result.error) == (votes, None)
+
+
+@pytest.mark.parametrize(
+    "agreement", [Agreement(fields=["team"]), Agreement(key=lambda text, output: output.team)]
+)
+@pytest.mark.parametrize(("team", "is_approved"), [("Tech", False), ("Sales", True)])
+def test_a_change_to_a_field_that_is_not_voted_on_is_no_new_answer(agreement, team, is_approved):
+    kind = create_model("Routed", team=(str, ...), why=(str, ...))
+    old = json.dumps({"team": "Tech", "why": "A crash."})
+    new = json.dumps({"team": team, "why": "An error."})
+    agent, _ = voter(old, old, new, new, new, agreement=agreement)
+    first = agent.invoke("Go.", output_type=kind)
+    assert agent.revise(first, "That is wrong", output_type=kind).approved == is_approved
+
+
+def test_a_key_that_reads_the_output_skips_a_sent_back_text_of_another_type():
+    kind = create_model("Routed", team=(str, ...))
+    agreement = Agreement(key=lambda text, output: output.team)
+    agent, _ = voter('{"team": "Tech"}', '{"team": "Tech"}', agreement=agreement)
+    assert agent.invoke("Go.", draft="No idea.", feedback="Try.", output_type=kind).approved
+
+
+@pytest.mark.parametrize("settings", [{}, {"fields": ["team"]}, {"key": len}])
+def test_the_oracle_agrees_about_typed_answers_that_were_sent_back(settings):
+    kind = create_model("Routed", team=(str, ...))
+    assert verify({"critic": Agreement(**settings)}, output_type=kind).calls == 3
 
 
 def test_a_dispute_about_units_shows_them():

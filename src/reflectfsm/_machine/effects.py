@@ -145,10 +145,12 @@ class RunKey:
     Attributes:
         index: The position of the way whose `key` it is.
         text: The draft's text.
+        sent_back: The texts that a person has sent back. Call the key of every way on each of them.
     """
 
     index: int
     text: str
+    sent_back: tuple[str, ...] = ()
     type: Literal["run_key"] = field(default="run_key", repr=False)
 
 

@@ -129,9 +129,11 @@ class Keyed:
 
     Attributes:
         answer: The draft's answer, or "" for no vote.
+        sent_back: The answers that the keys found in the texts of `RunKey.sent_back`.
     """
 
     answer: str
+    sent_back: tuple[str, ...] = ()
     type: Literal["keyed"] = field(default="keyed", repr=False)
 
 

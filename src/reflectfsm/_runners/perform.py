@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from typing import Any, assert_never
 
 from .._machine.effects import (
@@ -279,13 +280,30 @@ class Performer:
         return self._with_advice(failed, self.judge.fn)
 
     def _run_key(self, effect: RunKey, until: float) -> Plan[Event]:
-        key_function = self.keys[effect.index]
+        event = yield from self._call_key(self.keys[effect.index], effect.text, until)
+        if not isinstance(event, Keyed):
+            return event
+        distinct_keys = {id(one.fn): one for one in self.keys if one}.values()
+        sent_back = []
+        for key_function, text in product(distinct_keys, effect.sent_back):
+            old = yield from self._call_key(key_function, text, until)
+            if isinstance(old, Expired):
+                return old
+            # A key may fail on a text that a person or another way wrote. It finds no answer then.
+            if isinstance(old, Keyed) and old.answer:
+                sent_back.append(old.answer)
+        self.cause = None
+        return Keyed(event.answer, tuple(sent_back))
+
+    def _call_key(self, key_function: Parameters | None, text: str, until: float) -> Plan[Event]:
         if key_function is None:
             return Keyed("")
         output = None
         if self.output_type and "output" in key_function.wanted:
-            output = self.output_type.parse(effect.text)
-        bound = key_function.bind(effect.text, context=self.context, output=output)
+            output, error = ops.attempt(partial(self.output_type.parse, text))
+            if error:  # Only a text that was sent back has not passed the check of its type.
+                return Keyed("")
+        bound = key_function.bind(text, context=self.context, output=output)
         attempts = yield Apply([bound], until)
         if attempts is None:
             return Expired()

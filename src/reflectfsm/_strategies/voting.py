@@ -50,19 +50,17 @@ class Voting(CallCritic):
             return draft
         # The vote of a given draft needs a step of its own, or the trace would not record it.
         is_given = len(run.drafts) == 1 and run.spec.draft is not None
-        if is_given or _has_key(run):
+        if is_given or _has_key(run) or _texts_for_keys(run.spec):
             return None
-        return _with_own_vote(run)
+        return _with_vote_from(run, Keyed(""))
 
     def ask_judge(self, run: Run) -> Effect:
         index, _ = tallies.way_of(run.spec, len(run.drafts))
-        return RunKey(index, run.drafts[-1].text)
+        return RunKey(index, run.drafts[-1].text, _texts_for_keys(run.spec))
 
     def hear_judge(self, run: Run, event: JudgeEvent) -> Draft | Fault:
         assert isinstance(event, Keyed)
-        if not _has_key(run):
-            return _with_own_vote(run)
-        return _with_vote(run, {"": event.answer} if event.answer else {})
+        return _with_vote_from(run, event)
 
     def trimmed(self, run: Run, draft: Draft) -> Draft | None:
         return None
@@ -115,27 +113,68 @@ def _has_key(run: Run) -> bool:
     return way.has_key
 
 
-def _with_own_vote(run: Run) -> Draft:
-    """Return the latest draft with the vote that its fields or its last line give.
+def _texts_for_keys(spec: Spec) -> tuple[str, ...]:
+    """Return the texts that were sent back, if a key function has to read their answers."""
+    has_any_key = any(way.has_key for way in tallies.settings(spec).ways)
+    return spec.turned_down if has_any_key else ()
 
-    A vote for the answer that a person objects to would not show that the objection is met.
+
+def _with_vote_from(run: Run, keyed: Keyed) -> Draft:
+    """Return the latest draft with the vote that its key, its fields or its last line give.
+
+    A vote for an answer that a person has sent back would not show that the objection is met.
+    """
+    draft = run.drafts[-1]
+    has_key = _has_key(run)
+    if has_key:
+        answers, unit = _single_answer(keyed.answer), ""
+    else:
+        answers, unit = _answers_in(run.spec, draft.text)
+    if not answers:
+        return _with_vote(run, {}, unit)
+    if _was_sent_back(run, answers, keyed):
+        return evolve(draft, feedback=_SAME_VOTE)
+    if has_key:
+        return _with_vote(run, answers)
+    if not run.spec.output_schema and ballot.is_non_answer(answers[""]):
+        return _with_vote(run, {"": tallies.NO_ANSWER})
+    return _with_vote(run, tallies.as_vote(run, answers, unit), unit)
+
+
+def _answers_in(spec: Spec, text: str) -> tuple[dict[str, str], str]:
+    """Return the answers that a text gives without a key function, by path, and their unit."""
+    if spec.output_schema:
+        return ballot.answers_by_path(text, spec.output_schema, tallies.settings(spec).fields), ""
+    answer, unit = ballot.answer_in(text)
+    return _single_answer(answer), unit
+
+
+def _single_answer(answer: str) -> dict[str, str]:
+    return {"": answer} if answer else {}
+
+
+def _was_sent_back(run: Run, answers: dict[str, str], keyed: Keyed) -> bool:
+    """Return whether the latest draft's answers are those of a text that a person sent back.
+
+    Any of the ways may have written that text, so it is read as each of them reads a draft.
     """
     spec = run.spec
-    draft = run.drafts[-1]
-    if spec.output_schema:
-        fields = tallies.settings(spec).fields
-        answers = ballot.answers_by_path(draft.text, spec.output_schema, fields)
-        if _keeps_fields_objected_to(spec, answers):
-            return evolve(draft, feedback=_SAME_VOTE)
-        return _with_vote(run, tallies.as_vote(run, answers))
-    answer, unit = ballot.answer_in(draft.text)
-    if not answer:
-        return _with_vote(run, {}, unit)
-    if any(folded(ballot.answer_in(old)[0]) == folded(answer) for old in spec.turned_down):
-        return evolve(draft, feedback=_SAME_VOTE)
-    if ballot.is_non_answer(answer):
-        return _with_vote(run, {"": tallies.NO_ANSWER})
-    return _with_vote(run, tallies.as_vote(run, {"": answer}, unit), unit)
+    old_votes = []
+    if not all(way.has_key for way in tallies.settings(spec).ways):
+        old_votes = [_answers_in(spec, text)[0] for text in spec.turned_down]
+    keyed_votes = [_single_answer(answer) for answer in keyed.sent_back]
+    if _has_key(run):  # The values that keys return are compared exactly with each other.
+        return answers in keyed_votes or _is_among(answers, old_votes)
+    return _is_among(answers, old_votes + keyed_votes) or _keeps_fields_objected_to(spec, answers)
+
+
+def _is_among(answers: dict[str, str], votes: list[dict[str, str]]) -> bool:
+    """Return whether one of the votes has the same value in every field, however it is spelled."""
+    return any(
+        vote.keys() == answers.keys()
+        and all(folded(vote[path]) == folded(answers[path]) for path in vote)
+        for vote in votes
+    )
 
 
 def _with_vote(run: Run, vote: dict[str, str], unit: str = "") -> Draft:

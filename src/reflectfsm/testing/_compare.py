@@ -146,6 +146,8 @@ def _effect_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
         yield "choice of what may be shown", ended.shown, shown(expected)
     elif isinstance(effect, RunKey):
         yield "text for the key", effect.text, expected.drafts[-1].text
+        sent_back = (expected.drafts[0].text,) if expected.spec.feedback else ()
+        yield "texts sent back, for the keys", effect.sent_back, sent_back
     elif isinstance(effect, RunFix | RunCheck | AskCritic):
         expected_draft = expected.drafts[-1]
         yield "text for a fix or a judge", effect.text, expected_draft.text

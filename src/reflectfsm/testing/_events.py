@@ -119,10 +119,11 @@ def cases(expected: ExpectedRun) -> Iterator[Case]:
             yield from _with_prices(expected, _voters(expected))
             yield from _early(expected)
         case "key":
+            sent_back = (f"V{expected.drafts[0].answer[0]}",) if expected.spec.feedback else ()
             for vote in ("A", "B", "C", ""):
                 yield Case(
                     f"the key gives {vote!r}",
-                    Keyed(f"V{vote}" if vote else ""),
+                    Keyed(f"V{vote}" if vote else "", sent_back),
                     Meaning("key", vote),
                 )
         case "drafter" if expected.wants_fields:
@@ -267,7 +268,10 @@ def _voters(expected: ExpectedRun) -> Iterator[Case]:
     """Yield the replies to a request for a draft in a vote."""
     spec = expected.spec
     mark = len(expected.drafts) + 1
-    votes = ("AA", "AB", "BA", "BB") if spec.output_schema else ("A", "B", "C", "")
+    votes = ["AA", "AB", "BA", "BB"] if spec.output_schema else ["A", "B", "C", ""]
+    if spec.output_schema and spec.feedback and spec.agreement.fields:
+        # This draft differs from the one that was sent back only in a field that is not voted on.
+        votes.append(expected.drafts[0].answer)
     for vote in votes:
         new = voting_text(spec, mark, vote)
         yield _reply(f"a draft that says {vote!r}", new, Meaning("text", new))

@@ -50,7 +50,7 @@ def after(run: ExpectedRun, event: Meaning) -> ExpectedRun:
         case "key":
             # Without a key function, the vote is the answer in the draft's text.
             vote = event.text if run.has_key else run.drafts[-1].answer
-            return _conclude(_update_draft(run, vote=vote), approved=False)
+            return _cast(run, vote)
         case "check":
             return _on_check(run, event)
         case "question":
@@ -277,12 +277,18 @@ def _vote(run: ExpectedRun) -> ExpectedRun:
     """Record the latest draft's vote, or wait for the key that gives it."""
     spec = run.spec
     is_supplied = spec.draft is not None and len(run.drafts) == 1
-    if run.has_key or is_supplied:
+    keys_read_old_text = spec.feedback and any(way.has_key for way in spec.agreement.ways)
+    if run.has_key or is_supplied or keys_read_old_text:
         return run._replace(waits_for="key")
-    # In plain text, the answer that a person sent back gets no votes.
-    vote = run.drafts[-1].answer
-    if spec.feedback and not spec.output_schema and vote == run.drafts[0].answer:
-        vote = ""
+    return _cast(run, run.drafts[-1].answer)
+
+
+def _cast(run: ExpectedRun, vote: str) -> ExpectedRun:
+    """Record the latest draft's vote, unless it is for the answer that a person sent back."""
+    if run.spec.feedback:
+        sent_back = run.drafts[0].answer
+        if vote == (sent_back[0] if run.has_key else sent_back):  # A key reads the first field.
+            vote = ""
     return _conclude(_update_draft(run, vote=vote), approved=False)
 
 
