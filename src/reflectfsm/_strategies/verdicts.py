@@ -1,4 +1,9 @@
-"""Reads a critic's reply. It accepts many kinds of wrapping, but never guesses the decision."""
+"""Reads a critic's reply. It accepts many kinds of wrapping, but never guesses the decision.
+
+Only "satisfactory" is required. A fault is blocking unless the critic says that it is not, even if
+it is listed under another key, such as "errors". A score above 1 is read as points out of 10 or
+100. Points help to choose the best draft, but are never compared with `threshold`.
+"""
 
 import json
 import re

@@ -60,7 +60,9 @@ def supported(
         model: A Hugging Face id, a folder, or a function that takes a list of `(evidence, claim)`
             pairs and returns a probability for each. By default a small model reads every claim,
             and a large one decides where the small one is unsure.
-        threshold: The score that a claim needs, above 0 and at most 1.
+        threshold: The score that a claim needs, above 0 and at most 1. The score is the model's
+            probability, adjusted by how many of the claim's words and figures are in the evidence.
+            The probabilities from a function are not adjusted.
         llm: The chat model, or `True` for the critic's. The agent asks it once in each pass, and
             a sentence is supported only if the words that it quotes are really in the evidence.
         remove: Whether to remove a claim that is still unsupported after one rewrite. Otherwise

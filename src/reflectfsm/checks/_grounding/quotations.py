@@ -74,8 +74,8 @@ def look_up(quote: str, texts: Mapping[str, str]) -> list[Quotation] | None:
 def is_substantial(quotation: Quotation, claim: str) -> bool:
     """Return whether a quotation could show anything. "the" is in every text, and shows nothing.
 
-    A short one counts if it is a whole line, or has the whole claim or a number from it, as
-    `"total": 42` does for "The total is 42."
+    It needs two words, with twelve letters or digits in all. A shorter one counts if it is a whole
+    line, or has the whole claim or a number from it, as `"total": 42` does for "The total is 42."
     """
     words = quotation.words
     if quotation.is_whole_line or _find(claim, {"": words}):
