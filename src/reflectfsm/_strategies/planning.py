@@ -40,6 +40,7 @@ def choose_mode(spec: Spec, base: Draft, latest: Draft) -> Mode:
         return "passages" if spec.rewrite == "passages" and can_splice else "edit"
     is_given = spec.draft is not None
     replacements = [new for check in base.checks for new in check.replacements.values()]
+    # `None` marks a number that the user mentioned, which is never simply swapped for another.
     if None in replacements and not base.doubts:
         can_splice = False
     has_wrong_values = is_given and bool(replacements)
