@@ -1,7 +1,8 @@
 """Detects that a server has silently truncated the prompt.
 
 Ollama truncates a prompt that is too long, and still answers with status 200. Only the number of
-prompt tokens that it reports shows this.
+prompt tokens that it reports shows this. A suspicion is confirmed with one extra request, which is
+not counted in the run's usage.
 """
 
 from .._machine.values import Request

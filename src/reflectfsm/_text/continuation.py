@@ -3,6 +3,11 @@
 A model that is asked to continue often repeats its last sentences or starts again, sometimes after
 a remark. The continuation is therefore compared with the text that was shown, and with nothing
 else, so a reply may repeat its own lines. Both are handled in the segments of `segments.py`.
+
+A repeated sentence of three or more words is always dropped. Shorter text, a heading or a code
+block can legitimately occur twice, so it is dropped only if it opens the continuation or is part of
+a longer repeat. An opening remark is dropped only if it ends in a colon and a repeat follows,
+because any other remark may be part of the answer.
 """
 
 import re
