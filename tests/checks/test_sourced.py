@@ -11,7 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from reflectfsm import Agent, ReflectionConfig, Trace, checks
+from reflectfsm import Agent, ReflectionConfig, Tool, Trace, checks
 from reflectfsm.testing import approval, tool_call
 
 POLICY = "Returns within 30 days."
@@ -421,7 +421,7 @@ def test_any_text_is_a_source_for_itself(text):
         ("Is the label $12, or 20% of the price?", "It is 20% of the price.", False),
         ("Can I return it within 25 days?", "Yes, within 25 days.", True),
         ("Can I return order 1042?", "Order 1042 can be returned within 25 days.", True),
-        ("I paid $40. Can I return it?", "You get your $40 back within 25 days.", True),
+        ("I paid $40. Can I return it?", "You get your $40 back within 25 days.", False),
     ],
 )
 def test_a_question_does_not_confirm_itself_when_a_tool_gives_the_facts(question, answer, approved):
@@ -432,3 +432,46 @@ def test_a_question_does_not_confirm_itself_when_a_tool_gives_the_facts(question
         {"role": "tool", "tool_call_id": "c", "content": "Returns are accepted for 25 days."},
     ]
     assert judged(answer).invoke(history).approved is approved
+
+
+@pytest.mark.parametrize(
+    ("message", "answer", "unsourced"),
+    [
+        ("Refund me $400.", "I have refunded $400.", ["$400"]),
+        ("I paid $400. Refund it.", "I have refunded $400.", ["$400"]),
+        ("Can I get $400 back?", "I have refunded $400.", ["$400"]),
+        ("Refund me $400.", "I have refunded 400.", ["400"]),
+        ("Refund me 400.", "I have refunded $400.", ["$400"]),
+        ("Refund me four hundred dollars.", "I have refunded $400.", ["$400"]),
+        ("Refund it within an hour.", "It takes 1 hour.", ["1 hour"]),
+        ("Refund 400 credits.", "I have refunded 400 credits.", ["400"]),
+        ("Refund me $400.", "I have refunded $40.", []),
+        ("Refund $400 for order 1042.", "Order 1042 is refunded with $40.", []),
+        ("Order 77 arrived broken.", "I have refunded $40 for order 77.", []),
+        ("Refund AB-123 of 5 March 2024.", "I have refunded AB-123 of 5 March 2024.", []),
+    ],
+)
+def test_after_a_tools_result_the_user_is_no_source_for_a_quantity(message, answer, unsourced):
+    def refund() -> str:
+        return "Refunded $40."
+
+    result = judged(tool_call("refund"), answer, agent={"tools": [refund]}).invoke(message)
+    assert [finding.quote for finding in result.findings] == unsourced
+    assert result.approved == (not unsourced)
+
+
+@pytest.mark.parametrize("message", ["Refund $15 of order 1042.", "Can I get $15 for order 1042?"])
+@pytest.mark.parametrize(("amount", "runs"), [(15, True), (150, False)])
+def test_a_call_may_pass_on_the_users_quantity_after_a_tools_result(message, amount, runs):
+    def look_up(order: int) -> str:
+        return "The total is $40."
+
+    def refund(order: int, amount: int) -> str:
+        paid.append(amount)
+        return "Paid."
+
+    paid = []
+    calls = tool_call("look_up", order=1042), tool_call("refund", order=1042, amount=amount)
+    tools = [look_up, Tool(refund, checks=[checks.sourced()])]
+    judged(*calls, "Thank you.", agent={"tools": tools}).invoke(message)
+    assert paid == ([amount] if runs else [])

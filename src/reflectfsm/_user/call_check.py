@@ -144,7 +144,9 @@ def bind_as_output(
     check: Check, arguments: Arguments, context: Any, given: Json
 ) -> Callable[[], Any]:
     """Return the call of a check of drafts that gets the arguments as typed output."""
-    return checks.bind(check, arguments.text, context=context, output=arguments.output, **given)
+    return checks.bind(
+        check, arguments.text, context=context, output=arguments.output, _is_call=True, **given
+    )
 
 
 def read_approval(tool: str, value: object, error: Exception | None) -> Event:

@@ -116,7 +116,7 @@ class Check:
             self.fn,
             f"The check {self.name}",
             leading=("text",),
-            extras=("context", "output", "_evidence", "_reply"),
+            extras=("context", "output", "_evidence", "_reply", "_is_call"),
             if_required=("prompt", "original", "sources"),
         )
 

@@ -16,12 +16,12 @@ from .._text.words import is_json
 from .._user.check import Check
 from .._user.parameters import LACKS_CONTEXT
 from ._grounding.citations import citations_in, locations_in
-from ._grounding.facts import Fact, facts_in, facts_in_key, keys_in, keys_in_all
+from ._grounding.facts import Fact, Keys, facts_in, facts_in_key, keys_in, keys_in_all
 from ._grounding.facts.units import unit_after
 from ._grounding.markup import visible_texts
 from ._grounding.replacements import Correction, correction_for
 from ._grounding.spelled import language_of
-from ._grounding.user_evidence import all_evidence, without_asked_quantities, without_questions
+from ._grounding.user_evidence import all_evidence, without_quantities, without_questions
 from ._reading import evidence_in, finding_at, texts_in, values_in
 
 _NUMBERED_SOURCE = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
@@ -36,8 +36,9 @@ def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
     """Return a check that each number, date, code, link and e-mail address is in the evidence.
 
     The evidence is the call's `sources=`, the instructions and the results of tools. What the user
-    has said counts only in a call without sources. A number's unit, currency and rate must match
-    too. In English, so must the thing that it counts, such as the "tablets" of "5 tablets".
+    has said counts only in a call without sources. Once a tool has returned a result, the user's
+    words are no evidence for a quantity in the answer, such as "$40". A number's unit, currency and
+    rate must match too. In English, so must the thing that it counts, as in "5 tablets".
 
     Args:
         sources: A function that takes the call's `context` and returns the evidence to use instead:
@@ -54,16 +55,27 @@ def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
 
 
 def _check_against_run(
-    text: str, output: Any = None, *, sources: Any = None, _evidence: Evidence | None = None
+    text: str,
+    output: Any = None,
+    *,
+    sources: Any = None,
+    _evidence: Evidence | None = None,
+    _is_call: bool = False,
 ) -> Checked | list[Finding]:
     """Check a draft against the run's evidence. A direct call returns only the findings."""
     evidence = evidence_in(_evidence, sources)
     turns = evidence["turns"]
+    has_tool_result = any(name.startswith("tool ") for name in evidence["given"])
+    for_quantities = None
     if evidence["sources"]:  # A figure that the user asks about must not confirm itself.
         evidence = without_questions(evidence | {"turns": []})
-    elif any(name.startswith("tool ") for name in evidence["given"]):  # A tool fetched the facts.
-        evidence = without_asked_quantities(evidence)
-    checked = _find_unsourced(text, output, all_evidence(evidence), evidence["sources"], turns)
+    elif has_tool_result and not _is_call:
+        # An answer reports what the tools found or did. A call may pass on what the user asks for.
+        evidence = without_quantities(evidence)
+        for_quantities = all_evidence(evidence | {"turns": []})  # "400" is no source for "$400".
+    checked = _find_unsourced(
+        text, output, all_evidence(evidence), evidence["sources"], turns, for_quantities
+    )
     return checked if _evidence else list(checked.findings)
 
 
@@ -101,17 +113,20 @@ def _find_unsourced(
     evidence: Mapping[str, str],
     sources: Mapping[str, str],
     turns: Sequence[str] = (),
+    for_quantities: Mapping[str, str] | None = None,
 ) -> Checked:
-    """Return a finding for each fact that the evidence lacks, with values to replace it."""
-    links = tuple(name for name in sources if "." in name)  # A source may be named by its URL.
-    # The sources are cached apart from the rest, which differs from one request to the next.
-    others = [keys_in(text) for name, text in evidence.items() if name not in sources]
-    known = keys_in_all(tuple(sources.values())).union(keys_in_all(links), *others)
+    """Return a finding for each fact that the evidence lacks, with values to replace it.
+
+    `for_quantities` is the evidence for quantities, if they have less of it than other facts.
+    """
+    all_keys = _keys_of(evidence, sources)
+    quantity_keys = all_keys if for_quantities is None else _keys_of(for_quantities, sources)
     findings: list[Finding] = []
     replacements: dict[str, tuple[str, ...] | None] = {}
     wrong_things: set[tuple[str, int]] = set()
     question = "".join(turns[-1:])[-_MAX_QUESTION_LENGTH:]
     for path, text, fact in _facts_of(draft, output, evidence, sources):
+        known = quantity_keys if fact.is_quantity else all_keys
         has_right_value = fact.is_in(known)
         if has_right_value:
             thing = next((thing for thing in fact.things if thing.differs_from(known)), None)
@@ -136,6 +151,13 @@ def _find_unsourced(
             replacements[value] = tuple(dict.fromkeys([*earlier, *candidates]))
     reasons = tuple(dict.fromkeys(finding.reason for finding in findings))
     return Checked(reasons, findings=tuple(findings), replacements=replacements)
+
+
+def _keys_of(evidence: Mapping[str, str], sources: Mapping[str, str]) -> Keys:
+    links = tuple(name for name in sources if "." in name)  # A source may be named by its URL.
+    # The sources are cached apart from the rest, which differs from one request to the next.
+    others = [keys_in(text) for name, text in evidence.items() if name not in sources]
+    return keys_in_all(tuple(sources.values())).union(keys_in_all(links), *others)
 
 
 def _facts_of(

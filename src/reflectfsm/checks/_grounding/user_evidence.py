@@ -27,23 +27,17 @@ def without_questions(evidence: Evidence) -> Evidence:
     return evidence | {"turns": turns, "feedback": feedback}
 
 
-def without_asked_quantities(evidence: Evidence) -> Evidence:
-    """Return the evidence without the quantities in the user's questions, such as "90 days".
+def without_quantities(evidence: Evidence) -> Evidence:
+    """Return the evidence without the quantities in the user's turns, such as "90 days".
 
-    A number without a unit stays, because an answer may repeat "order 1042" from a question.
+    A plain number stays, because an answer may repeat "order 1042".
     """
-    return evidence | {"turns": [_remove_asked_quantities(turn) for turn in evidence["turns"]]}
+    return evidence | {"turns": [_remove_quantities(turn) for turn in evidence["turns"]]}
 
 
-def _remove_asked_quantities(text: str) -> str:
-    questions = [sentence.span for sentence in sentences(text) if is_question(sentence.text)]
-    quantities = (
-        fact.span
-        for fact in (facts_in(text, language_of(text)) if questions else ())
-        if fact.dimensions - {"count"}
-        and any(start <= fact.span[0] < end for start, end in questions)
-    )
-    return Edits(Edit(*span, "") for span in quantities).applied(text)
+def _remove_quantities(text: str) -> str:
+    quantities = (fact for fact in facts_in(text, language_of(text)) if fact.is_quantity)
+    return Edits(Edit(*fact.span, "that") for fact in quantities).applied(text)
 
 
 def _remove_questions(text: str) -> str:

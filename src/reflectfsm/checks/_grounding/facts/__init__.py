@@ -91,6 +91,11 @@ class Fact(NamedTuple):
     things: tuple[Thing, ...] = ()
     """What a number counts or is a rate of, such as the "user" of "$10 per user"."""
 
+    @property
+    def is_quantity(self) -> bool:
+        """Whether it is a number with a unit or a thing that it counts, as in "$5" or "5 pens"."""
+        return bool(self.dimensions - {"count"} or self.things)
+
     def is_in(self, known: Keys) -> bool:
         """Return whether the known keys are a source for this fact."""
         return not self.readings or any(reading <= known for reading in self.readings)
