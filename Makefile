@@ -79,7 +79,7 @@ bench-quality: $(VENV)/.dev
 bench-scale: $(VENV)/.dev
 	$(BIN)/python benchmarks/scale.py
 
-# Redraws the state diagram, and with Chromium the README's picture.
+# Redraws the state diagrams, and with Chromium the README's picture.
 diagrams: $(VENV)/.dev
 	$(BIN)/python diagrams/generate.py
 

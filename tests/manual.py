@@ -46,7 +46,8 @@ NOT_APPROVED = 3
 NOT_FOLLOWED = {
     ("README.md", "pip install"): "test_install.py installs, and test_examples.py runs the demo.",
     ("README.md", "reflection.transition"): "It is a log. test_readme_and_tutorial.py compares it.",
-    ("README.md", "stateDiagram"): "It is a diagram. test_pages.py compares it.",
+    ("README.md", "flowchart"): "It is a diagram. test_diagrams.py compares it.",
+    ("machine.md", "stateDiagram"): "It is a diagram. test_diagrams.py compares it.",
     ("tutorial.md", "pip install"): "It needs the network. test_install.py installs the package.",
     ("critic.md", "You review a draft"): "It is a prompt. test_critic.py compares it.",
     ("critic.md", "Does the draft have"): "It is a prompt. test_critic.py compares it.",

@@ -1,4 +1,4 @@
-"""The pure state machine, for people who drive it themselves. docs/machine.md shows a whole driver.
+"""The pure state machine, for people who drive it themselves. docs/architecture.md shows how.
 
 `start(spec)` and `step(run, event)` return the next `Run` and the effect to perform. When the
 effect is `None` the run is Done, and `outcome(run)` says what it amounts to.

@@ -19,7 +19,6 @@ from manual import NOT_FOLLOWED, PAGES, Reader, blocks_of, is_part_of, matches
 from sheets import edited, rows_of
 
 from reflectfsm import Agent, checks
-from reflectfsm._apps.views.diagram import mermaid
 from reflectfsm.testing import assessment, verify_checks
 
 pytestmark = [pytest.mark.xdist_group("litellm"), pytest.mark.usefixtures("a_model")]
@@ -244,12 +243,6 @@ def test_the_files_and_tests_that_a_page_names_exist(page):
     tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("*.py"))
     for name in re.findall(r"`(test_\w+)`", text):
         assert f"def {name}(" in tests
-
-
-def test_the_diagram_is_fresh():
-    stale = "Run `make diagrams`."
-    assert (ROOT / "diagrams" / "states.mmd").read_text() == mermaid(), stale
-    assert mermaid() in (ROOT / "README.md").read_text(encoding="utf-8"), stale
 
 
 def test_the_command_line_page_is_fresh():

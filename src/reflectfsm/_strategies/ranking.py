@@ -31,7 +31,12 @@ def best(run: Run) -> int:
 
 
 def _rank(spec: Spec, draft: Draft) -> tuple[float, ...]:
-    """Return the draft's merits, the most important first."""
+    """Return the draft's merits, the most important first. A later merit only breaks a tie.
+
+    The better draft is approved, is complete, is at least not empty or a refusal, passed more
+    checks, had every check run, has a higher total score from the checks, has fewer faults, and
+    meets more named criteria.
+    """
     scores = [not check.reasons if check.score is None else check.score for check in draft.checks]
     return (
         draft.approved,

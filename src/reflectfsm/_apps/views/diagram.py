@@ -6,21 +6,23 @@ from ...machine import TABLE, State, Transition
 
 
 def edges() -> dict[tuple[State, State], str]:
-    """Return a label for each pair of states that the table joins: its triggers and guards."""
-    guards_by_edge: dict[tuple[State, State], dict[str, list[str]]] = {}
+    """Return a label for each pair of states that the table joins, with a line for each trigger."""
+    triggers_by_edge: dict[tuple[State, State], dict[str, list[str | None]]] = {}
     for row in TABLE:
-        guards_by_trigger = guards_by_edge.setdefault((row.source, row.dest), {})
-        guards = guards_by_trigger.setdefault(row.trigger, [])
-        if row.guard:
-            guards.append(row.guard.__name__.replace("_", " "))
-    return {edge: _edge_label(guards) for edge, guards in guards_by_edge.items()}
+        guards_by_trigger = triggers_by_edge.setdefault((row.source, row.dest), {})
+        guard = row.guard.__name__.replace("_", " ") if row.guard else None
+        guards_by_trigger.setdefault(row.trigger, []).append(guard)
+    return {
+        edge: "\n".join(_trigger_label(trigger, guards) for trigger, guards in triggers.items())
+        for edge, triggers in triggers_by_edge.items()
+    }
 
 
-def _edge_label(guards_by_trigger: dict[str, list[str]]) -> str:
-    return " / ".join(
-        f"{trigger} [{', '.join(guards)}]" if guards else trigger
-        for trigger, guards in guards_by_trigger.items()
-    )
+def _trigger_label(trigger: str, guards: list[str | None]) -> str:
+    """Return the trigger and its guards. If one of its rows has no guard, the move needs none."""
+    if None in guards:
+        return trigger
+    return f"{trigger} [{' or '.join(filter(None, guards))}]"
 
 
 def mermaid(path: Sequence[Transition] | None = None) -> str:
@@ -29,6 +31,7 @@ def mermaid(path: Sequence[Transition] | None = None) -> str:
     for (source, dest), label in edges().items():
         if path is not None:
             label = _move_numbers(path, source, dest)
+        label = label.replace("\n", "<br>")
         lines.append(f"{source} --> {dest}" + (f": {label}" if label else ""))
     lines.append(f"{State.DONE} --> [*]")
     if path is not None:
