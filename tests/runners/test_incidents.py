@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 import structlog
-from helpers import COMMAND, python, scripted
+from helpers import COMMAND, cli, python, scripted
 from loopback import HANG, Say, failure
 
 from reflectfsm import Agent, Budget, Fallback, ReflectionConfig, Tool, Trace, checks
@@ -36,7 +36,8 @@ def nothing_private(logged, spans):
     assert CANARY not in str(logged)
     assert CANARY not in "".join(span.to_json() for span in spans())
     names = {name for event in logged for name in event}
-    assert names - log._RESERVED <= {"log_level", "ticket", "metadata_kind", "answered_by", "probe"}
+    metadata = {"ticket", "id", "metadata_kind"}
+    assert names - log._RESERVED - metadata <= {"log_level", "answered_by", "probe"}
 
 
 @pytest.fixture
@@ -365,6 +366,19 @@ def test_a_criterion_without_a_name_is_numbered(stage, logged):
     _, unreadable, _, judged = named(logged, "transition")
     assert unreadable["why"] == 'its "criteria" left out criterion 1'
     assert judged["failed"] == ["criterion 1"]
+
+
+def test_a_rule_filled_from_a_row_is_named_without_the_cell(provider, logged, spans, tmp_path):
+    rows = f"prompt,Material,Rival\nGo.,{CANARY}-brass,{CANARY}-draft\n"
+    (tmp_path / "in.csv").write_text(rows, encoding="utf-8")
+    provider.script = [DRAFT]
+    model = "--model", "m", "--base-url", provider.url, "--max-iterations", 1
+    rules = "--require", "{Material}", "--forbid", "{Rival}"
+    files = tmp_path / "in.csv", "-o", tmp_path / "out.csv"
+    assert cli("batch", *files, *model, *rules).exit_code == 3
+    assert f"{CANARY}-brass" in str(provider.bodies)
+    assert named(logged, "transition")[-1]["failed"] == ["requires('{Material}')", "forbids(...)"]
+    assert "check requires('{Material}')" in [span.name for span in spans()]
 
 
 def test_an_unreadable_reply_to_a_check_is_not_quoted(runner, logged):
