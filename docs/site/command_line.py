@@ -35,10 +35,19 @@ def page() -> str:
     root = click.Context(main, info_name="reflectfsm")
     contexts = list(walk(root))
     options = [options_of(context) for context in contexts]
-    with_model = [each for each in options if "--model TEXT" in dict(each)]
-    shared = [option for option in with_model[0] if all(option in each for each in with_model)]
+    with_model = [each for each in options if describe_an_agent(each)]
+    shared = [
+        option
+        for option in with_model[0]
+        if option[0].startswith("--agent ") or all(option in each for each in with_model)
+    ]
     sections = [section(context, shared) for context in contexts]
     return "\n\n".join([OPENING, *sections, AGENT_OPTIONS, option_list(shared)]) + "\n"
+
+
+def describe_an_agent(options: list[Option]) -> bool:
+    """Return whether a command with these options takes the agent options."""
+    return "--model TEXT" in dict(options)
 
 
 def walk(context: click.Context) -> Iterator[click.Context]:
@@ -51,7 +60,10 @@ def walk(context: click.Context) -> Iterator[click.Context]:
 def subcommands(context: click.Context) -> list[click.Context]:
     """Return the contexts of a group's commands, in alphabetical order."""
     commands = getattr(context.command, "commands", {})
-    return [click.Context(commands[name], context, name) for name in sorted(commands)]
+    return [
+        click.Context(command, context, name, **command.context_settings)
+        for name, command in sorted(commands.items())
+    ]
 
 
 def options_of(context: click.Context) -> list[Option]:
@@ -69,7 +81,7 @@ def section(context: click.Context, shared: list[Option]) -> str:
         parts += ["Commands:", "\n".join(map(command_item, children))]
     options = options_of(context)
     label = "Options:"
-    if set(shared) <= set(options):
+    if describe_an_agent(options):
         options = [option for option in options if option not in shared]
         label = "It takes the [agent options](#agent-options), and these:"
     if options:

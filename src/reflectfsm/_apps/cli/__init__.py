@@ -79,9 +79,9 @@ def main() -> None:
 
     \b
         0  The work was completed.
-        1  It failed.
+        1  The work failed, or was not finished.
         2  The command was used incorrectly.
-        3  There is an answer, but it is not approved.
+        3  An answer is not approved, or the command found faults or regressions.
     """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -96,7 +96,7 @@ def unfinished_note(path: Path, trace: Trace) -> str | None:
     call_id, decision = next(iter(decided[-1].decisions.items()))
     flag = "--accept" if decision is True else "--reject"
     command = shlex.join(["reflectfsm", "review", str(path), flag, "--call", call_id])
-    return f"{note} Or run: {command} --agent MODULE:NAME"
+    return f"{note} Or run: {command} --agent MODULE:VARIABLE"
 
 
 def decide(

@@ -26,7 +26,7 @@ def add_config_option(group: click.Group) -> None:
             is_eager=True,
             expose_value=False,
             callback=_load_config,
-            help="Read flags from a TOML file whose keys are their names. "
+            help="Read flags from a TOML file, written without their leading dashes. "
             "Flags on the command line override the file.",
         )
         command.params.append(option)

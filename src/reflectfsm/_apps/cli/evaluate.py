@@ -98,13 +98,14 @@ def _parse_wrong_limit(text: str) -> float:
     multiple=True,
     callback=_single_expected,
     metavar="TEMPLATE",
-    help='The correct answer, from a column: "{answer}". An alternative to --grader.',
+    help='The correct answer, such as "{Answer}" for that column. An alternative to --grader.',
 )
 @option(
     "--against",
     multiple=True,
-    metavar="NAME=MODULE:NAME",
-    help="Another agent to compare with, and its name in the results. Repeatable.",
+    metavar="NAME=MODULE:VARIABLE",
+    help="Another agent to compare with, such as old=shop:agent. NAME labels its results. "
+    "Repeatable.",
 )
 @option("--baseline", type=EXISTING_FILE, help="The output of an earlier --json, to compare with.")
 @option(
@@ -118,13 +119,17 @@ def _parse_wrong_limit(text: str) -> float:
     type=_parse_wrong_limit,
     metavar="SHARE",
     help="The largest share of approved answers that may be wrong, such as 5% or 0.05. "
-    "The cases must show it with 95% confidence.",
+    "There must be enough cases to show this with 95% confidence.",
 )
 @option("-o", "--folder", type=FOLDER, help="Keep the runs in this folder, and resume from it.")
 @many_runs_flags
 @figures_flags
 @option(
-    "--agent", multiple=True, callback=_single_agent, metavar="[NAME=]MODULE:NAME", help=AGENT_HELP
+    "--agent",
+    multiple=True,
+    callback=_single_agent,
+    metavar="[NAME=]MODULE:VARIABLE",
+    help=AGENT_HELP,
 )
 @otherwise_flag
 @settings_flags
@@ -133,10 +138,11 @@ def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> Non
 
     The agent is compared with its first draft, with simply asking again, and with any --against
     agent or --baseline. CASES is a .csv, .tsv, .xlsx or .jsonl file. If it is a batch's output, the
-    answers that people have accepted are the expected ones. A --source may also be a text file.
+    answers that people have accepted are the expected ones. --source takes a column in braces,
+    or the path of a text file.
 
-    The exit code is 3 if the agent is worse than an --against agent or the --baseline, is below
-    --fail-under, or is not shown to be within --max-wrong.
+    The exit code is 3 if the agent is worse than an --against agent or the --baseline. It is also 3
+    if the agent does not meet --fail-under or --max-wrong.
     """
     stdout = sys.stdout
     with redirect_stdout(sys.stderr), _runs_folder(flags["folder"], flags["dry_run"]) as folder:
@@ -174,7 +180,7 @@ def _prepare_comparison(
     against = [value if "=" in value else f"{value}={value}" for value in flags["against"]]
     others = {
         name: load_agent(reference)
-        for name, reference in parse_pairs(against, "--against", "NAME=MODULE:NAME")
+        for name, reference in parse_pairs(against, "--against", "NAME=MODULE:VARIABLE")
     }
     if flags["trace_dir"]:
         click.echo("Note: trace-dir does not apply to eval. To keep its runs, give -o FOLDER.")

@@ -65,11 +65,12 @@ def concurrency_flag(items: str) -> Callable[[Command], Command]:
     """Return the `--concurrency` flag. `items` says what is counted, as in "rows"."""
     return option(
         "--concurrency",
+        cls=NumberOption,
         type=click.IntRange(1, 1000),
         default=8,
         show_default=True,
         metavar="N",
-        help=f"How many {items} to work on at a time.",
+        help=f"How many {items} to work on at a time, up to 1,000.",
     )
 
 
@@ -87,7 +88,7 @@ source_columns_flag = option(
     "sources",
     multiple=True,
     metavar="TEMPLATE",
-    help='A text that the answer must be based on, from the columns: "{article}". Repeatable.',
+    help='The text that the answer must be based on, such as "{Body}" for that column. Repeatable.',
 )
 source_files_flag = option(
     "--source",
@@ -103,8 +104,8 @@ batch_output_flag = option(
     "--batch",
     type=FILE,
     metavar="OUTPUT",
-    help="The output of the batch that wrote TRACE, if it is not next to the trace's folder. "
-    "The run's row is passed to your functions as the context.",
+    help="The output file of the batch that wrote TRACE, so that your functions get the row as "
+    "their context. By default it is looked for next to the trace's folder.",
 )
 grader_flag = option(
     "--grader",
@@ -112,33 +113,52 @@ grader_flag = option(
     help="Your function that says whether an answer is correct.",
 )
 
-AGENT_HELP = "Your own Agent, as module:name or file.py:name. Other flags override its settings."
+AGENT_HELP = (
+    "Your own Agent, such as shop:agent or shop.py:agent. Flags add checks and fixes to the "
+    "agent's own, and replace its other settings."
+)
 
 _model_flags = combine(
     option(
         "--model",
-        help="The model: a LiteLLM name, a name at --base-url, or local/<Hugging Face id>.",
+        help="The model, such as anthropic/claude-haiku-4-5 or local/<Hugging Face id>. With "
+        "--base-url, use the name that the server knows.",
     ),
     option("--base-url", metavar="URL", help="The URL of an OpenAI-compatible API."),
-    _repeatable("--fallback-model", "TEXT", "A model to call if the one before it fails."),
+    _repeatable("--fallback-model", "TEXT", "A model to call if the models before it fail."),
     option("--improve-model", help="A stronger model that writes the later drafts."),
     _count("--escalate-after", "Switch to --improve-model after this many drafts.  [default: 1]"),
     option("--instructions", help="The system prompt."),
 )
 _critic_flags = combine(
-    option("--criteria", help="What makes an answer good. The model and the critic both see it."),
-    _repeatable("--criterion", "NAME=TEXT", "A named criterion that the critic judges separately."),
-    _count("--min-iterations", "Evaluate at least this many times.  [default: 1]"),
-    _count("--max-iterations", "Evaluate at most this many times.  [default: 3]"),
+    option(
+        "--criteria",
+        help="What makes an answer good, in one text that the model and the critic both see.",
+    ),
+    _repeatable(
+        "--criterion",
+        "NAME=TEXT",
+        'One requirement that gets its own verdict from the critic, such as tone="Be warm."',
+    ),
+    _count(
+        "--min-iterations",
+        "The minimum number of passes, which are evaluations of a draft.  [default: 1]",
+    ),
+    _count("--max-iterations", "The maximum number of passes.  [default: 3]"),
     option("--critic-model", help="The model that judges the drafts.  [default: --model]"),
     _switch("--no-critic", "Ask no critic, and judge the drafts by the checks alone."),
     _count(
         "--agree",
-        "Let independent drafts vote instead of asking a critic, and approve the answer that "
-        "leads by N votes.",
+        "Ask no critic, and let independent drafts vote. An answer is approved once it has N "
+        "more votes than any other answer.",
         minimum=1,
     ),
-    _repeatable("--way", "TEXT", "With --agree: an instruction for a draft, used in turn."),
+    _repeatable(
+        "--way",
+        "TEXT",
+        'With --agree: an instruction to add to the prompt, such as "Work backwards." If you give '
+        "several, the drafts take turns using them.",
+    ),
     _repeatable("--agree-on", "FIELD", "With --agree: compare only this field of the answers."),
     option(
         "--threshold",
@@ -162,22 +182,22 @@ _check_flags = combine(
         "red|green, followed by ? if the field may be empty.",
     ),
     _switch("--valid-json", "Check that the answer is valid JSON."),
-    _switch("--sourced", "Check that the answer invents no number, date, code or link."),
-    _switch("--supported", "Check that the sources support each claim in the answer."),
+    _switch("--sourced", "Check that the answer invents no number, date, identifier or link."),
+    _switch("--supported", "Check that the sources support each claim, using a local model."),
     option(
         "--supported-by",
         metavar="MODEL",
-        help="Have this chat model check that the sources support each claim in the answer.",
+        help="Check that the sources support each claim, using this chat model.",
     ),
     option(
         "--entailment-model",
         metavar="ID",
-        help="With --supported: the model that judges claims, as a Hugging Face id or a folder.",
+        help="With --supported: the local model to use, as a Hugging Face id or a folder.",
     ),
     option(
         "--max-changes",
         metavar="N|N%",
-        help="Check that at most this many words of --draft, or this share of them, are changed.",
+        help="Check that the answer changes at most N words, or N% of the words, of --draft.",
     ),
     option(
         "--command",
@@ -207,15 +227,25 @@ _fix_flags = combine(
     option(
         "--rewrite",
         type=click.Choice(POLICIES),
-        help="How a draft is improved after feedback.  [default: auto]",
+        help="How the model improves a draft. `fields` corrects only the faulty JSON values. "
+        "`passages` rewrites only the faulty sentences. `edit` revises the whole draft. `fresh` "
+        "starts again with the feedback, and `resample` starts again without it. `cautious` keeps "
+        "only the edits that no judge objects to. `auto` chooses for each draft.  [default: auto]",
     ),
 )
 _limit_flags = combine(
-    _count("--budget-tokens", "The number of tokens that one run may spend."),
-    _amount("--budget-cost", "USD", "The amount that one run may spend."),
+    _count("--budget-tokens", "The token budget for one run, such as one row of a batch."),
+    _amount("--budget-cost", "USD", "The budget for one run, in US dollars."),
     _amount("--budget-seconds", "S", "The time limit for one run, in seconds."),
-    _amount("--timeout", "S", "The seconds that one attempt at a call may take.  [default: 120]"),
-    _count("--max-retries", "How often to retry a call after a temporary error.  [default: 2]"),
+    _amount(
+        "--timeout",
+        "S",
+        "The time limit for one attempt at a model call, in seconds.  [default: 120]",
+    ),
+    _count(
+        "--max-retries",
+        "How many times to retry a model call after a temporary error.  [default: 2]",
+    ),
 )
 
 settings_flags = combine(
@@ -228,18 +258,18 @@ settings_flags = combine(
 )
 """The flags that set up an agent, for a command that declares its own `--agent`."""
 
-agent_flags = combine(option("--agent", metavar="MODULE:NAME", help=AGENT_HELP), settings_flags)
+agent_flags = combine(option("--agent", metavar="MODULE:VARIABLE", help=AGENT_HELP), settings_flags)
 """All the flags that `build_agent` reads."""
 
 row_flags = combine(
-    option("--template", help='The prompt, filled in from the columns: "Translate: {title}".'),
+    option("--template", help='The prompt, with columns in braces: "Translate {Title}".'),
     option(
         "--draft",
         metavar="TEMPLATE",
-        help='A text to use as the first draft, from the columns: "{text}".',
+        help='The text to use as the first draft, such as "{Title}" for that column.',
     ),
     source_columns_flag,
-    option("--id", metavar="TEMPLATE", help='What identifies a row, from the columns: "{SKU}".'),
+    option("--id", metavar="TEMPLATE", help='The id of each row, such as "{SKU}" for that column.'),
     sheet_flag,
     encoding_flag,
 )
@@ -253,7 +283,7 @@ total_budget_flags = combine(
 """The flags that `total_budget` reads."""
 
 many_runs_flags = combine(
-    _switch("--dry-run", "Show the first prompts and the maximum number of calls. Call no model."),
+    _switch("--dry-run", "Only show the first prompts and the maximum number of model calls."),
     _count("--limit", "Use only the first N rows.", minimum=1),
     concurrency_flag("rows"),
     option(

@@ -34,7 +34,7 @@ from .output import EXIT_CODES, figures_flags, print_figures
 
 @click.command()
 @click.argument("cases", type=EXISTING_PATH)
-@option("--template", help='The prompt, filled in from the columns: "Solve: {task}".')
+@option("--template", help='The prompt, with columns in braces: "Solve {Task}".')
 @source_columns_flag
 @sheet_flag
 @encoding_flag

@@ -53,7 +53,7 @@ _prose_flags = combine(
         metavar="GLOB",
         help="Skip the files and folders whose name or path matches. Repeatable.",
     ),
-    concurrency_flag("files, and how many model calls,"),
+    concurrency_flag("files and model calls"),
     encoding_flag,
     total_budget_flags,
     agent_flags,
@@ -78,7 +78,10 @@ def fix(write: bool, **flags: Any) -> None:
     """Fix the sentences in which `lint` finds faults.
 
     PATHS are .md, .mdx and .txt files, or folders. The default is the current folder. Everything
-    else in a file stays exactly as it is. The exit code is 3 if faults are left.
+    else in a file stays exactly as it is. The exit code is 3 if some faults could not be fixed.
+
+    Here --supported and --supported-by check that each rewritten sentence keeps its meaning, and
+    --max-changes limits how many of each file's words may change.
     """
     _ProseCommand(flags, fixes=True, writes=write).run_and_exit()
 

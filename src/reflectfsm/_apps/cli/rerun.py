@@ -23,18 +23,22 @@ _CHANGED_EXIT_CODE = 3
 @click.command()
 @click.argument("place", metavar="FILE_OR_FOLDER", type=click.Path(exists=True, path_type=Path))
 @click.option(
-    "--agent", "reference", metavar="MODULE:NAME", required=True, help="The Agent with your rules."
+    "--agent",
+    "reference",
+    metavar="MODULE:VARIABLE",
+    required=True,
+    help="The Agent with your rules.",
 )
 @click.option(
     "--context",
     "context_reference",
-    metavar="MODULE:NAME",
-    help="The context for your functions, or a function that takes a Trace and returns it.",
+    metavar="MODULE:VARIABLE",
+    help="The context for your functions, or a function from a Trace to that context.",
 )
 @click.option(
     "--output-type",
     "type_reference",
-    metavar="MODULE:NAME",
+    metavar="MODULE:VARIABLE",
     help="The output type of the runs that had one.",
 )
 def rerun(

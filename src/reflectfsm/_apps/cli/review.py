@@ -36,8 +36,11 @@ _ABBREVIATIONS = {"o": "ok", "n": "no", "e": "edit", "s": "skip", "q": "quit"}
 @click.argument("path", metavar="TRACE|DIR", type=EXISTING_PATH)
 @option("--accept", is_flag=True, help="Accept the answer, or approve all pending tool calls.")
 @option("--reject", is_flag=True, help="Reject the answer, or refuse all pending tool calls.")
-@option("--text", help="Accept this text instead of the answer. The checks report on it.")
-@option("--call", multiple=True, metavar="ID", help="A tool call that the decision is about.")
+@option(
+    "--text",
+    help="Accept this text instead of the answer. It is accepted even if it fails a check.",
+)
+@option("--call", multiple=True, metavar="ID", help="The tool call to decide on. Repeatable.")
 @option("--note", default="", help="The reason for your decision.")
 @option("--by", default="", metavar="NAME", help="The name of the person who decides.")
 @batch_output_flag
@@ -47,11 +50,12 @@ def review(path: Path, accept: bool, reject: bool, text: str | None, **flags: An
     """Accept, reject or edit answers yourself, and decide on tool calls.
 
     This records your decision on the answer in TRACE, or asks you about each answer in DIR that is
-    not approved. Each decision is saved at once, as a new trace in the run's folder. No model is
-    called.
+    not approved. Each decision is saved at once, as a new trace in the run's folder. Reviewing an
+    answer calls no model.
 
-    For a run that is paused, it shows the pending tool calls and records your decision in that
-    run's trace. With --agent, it then continues the run, unless that needs a context.
+    If a run is paused, the command shows its pending tool calls and records your decision. With
+    --agent, the run then continues, so it calls the approved tools and the model. A run that needs
+    `context=` must be continued from Python, with `agent.resume`.
     """
     with redirect_stdout(sys.stderr):
         agent = build_agent(flags, needs_judge=False)

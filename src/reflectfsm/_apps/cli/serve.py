@@ -42,9 +42,17 @@ from .process import raise_open_file_limit, stop_signal
     default="127.0.0.1",
     help="The address to listen on. If other machines can reach it, set REFLECTFSM_SERVE_TOKEN.",
 )
-@option("--port", type=click.IntRange(0, 65535), default=8000, metavar="N", help="The port to use.")
+@option(
+    "--port",
+    cls=NumberOption,
+    type=click.IntRange(0, 65535),
+    default=8000,
+    metavar="N",
+    help="The port to use.",
+)
 @option(
     "--concurrency",
+    cls=NumberOption,
     type=click.IntRange(1),
     default=512,
     metavar="N",
@@ -52,6 +60,7 @@ from .process import raise_open_file_limit, stop_signal
 )
 @option(
     "--queue",
+    cls=NumberOption,
     type=click.IntRange(0),
     default=512,
     metavar="N",
@@ -63,7 +72,7 @@ from .process import raise_open_file_limit, stop_signal
     type=SECONDS,
     default=5,
     metavar="S",
-    help="How many seconds to wait for a model's rate limit, before the client gets that error.",
+    help="How many seconds to wait out a rate limit. After that, the client gets the error.",
 )
 @option(
     "--grace",
@@ -81,8 +90,8 @@ from .process import raise_open_file_limit, stop_signal
 @option(
     "--agent",
     multiple=True,
-    metavar="[NAME=]MODULE:NAME",
-    help=f"{AGENT_HELP} Clients choose it by giving its name as the model. Repeatable.",
+    metavar="[NAME=]MODULE:VARIABLE",
+    help=f"{AGENT_HELP} A client chooses the agent by giving NAME as the model. Repeatable.",
 )
 @source_files_flag
 @encoding_flag
