@@ -4,6 +4,9 @@ Cells are changed in place, and rows are added at the end, only where that is su
 input's values. Otherwise the output is made anew from the input, so that its totals, lookups and
 merged cells are the input's own. If that would leave out something that a person has written, the
 command stops.
+
+The output is made anew if a formula in the input reads other rows, if a changed row has no id, if a
+changed cell is merged or has another formula than the input's, or if new rows have no empty space.
 """
 
 import re

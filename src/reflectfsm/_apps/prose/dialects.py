@@ -1,7 +1,18 @@
 """The syntax that site generators add to Markdown, and for which the parser has no plugin.
 
 Text between an opening and a closing marker is treated as code, unless the marker is known to
-contain prose.
+contain prose. Together with `markdown`, this gives:
+
+- MkDocs: The text of admonitions, tabs, definitions and footnotes is prose. Their types and titles,
+  includes, icons and mkdocstrings blocks are not.
+- Docusaurus: The text in `:::` admonitions and within JSX is prose. Imports, exports, attributes
+  and expressions are not.
+- Hugo: The text between paired `{{% %}}` shortcodes, and in `{{< >}}` callouts, is prose. The
+  shortcodes themselves, the content of other shortcodes, and any shortcode that holds code are not.
+- Jekyll: The text between Liquid tags is prose. The tags, and `highlight`, `raw`, `capture` and
+  `comment` blocks, are not.
+- MyST: The text of admonitions and tabs is prose. Other directives, options, roles, targets and
+  comments are not.
 """
 
 import re
