@@ -57,7 +57,9 @@ def test_the_arms_share_the_first_reply_and_each_is_charged_for_it():
     assert model.calls == 10 + 20 + 10
     assert (leads["resample"]["difference"], leads["other"]["difference"]) == (1, 0)
     assert 0 < leads["resample"]["low"] < leads["resample"]["high"] == 1
-    assert found.conclusion.startswith("The agent is better than asking again (+100%")
+    assert found.conclusion.startswith(
+        "The agent is better than asking again (+100 percentage points, "
+    )
     assert json.loads(json.dumps(found.to_dict())) == found.to_dict()
 
 
@@ -78,6 +80,14 @@ def test_without_a_grader_approvals_are_counted_and_no_lead_is_claimed():
     figures = evals.compare(checking(Simulated(0, 1)), prompts(3)).to_dict()
     assert ([arm["right"] for arm in figures["arms"].values()], figures["leads"]) == ([0, 0, 3], {})
     assert "no lead is claimed" in figures["conclusion"]
+
+
+@pytest.mark.parametrize("grader", [is_good, None])
+def test_the_conclusion_begins_with_the_cause_if_every_answer_was_withheld(grader):
+    withholding = evals.compare(checking(Simulated(0, 0)), prompts(3), grader)
+    assert withholding.conclusion.startswith("The agent withheld every answer")
+    answering = evals.compare(checking(Simulated(0, 1)), prompts(3), grader)
+    assert "withheld" not in answering.conclusion
 
 
 def test_a_draft_that_an_error_keeps_from_the_user_is_not_right():

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from helpers import ROOT, cli
@@ -108,11 +109,18 @@ def temporal(reader, provider):
 
 
 def measuring(reader, provider):
-    save("cases.csv", "prompt,answer,draft,good\nOne?,An answer.,Yes.,yes\nTwo?,No.,Maybe.,no\n")
-    save("job.toml", f'model = "m"\nbase-url = "{provider.url}"\n')
-    save("new.toml", f'model = "m"\nbase-url = "{provider.url}"\nmax-words = 5\n')
+    def respond(body):
+        """Name the wrong team for one ticket, and be wordy about another until told not to."""
+        messages = str(body["messages"])
+        if "parcel" in messages:
+            return "shipping" if "too many" in messages else "Please ask our shipping team."
+        return "shipping" if "lamp" in messages else "billing"
+
+    provider.respond = respond
     Agent(llm=lambda messages: "Hello.", trace_dir="traces").invoke("Hello.")
-    yield
+    # Click's test runner would put the progress bar and the conclusion on one line.
+    with patch("reflectfsm.evals._compare.progress_bar"):
+        yield
 
 
 def prose(reader, provider):

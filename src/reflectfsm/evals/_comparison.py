@@ -164,6 +164,12 @@ def beaten_by(figures: Json) -> list[str]:
     ]
 
 
+def withheld_every_answer(figures: Json) -> bool:
+    """Return whether the agent withheld all of its answers, and errors alone do not explain it."""
+    agent = figures["arms"]["agent"]
+    return bool(agent["withheld"] == agent["cases"] and agent["errors"] < agent["cases"])
+
+
 def _wins(cases: list[GradedCase], winner: str, loser: str) -> int:
     return sum(case.right[winner] and not case.right[loser] for case in cases)
 
@@ -224,9 +230,15 @@ def _conclusion(figures: Json) -> str:
             "folder (-o or folder=), or none."
         )
     withheld = figures["arms"]["agent"]["withheld"]
-    if withheld:
+    if withheld_every_answer(figures):
+        sentences.insert(
+            0,
+            "The agent withheld every answer, so no user would get one. Look for a check or a "
+            "criterion that no draft meets.",
+        )
+    elif withheld:
         sentences.append(
-            f"Answers that the agent withheld, none of which is counted: {withheld:,}."
+            f"Answers that the agent withheld, none of which counts as right: {withheld:,}."
         )
     left_out = figures["left_out"]
     if left_out:
@@ -267,7 +279,8 @@ def _verdict(figures: Json) -> str:
 
 
 def _describe_lead(rival: str, interval: Json) -> str:
-    points = "{difference:+.0%}, between {low:+.0%} and {high:+.0%}".format_map(interval)
+    difference, low, high = (round(100 * interval[key]) for key in ("difference", "low", "high"))
+    points = f"{difference:+} percentage points, between {low:+} and {high:+}"
     if interval["low"] > 0:
         return f"The agent is better than {rival} ({points})."
     if interval["high"] < 0:

@@ -55,7 +55,8 @@ class Proof:
         requests: The most HTTP requests that those calls can send, with every retry, every model
             of a `Fallback`, and every form of a request that a provider may reject. A batch may
             also wait out a rate limit, and the server may send a request again without an option
-            of its client's. This counts neither.
+            of its client's. A request is also sent again if an idle connection had been closed.
+            This figure counts none of those.
     """
 
     passes: int

@@ -19,7 +19,7 @@ from ..._support.text import printable
 from ..._support.types import Json
 from ...evals._cases import Case, read_cases
 from ...evals._compare import PreparedComparison
-from ...evals._comparison import beaten_by, with_baseline
+from ...evals._comparison import beaten_by, with_baseline, withheld_every_answer
 from ...evals._labels import accepted_cases, holds_decisions
 from ...evals._wrong_approvals import with_max_wrong
 from ..tables.rows import InputFile
@@ -284,8 +284,7 @@ def _failures(figures: Json, min_share: float | None) -> list[str]:
     """Return a sentence for each reason why the agent fails the eval."""
     failures = [f"The agent is worse than {name}." for name in beaten_by(figures)]
     agent = figures["arms"]["agent"]
-    withheld_all = agent["withheld"] and agent["withheld"] == agent["cases"]
-    if withheld_all and agent["errors"] < agent["cases"]:
+    if withheld_every_answer(figures):
         failures.append("The agent withheld every answer, so no user would get one.")
     if agent["cases"] and min_share is not None and agent["share"] < min_share:
         failures.append(f"The agent scores {agent['share']:.1%}, which is under {min_share:.1%}.")

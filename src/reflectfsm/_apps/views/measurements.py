@@ -241,11 +241,19 @@ def _share_table(title: str, columns: Sequence[str], shares: Mapping[str, Json])
 
 
 def _lead_table(title: str, leads: Mapping[str, Json]) -> FiguresTable:
-    cells = "{won:,}", "{lost:,}", "{difference:+.1%}", "{low:+.0%} to {high:+.0%}"
-    rows = [(name, *(cell.format_map(lead) for cell in cells)) for name, lead in leads.items()]
+    rows = [
+        (
+            name,
+            f"{lead['won']:,}",
+            f"{lead['lost']:,}",
+            f"{100 * lead['difference']:+.1f}",
+            f"{round(100 * lead['low']):+} to {round(100 * lead['high']):+}",
+        )
+        for name, lead in leads.items()
+    ]
     intervals = [Interval(lead["low"], lead["difference"], lead["high"]) for lead in leads.values()]
-    columns = "over", "cases won", "cases lost", "lead", "95% interval"
-    return FiguresTable(title, columns, rows, "-100% to +100%", intervals=intervals, signed=True)
+    columns = "over", "cases won", "cases lost", "percentage points", "95% interval"
+    return FiguresTable(title, columns, rows, "-100 to +100", intervals=intervals, signed=True)
 
 
 def _usage_cells(fields: Json) -> tuple[str, str, str]:

@@ -47,9 +47,13 @@ def verify_checks(
     time, and no fix may make the draft fail a check that it passed. A function that runs a program
     or a model is given only the examples. The drafts are seeded. It needs the extra "testing".
 
+    On a generated draft, any fix may take the text below a minimum length. A built-in fix may also
+    cross a maximum length, or drop the text around an answer, as `fixes.code_block` does.
+
     Your checks of a tool's calls, and its function `needs_approval`, are tried on arguments from
-    the tool's schema. The tool is never called. No blank draft is tried, since a run rejects one
-    before any fix or check sees it.
+    the tool's schema. The tool is never called. A guard that is listed after a built-in check with
+    `gate=True` is skipped. No blank draft is tried, since a run rejects one before any fix or check
+    sees it.
 
     Args:
         agent: An `Agent`, or anything that `Agent(reflection=...)` accepts.
