@@ -16,7 +16,6 @@ PACKAGES = {
     "langgraph": ["langgraph==1.3.6", "langchain-openai"],
     "dspy": ["dspy==3.5.1"],
     "mellea": ["mellea==0.8.0"],
-    "optillm": ["optillm==0.4.0"],
     "litellm_proxy": ["litellm[proxy]==1.108.22"],
     "its_hub": ["its-hub==1.2.0"],
     "pydantic_ai": ["pydantic-ai-slim[openai]==2.82.0"],

@@ -5,7 +5,7 @@
 Each proxy forwards to `scripted_server.py`, so no real model is called. Without arguments, all the
 parts run. The script reads /proc, so it needs Linux.
 
-- `cpu` measures the CPU time per request of reflectfsm, optillm and the litellm proxy. It takes the
+- `cpu` measures the CPU time per request of reflectfsm and of the litellm proxy. It takes the
   median of five rounds of 300 requests, after one round to warm up.
 - `crowd` sends 500 requests at once, and counts those that get their own answer.
 - `memory` compares the memory after 5,000 and 50,000 requests. The client abandons every tenth one.
@@ -35,7 +35,6 @@ def proxy(system, upstream):
     programs = Path(peers.python_for(system)).parent
     command = {
         "reflectfsm": f"reflectfsm serve --model m --base-url {upstream} {ONE_CHECK}",
-        "optillm": f"optillm --approach none --base-url {upstream} --host 127.0.0.1",
         "litellm_proxy": f"litellm --model openai/m --api_base {upstream} --host 127.0.0.1",
     }[system].split()
     arguments = [programs / command[0], *command[1:], "--port", str(port)]
@@ -88,7 +87,7 @@ async def send_requests(url, count, concurrency, abandon_some=False):
 def cpu(server):
     """Print each proxy's CPU time per request."""
     seconds_per_request = {}
-    for system in ("optillm", "litellm_proxy", "reflectfsm"):
+    for system in ("litellm_proxy", "reflectfsm"):
         with proxy(system, f"{server}/x/1/0/v1") as (url, process):
             rounds = []
             for _ in range(6):
@@ -97,9 +96,8 @@ def cpu(server):
                 rounds.append((cpu_seconds(process) - before) / 300)
         seconds_per_request[system] = median(rounds[1:])
         print(f"{system}: {seconds_per_request[system] * 1000:.2f} ms of CPU a request", flush=True)
-    reflectfsm_seconds = seconds_per_request.pop("reflectfsm")
-    best_peer_seconds = min(seconds_per_request.values())
-    print(f"{reflectfsm_seconds / best_peer_seconds:.2f} times the better peer's")
+    ratio = seconds_per_request["reflectfsm"] / seconds_per_request["litellm_proxy"]
+    print(f"{ratio:.2f} times the litellm proxy's")
 
 
 def crowd(server):
