@@ -171,7 +171,7 @@ def _figures(cases: list[Case], labels: list[bool], results: list[Result[Any]]) 
         overall.append(Judgement(good, draft.approved, score))
         if good != draft.approved:
             mistakes.append(
-                {"case": case.name, "draft": draft.text, "good": good, "feedback": draft.feedback}
+                {"case": case.label, "draft": draft.text, "good": good, "feedback": draft.feedback}
             )
     unreadable = sum(result.stop_reason == "parse_error" for result in results)
     threshold, threshold_trial = suggest_threshold(overall)

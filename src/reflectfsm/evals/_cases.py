@@ -33,6 +33,13 @@ class Case(NamedTuple):
     """A key that is the same in a later measurement, even with another template."""
     repeat: int = 0
     """How many earlier cases have the same prompt."""
+    id: str = ""
+    """The id that the user gave it, if any."""
+
+    @property
+    def label(self) -> str:
+        """Return what the results call the case: its id, or else its name."""
+        return self.id or self.name
 
 
 def read_cases(
@@ -55,7 +62,7 @@ def read_cases(
         given = InputFile(Path(given), template, extra_columns=columns)
     if isinstance(given, InputFile):
         cases = [
-            case_from_row(row, given.path, given.has_ids, [*columns, *optional])
+            case_from_row(row, given, given.has_ids, [*columns, *optional])
             for row in islice(given.rows(), limit)
         ]
     elif isinstance(given, Mapping) or not isinstance(given, Iterable) or template is not None:
@@ -84,11 +91,11 @@ def _number_repeats(cases: list[Case]) -> list[Case]:
 
 
 def case_from_row(
-    row: InputRow, path: Path, has_ids: bool, columns: Sequence[str] = (), **more_options: str
+    row: InputRow, file: InputFile, has_ids: bool, columns: Sequence[str] = (), **more_options: str
 ) -> Case:
-    """Return the case for a row of the file at `path`. A row with a problem is an error."""
+    """Return the case for a row of the file. A row with a problem is an error."""
     if row.problem:
-        raise ValueError(f"{path}: {row.problem} Fix or delete it: every case must count.")
+        raise ValueError(f"{file.path}: {row.problem} Fix or delete it: every case must count.")
     context = row.context
     options: Json = {name: displayed_value(context, name) for name in columns if name in context}
     options |= {"context": context, "metadata": {"id": row.id}}
@@ -97,7 +104,8 @@ def case_from_row(
     if row.draft:
         options["draft"] = row.draft
     identity = digest(row.id if has_ids else dumps(sorted(context.items())))
-    return Case(f"line {row.line}", row.prompt, options | more_options, identity)
+    given_id = row.id if file.id_columns <= context.keys() else ""
+    return Case(f"line {row.line}", row.prompt, options | more_options, identity, id=given_id)
 
 
 def _case_from_item(number: int, item: Item | Case) -> Case:
@@ -105,7 +113,12 @@ def _case_from_item(number: int, item: Item | Case) -> Case:
         return item
     options = dict(item) if isinstance(item, Mapping) else {"prompt": item}
     prompt = options.pop("prompt", "")
-    return Case(f"case {number}", prompt, options, digest(dumps([prompt, options.get("draft")])))
+    identity = digest(dumps([prompt, options.get("draft")]))
+    metadata = options.get("metadata")
+    given_id = metadata.get("id") if isinstance(metadata, Mapping) else None
+    return Case(
+        f"case {number}", prompt, options, identity, id="" if given_id is None else str(given_id)
+    )
 
 
 def require_reflection(agent: object, caller: str) -> None:

@@ -55,7 +55,8 @@ def compare(
     The variants are `agent`, `one_shot` (the agent's first draft), `resample` (asking again, with
     the same judges and no feedback), and each agent in `against`. With neither a grader nor
     expected answers, approvals are counted and no lead is claimed. With either, each variant also
-    gets an upper bound on the share of its approved answers that are wrong.
+    gets an upper bound on the share of its approved answers that are wrong. An agent without
+    reflection lets every answer through, so every answer of `one_shot` counts as approved.
 
     Args:
         agent: The agent to measure. It must have `reflection`.
@@ -199,15 +200,20 @@ class PreparedComparison:
     def _grade_case(self, index: int, results: ResultsByVariant) -> Plan[GradedCase | LeftOut]:
         case = self.cases[index]
         result = results["agent"]
-        first_draft, usage, seconds = one_shot(result.trace, result.drafts)
+        first = one_shot(result.trace, result.drafts)
+        first_draft = first.draft
         error = "" if result.drafts else str(result.error)
         answers = {
-            "one_shot": Answer(first_draft.text, first_draft.approved, error, usage, seconds)
+            "one_shot": Answer(
+                first_draft.text, first.is_let_through, error, first.usage, first.seconds
+            )
         }
         for name in sorted(results, key=lambda name: name != "resample"):
             answers[name] = _answer_of(results[name])
 
+        # Without a grader, the judges' verdicts take the place of the grades.
         right = {name: answer.approved for name, answer in answers.items()}
+        right["one_shot"] = first_draft.approved
         fixed_in_code = False
         if self.is_graded:
             texts = {name: answer.text for name, answer in answers.items()}
@@ -221,7 +227,10 @@ class PreparedComparison:
             fixed_in_code = right["one_shot"] and not grades[first_draft.raw]
         prompt = task_text(result.trace.spec.prompt)
         task = task_key(result.trace)
-        return GradedCase(case.name, case.identity, prompt, answers, right, fixed_in_code, task)
+        expected = self._expected_answers[index] or None
+        return GradedCase(
+            case.label, case.identity, prompt, expected, answers, right, fixed_in_code, task
+        )
 
     def _grade(self, index: int, texts: list[str], trace: Trace) -> Plan[dict[str, bool]]:
         """Return whether each text is a right answer to the case. An empty one never is."""
@@ -257,9 +266,9 @@ def _leave_out(case: Case, why: str, results: ResultsByVariant) -> LeftOut:
     """Return the outcome of a case that cannot be graded, with the approvals that it has had."""
     own = results["agent"]
     approved_by = [name for name, result in results.items() if _is_approved(result)]
-    if one_shot(own.trace, own.drafts).draft.approved:
+    if one_shot(own.trace, own.drafts).is_let_through:
         approved_by.append("one_shot")
-    return LeftOut(case.name, why, task=task_key(own.trace), approved_by=tuple(approved_by))
+    return LeftOut(case.label, why, task=task_key(own.trace), approved_by=tuple(approved_by))
 
 
 def _is_approved(result: Result[Any]) -> bool:

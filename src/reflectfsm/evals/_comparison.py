@@ -26,7 +26,7 @@ class Comparison(Figures):
 
     `to_dict()` returns the conclusion and these figures:
         graded: Whether a grader or expected answers decided what is right. If not, "right" below
-            means approved.
+            means approved by the judges, also for the first drafts of `one_shot`.
         arms: For each variant, the number of `cases` and how many were `right`, also as a `share`
             with a 95% interval from `low` to `high`; how many answers were `approved`,
             `approved_wrongly`, `withheld` or `errors`; how many first drafts it `repaired` or
@@ -35,10 +35,14 @@ class Comparison(Figures):
             is `None` unless graded. It has the `count` of wrong answers out `of` the approved
             ones, their `share`, and its one-sided 95% Clopper-Pearson `upper_bound`. There,
             `repeats` of a case count once, and the `ungraded` approvals of cases that were left
-            out count as wrong.
+            out count as wrong. `one_shot` stands for an agent without reflection, so all of its
+            answers count as `approved`.
         leads: For each other variant, the cases that the agent `won` and `lost` against it, and
             the `difference` of their shares, with a 95% interval from `low` to `high`.
         fixed_in_code: How many first drafts were right only after the agent's fixes.
+        wrongly_approved: The `case`, `prompt`, `answer` and `expected` answer (or `None`) of each
+            answer that the agent approved and that was graded as wrong. Here and below, `case` is
+            the id of the row or the `id` in the case's `metadata`, or else its position.
         differences: The cases that some variants got right and others did not, with the answers.
         left_out: The cases that count for no variant, each with the reason.
         stopped: Why the comparison stopped early, or "".
@@ -67,6 +71,7 @@ class GradedCase(NamedTuple):
     name: str
     identity: str
     prompt: str
+    expected: str | None
     answers: dict[str, Answer]
     right: dict[str, bool]
     fixed_in_code: bool
@@ -119,7 +124,7 @@ def summarize(
         for name, answer in case.answers.items()
         if answer.error and name != "one_shot"  # That is the agent's own run again.
     ]
-    by_variant = {name: _variant_figures(cases, name) for name in variants}
+    by_variant = {name: _variant_figures(cases, name, graded) for name in variants}
     for name, variant in by_variant.items():
         variant["wrong_approvals"] = _wrong_approvals(outcomes, name) if graded else None
     figures = {
@@ -130,6 +135,7 @@ def summarize(
             for name in rivals
         },
         "fixed_in_code": sum(case.fixed_in_code for case in cases),
+        "wrongly_approved": _wrongly_approved(cases, "agent"),
         "differences": [_difference(case) for case in cases if len(set(case.right.values())) > 1],
         "left_out": [outcome.to_dict() for outcome in outcomes if isinstance(outcome, LeftOut)],
         "stopped": stopped,
@@ -174,7 +180,7 @@ def _wins(cases: list[GradedCase], winner: str, loser: str) -> int:
     return sum(case.right[winner] and not case.right[loser] for case in cases)
 
 
-def _variant_figures(cases: list[GradedCase], name: str) -> Json:
+def _variant_figures(cases: list[GradedCase], name: str, graded: bool) -> Json:
     answers = [case.answers[name] for case in cases]
     usage = sum((answer.usage for answer in answers), Usage())
     right = share(sum(case.right[name] for case in cases), len(cases))
@@ -186,7 +192,7 @@ def _variant_figures(cases: list[GradedCase], name: str) -> Json:
         "high": right["high"],
         "replied": sum(bool(answer.text) and not answer.is_withheld for answer in answers),
         "approved": sum(answer.approved for answer in answers),
-        "approved_wrongly": sum(c.answers[name].approved and not c.right[name] for c in cases),
+        "approved_wrongly": len(_wrongly_approved(cases, name)) if graded else 0,
         "withheld": sum(answer.is_withheld for answer in answers),
         "errors": sum(bool(answer.error) for answer in answers),
         "calls": usage.calls,
@@ -207,6 +213,19 @@ def _wrong_approvals(outcomes: Sequence[GradedCase | LeftOut], name: str) -> Jso
         else:
             tally.add(case.task, is_approved=name in case.approved_by, is_right=None)
     return tally.to_dict()
+
+
+def _wrongly_approved(cases: list[GradedCase], name: str) -> list[Json]:
+    return [
+        {
+            "case": case.name,
+            "prompt": case.prompt,
+            "answer": case.answers[name].text,
+            "expected": case.expected,
+        }
+        for case in cases
+        if case.answers[name].approved and not case.right[name]
+    ]
 
 
 def _difference(case: GradedCase) -> Json:

@@ -55,7 +55,7 @@ def accepted_cases(output: InputFile) -> list[Case]:
             raise ValueError(f"Give the --template to answer the rows of {output.path} with.")
         cases = [
             case_from_row(
-                output.rebuild(entry.row), output.path, has_ids=True, expected=entry.record["text"]
+                output.rebuild(entry.row), output, has_ids=True, expected=entry.record["text"]
             )
             for entry in progress.in_order()
             if entry.record.get("stop_reason") == "accepted"

@@ -16,6 +16,11 @@ class OneShot(NamedTuple):
     usage: Usage
     seconds: float
 
+    @property
+    def is_let_through(self) -> bool:
+        """Return whether a user would get the draft. Without reflection, no judge can stop it."""
+        return bool(self.draft.text)
+
 
 def one_shot(trace: Trace, drafts: Sequence[Draft]) -> OneShot:
     """Return the first answer of a run.

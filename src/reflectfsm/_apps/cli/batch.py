@@ -34,6 +34,7 @@ from .flags import (
     json_flag,
     many_runs_flags,
     row_flags,
+    source_columns_flag,
     total_budget,
 )
 from .output import EXIT_CODES
@@ -49,7 +50,7 @@ from .process import raise_open_file_limit, stop_signal
     type=FILE,
     help="The .xlsx, .csv or .jsonl file to write the answers to.",
 )
-@row_flags
+@row_flags(source_columns_flag)
 @option("--keep-columns", is_flag=True, help="Copy the input's columns to .csv or .jsonl output.")
 @option(
     "--recheck",

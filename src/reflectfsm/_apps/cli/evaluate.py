@@ -89,16 +89,27 @@ def _parse_wrong_limit(text: str) -> float:
     return limit
 
 
+_source_flag = option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="FILE|TEMPLATE",
+    help="The text that the answer must be based on. Give a file for all cases, such as "
+    'policy.txt, or a column, such as "{Body}". Repeatable.',
+)
+
+
 @click.command("eval")
 @click.argument("cases", type=EXISTING_FILE)
-@row_flags
+@row_flags(_source_flag)
 @grader_flag
 @option(
     "--expected",
     multiple=True,
     callback=_single_expected,
     metavar="TEMPLATE",
-    help='The correct answer, such as "{Answer}" for that column. An alternative to --grader.',
+    help='The correct answer, such as "{Answer}" for that column. To grade several fields of a '
+    "typed output, name a column of JSON objects. An alternative to --grader.",
 )
 @option(
     "--against",
@@ -138,8 +149,7 @@ def evaluate(cases: Path, as_json: bool, page: Path | None, **flags: Any) -> Non
 
     The agent is compared with its first draft, with simply asking again, and with any --against
     agent or --baseline. CASES is a .csv, .tsv, .xlsx or .jsonl file. If it is a batch's output, the
-    answers that people have accepted are the expected ones. --source takes a column in braces,
-    or the path of a text file.
+    answers that people have accepted are the expected ones.
 
     The exit code is 3 if the agent is worse than an --against agent or the --baseline. It is also 3
     if the agent does not meet --fail-under or --max-wrong.

@@ -261,19 +261,24 @@ settings_flags = combine(
 agent_flags = combine(option("--agent", metavar="MODULE:VARIABLE", help=AGENT_HELP), settings_flags)
 """All the flags that `build_agent` reads."""
 
-row_flags = combine(
-    option("--template", help='The prompt, with columns in braces: "Translate {Title}".'),
-    option(
-        "--draft",
-        metavar="TEMPLATE",
-        help='The text to use as the first draft, such as "{Title}" for that column.',
-    ),
-    source_columns_flag,
-    option("--id", metavar="TEMPLATE", help='The id of each row, such as "{SKU}" for that column.'),
-    sheet_flag,
-    encoding_flag,
-)
-"""The flags that say how to read the rows of a file."""
+
+def row_flags(source_flag: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Return the flags that say how to read the rows of a file, with the command's `--source`."""
+    return combine(
+        option("--template", help='The prompt, with columns in braces: "Translate {Title}".'),
+        option(
+            "--draft",
+            metavar="TEMPLATE",
+            help='The text to use as the first draft, such as "{Title}" for that column.',
+        ),
+        source_flag,
+        option(
+            "--id", metavar="TEMPLATE", help='The id of each row, such as "{SKU}" for that column.'
+        ),
+        sheet_flag,
+        encoding_flag,
+    )
+
 
 total_budget_flags = combine(
     _count("--total-tokens", "Start no more runs once this many tokens are spent.", minimum=1),

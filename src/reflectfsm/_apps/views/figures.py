@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 from click import style
 
+from ..._support.text import clipped
 from .timeline import one_line
+
+_MAX_TERMINAL_TEXT = 200
 
 
 class Interval(NamedTuple):
@@ -38,19 +41,32 @@ class Example(NamedTuple):
     """Pairs of a label and a text from a user or a model."""
 
 
+class ExampleList(NamedTuple):
+    """Cases of one kind, and how many of them the terminal and the page show."""
+
+    title: str
+    examples: Sequence[Example]
+    in_terminal: int = 0
+    on_page: int = 200
+
+    def heading(self, shown: int) -> str:
+        """Return the title for a list of the first `shown` cases. It says if there are more."""
+        if len(self.examples) <= shown:
+            return self.title
+        return f"{self.title}: the first {shown} of {len(self.examples):,} (--json lists them all)"
+
+
 class FiguresView(NamedTuple):
-    """All that is shown of one measurement. Tables without rows are left out."""
+    """All that is shown of one measurement. Empty tables and lists are left out."""
 
     title: str
     headline: str
     tables: Sequence[FiguresTable]
-    examples_title: str = ""
-    examples: Sequence[Example] = ()
-    """These appear only on the page."""
+    example_lists: Sequence[ExampleList] = ()
 
 
 def for_terminal(view: FiguresView) -> Iterator[str]:
-    """Yield the headline and the tables as aligned lines of text."""
+    """Yield the headline, the aligned tables and the first examples as lines of text."""
     yield one_line(view.headline)
     for table in view.tables:
         if not table.rows:
@@ -60,3 +76,11 @@ def for_terminal(view: FiguresView) -> Iterator[str]:
         yield "\n" + style(table.title, bold=True)
         for name, *cells in rows:
             yield "  ".join(["", name.ljust(name_width), *map(str.rjust, cells, widths)])
+    for listed in view.example_lists:
+        examples = listed.examples[: listed.in_terminal]
+        if examples:
+            yield "\n" + style(listed.heading(listed.in_terminal), bold=True)
+        for example in examples:
+            yield f"  {one_line(example.title)}"
+            for label, text in example.texts:
+                yield f"    {label}: {clipped(one_line(text), _MAX_TERMINAL_TEXT)}"

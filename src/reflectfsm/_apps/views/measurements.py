@@ -7,10 +7,9 @@ from ... import Usage
 from ..._support.text import clipped
 from ..._support.types import Json
 from ...evals._wrong_approvals import describe_wrong_approvals, format_bound
-from .figures import Example, FiguresTable, FiguresView, Interval
+from .figures import Example, ExampleList, FiguresTable, FiguresView, Interval
 
 _MAX_ROWS = 10  # This limits the checks, the criteria and the fields that are listed.
-_MAX_EXAMPLES = 200
 _GRADE_LABELS = {
     "first_drafts_right": "first drafts right",
     "answers_right": "answers right",
@@ -139,30 +138,37 @@ def comparison(figures: Json) -> FiguresView:
         name: variant | {"of": variant["cases"], "count": variant["right"]}
         for name, variant in figures["arms"].items()
     }
+    title = "Answers right" if figures["graded"] else "Answers that the judges approved"
     tables = [
-        _share_table(f"Answers {good}", ("variant", "cases", good), shares),
+        _share_table(title, ("variant", "cases", good), shares),
         _lead_table("The agent's lead", figures["leads"]),
         _approvals_table(figures),
         _effort_table(figures),
     ]
-    differences = figures["differences"]
-    title = _examples_title("Cases where the variants differ", differences)
-    examples = [_difference_example(case, good, bad) for case in differences[:_MAX_EXAMPLES]]
-    return FiguresView("Does reflection pay?", figures["conclusion"], tables, title, examples)
+    wrong_approvals = [_wrong_approval_example(case) for case in figures["wrongly_approved"]]
+    differences = [_difference_example(case, good, bad) for case in figures["differences"]]
+    lists = [
+        ExampleList("Wrong answers that the agent approved", wrong_approvals, in_terminal=3),
+        ExampleList("Cases where the variants differ", differences),
+    ]
+    return FiguresView("Does reflection pay?", figures["conclusion"], tables, lists)
 
 
 def _approvals_table(figures: Json) -> FiguresTable:
-    columns = ["variant", "cases", "replied", "approved"]
-    if figures["graded"]:
-        columns += ["wrong of approved", "95% upper bound"]
+    title = "Replies"
+    columns = ["variant", "cases", "replied"]
+    if figures["graded"]:  # Otherwise the first table has the judges' approvals.
+        title += " and approvals"
+        columns += ["approved", "wrong of approved", "95% upper bound"]
     rows = []
     for name, variant in figures["arms"].items():
-        row = [name, *(f"{variant[count]:,}" for count in ("cases", "replied", "approved"))]
+        row = [name, f"{variant['cases']:,}", f"{variant['replied']:,}"]
         wrong = variant["wrong_approvals"]
         if wrong:
+            row.append(f"{variant['approved']:,}")
             row += [f"{wrong['count']:,} of {wrong['of']:,}", format_bound(wrong["upper_bound"])]
         rows.append(row)
-    return FiguresTable("Replies and approvals", columns, rows)
+    return FiguresTable(title, columns, rows)
 
 
 def _effort_table(figures: Json) -> FiguresTable:
@@ -180,6 +186,11 @@ def _effort_table(figures: Json) -> FiguresTable:
         for name, variant in figures["arms"].items()
     ]
     return FiguresTable(title, ("variant", *counts, "cost", "seconds"), rows)
+
+
+def _wrong_approval_example(case: Json) -> Example:
+    labels = "prompt", "answer", "expected"
+    return Example(case["case"], [(label, case[label]) for label in labels if case[label]])
 
 
 def _difference_example(case: Json, good: str, bad: str) -> Example:
@@ -210,20 +221,14 @@ def calibration(figures: Json) -> FiguresView:
             f"{case['case']}: {'good, and rejected' if case['good'] else 'bad, and approved'}",
             [("draft", case["draft"]), ("feedback", case["feedback"])],
         )
-        for case in figures["mistakes"][:_MAX_EXAMPLES]
+        for case in figures["mistakes"]
     ]
-    title = _examples_title("Cases that were judged wrongly", figures["mistakes"])
-    return FiguresView("Are the judges right?", figures["conclusion"], tables, title, examples)
+    mistakes = ExampleList("Cases that were judged wrongly", examples)
+    return FiguresView("Are the judges right?", figures["conclusion"], tables, [mistakes])
 
 
 def _judge_name(judge: Json) -> str:
     return "critic" if judge["kind"] == "critic" else f"{judge['kind']} {judge['name']}"
-
-
-def _examples_title(title: str, cases: Sequence[Json]) -> str:
-    if len(cases) <= _MAX_EXAMPLES:
-        return title
-    return f"{title}: the first {_MAX_EXAMPLES} of {len(cases):,}, which --json has all of"
 
 
 def _first_rows(shares: Json) -> Json:
