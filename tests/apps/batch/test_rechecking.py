@@ -256,7 +256,7 @@ def test_eval_judges_the_stored_reply_and_asks_only_for_the_rewrite(shop):
     evals.compare(shop.agent, ["Go."], folder="runs")
     shop.is_strict, shop.replies = True, ["A lamp."] * 2
     arms = evals.compare(shop.agent, ["Go."], folder="runs").to_dict()["arms"]
-    assert [arm["approved"] for arm in arms.values()] == [0, 1, 1]
+    assert [arm["right"] for arm in arms.values()] == [0, 1, 1]
     assert shop.calls == 3
 
 
