@@ -236,7 +236,7 @@ def test_a_damaged_or_huge_workbook_names_the_cause(batch, damage, times, messag
         (
             "in.csv",
             'id,prompt\n1,"Hi\n2,Lamp\n3,A 15"\n',
-            "Line 2: a quoted cell runs on to line 4",
+            "Lines 2 to 4 are read as one row",
         ),
         ("in.csv", "prompt\n{long}\nGo.\n", "Line 2: it has over 32,000,000 characters"),
         ("in.jsonl", '{"prompt": "a", "b": {deep}}\n', "Line 1: it is nested over"),

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ..._support.encoding import encoding_of
 from ..._support.types import MAX_PROMPT_CHARACTERS
+from .stray_quotes import may_be_several_rows
 
 
 class Cell(NamedTuple):
@@ -36,6 +37,8 @@ class Line(NamedTuple):
     """A list of `Cell`s, or a dict of values once the columns have names."""
     problem: str = ""
     warning: str = ""
+    swallows_up_to: int | None = None
+    """The record's last line, if stray quotes may have joined several rows into this one."""
 
 
 Lines = Generator[Line, None, None]
@@ -156,15 +159,6 @@ def _csv_records(path: Path, encoding: str, delimiter: str) -> Lines:
                     Cell(text, problem=_BAD_BYTES if _UNDECODED_BYTE.search(text) else "")
                     for text in texts
                 ]
-                yield Line(number, cells, warning=_stray_quote_warning(consumed, texts, delimiter))
-
-
-def _stray_quote_warning(lines: list[_NumberedText], cells: list[str], delimiter: str) -> str:
-    """Return a warning if a quoted cell contains what looks like a row, and otherwise "".
-
-    Two stray quotes turn all the rows between them into one valid cell.
-    """
-    if not any(text.count(delimiter) >= len(cells) - 1 for _, text in lines[1:]):
-        return ""
-    last_number, _ = lines[-1]
-    return f"a quoted cell runs on to line {last_number}; if those are rows, a quote is stray"
+                is_suspect = may_be_several_rows([text for _, text in consumed], texts, delimiter)
+                last_number, _ = consumed[-1]
+                yield Line(number, cells, swallows_up_to=last_number if is_suspect else None)

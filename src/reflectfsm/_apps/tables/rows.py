@@ -17,7 +17,7 @@ from ..._kit import (
     unpack_row,
 )
 from ..._support.text import printable
-from . import readers
+from . import readers, stray_quotes
 from .headers import WORKBOOK_SUFFIXES, FileTable, find_table
 from .kinds import require_readable_kind
 from .readers import Cell, Line
@@ -108,10 +108,17 @@ class InputFile:
 
     def rows(self) -> Iterator[InputRow]:
         """Yield each row of the file, and print warnings about doubtful ones to stderr."""
+        joined_lines: list[tuple[int, int]] = []
         for position, (line, original_cells) in enumerate(self._records(), 1):
+            if line.swallows_up_to:
+                if not joined_lines:
+                    self._warn_once(stray_quotes.first_warning(line.number, line.swallows_up_to))
+                joined_lines.append((line.number, line.swallows_up_to))
             if line.warning:
                 self._warn(f"Line {line.number}: {line.warning}.", kind=line.warning[:12])
             yield self._make_row(position, line)._replace(cells=original_cells)
+        if len(joined_lines) > 1:
+            self._warn_once(stray_quotes.later_warning(joined_lines[1:]))
         counts = self._warning_counts.values()
         unprinted = sum(max(count - _MAX_WARNINGS_PER_KIND, 0) for count in counts)
         if unprinted:
