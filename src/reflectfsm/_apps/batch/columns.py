@@ -199,10 +199,15 @@ def _make_distinct(wanted: Iterable[str], existing: Iterable[str], prefix: str) 
 
 
 def highlight_disputed(columns: OutputColumns, stored: StoredRow, cells: Json) -> Json:
-    """Return a row's cells, with a highlight on each that a vote did not agree on."""
+    """Return a row's cells, with a highlight on each that a vote did not agree on.
+
+    If a row of a vote is unapproved for another reason, such as a failed check, its text is marked.
+    """
     from ..tables.sheet import Highlighted
 
     keys = columns.result_keys
     paths = (stored.record.get(DOUBT) or "").splitlines()
     disputed = {keys.get(f".{path}", keys["text"]) for path in paths}
+    if not paths and DOUBT in stored.record and stored.record["status"] == "partial":
+        disputed = {keys["text"]}
     return cells | {key: Highlighted(cells[key]) for key in disputed}

@@ -178,8 +178,5 @@ def _describe_doubtful_claims(result: Result[Any]) -> str:
 
 
 def _disputed_fields(result: Result[Any]) -> list[str]:
-    """Return the fields that were not agreed on. The whole answer is named `text`."""
-    paths = [finding.path for finding in result.findings if finding.name == "agreement"]
-    if not paths and result.status == "partial":
-        return ["text"]
-    return [path or "text" for path in paths]
+    """Return the fields whose vote fell short. A vote on the whole answer is named `text`."""
+    return [finding.path or "text" for finding in result.findings if finding.name == "agreement"]

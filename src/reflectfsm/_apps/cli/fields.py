@@ -1,5 +1,6 @@
 """Builds an output type from `--field NAME:TYPE`, for users who write no Python."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -9,23 +10,39 @@ _TYPES = {"str": str, "text": str, "int": int, "float": float, "number": float, 
 
 
 def output_type(fields: Sequence[str]) -> Any:
-    """Return a pydantic model with a field for each of these `--field` values."""
-    from pydantic import Field, create_model
+    """Return a pydantic model with a field for each of these `--field` values.
+
+    `model_dump()` has every field under the user's name for it. That name is an attribute too,
+    unless pydantic needs it for itself.
+    """
+    from pydantic import ConfigDict, Field, create_model
 
     parsed = [_parse_field(field) for field in fields]
     if len({column(name) for name, _ in parsed}) < len(parsed):
         raise ValueError("Two of the --field names are the same. Rename one.")
-    # The user's names become aliases, because pydantic does not allow every name for a field.
     definitions: Any = {
-        f"field_{index}": (annotation, Field(alias=name))
-        for index, (name, annotation) in enumerate(parsed)
+        _attribute_name(name): (annotation, Field(alias=name)) for name, annotation in parsed
     }
-    return create_model("Answer", **definitions)
+    config = ConfigDict(serialize_by_alias=True, protected_namespaces=())
+    with warnings.catch_warnings():
+        # A field such as `copy` or `json` hides only a method that pydantic has deprecated.
+        warnings.filterwarnings("ignore", "Field name .* shadows an attribute")
+        return create_model("Answer", __config__=config, **definitions)
 
 
 def field_names(fields: Sequence[str]) -> list[str]:
     """Return the name in each of these `--field` values."""
     return [_parse_field(field)[0] for field in fields]
+
+
+def _attribute_name(name: str) -> str:
+    """Return the field's own name, or a substitute if a pydantic model cannot have that field."""
+    from pydantic import BaseModel
+
+    is_model_method = name.startswith("model_") and name in dir(BaseModel)
+    if is_model_method or name.startswith("_") or name == "Config":
+        return f"field:{name}"  # No other field has this name, because a colon ends a name.
+    return name
 
 
 def _parse_field(field: str) -> tuple[str, Any]:
