@@ -96,7 +96,7 @@ def test_a_models_turn_is_no_evidence(role, counts):
 
 @pytest.mark.parametrize(("sources", "counts"), [(None, True), (POLICY, False)])
 def test_the_users_turns_are_evidence_only_without_sources(sources, counts):
-    result = judged("Yes, within 90 days.").invoke("Do I have 90 days?", sources=sources)
+    result = judged("Yes, within 90 days.").invoke("I have 90 days.", sources=sources)
     assert result.approved == counts
 
 
@@ -475,3 +475,48 @@ def test_a_call_may_pass_on_the_users_quantity_after_a_tools_result(message, amo
     tools = [look_up, Tool(refund, checks=[checks.sourced()])]
     judged(*calls, "Thank you.", agent={"tools": tools}).invoke(message)
     assert paid == ([amount] if runs else [])
+
+
+@pytest.mark.parametrize(
+    ("message", "answer", "unsourced"),
+    [
+        ("Do I have 90 days?", "Yes, you have 90 days.", ["90 days"]),
+        ("Do I have ninety days? Thanks.", "Yes, you have 90 days.", ["90 days"]),
+        ("Do I have 90 days?", "Yes, you have 90.", ["90"]),
+        ("Is the fee 400?", "Yes, it is $400.", ["$400"]),
+        ("Habe ich 90 Tage Zeit?", "Ja, Sie haben 90 Tage Zeit.", ["90 Tage"]),
+        ("Do I have 90 days?", "You have 30 days.", []),
+        ("Do I have 30 days?", "Yes, you have 30 days.", []),
+        ("Do I have 90 days for order 1042?", "You have 30 days for order 1042.", []),
+        ("Where is order 1042?", "Order 1042 ships today.", []),
+        ("Where is order 1042?", "Your order 1042 arrives soon.", []),
+        ("A label costs $5. What does a label cost?", "It costs $5.", []),
+        ("What does it cost?\nLabel: $5\nBox: $2", "A label costs $5.", []),
+        ("Label: $5\nWhat does it cost?", "It costs $5.", []),
+        ("A label costs $5. Is it $7?", "Yes, it is $7.", ["$7"]),
+    ],
+)
+def test_a_quantity_in_a_question_is_no_evidence(message, answer, unsourced):
+    system = {"role": "system", "content": "Report a claim within 30 days."}
+    result = judged(answer).invoke([system, {"role": "user", "content": message}])
+    assert [finding.quote for finding in result.findings] == unsourced
+    assert result.approved == (not unsourced)
+
+
+@pytest.mark.parametrize(
+    ("feedback", "counts"), [("Is it 45 days?", False), ("Say 45 days.", True)]
+)
+def test_a_quantity_in_feedback_is_evidence_unless_it_is_asked_about(feedback, counts):
+    agent = judged("You have 30 days.", "You have 45 days.", agent={"instructions": POLICY})
+    assert agent.revise(agent.invoke("How long?"), feedback).approved == counts
+
+
+def test_a_first_tool_call_may_pass_on_a_quantity_from_a_question():
+    def refund(amount: int) -> str:
+        paid.append(amount)
+        return "Paid."
+
+    paid = []
+    tools = [Tool(refund, checks=[checks.sourced()])]
+    judged(tool_call("refund", amount=15), "Done.", agent={"tools": tools}).invoke("Can I get $15?")
+    assert paid == [15]

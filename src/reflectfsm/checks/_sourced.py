@@ -21,7 +21,12 @@ from ._grounding.facts.units import unit_after
 from ._grounding.markup import visible_texts
 from ._grounding.replacements import Correction, correction_for
 from ._grounding.spelled import language_of
-from ._grounding.user_evidence import all_evidence, without_quantities, without_questions
+from ._grounding.user_evidence import (
+    all_evidence,
+    without_quantities,
+    without_quantities_in_questions,
+    without_questions,
+)
 from ._reading import evidence_in, finding_at, texts_in, values_in
 
 _NUMBERED_SOURCE = re.compile(r"(?i)(?:source |doc )?\d{1,2}")
@@ -36,9 +41,10 @@ def sourced(sources: Callable[[Any], Any] | None = None) -> Check:
     """Return a check that each number, date, code, link and e-mail address is in the evidence.
 
     The evidence is the call's `sources=`, the instructions and the results of tools. What the user
-    has said counts only in a call without sources. Once a tool has returned a result, the user's
-    words are no evidence for a quantity in the answer, such as "$40". A number's unit, currency and
-    rate must match too. In English, so must the thing that it counts, as in "5 tablets".
+    has said counts only in a call without sources. A user's question is never evidence for a
+    quantity in the answer, such as "$40". Once a tool has returned a result, neither is a user's
+    statement. A number's unit, currency and rate must match too. In English, so must the thing that
+    it counts, as in "5 tablets".
 
     Args:
         sources: A function that takes the call's `context` and returns the evidence to use instead:
@@ -69,10 +75,13 @@ def _check_against_run(
     for_quantities = None
     if evidence["sources"]:  # A figure that the user asks about must not confirm itself.
         evidence = without_questions(evidence | {"turns": []})
-    elif has_tool_result and not _is_call:
-        # An answer reports what the tools found or did. A call may pass on what the user asks for.
-        evidence = without_quantities(evidence)
-        for_quantities = all_evidence(evidence | {"turns": []})  # "400" is no source for "$400".
+    elif not _is_call:  # A tool call may pass on what the user asks for.
+        evidence = without_quantities_in_questions(evidence)
+        stated = without_questions(evidence)
+        if has_tool_result:  # An answer reports what the tools found or did.
+            evidence = without_quantities(evidence)
+            stated = stated | {"turns": []}
+        for_quantities = all_evidence(stated)  # The "400" that remains is no source for "$400".
     checked = _find_unsourced(
         text, output, all_evidence(evidence), evidence["sources"], turns, for_quantities
     )

@@ -4,7 +4,7 @@ A user's statement can be. A question supports no claim, and an objection to a f
 days is wrong", is not a source for that figure.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..._machine.evidence import Evidence
 from ..._text.edits import Edit, Edits
@@ -22,9 +22,12 @@ def all_evidence(evidence: Evidence) -> dict[str, str]:
 
 def without_questions(evidence: Evidence) -> Evidence:
     """Return the evidence without the user's questions, such as "It is free, right?"."""
-    turns = [_remove_questions(turn) for turn in evidence["turns"]]
-    feedback = [[_remove_questions(comment), draft] for comment, draft in evidence["feedback"]]
-    return evidence | {"turns": turns, "feedback": feedback}
+    return _with_questions_rewritten(evidence, lambda question: "")
+
+
+def without_quantities_in_questions(evidence: Evidence) -> Evidence:
+    """Return the evidence without the "90 days" of "Do I have 90 days for order 1042?"."""
+    return _with_questions_rewritten(evidence, _remove_quantities)
 
 
 def without_quantities(evidence: Evidence) -> Evidence:
@@ -40,9 +43,16 @@ def _remove_quantities(text: str) -> str:
     return Edits(Edit(*fact.span, "that") for fact in quantities).applied(text)
 
 
-def _remove_questions(text: str) -> str:
-    questions = (sentence for sentence in sentences(text) if is_question(sentence.text))
-    return Edits(Edit(*question.span, "") for question in questions).applied(text)
+def _with_questions_rewritten(evidence: Evidence, rewrite: Callable[[str], str]) -> Evidence:
+    """Return the evidence with `rewrite` applied to each question in the turns and the feedback."""
+
+    def rewritten(text: str) -> str:
+        questions = (sentence for sentence in sentences(text) if is_question(sentence.text))
+        return Edits(Edit(*one.span, rewrite(one.text)) for one in questions).applied(text)
+
+    turns = [rewritten(turn) for turn in evidence["turns"]]
+    feedback = [[rewritten(comment), draft] for comment, draft in evidence["feedback"]]
+    return evidence | {"turns": turns, "feedback": feedback}
 
 
 def merge_texts(sources: dict[str, str], others: dict[str, str]) -> dict[str, str]:
