@@ -72,3 +72,21 @@ def test_no_key_of_an_agent_goes_to_another_base_url(provider, module, monkeypat
 def test_a_providers_own_addresses(monkeypatch, maker, url, is_home):
     monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.example/openai/v1")
     assert is_home_of(maker, url) == is_home
+
+
+@pytest.mark.parametrize("llm", ["house", "openai/house"])
+def test_the_log_says_that_a_key_was_withheld_and_how_to_send_it(provider, caplog, llm):
+    provider.script = [failure(401)]
+    with caplog.at_level("INFO", "reflectfsm"), pytest.raises(ModelError) as raised:
+        Agent(llm=llm, base_url=provider.url).chat("Go.")
+    for text in (caplog.text, str(raised.value)):
+        assert "none was sent to this base URL" in text
+        assert all(fix in text for fix in ("OPENAI_BASE_URL", "--base-url", "api_key="))
+
+
+def test_a_key_that_is_not_set_is_not_called_withheld(provider, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+    provider.script = [failure(401)]
+    with pytest.raises(ModelError, match=r"has no API key.*such as OPENAI_API_KEY\.$"):
+        Agent(llm="house").chat("Go.")

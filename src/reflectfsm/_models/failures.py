@@ -7,6 +7,7 @@ from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from .._support.errors import ModelError
+from .keys import WITHHELD
 
 
 class ProviderError(ModelError):
@@ -187,3 +188,11 @@ def _requested_wait(response_text: str) -> float | None:
             parts = re.findall(r"([\d.]+) ?(ms|milli|s|m|h|$)", found[1].lower())
             return sum(float(number) * _SECONDS[unit or "ms"] for number, unit in parts)
     return None
+
+
+def mark_as_sent_without_key(error: ProviderError, is_withheld: bool) -> None:
+    """Correct the error of a request without a key. `is_withheld` means that its URL is why."""
+    if error.kind in ("bad_key", "missing_key"):
+        error.kind = "missing_key"
+        if is_withheld:
+            error.fix = WITHHELD

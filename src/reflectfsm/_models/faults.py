@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from .._support.errors import ModelError
 from .._support.text import clipped, describe_error, printable, redacted
+from .keys import WITHHELD
 
 MAX_REPLY_CHARACTERS = 4_000_000
 
@@ -57,9 +58,12 @@ def has_advice(kind: str) -> bool:
     return kind in _ADVICE
 
 
-def advice(kind: str) -> str:
-    """Return the cause and the fix for a kind of error, without quoting the provider."""
-    return "The model {}. {}".format(*_ADVICE.get(kind, ("failed", ""))).strip()
+def advice(kind: str, message: str) -> str:
+    """Return the cause and the fix of an error, without the provider's words in its `message`."""
+    cause, fix = _ADVICE.get(kind, ("failed", ""))
+    if kind == "missing_key" and WITHHELD in message:
+        fix = WITHHELD
+    return f"The model {cause}. {fix}".strip()
 
 
 def explain_error(error: ModelError, model: str, secrets: Iterable[str], attempts: int) -> str:

@@ -8,8 +8,9 @@ import re
 from urllib.parse import urlsplit
 
 WITHHELD = (
-    "A key from the environment goes only to its provider. Pass api_key=, or name this address in "
-    "the provider's variable, such as OPENAI_BASE_URL."
+    "A key from the environment goes only to its provider, so none was sent to this base URL. To "
+    "send it, set the provider's variable for the URL, such as OPENAI_BASE_URL, in place of "
+    "--base-url or base_url=. In Python, you can also pass api_key=."
 )
 
 # The host names of the main providers. litellm knows the addresses of most others.

@@ -26,7 +26,7 @@ from ..endpoint import (
     own_price,
     require_one_reply,
 )
-from ..failures import from_response
+from ..failures import from_response, mark_as_sent_without_key
 from ..faults import MAX_REPLY_CHARACTERS, too_long
 from ..providers import PROVIDER_AT, prefix
 from ..truncation import is_cut, may_be_cut, truncation_error
@@ -64,7 +64,8 @@ class OpenAICompatible(Adapter):
         self.name = name
         self._tokens_before = 0  # The prompt tokens of the attempt that looked truncated.
         self.base_url = checked_url(base_url)
-        if api_key is None and keys.is_home_of("openai", self.base_url):
+        self._is_home = keys.is_home_of("openai", self.base_url)
+        if api_key is None and self._is_home:
             api_key = os.getenv("OPENAI_API_KEY")
         self._key = checked_key(api_key or "")
         self._options: Json = dict(options or {})
@@ -97,7 +98,7 @@ class OpenAICompatible(Adapter):
     def send(self, request: Request, timeout: Deadline, stream: bool) -> Pieces:
         from .http_sync import post  # Each HTTP client is imported only when it is needed.
 
-        response = _Response(has_key=bool(self._key))
+        response = _Response(has_key=bool(self._key), is_home=self._is_home)
         with closing(post(self._post(request, stream), timeout)) as parts:
             for part in parts:
                 yield from response.take(part)
@@ -106,7 +107,7 @@ class OpenAICompatible(Adapter):
     async def asend(self, request: Request, timeout: Deadline, stream: bool) -> AsyncPieces:
         from .http_async import post
 
-        response = _Response(has_key=bool(self._key))
+        response = _Response(has_key=bool(self._key), is_home=self._is_home)
         async with aclosing(post(self._post(request, stream))) as parts:
             async for part in parts:
                 for text in response.take(part):
@@ -153,8 +154,9 @@ class OpenAICompatible(Adapter):
 class _Response:
     """Reads a response as it arrives: one JSON body, or server-sent events."""
 
-    def __init__(self, has_key: bool) -> None:
+    def __init__(self, has_key: bool, is_home: bool) -> None:
         self._has_key = has_key
+        self._is_home = is_home
         self._head = Head(0, {})
         self._chunks: wire.Chunks | None = None
         self._buffer = bytearray()
@@ -181,9 +183,8 @@ class _Response:
         status, headers = self._head
         if status != 200:
             error = from_response(status, self._buffer.decode(errors="replace"), headers)
-            if error.kind == "bad_key" and not self._has_key:
-                error.kind = "missing_key"
-                error.fix = keys.WITHHELD
+            if not self._has_key:
+                mark_as_sent_without_key(error, is_withheld=not self._is_home)
             raise error
         if self._chunks:
             _add_event(self._chunks, self._buffer)

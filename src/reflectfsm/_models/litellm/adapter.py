@@ -28,7 +28,7 @@ from ..endpoint import (
     environment_url,
     own_price,
 )
-from ..failures import ProviderError, from_response
+from ..failures import ProviderError, from_response, mark_as_sent_without_key
 from ..providers import WELL_KNOWN, prefix
 from . import prices
 from .patches import close_async_clients, litellm, replaced_finish_reasons
@@ -281,9 +281,8 @@ def _calling(exchange: _Exchange) -> Iterator[None]:
             yield
     except Exception as error:
         fault = _translated(error)
-        if isinstance(fault, ProviderError) and fault.kind == "bad_key" and exchange.sends_no_key:
-            fault.kind = "missing_key"
-            fault.fix = keys.WITHHELD
+        if isinstance(fault, ProviderError) and exchange.sends_no_key:
+            mark_as_sent_without_key(fault, is_withheld="api_base" in exchange.arguments)
         raise fault from None
     finally:
         replaced_finish_reasons.reset(token)

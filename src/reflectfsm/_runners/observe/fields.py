@@ -262,7 +262,7 @@ def _model_failure(fault: Fault, step: Step) -> Fields:
         fields |= {"model": culprit.model, "http_status": culprit.status}
         fields["also_failed"] = [f"{other.model}: {other.kind}" for other in latest.values()]
     if has_advice(fault.kind):
-        fields["error"] = advice(fault.kind)
+        fields["error"] = advice(fault.kind, fault.message)
     return fields
 
 

@@ -113,7 +113,8 @@ class OutagePolicy(Retries):
                 self._failed_since_answer.clear()
         if fault and before.outage_since is None and after.outage_since is not None:
             # The provider's words may quote a prompt, so they are kept out of the log.
-            cause = advice(fault.kind) if self.report is _log_warning else fault.message
+            is_logged = self.report is _log_warning
+            cause = advice(fault.kind, fault.message) if is_logged else fault.message
             self.report(f"{cause} Waiting for it, for up to {after.max_wait:g} s.")
         elif before.outage_since is not None and after.outage_since is None:
             self.report("The model answers again.")
