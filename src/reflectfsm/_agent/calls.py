@@ -55,7 +55,7 @@ class Calls:
             draft: A text to judge and improve, in place of a first draft.
             feedback: What is to change in `draft`. The run starts with that rewrite.
             metadata: A dict for logs and traces.
-            llm_options: Sampling options for this call's drafts, which replace the model's own.
+            llm_options: Sampling options for this run's drafts, which are merged into the agent's.
 
         Returns:
             The result, whether or not it is approved. If the run failed after a draft was
