@@ -126,8 +126,74 @@ def test_a_figure_from_the_users_question_is_not_swapped_for_another(rewrite, re
     assert agent.invoke("Can I return it in 90 days?", draft=draft, sources=POLICY).reply == answer
 
 
+def is_taken_for(source, old, new):
+    """Return whether a repair from `old` to `new` is accepted, and so approved."""
+    sentence = "The plumber's visit: {}, as agreed."
+    reply = json.dumps({"1": sentence.format(new)})
+    agent, _ = scripted(reply, checks=[checks.sourced()], critic=False, max_iterations=2)
+    result = agent.invoke("Tell me.", draft=sentence.format(old), sources=sentence.format(source))
+    is_taken = not result.drafts[-1].refused
+    assert result.reply == (sentence.format(new) if is_taken else None)
+    return is_taken
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new"),
+    [
+        ("2026-03-05", "4 March 2026", "5 March 2026"),
+        ("5 March 2026", "March 4, 2026", "March 5, 2026"),
+        ("5 March 2026", "4 April", "5 March"),
+        ("2026-03-05", "April 4th", "March 5th"),
+        ("5 March", "April 4", "March 5"),
+        ("17:30", "4 pm", "5:30 pm"),
+        ("17:30:00", "4 pm", "5:30 pm"),
+        ("5 pm ET", "16:00 ET", "17:00 ET"),
+        ("$5", "$7", "5 dollars"),
+        ("$5 a month", "$7 a month", "five dollars a month"),
+        ("$1,200", "$900", "$1200.00"),
+        ("30 minutes", "forty minutes", "thirty minutes"),
+        ("2026-03-05, 17:30", "March 4, 2026, 4 pm", "March 5, 2026, 5:30 pm"),
+    ],
+)
+def test_a_candidate_may_be_written_in_another_form(source, old, new):
+    assert is_taken_for(source, old, new)
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new"),
+    [
+        ("2026-03-05", "4 March 2026", "3 May 2026"),
+        ("2026-03-05", "4 March 2026", "5 March 2027"),
+        ("2026-03-05", "4 March 2026", "5 March"),
+        ("2026-03-05", "4 March 2026", "March 2026"),
+        ("2026-03-05", "4 March 2026", "03/05/2026"),
+        ("2026-03-05", "4 March 2026", "before 5 March 2026"),
+        ("2026-03-05", "4 April", "5 April"),
+        ("17:30", "4 pm", "5:30 am"),
+        ("5 pm ET", "16:00 ET", "17:00 PT"),
+        ("$5", "$7", "5 euros"),
+        ("$5", "$7", "5"),
+        ("$5", "$7", "5 dollars extra"),
+        ("$5 a month", "$7 a month", "5 dollars a year"),
+        ("30 minutes", "40 minutes", "thirty hours"),
+        ("version 2.10", "version 2.4", "version 2.1"),
+    ],
+)
+def test_another_form_cannot_change_the_value_or_add_words(source, old, new):
+    assert not is_taken_for(source, old, new)
+
+
+@pytest.mark.parametrize(("new", "is_taken"), [("5 April", True), ("5 March", False)])
+def test_without_a_candidate_only_digits_may_change(new, is_taken):
+    reply = json.dumps({"1": f"A plumber comes on {new}."})
+    agent, _ = scripted(reply, checks=[checks.sourced()], critic=False, max_iterations=2)
+    result = agent.invoke("When?", draft="A plumber comes on 4 April.", sources=f"Date: {new}")
+    assert result.approved == is_taken
+
+
 def test_a_value_from_another_subject_is_no_repair():
     assert repaired("A return label costs $12.", "A return label costs $30.") is None
+    assert repaired("A return label costs $12.", "A return label costs thirty dollars.") is None
 
 
 @pytest.mark.parametrize(

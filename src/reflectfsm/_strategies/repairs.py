@@ -19,6 +19,7 @@ from .._text import negations
 from .._text.edits import merged
 from .._text.numbers import NUMBER_OR_TIME
 from .._text.refusal import REFUSAL
+from .._text.same_value import has_year, is_day_of, is_same_value
 from . import refusal_reasons
 
 # Such as "N/A", "<new value>", "No change needed." or "Your text goes here".
@@ -40,6 +41,8 @@ _EXTRA_WORDS = 3
 _MAX_WORDS_IN_A_PHRASE = 50
 """Up to this many extra words count as a phrase that is too long. This only selects the reason."""
 _MAX_ARTICLE_LENGTH = 4
+_MAX_VALUE_LENGTH = 60
+"""The most characters that a candidate may take up when it is written in another form."""
 
 
 def is_non_answer(old: str, new: str) -> bool:
@@ -147,17 +150,39 @@ def _broken_limit_on_values(
     spans = merged(values)
     first, *others = map(_literally, _between(text, passage, spans))
     allowed = [_allowed_values(text[slice(*span)], values.get(span, ())) for span in spans]
-    pattern = first + "".join(value + rest for value, rest in zip(allowed, others, strict=True))
-    if re.fullmatch(pattern, new.strip()):
+    others[-1] += r"\Z"
+    new = new.strip()
+    opening = re.match(first, new)
+    starts = {opening.end()} if opening else set()  # where in `new` the next value could begin
+    for span, value, following in zip(spans, allowed, others, strict=True):
+        rest = re.compile(following)
+        starts = {
+            match.end()
+            for start in starts
+            for end in range(start + 1, len(new) + 1)
+            if (match := rest.match(new, end))
+            if re.fullmatch(value, new[start:end])
+            or _is_a_candidate(new[start:end], text[slice(*span)], values.get(span, ()))
+        }
+    if starts:
         return None
     # To name the cause, find what stands in the place of each value.
-    others[-1] += r"\Z"
     with_any_values = first + "".join(f"(?>(.*?){following})" for following in others)
-    if match := re.match(with_any_values, new.strip(), re.DOTALL):
+    if match := re.match(with_any_values, new, re.DOTALL):
         for value, offered in zip(allowed, match.groups(), strict=True):
             if not re.search(rf"(?<![\w.,]){value}(?!\w|[.,]\d)", offered):
                 return refusal_reasons.VALUE_NOT_IN_SOURCES
     return refusal_reasons.CHANGES_OTHER_WORDS
+
+
+def _is_a_candidate(offered: str, old: str, candidates: Sequence[str]) -> bool:
+    """Return whether `offered` is a candidate in any form. It may lack a year if `old` does."""
+    if len(offered) > _MAX_VALUE_LENGTH or offered != offered.strip(" ,"):
+        return False
+    return any(
+        is_same_value(offered, candidate) or (not has_year(old) and is_day_of(offered, candidate))
+        for candidate in candidates
+    )
 
 
 def _allowed_values(old: str, candidates: Sequence[str]) -> str:

@@ -115,9 +115,8 @@ def answer_in(text: str) -> tuple[str, str]:
     choice = _CHOICE.fullmatch(answer)
     if choice and not _NO_CHOICE.search(choice[3] or ""):
         return choice[1] or choice[2], (choice[3] or "").strip("()").casefold()
-    number = _NUMBER.fullmatch(answer) or _NUMBER.fullmatch(with_digits(answer))
-    if number and not _NO_UNIT.search(number.string):
-        return _quantity(number)
+    if quantity := quantity_in(answer):
+        return quantity
     if not answer.strip(".\u2026*_`"):
         return "", ""
     return answer, ""
@@ -126,6 +125,12 @@ def answer_in(text: str) -> tuple[str, str]:
 def is_non_answer(answer: str) -> bool:
     """Return whether an answer only says that there is none, as "N/A" and "unknown" do."""
     return bool(_NON_ANSWER.fullmatch(answer))
+
+
+def quantity_in(text: str) -> tuple[str, str] | None:
+    """Return the value and the unit of a text such as "$5" or "five dollars", or else `None`."""
+    number = _NUMBER.fullmatch(text) or _NUMBER.fullmatch(with_digits(text))
+    return _quantity(number) if number and not _NO_UNIT.search(number.string) else None
 
 
 def _quantity(number: re.Match[str]) -> tuple[str, str]:
