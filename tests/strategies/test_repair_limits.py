@@ -284,3 +284,13 @@ def test_many_wrong_fields_are_repaired_in_one_pass(kind):
     wrong = json.dumps([f"${price}" for price in right])
     agent, _ = scripted(wrong, json.dumps(dict(enumerate(right))), critic=False, max_iterations=2)
     assert agent.invoke("List the prices.", output_type=kind).output == right
+
+
+def test_a_refused_value_is_not_reported_as_malformed_json():
+    reply = '{"1": "A return label costs $30."}'
+    agent, model = scripted(reply, reply, checks=[checks.sourced()], critic=False, max_iterations=3)
+    result = agent.invoke("Returns?", draft="A return label costs $12.", sources=POLICY)
+    feedback = result.drafts[1].feedback
+    assert "was refused" in feedback
+    assert "JSON" not in feedback
+    assert feedback not in str(model.requests[1].messages)

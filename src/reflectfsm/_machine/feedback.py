@@ -46,7 +46,7 @@ _FLAWS: dict[Flaw, _Explanation] = {
     ),
     "fragment": _Explanation(
         "had no replacement that could be used",
-        "Send the JSON object that was asked for, and change only the words at fault.",
+        "What it offered was refused, and the trace gives the reason.",
     ),
     "no_values": _Explanation(
         "had no value that could be used",
