@@ -77,7 +77,7 @@ def on_draft(draft: Draft) -> str:
 
 
 def unjudged(run: Run) -> str:
-    """Return why the kept draft has no judgement."""
+    """Return why the best draft has no judgement."""
     if run.unreadable:
         judge = "check" if run.drafts[-1].question else "critic"
         return f"The draft was not judged. The {judge}'s reply was unreadable: {run.unreadable}."
@@ -96,7 +96,7 @@ def no_draft(draft: Draft, reply: Reply) -> Fault:
 
 
 def withheld(spec: Spec, draft: Draft) -> str:
-    """Return why the kept draft may not be shown. It quotes nothing, since errors get logged."""
+    """Return why the best draft may not be shown. It quotes nothing, since errors get logged."""
     results = zip(spec.checks, draft.checks, strict=False)
     failed = [check.name for check, result in results if result.reasons]
     if draft.flaw:

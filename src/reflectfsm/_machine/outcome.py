@@ -22,15 +22,15 @@ class Outcome:
 
     Attributes:
         stop_reason: Why the run stopped, or `None` if it has not ended.
-        status: `"completed"` if the kept draft is approved (with reflection off, valid),
+        status: `"completed"` if the best draft is approved (with reflection off, valid),
             `"partial"` for any other draft, `"failed"` for none, `"tool_calls"` or
             `"awaiting_approval"`.
         kept: The index of the best draft, or `None` if there is no draft.
-        feedback: Why the kept draft is not approved.
+        feedback: Why the best draft is not approved.
         fault: The error that ended the run, if any.
         shown: What a user may be shown. It is `None` in an old trace that does not record it.
         votes: The count for each answer, if the drafts were put to a vote.
-        doubts: What is not agreed about the kept draft, if there was a vote.
+        doubts: What is not agreed about the best draft, if there was a vote.
         handed_over: The reply that calls the caller's own tools.
         pending: The tool calls that wait for a person's decision, with their default values.
     """

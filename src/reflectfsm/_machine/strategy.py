@@ -108,4 +108,4 @@ class Strategy(Protocol):
         """Return how many effects it may still need in this pass, beyond the machine's own."""
 
     def tally(self, run: Run) -> Tally:
-        """Return the votes, and what is not agreed about the kept draft."""
+        """Return the votes, and what is not agreed about the best draft."""

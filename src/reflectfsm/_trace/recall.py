@@ -190,5 +190,5 @@ def _contradiction_in_outcome(run: Run, step: Step) -> str | None:
         is_agreed = strategy.has_approval(run)
         return "its status is not that of the votes" if completed != is_agreed else None
     if run.spec.reflect and completed != (kept is not None and run.drafts[kept].approved):
-        return "its status is not that of the kept draft"
+        return "its status is not that of the best draft"
     return None

@@ -29,15 +29,15 @@ class Result(Generic[T_co]):
     """The draft that a run kept, whether it was approved, and why the run stopped.
 
     Attributes:
-        text: The kept draft, approved or not. It is `""` when the status is `failed`.
-        output: The kept draft parsed as `output_type`. It is `None` if there is no type, or if
+        text: The best draft, approved or not. It is `""` when the status is `failed`.
+        output: The best draft parsed as `output_type`. It is `None` if there is no type, or if
             the draft has not passed every check and no person has accepted it.
-        approved: Whether the kept draft was approved.
+        approved: Whether the best draft was approved.
         status: `completed`, `partial` if there is a draft but no approval, `failed` if there is
             no draft, `awaiting_approval` if the run is paused, or `tool_calls` if the caller has
             to run tools.
         stop_reason: Why the run stopped, such as `approved`, `max_iterations` or `budget`.
-        feedback: Why the kept draft is not approved, or `""`.
+        feedback: Why the best draft is not approved, or `""`.
         iterations: The number of evaluation passes.
         usage: The calls, tokens and cost of the whole run.
         run_id: The id of the run, which its logs and its trace also carry.
@@ -45,15 +45,15 @@ class Result(Generic[T_co]):
         drafts: Every draft, in order, with its checks and its verdict.
         reflections: The critic's readable verdicts, in order.
         trace: The full record of the run, which can be saved and replayed.
-        findings: The faults of the kept draft, with their locations. Only a person can approve
+        findings: The faults of the best draft, with their locations. Only a person can approve
             a draft that has any.
-        support: With `checks.supported()`, each claim of the kept draft and the source text
+        support: With `checks.supported()`, each claim of the best draft and the source text
             that supports it.
         votes: With `Agreement`, the number of votes for each answer, most votes first. If the
             vote is by field, each field has such a tally.
-        reply: What an end user may be shown: the kept draft, the config's `otherwise`, or
+        reply: What an end user may be shown: the best draft, the config's `otherwise`, or
             `None`. `str(result)` returns it.
-        draft_output: The kept draft parsed as `output_type`, even if it failed a check. It is
+        draft_output: The best draft parsed as `output_type`, even if it failed a check. It is
             `None` if there is no type or the draft does not fit it.
         reviewed_by: The person who accepted or rejected the draft, if a person did.
         pending: The tool calls that wait for a person's decision. Give that to `resume`.
@@ -87,7 +87,7 @@ class Result(Generic[T_co]):
             self.error.result = self
 
     def diff(self) -> str:
-        """Return a unified diff from the first draft, before any fixes, to the kept draft."""
+        """Return a unified diff from the first draft, before any fixes, to the best draft."""
         return unified_diff(self.drafts[0].raw, self.text) if self.drafts else ""
 
     def raise_for_status(self) -> None:
@@ -127,7 +127,7 @@ def result_of(
         try:
             output = output_type.output_of(draft)
         except Exception as invalid:  # The type may have changed since a stored run validated it.
-            message = "The kept draft no longer fits output_type, so output is None. See its text."
+            message = "The best draft no longer fits output_type, so output is None. See its text."
             error = ReflectionError(message)
             cause = invalid
     if error:
@@ -209,7 +209,7 @@ def replay(trace: Trace | StrPath, output_type: Any = None, *, context: Any = No
 
     Args:
         trace: A `Trace`, or the path of a trace file.
-        output_type: The type to parse the kept draft as. Without it, `output` is `None`.
+        output_type: The type to parse the best draft as. Without it, `output` is `None`.
         context: The context to pass to the validators of `output_type`.
 
     Raises:

@@ -22,7 +22,7 @@ class EarlierStop(NamedTuple):
 def earlier_stops(trace: Trace) -> Iterator[EarlierStop]:
     """Yield a stop for each pass after which the run went on, and that a cap could have been.
 
-    The machine's own rule chooses the kept draft, from the run as it stood after that pass.
+    The machine's own rule chooses the best draft, from the run as it stood after that pass.
     """
     agreement = trace.spec.agreement
     smallest_cap = agreement.lead if agreement else 1

@@ -139,7 +139,7 @@ def _effect_facts(run: Run, expected: ExpectedRun) -> Iterator[_Fact]:
         yield "stop reason", ended.stop_reason, expected.stop_reason
         is_paused = expected.stop_reason == "awaiting_approval"
         keeps_one = expected.drafts and not is_paused
-        yield "kept draft", ended.kept, expected.best_index if keeps_one else None
+        yield "best draft", ended.kept, expected.best_index if keeps_one else None
         pending = [expected.call_id] if is_paused else []
         yield "pending calls", [call.id for call in ended.pending], pending
         yield "status", ended.status, status(expected)

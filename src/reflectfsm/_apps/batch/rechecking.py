@@ -179,7 +179,7 @@ class Rechecker:
         return []
 
     def _deciding_steps(self, trace: Trace) -> list[Step]:
-        """Return the steps about the kept draft, or about every draft that may have voted."""
+        """Return the steps about the best draft, or about every draft that may have voted."""
         steps = code_steps(trace)
         if trace.spec.review or not self._code.has_critic_function:
             # Such a verdict was copied from a person or an earlier run, and is not the code's.

@@ -167,7 +167,7 @@ def is_rejected(record: RowRecord) -> bool:
 
 
 def _describe_doubtful_claims(result: Result[Any]) -> str:
-    """List the kept draft's unsupported claims, and the claims that were removed from it."""
+    """List the best draft's unsupported claims, and the claims that were removed from it."""
     kept = result.trace.outcome.kept if result.trace.outcome else None
     if kept is None:
         return ""

@@ -45,9 +45,9 @@ _REWRITE_MODES = {
     "resample": "the first request again",
 }
 _WHAT_IS_SHOWN: dict[str | None, str] = {
-    "unapproved_draft": "The kept draft, which passes its checks and is not approved.",
-    "otherwise": "What otherwise= gives, in the place of the kept draft.",
-    "nothing": "None: the kept draft is withheld.",
+    "unapproved_draft": "The best draft, which passes its checks and is not approved.",
+    "otherwise": "What otherwise= gives, in the place of the best draft.",
+    "nothing": "None: the best draft is withheld.",
 }
 _CALL_OUTCOMES = {
     "ok": "tool",
