@@ -1,14 +1,16 @@
 """Calling the user's functions as checks and as the critic."""
 
+import sqlite3
 import sys
+from contextlib import closing
 from functools import partial
 
 import numpy
 import pytest
 from helpers import cli, judge_with, raising, said, scripted
 
-from reflectfsm import Check, CheckResult, Finding, Task, Verdict, checks
-from reflectfsm.testing import approval, tool_call
+from reflectfsm import Agent, Check, CheckResult, Finding, Task, Verdict, checks
+from reflectfsm.testing import ScriptedModel, approval, tool_call
 
 
 def documented(text):
@@ -33,8 +35,8 @@ def undocumented(text):
         (undocumented, "Failed check: undocumented"),
         (raising(ValueError("Why.")), "Why."),
         (raising(AssertionError()), "Failed check: mine"),
-        (Check(raising(OSError("Disk.")), catch=OSError), "Disk."),
-        (Check(Check(raising(OSError("Disk.")), catch=OSError), name="renamed"), "Disk."),
+        (Check(raising(OSError("Disk.")), catch=OSError), "OSError: Disk."),
+        (Check(Check(raising(OSError("Disk.")), catch=OSError), name="renamed"), "OSError: Disk."),
         (raising(ValueError("Use key=len, Bearer tokens.")), "Use key=len, Bearer tokens."),
     ],
 )
@@ -170,3 +172,17 @@ def test_two_files_of_one_name_are_two_checks(tmp_path, provider, monkeypatch):
         flags += ["--check", f"{tmp_path / folder}/house_rules.py:check"]
     done = cli("run", "Go.", *flags)
     assert (done.exit_code, "Promise nothing." in done.stderr) == (3, True)
+
+
+def test_a_caught_exception_is_sent_to_the_model_with_the_draft_that_caused_it():
+    def runs(text):
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute(text)
+        return True
+
+    model = ScriptedModel(["SELECT 1, FROM sales", "SELECT 1"])
+    config = {"checks": [Check(runs, catch=sqlite3.Error)], "critic": False}
+    assert Agent(llm=model, reflection=config).invoke("Write a query.").approved
+    request = str(model.requests[1].messages)
+    assert "SELECT 1, FROM sales" in request
+    assert 'OperationalError: near "FROM": syntax error' in request

@@ -23,7 +23,7 @@ _MAX_QUOTES = 3
 _MIN_FEEDBACK_PER_PASSAGE = 300
 # Such as a traceback, "line 12" or "main.py:3:".
 _REFERS_TO_THE_DRAFT = re.compile(
-    r"(?i:traceback|\b(?:line|row|column|char|position)s? \d)|\w:\d+:|[a-z](?:Error|Exception)\b"
+    r"(?i:traceback|\b(?:line|row|column|char|position)s? \d)|\w:\d+:|\w(?:Error|Exception)\b"
 )
 
 

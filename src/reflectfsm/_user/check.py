@@ -16,6 +16,9 @@ from .._support.types import native
 from .demands import Demand
 from .parameters import Parameters, name_of, unwrapped
 
+_REJECTIONS = (ValueError, AssertionError)
+"""The exceptions with which any check can reject a draft."""
+
 Catch = type[Exception] | tuple[type[Exception], ...]
 
 # The check parameters that the machine supplies, with the machine's name for each.
@@ -66,8 +69,9 @@ class Check:
             `output`, `prompt`, `original` and `sources`. If it is a `Check`, its options are
             the defaults.
         gate: Whether to skip the later checks when this one fails.
-        catch: The exception classes that mean that the draft failed, with the message as the
-            reason. `ValueError` and `AssertionError` always do. Any other ends the run.
+        catch: The exception classes that mean that the draft failed, with the exception's type
+            and message as the reason. `ValueError` and `AssertionError` always fail the draft,
+            with only their message as the reason. Any other exception ends the run.
         name: The check's name in traces and reports. The default is the function's name.
         rule: A description of what the check requires. It is added to the drafter's prompt
             from the first request on.
@@ -95,7 +99,7 @@ class Check:
         if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in kinds):
             raise TypeError(f"catch= takes an exception class, or a tuple of them, not {catch!r}.")
         inner = fn if isinstance(fn, Check) else None
-        always = inner.catch if inner else (ValueError, AssertionError)
+        always = inner.catch if inner else _REJECTIONS
         self.fn: Callable[..., Any] = inner.fn if inner else fn
         self.name: str = name or (inner.name if inner else name_of(fn))
         self.gate: bool = bool(gate or (inner and inner.gate))
@@ -166,7 +170,12 @@ def read(check: Check, value: object, error: Exception | None) -> Checked | Aske
     if error is not None:
         if isinstance(error, Misuse) or not isinstance(error, check.catch):
             raise error
-        return _checked([redacted(str(error)).strip() or _default_reason(check)])
+        message = redacted(str(error)).strip()
+        if message and not isinstance(error, _REJECTIONS):
+            # Such a message, as from a database, was not written as advice. Its type says so, and
+            # a rewrite shows the draft whenever the feedback names an exception.
+            message = f"{type(error).__name__}: {message}"
+        return _checked([message or _default_reason(check)])
     if isinstance(value, Checked | Asked):  # It comes from a built-in check.
         return value
     value = native(value)
