@@ -139,7 +139,7 @@ def test_a_check_takes_all_arguments_or_has_options():
 
     rules = [Check(small, catch=KeyError, gate=True), lambda **all_: all_["note"] == ""]
     result = agent_with(pay(6, note="x"), pay(5), "Done.", checks=rules).invoke("Refund.")
-    assert (PAID, told(result)[0].splitlines()[1:]) == ([5], ["6"])
+    assert (PAID, told(result)[0].splitlines()[1:]) == ([5], ["KeyError: 6"])
 
 
 def test_a_built_in_check_reads_the_arguments_and_knows_this_drafts_results():
