@@ -32,7 +32,7 @@ Option = tuple[str, str]  # the flags with their value, and the help text
 
 def page() -> str:
     """Return the text of the page."""
-    root = click.Context(main, info_name="reflectfsm")
+    root = click.Context(main, info_name="reflectfsm", **main.context_settings)
     contexts = list(walk(root))
     options = [options_of(context) for context in contexts]
     with_model = [each for each in options if describe_an_agent(each)]
